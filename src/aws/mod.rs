@@ -1,0 +1,1 @@
+//! AWS settings, Lambda and ECR.

@@ -1,0 +1,105 @@
+//! Arguments and `LAMBDASEAL_*` variables in, one command run.
+
+use clap::{Arg, ArgAction, CommandFactory, FromArgMatches, Parser, Subcommand};
+
+use crate::commands;
+use crate::error::{Context, Result};
+
+const AFTER_HELP: &str = "\
+Every flag can also be set as LAMBDASEAL_<FLAG>, such as LAMBDASEAL_STACK_DIR; a flag that \
+repeats takes one value a line.
+
+Exit codes: 0 done, 1 failed, 2 wrong usage, 3 refused by a safety check, \
+4 drift or an unfinished apply found.";
+
+#[derive(Parser)]
+#[command(version, about, after_help = AFTER_HELP, max_term_width = 100)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Build each zip, store it under its hash, and write the outputs for Terraform
+    Package(commands::package::Args),
+    /// Record a plan that your own Terraform step made, and post it on the pull request
+    Comment(commands::comment::Args),
+    /// Check a plan against the one that was reviewed, before your own `terraform apply`
+    Verify(commands::verify::Args),
+    /// Package, plan, record the plan and post it
+    Plan(commands::plan::Args),
+    /// Plan again, and apply if every change was reviewed
+    Apply(commands::apply::Args),
+    /// Explain an interrupted apply; with --yes, repair it
+    Recover(commands::recover::Args),
+    /// Compare what is running with what was applied
+    Drift(commands::drift::Args),
+    /// List what was applied on a stack, when, and with which artifacts
+    History(commands::history::Args),
+    /// Compare two zips
+    Diff(commands::diff::Args),
+    /// List artifacts that nothing needs; with --yes, delete them
+    Prune(commands::prune::Args),
+    /// Write a config, workflows and Terraform wiring for this repository
+    Init(commands::init::Args),
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+pub fn run() -> Result<()> {
+    let parser = Cli::command().mut_subcommands(|command| command.mut_args(default_from_env));
+    let cli = Cli::from_arg_matches(&parser.get_matches()).unwrap_or_else(|error| error.exit());
+    let runtime = tokio::runtime::Runtime::new().context(|| "cannot start")?;
+    let result = runtime.block_on(cli.command.run());
+    // Work that a failure left behind must not delay the exit.
+    runtime.shutdown_background();
+    result
+}
+
+impl Command {
+    async fn run(self) -> Result<()> {
+        match self {
+            Self::Package(args) => commands::package::run(args).await,
+            Self::Comment(args) => commands::comment::run(args).await,
+            Self::Verify(args) => commands::verify::run(args).await,
+            Self::Plan(args) => commands::plan::run(args).await,
+            Self::Apply(args) => commands::apply::run(args).await,
+            Self::Recover(args) => commands::recover::run(args).await,
+            Self::Drift(args) => commands::drift::run(args).await,
+            Self::History(args) => commands::history::run(args).await,
+            Self::Diff(args) => commands::diff::run(args).await,
+            Self::Prune(args) => commands::prune::run(args).await,
+            Self::Init(args) => commands::init::run(args).await,
+            Self::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Cli::command(), "lambdaseal", &mut script);
+                crate::ui::print(String::from_utf8_lossy(&script));
+                Ok(())
+            }
+        }
+    }
+}
+
+/// Makes `LAMBDASEAL_<FLAG>` the argument's default. Unlike clap's own `env`, this takes an empty
+/// variable as unset, which is how the action passes an input that was left out.
+fn default_from_env(arg: Arg) -> Arg {
+    let flag = arg.get_long().unwrap_or(arg.get_id().as_str());
+    let variable = format!("LAMBDASEAL_{}", flag.to_uppercase().replace('-', "_"));
+    let value = std::env::var(variable).unwrap_or_default();
+    let value = value.trim();
+    if value.is_empty() {
+        return arg;
+    }
+    let arg = arg.required(false).hide_default_value(true);
+    match arg.get_action() {
+        ArgAction::Append => {
+            let lines = value.lines().map(str::trim).filter(|line| !line.is_empty());
+            arg.default_values(lines.map(str::to_owned))
+        }
+        ArgAction::SetTrue => arg
+            .value_parser(clap::builder::BoolishValueParser::new())
+            .default_value(value.to_owned()),
+        _ => arg.default_value(value.to_owned()),
+    }
+}

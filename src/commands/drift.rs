@@ -1,0 +1,8 @@
+use crate::error::{Error, Result};
+
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub async fn run(_: Args) -> Result<()> {
+    Err(Error::usage("`drift` is not built yet"))
+}

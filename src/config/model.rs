@@ -1,0 +1,166 @@
+//! A project as the rest of the program sees it: defaults applied, paths absolute, names checked.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use clap::ValueEnum;
+use serde::{Deserialize, Serialize};
+
+use crate::name::Name;
+
+#[derive(Clone, Debug)]
+pub struct Project {
+    /// The config file's directory, else the working directory.
+    pub root: PathBuf,
+    pub file: Option<PathBuf>,
+    pub storage: Storage,
+    /// Functions and layers, which share one set of names.
+    pub targets: BTreeMap<Name, Target>,
+    /// In `after` order.
+    pub stacks: Vec<Stack>,
+}
+
+impl Project {
+    pub fn output_dir(&self) -> PathBuf {
+        self.root.join(".lambdaseal")
+    }
+}
+
+/// Where artifacts, records and journals are kept.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Storage {
+    /// Without one, the local store.
+    pub bucket: Option<String>,
+    /// Empty, or ends with `/`.
+    pub prefix: String,
+    pub region: Option<String>,
+    pub kms_key_id: Option<String>,
+    pub expected_bucket_owner: Option<String>,
+}
+
+/// A function or layer to build.
+#[derive(Clone, Debug)]
+pub struct Target {
+    pub name: Name,
+    pub is_layer: bool,
+    pub code: Code,
+    pub runtime: Option<String>,
+    pub handler: Option<String>,
+    pub architecture: Architecture,
+    pub layers: Vec<Name>,
+    pub skip_checks: Vec<Check>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Code {
+    Source(Source),
+    Placeholder,
+    /// An ECR reference, by tag or digest.
+    Image(String),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Source {
+    /// A directory, one file, or a ready-made zip or jar.
+    pub path: PathBuf,
+    pub include: Vec<Include>,
+    /// Patterns in gitignore syntax.
+    pub exclude: Vec<String>,
+    /// Detected when absent.
+    pub build: Option<Build>,
+    pub command: Option<String>,
+    /// Python: ship hash-based `.pyc` files.
+    pub bytecode: bool,
+    /// Python: packages that may be built from a source distribution.
+    pub allow_sdist: Vec<String>,
+    /// Node: run the dependencies' install scripts.
+    pub install_scripts: bool,
+    /// Rust: the binary to build. Go: the main package.
+    pub main: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Include {
+    pub from: PathBuf,
+    /// A relative path in the zip, with `/` between its parts; empty for the root.
+    pub to: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Build {
+    None,
+    Python,
+    Node,
+    Go,
+    Rust,
+}
+
+/// A check before upload, by the name that turns it off.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub enum Check {
+    Handler,
+    Bootstrap,
+    Native,
+    Size,
+    Secrets,
+    Runtime,
+    Unpinned,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, ValueEnum)]
+pub enum Architecture {
+    #[default]
+    #[serde(rename = "x86_64")]
+    #[value(name = "x86_64")]
+    X86_64,
+    #[serde(rename = "arm64")]
+    Arm64,
+}
+
+impl Architecture {
+    /// As Lambda spells it.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::X86_64 => "x86_64",
+            Self::Arm64 => "arm64",
+        }
+    }
+}
+
+/// One Terraform root or Terragrunt unit.
+#[derive(Clone, Debug)]
+pub struct Stack {
+    pub name: Name,
+    pub dir: PathBuf,
+    /// Detected when absent.
+    pub tool: Option<Tool>,
+    pub workspace: Option<String>,
+    pub var_files: Vec<PathBuf>,
+    /// Values as `-var` takes them.
+    pub vars: BTreeMap<String, String>,
+    /// Each is `key=value` or the absolute path of a file.
+    pub backend_config: Vec<String>,
+    pub lock_timeout: Option<String>,
+    pub init_args: Vec<String>,
+    pub plan_args: Vec<String>,
+    pub apply_args: Vec<String>,
+    pub after: Vec<Name>,
+    /// The project's, unless the stack has a bucket of its own.
+    pub storage: Storage,
+    /// `ADDRESS.ATTRIBUTE` patterns whose values change at every plan.
+    pub ignore: Vec<String>,
+    /// Address patterns that no plan may destroy or replace.
+    pub protect: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Tool {
+    Terraform,
+    #[serde(alias = "opentofu")]
+    #[value(alias = "opentofu")]
+    Tofu,
+    Terragrunt,
+}

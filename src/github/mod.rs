@@ -1,0 +1,1 @@
+//! The workflow run, its files, and GitHub's API.

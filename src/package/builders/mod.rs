@@ -1,0 +1,1 @@
+//! Installs dependencies and compiles code for Lambda, one builder a language.

@@ -1,0 +1,1 @@
+//! Faults that would otherwise show only when the function is invoked.

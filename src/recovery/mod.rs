@@ -1,0 +1,1 @@
+//! Applies that were cut off, and drift.

@@ -1,0 +1,1 @@
+//! Decides whether a fresh plan is the one that was reviewed.

@@ -1,0 +1,1 @@
+//! Puts a report on the pull request and in the step summary.

@@ -1,0 +1,5 @@
+//! Terraform, OpenTofu and Terragrunt: running them, and reading what they write.
+
+pub mod plan;
+pub mod secrets;
+pub mod tool;

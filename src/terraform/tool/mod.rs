@@ -1,0 +1,1 @@
+//! Runs the tool on one stack.

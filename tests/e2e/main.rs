@@ -1,0 +1,15 @@
+//! Runs the real CLI with real tools. `tests/e2e/run` installs and starts them.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod archive;
+mod bucket;
+mod builders;
+mod examples;
+mod gate;
+mod init;
+mod plans;
+mod recovery;
+mod rig;
+mod workflow;

@@ -1,0 +1,18 @@
+//! Runs the real CLI against wiremock. Needs only Rust.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod action;
+mod checks;
+mod code_diff;
+mod comment;
+mod config;
+mod gate;
+mod github;
+mod init;
+mod package;
+mod project;
+mod prune;
+mod recovery;
+mod store;

@@ -1,0 +1,1 @@
+//! A GitHub that remembers what it was told.

@@ -1,0 +1,6 @@
+//! What both test binaries share. Each uses only a part of it.
+#![allow(dead_code)]
+
+pub mod github;
+pub mod s3;
+pub mod sandbox;

@@ -1,0 +1,1 @@
+//! An S3 that remembers what it was told.
