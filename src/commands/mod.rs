@@ -13,3 +13,4 @@ pub mod recover;
 pub mod verify;
 
 mod flags;
+mod plan_outputs;

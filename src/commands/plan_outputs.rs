@@ -1,0 +1,1 @@
+//! What `comment` and `plan` hand to later steps.
