@@ -1,0 +1,252 @@
+//! Requests to GitHub's API, with timeouts, retries and paging.
+//!
+//! octocrab carries them. Its typed calls are not used: they retry a POST blindly, lose the
+//! headers of an error, and reject a reply that lacks any of dozens of fields.
+
+use std::time::Duration;
+
+use http::{HeaderMap, Method, StatusCode, Uri, header};
+use octocrab::Octocrab;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use tokio::sync::OnceCell;
+
+use super::failure::{Failure, Outcome, answered};
+use super::{Context, retry};
+use crate::error::{Context as _, Error, Result, causes};
+use crate::ui;
+
+const TIMEOUT_VARIABLE: &str = "LAMBDASEAL_GITHUB_TIMEOUT_SECONDS";
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// Far more than any real list has; it ends a chain of links that goes round in a circle.
+const MAX_PAGES: usize = 1000;
+
+pub struct Client {
+    transport: Octocrab,
+    authorization: http::HeaderValue,
+    timeout: Duration,
+    repository_url: String,
+    pub(super) api_url: String,
+    pub(super) graphql_url: String,
+    pub(super) login: OnceCell<String>,
+}
+
+pub(super) struct Reply {
+    headers: HeaderMap,
+    body: String,
+}
+
+impl Client {
+    /// None without a token or a repository. Makes no request.
+    pub fn new(context: &Context) -> Result<Option<Self>> {
+        let (Some(token), Some(repository)) = (&context.token, &context.repository) else {
+            return Ok(None);
+        };
+        check_url("GITHUB_API_URL", &context.api_url)?;
+        check_url("GITHUB_GRAPHQL_URL", &context.graphql_url)?;
+        let mut authorization = http::HeaderValue::try_from(format!("Bearer {}", token.expose()))
+            .map_err(|_| {
+            Error::usage("GITHUB_TOKEN holds a character that no token has")
+                .help("check the secret for a line break")
+        })?;
+        authorization.set_sensitive(true);
+        let transport = Octocrab::builder().build().map_err(|error| {
+            Error::new("cannot set up TLS for GitHub")
+                .detail(transport_fault(&error))
+                .help("install the system's CA certificates, or name a bundle in SSL_CERT_FILE")
+        })?;
+        Ok(Some(Self {
+            transport,
+            authorization,
+            timeout: timeout()?,
+            repository_url: format!("{}/repos/{repository}", context.api_url),
+            api_url: context.api_url.clone(),
+            graphql_url: context.graphql_url.clone(),
+            login: OnceCell::new(),
+        }))
+    }
+
+    /// The URL of a path under the repository.
+    pub(super) fn url(&self, path: &str) -> String {
+        format!("{}/{path}", self.repository_url)
+    }
+
+    pub(super) async fn get<T: DeserializeOwned>(&self, url: &str) -> Outcome<T> {
+        self.send(Method::GET, url, None).await?.json()
+    }
+
+    /// Every page of a list. `filter` is a query, or empty.
+    pub(super) async fn list<T: DeserializeOwned>(
+        &self,
+        url: &str,
+        filter: &str,
+    ) -> Outcome<Vec<T>> {
+        let mut all = Vec::new();
+        let mut query = format!("per_page=100&{filter}");
+        for _ in 0..MAX_PAGES {
+            let page = format!("{url}?{}", query.trim_end_matches('&'));
+            let reply = self.send(Method::GET, &page, None).await?;
+            all.extend(reply.json::<Vec<T>>()?);
+            match next_query(&reply.headers) {
+                Some(next) => query = next.to_owned(),
+                None => return Ok(all),
+            }
+        }
+        Err(Error::new(format!("The list has more than {MAX_PAGES} pages.")).into())
+    }
+
+    /// Sends a request that is safe to repeat.
+    pub(super) async fn send(
+        &self,
+        method: Method,
+        url: &str,
+        body: Option<&Value>,
+    ) -> Outcome<Reply> {
+        let mut failures = 0;
+        loop {
+            match self.send_once(method.clone(), url, body).await {
+                Err(Failure::Unknown(_)) if failures + 1 < retry::ATTEMPTS => {
+                    failures += 1;
+                    tokio::time::sleep(retry::backoff(failures)).await;
+                }
+                outcome => return outcome,
+            }
+        }
+    }
+
+    /// Repeats a request only after a rate limit, which proves that it had no effect.
+    pub(super) async fn send_once(
+        &self,
+        method: Method,
+        url: &str,
+        body: Option<&Value>,
+    ) -> Outcome<Reply> {
+        let mut waited = Duration::ZERO;
+        let mut attempt = 0;
+        loop {
+            attempt += 1;
+            let (status, reply) = self.exchange(method.clone(), url, body).await?;
+            if status.is_success() {
+                return Ok(reply);
+            }
+            let message = reply.message();
+            if status.is_server_error() || status == StatusCode::REQUEST_TIMEOUT {
+                return Err(Failure::Unknown(answered(status, &message)));
+            }
+            let now = jiff::Timestamp::now();
+            let Some(wait) = retry::rate_limit(status, &reply.headers, &message, attempt, now)
+            else {
+                return Err(Failure::Rejected { status, message });
+            };
+            waited += wait;
+            let seconds = wait.as_secs();
+            if waited > retry::PATIENCE || attempt == retry::ATTEMPTS {
+                let error = Error::new(format!("The rate limit lifts in {seconds} s."))
+                    .detail(answered(status, &message))
+                    .help("run this again then, or use a token with a higher limit");
+                return Err(error.into());
+            }
+            ui::note(format!("Waiting {seconds} s for GitHub's rate limit"));
+            tokio::time::sleep(wait).await;
+        }
+    }
+
+    async fn exchange(
+        &self,
+        method: Method,
+        url: &str,
+        body: Option<&Value>,
+    ) -> Outcome<(StatusCode, Reply)> {
+        let request = http::Request::builder()
+            .method(method)
+            .uri(url)
+            .header(header::ACCEPT, "application/vnd.github+json")
+            .header(header::AUTHORIZATION, &self.authorization);
+        let exchange = async {
+            let request = self.transport.build_request(request, body)?;
+            let response = self.transport.execute(request).await?;
+            let (status, headers) = (response.status(), response.headers().clone());
+            let body = self.transport.body_to_string(response).await?;
+            Ok((status, Reply { headers, body }))
+        };
+        let api = &self.api_url;
+        match tokio::time::timeout(self.timeout, exchange).await {
+            Ok(Ok(answer)) => Ok(answer),
+            Ok(Err(error)) => Err(match transport_fault(&error) {
+                fault if fault.contains("invalid peer certificate") => {
+                    Error::new(format!("{api} is not trusted: {fault}"))
+                        .help("name your certificate authority's bundle in SSL_CERT_FILE")
+                        .into()
+                }
+                fault => Failure::Unknown(format!("No reply from {api}: {fault}")),
+            }),
+            Err(_) => {
+                let seconds = self.timeout.as_secs();
+                Err(Failure::Unknown(format!(
+                    "No reply from {api} in {seconds} s."
+                )))
+            }
+        }
+    }
+}
+
+impl Reply {
+    pub(super) fn json<T: DeserializeOwned>(&self) -> Outcome<T> {
+        let parsed = serde_json::from_str(&self.body).context(|| "The reply is not GitHub's.");
+        Ok(parsed.map_err(|error| error.help("check GITHUB_API_URL"))?)
+    }
+
+    /// GitHub's own words for an error. A proxy's HTML page gives none.
+    fn message(&self) -> String {
+        #[derive(Default, Deserialize)]
+        #[serde(default)]
+        struct Body {
+            message: String,
+            errors: Vec<Value>,
+        }
+        let body: Body = serde_json::from_str(&self.body).unwrap_or_default();
+        let errors = body.errors.iter();
+        let reasons = errors.filter_map(|error| error["message"].as_str().or(error.as_str()));
+        reasons.fold(body.message.clone(), |text, reason| {
+            format!("{text}: {reason}")
+        })
+    }
+}
+
+/// Only the query of the next page's link is used, so no link can send the token elsewhere.
+fn next_query(headers: &HeaderMap) -> Option<&str> {
+    let values = headers.get_all(header::LINK).into_iter();
+    let links = values.flat_map(|value| value.to_str().unwrap_or_default().split('<'));
+    let (url, _) = links
+        .filter_map(|link| link.split_once('>'))
+        .find(|(_, parameters)| parameters.contains("rel=\"next\""))?;
+    Some(url.split_once('?').map_or("", |(_, query)| query))
+}
+
+/// octocrab's own text ends with a backtrace; the cause is in its source.
+fn transport_fault(error: &octocrab::Error) -> String {
+    causes(std::error::Error::source(error).unwrap_or(error))
+}
+
+fn check_url(variable: &str, url: &str) -> Result<()> {
+    match url.parse::<Uri>().as_ref().map(Uri::scheme_str) {
+        Ok(Some("http" | "https")) => Ok(()),
+        _ => Err(
+            Error::usage(format!("{variable} is `{url}`, which is not a URL"))
+                .help("write it in full, such as `https://github.example.com/api/v3`"),
+        ),
+    }
+}
+
+fn timeout() -> Result<Duration> {
+    let Some(text) = super::variable(TIMEOUT_VARIABLE) else {
+        return Ok(DEFAULT_TIMEOUT);
+    };
+    match text.parse() {
+        Ok(seconds @ 1..) => Ok(Duration::from_secs(seconds)),
+        _ => Err(Error::usage(format!("{TIMEOUT_VARIABLE} is `{text}`"))
+            .help("give a whole number of seconds, 1 or more")),
+    }
+}
