@@ -1,0 +1,202 @@
+//! Hiding sensitive values wherever they appear.
+//!
+//! Terraform marks a path, and a provider's copy of the value loses the mark. So the values
+//! themselves are gathered, and looked for in all that is shown.
+
+mod collect;
+mod index;
+mod spellings;
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::ops::Range;
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::plan::Plan;
+use index::{ANYWHERE, Index};
+
+/// What is shown in a secret's place, as Terraform words it.
+pub const HIDDEN: &str = "(sensitive value)";
+
+/// Cheap to clone.
+#[derive(Clone, Default)]
+pub struct Secrets(Arc<Index>);
+
+impl Secrets {
+    pub fn of(plan: &Plan) -> Self {
+        let mut secrets = Self::default();
+        collect::plan(&mut secrets, plan);
+        secrets
+    }
+
+    pub fn add(&mut self, text: impl AsRef<str>) {
+        let text = text.as_ref().trim();
+        self.insert(text);
+        // The parts of a secret are not all secret: a short one, such as `}`, is left alone.
+        let decoded = spellings::decoded(text);
+        let lines = text.lines().chain(decoded.iter().flat_map(|t| t.lines()));
+        for line in lines.map(str::trim) {
+            if line.len() >= ANYWHERE && line != text {
+                self.insert(line);
+            }
+        }
+        if let Some(document) = embedded_json(text) {
+            self.add_tree(&document, ANYWHERE);
+        }
+    }
+
+    /// Adds every string and number in a value that is sensitive as a whole.
+    pub fn add_value(&mut self, value: &Value) {
+        self.add_tree(value, 1);
+    }
+
+    pub fn scrub(&self, text: &str) -> String {
+        replace(text, self.find(text))
+    }
+
+    /// Like [`Self::scrub`], but spares a type or a name that merely has a common word in it. Those
+    /// come from the source code, and only an instance key can be computed from a secret.
+    pub fn scrub_address(&self, address: &str) -> String {
+        let keys = address.find("[\"").unwrap_or(0)..address.rfind("\"]").unwrap_or(0);
+        let mut found = self.find(address);
+        found.retain(|at| keys.contains(&at.start) || at.len() >= 2 * ANYWHERE);
+        replace(address, found)
+    }
+
+    /// Where the secrets in a text are: in order, and with no overlap.
+    pub fn find(&self, text: &str) -> Vec<Range<usize>> {
+        self.0.find(text)
+    }
+
+    /// Whether the value is, as a whole, a copy of a sensitive one.
+    pub fn is_copy(&self, value: &Value) -> bool {
+        match value {
+            Value::Null | Value::Bool(_) => false,
+            Value::Number(number) => !self.find(number.as_str()).is_empty(),
+            Value::String(text) => self.0.contains(text.trim()),
+            _ => !self.0.trees.is_empty() && self.0.trees.contains(&fingerprint(value)),
+        }
+    }
+
+    fn add_tree(&mut self, value: &Value, shortest: usize) {
+        match value {
+            Value::String(text) if text.len() >= shortest => self.add(text),
+            Value::Number(n) if n.as_str().len() >= shortest => self.insert(n.as_str()),
+            Value::Array(items) if !items.is_empty() => {
+                Arc::make_mut(&mut self.0).trees.insert(fingerprint(value));
+                items.iter().for_each(|item| self.add_tree(item, shortest));
+            }
+            Value::Object(fields) if !fields.is_empty() => {
+                Arc::make_mut(&mut self.0).trees.insert(fingerprint(value));
+                for (key, field) in fields {
+                    if looks_generated(key) {
+                        self.insert(key);
+                    }
+                    self.add_tree(field, shortest);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn insert(&mut self, text: &str) {
+        if !text.is_empty() {
+            let index = Arc::make_mut(&mut self.0);
+            index.insert(text);
+            spellings::escaped(text).for_each(|spelling| index.insert(&spelling));
+        }
+    }
+}
+
+/// The object or list that a string holds, as one made by `jsonencode` does.
+pub fn embedded_json(text: &str) -> Option<Value> {
+    let is_container = text.trim_start().starts_with(['{', '[']);
+    is_container.then(|| serde_json::from_str(text).ok())?
+}
+
+/// Most keys of a sensitive object are ordinary names, such as `password`. This one may be a token.
+fn looks_generated(key: &str) -> bool {
+    let is_name = key.contains('_') && (key == key.to_lowercase() || key == key.to_uppercase());
+    key.len() >= 2 * ANYWHERE && key.contains(|c: char| c.is_ascii_digit()) && !is_name
+}
+
+fn fingerprint(value: &Value) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
+}
+
+fn replace(text: &str, places: Vec<Range<usize>>) -> String {
+    let mut shown = String::with_capacity(text.len());
+    let mut done = 0;
+    for place in places {
+        shown.push_str(&text[done..place.start]);
+        shown.push_str(HIDDEN);
+        done = place.end;
+    }
+    shown + &text[done..]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn scrub(secrets: &[&str], text: &str) -> String {
+        let mut known = Secrets::default();
+        secrets.iter().for_each(|secret| known.add(secret));
+        known.scrub(text).replace(HIDDEN, "#")
+    }
+
+    #[test]
+    fn overlapping_and_nested_secrets_leave_nothing() {
+        assert_eq!(scrub(&["abcdefgh", "efghijkl"], "<abcdefghijkl>"), "<#>");
+        assert_eq!(scrub(&["abcdef", "abcdefgh"], "abcdefgh abcdefz"), "# #z");
+        assert_eq!(scrub(&["pässwörd"], "é pässwörd é"), "é # é");
+    }
+
+    #[test]
+    fn escaped_and_encoded_forms_are_found() {
+        let secret = ["p<a\"ss &wo/rd"];
+        for spelling in [
+            r#"p<a\"ss &wo/rd"#,
+            r#"p\u003ca\"ss \u0026wo/rd"#,
+            r#"p\\u003ca\\\"ss \\u0026wo/rd"#,
+            "p%3Ca%22ss+%26wo%2Frd",
+            "p%3Ca%22ss%20%26wo%2Frd",
+            "cDxhInNzICZ3by9yZA==",
+            // After one and two other bytes, as in `user:password`.
+            "OnA8YSJzcyAmd28vcmQ=",
+            "dTpwPGEic3MgJndvL3Jk",
+        ] {
+            assert_eq!(scrub(&secret, &format!("a {spelling} b")), "a # b");
+        }
+        assert_eq!(scrub(&["aHVudGVyMjI="], "is hunter22"), "is #");
+    }
+
+    #[test]
+    fn lines_and_json_fields_of_a_secret_are_secret() {
+        assert_eq!(scrub(&["first line\r\n}\nlast line"], "} last line"), "} #");
+        let json = r#"{"on":"yes","password":"hunter22"}"#;
+        assert_eq!(scrub(&[json], "yes password hunter22"), "yes password #");
+    }
+
+    #[test]
+    fn the_shorter_a_secret_the_more_it_must_stand_alone() {
+        assert_eq!(scrub(&["4821"], "pin=4821, id 148215"), "pin=#, id 148215");
+        assert_eq!(scrub(&["42"], "42"), "#");
+        assert_eq!(scrub(&["42"], "NDI="), "#");
+        assert_eq!(scrub(&["42"], "x = \"42\" in 42s"), "x = \"#\" in 42s");
+        assert_eq!(scrub(&["", " ", "true"], "a = true"), "a = true");
+    }
+
+    #[test]
+    fn an_address_loses_its_key_and_keeps_its_type() {
+        let mut secrets = Secrets::default();
+        secrets.add("lambda");
+        assert_eq!(
+            secrets.scrub_address("aws_lambda_alias.a[\"lambda\"]"),
+            "aws_lambda_alias.a[\"(sensitive value)\"]"
+        );
+    }
+}
