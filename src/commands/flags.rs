@@ -1,1 +1,171 @@
 //! Flags that several commands share.
+
+use std::path::PathBuf;
+
+use crate::config::{self, Project, Stack, StorageSettings, Tool};
+use crate::error::{Error, Result};
+use crate::name::Name;
+
+#[derive(Clone, Debug, Default, clap::Args)]
+
+pub struct ProjectFlags {
+    /// The config file [default: the nearest lambdaseal.toml, up to the repository's root]
+    #[arg(long, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    #[command(flatten)]
+    pub storage: StorageSettings,
+}
+
+impl ProjectFlags {
+    pub fn load(&self) -> Result<Project> {
+        config::load(self.config.as_deref(), &self.storage)
+    }
+}
+
+#[derive(Clone, Debug, Default, clap::Args)]
+
+pub struct StackFlags {
+    /// A stack of the config; repeat it for more [default: all]
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    pub stack: Vec<String>,
+    /// A Terraform root or Terragrunt unit that need not be in a config
+    #[arg(long, value_name = "DIR")]
+    pub stack_dir: Option<PathBuf>,
+    /// The tool to run [default: detected]
+    #[arg(long)]
+    pub tool: Option<Tool>,
+    /// The Terraform workspace
+    #[arg(long, value_name = "NAME")]
+    pub workspace: Option<String>,
+    /// A file of variables; repeatable
+    #[arg(long, value_name = "FILE")]
+    pub var_file: Vec<String>,
+    /// A variable; repeatable
+    #[arg(long, value_name = "NAME=VALUE")]
+    pub var: Vec<String>,
+    /// A backend setting, or a file of them; repeatable
+    #[arg(long, value_name = "KEY=VALUE|FILE")]
+    pub backend_config: Vec<String>,
+    /// How long to wait for the state lock, such as 5m
+    #[arg(long, value_name = "DURATION")]
+    pub lock_timeout: Option<String>,
+    /// One more argument for the tool's `init`; repeatable
+    #[arg(long, value_name = "ARG", allow_hyphen_values = true)]
+    pub init_arg: Vec<String>,
+    /// One more argument for the tool's `plan`; repeatable
+    #[arg(long, value_name = "ARG", allow_hyphen_values = true)]
+    pub plan_arg: Vec<String>,
+    /// One more argument for the tool's `apply`; repeatable
+    #[arg(long, value_name = "ARG", allow_hyphen_values = true)]
+    pub apply_arg: Vec<String>,
+    /// An ADDRESS.ATTRIBUTE pattern whose value changes at every plan; repeatable
+    #[arg(long, value_name = "PATTERN")]
+    pub ignore: Vec<String>,
+    /// An address pattern that no plan may destroy or replace; repeatable
+    #[arg(long, value_name = "PATTERN")]
+    pub protect: Vec<String>,
+}
+
+impl StackFlags {
+    /// The named stacks, else all of them, in `after` order and with the flags applied.
+    pub fn select(&self, project: &Project) -> Result<Vec<Stack>> {
+        let stacks = self.choose(project)?.into_iter();
+        stacks.map(|stack| self.apply(stack)).collect()
+    }
+
+    /// For a command that is given one plan.
+    pub fn select_one(&self, project: &Project) -> Result<Stack> {
+        let mut stacks = self.select(project)?;
+        if stacks.len() > 1 {
+            let names: Vec<&str> = stacks.iter().map(|stack| stack.name.as_str()).collect();
+            return Err(
+                Error::usage("cannot tell which stack is meant").help(format!(
+                    "pass `--stack` with one of `{}`",
+                    names.join("`, `")
+                )),
+            );
+        }
+        Ok(stacks.remove(0))
+    }
+
+    fn choose(&self, project: &Project) -> Result<Vec<Stack>> {
+        let names: Vec<&str> = self.stack.iter().map(|name| name.trim()).collect();
+        if self.stack_dir.is_some() || project.stacks.is_empty() {
+            return match names[..] {
+                [] => Ok(vec![self.in_folder(project, None)?]),
+                [name] => Ok(vec![self.in_folder(project, Some(Name::new(name)?))?]),
+                _ => Err(Error::usage("several stacks are named for one folder")
+                    .help("pass `--stack` once, or list the stacks in `lambdaseal.toml`")),
+            };
+        }
+        let known = || project.stacks.iter().map(|stack| stack.name.as_str());
+        if let Some(missing) = names.iter().find(|name| known().all(|one| one != **name)) {
+            return Err(config::unknown("stack", missing, known()));
+        }
+        let is_wanted = |stack: &&Stack| names.is_empty() || names.contains(&stack.name.as_str());
+        Ok(project.stacks.iter().filter(is_wanted).cloned().collect())
+    }
+
+    /// The stack in `--stack-dir`, or in the working directory.
+    fn in_folder(&self, project: &Project, name: Option<Name>) -> Result<Stack> {
+        let here = config::working_dir()?;
+        let dir = config::absolute(&here, self.stack_dir.clone().unwrap_or_default());
+        let is_meant = |stack: &&Stack| match &name {
+            Some(name) => stack.name == *name,
+            None => {
+                stack.dir == dir && (self.workspace.is_none() || stack.workspace == self.workspace)
+            }
+        };
+        match project.stacks.iter().filter(is_meant).collect::<Vec<_>>()[..] {
+            [] => {}
+            [stack] => {
+                return Ok(Stack {
+                    dir,
+                    ..stack.clone()
+                });
+            }
+            [one, other, ..] => {
+                let (one, other) = (&one.name, &other.name);
+                return Err(
+                    Error::usage(format!("`{one}` and `{other}` share that folder"))
+                        .help("pass `--stack` to say which is meant"),
+                );
+            }
+        }
+        // Named from the repository's root, so that it is the same from any working directory.
+        let repository = project.repository();
+        let folder = match &self.stack_dir {
+            Some(typed) => dir.strip_prefix(&repository).unwrap_or(typed),
+            None => "".as_ref(),
+        };
+        let workspace = self.workspace.as_deref().filter(|name| *name != "default");
+        let described = format!("{} {}", folder.display(), workspace.unwrap_or_default());
+        let name = name.unwrap_or_else(|| Name::nearest(&described));
+        Ok(Stack::new(name, dir, project.storage.clone()))
+    }
+
+    fn apply(&self, mut stack: Stack) -> Result<Stack> {
+        stack.tool = self.tool.or(stack.tool);
+        stack.workspace = self.workspace.clone().or(stack.workspace);
+        stack.lock_timeout = self.lock_timeout.clone().or(stack.lock_timeout);
+        stack.add_files(
+            &config::working_dir()?,
+            &self.var_file,
+            &self.backend_config,
+        );
+        for (index, setting) in self.var.iter().enumerate() {
+            // The text may be a secret, so the error gives its position instead.
+            let (name, value) = setting.split_once('=').ok_or_else(|| {
+                Error::usage(format!("`--var` number {} has no `=`", index + 1))
+                    .help("write it as `NAME=VALUE`")
+            })?;
+            stack.vars.insert(name.trim().to_owned(), value.to_owned());
+        }
+        stack.init_args.extend_from_slice(&self.init_arg);
+        stack.plan_args.extend_from_slice(&self.plan_arg);
+        stack.apply_args.extend_from_slice(&self.apply_arg);
+        stack.ignore.extend_from_slice(&self.ignore);
+        stack.protect.extend_from_slice(&self.protect);
+        Ok(stack)
+    }
+}

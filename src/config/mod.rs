@@ -1,5 +1,76 @@
 //! The config file, its discovery, and function lists.
 
+mod document;
+mod file;
+mod function_list;
 mod model;
+mod paths;
+mod stacks;
+mod storage;
+mod targets;
+
+use std::collections::BTreeMap;
+use std::path::Path;
 
 pub use model::*;
+pub use paths::{FILE_NAME, absolute, repository_root, working_dir};
+pub use storage::StorageSettings;
+
+use crate::error::{Error, Result};
+use crate::text;
+use document::Document;
+
+/// Reads the named file, else the nearest one, else gives a project with nothing in it.
+pub fn load(file: Option<&Path>, flags: &StorageSettings) -> Result<Project> {
+    let here = working_dir()?;
+    let file = match file {
+        Some(named) => Some(paths::named_config(&absolute(&here, named))?),
+        None => paths::discover(&here),
+    };
+    match file {
+        Some(file) => project(&Document::read(&file)?, flags),
+        None => without_file(flags),
+    }
+}
+
+/// A project in the working directory that only flags describe.
+pub fn without_file(flags: &StorageSettings) -> Result<Project> {
+    Ok(Project {
+        root: working_dir()?,
+        file: None,
+        storage: flags.over(Storage::default())?,
+        targets: BTreeMap::new(),
+        stacks: Vec::new(),
+    })
+}
+
+fn project(document: &Document, flags: &StorageSettings) -> Result<Project> {
+    let file = document.parse()?;
+    let from_file = file.storage().over(Storage::default());
+    let storage = flags.over(from_file.map_err(|error| document.place(error, &["bucket"]))?)?;
+    let listed = match &file.functions_from {
+        Some(list) => function_list::read(document.root(), list, file.functions_key.as_deref())
+            .map_err(|error| document.place(error, &["functions_from"]))?,
+        None => BTreeMap::new(),
+    };
+    Ok(Project {
+        root: document.root().to_owned(),
+        file: Some(document.path().to_owned()),
+        targets: targets::resolve(document, &file, listed)?,
+        stacks: stacks::resolve(document, &file.stacks, &storage)?,
+        storage,
+    })
+}
+
+/// The error for a name that is none of the known ones.
+pub fn unknown<'a>(noun: &str, name: &str, known: impl IntoIterator<Item = &'a str>) -> Error {
+    const MOST_SHOWN: usize = 20;
+    let known: Vec<&str> = known.into_iter().collect();
+    let help = match text::nearest(name, known.iter().copied()) {
+        Some(nearest) => format!("did you mean `{nearest}`?"),
+        None if known.is_empty() => format!("add the {noun} to `{FILE_NAME}`"),
+        None if known.len() > MOST_SHOWN => format!("use one such as `{}`", known[0]),
+        None => format!("use one of `{}`", known.join("`, `")),
+    };
+    Error::usage(format!("there is no {noun} `{name}`")).help(help)
+}

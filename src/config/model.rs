@@ -1,9 +1,10 @@
 //! A project as the rest of the program sees it: defaults applied, paths absolute, names checked.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::name::Name;
@@ -23,6 +24,11 @@ pub struct Project {
 impl Project {
     pub fn output_dir(&self) -> PathBuf {
         self.root.join(".lambdaseal")
+    }
+
+    /// The repository's root, or the project's if it is not in one.
+    pub fn repository(&self) -> PathBuf {
+        super::repository_root(&self.root).unwrap_or_else(|| self.root.clone())
     }
 }
 
@@ -79,6 +85,18 @@ pub struct Source {
     pub main: Option<String>,
 }
 
+impl Source {
+    /// Whether it is a ready-made archive, which is stored byte for byte.
+    pub fn is_archive(&self) -> bool {
+        Self::names_an_archive(&self.path) && !self.path.is_dir()
+    }
+
+    pub(super) fn names_an_archive(path: &Path) -> bool {
+        let extension = path.extension().unwrap_or_default();
+        extension.eq_ignore_ascii_case("zip") || extension.eq_ignore_ascii_case("jar")
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Include {
     pub from: PathBuf,
@@ -86,7 +104,7 @@ pub struct Include {
     pub to: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, ValueEnum)]
 #[serde(rename_all = "lowercase")]
 pub enum Build {
     None,
@@ -97,7 +115,7 @@ pub enum Build {
 }
 
 /// A check before upload, by the name that turns it off.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema, ValueEnum)]
 #[serde(rename_all = "kebab-case")]
 pub enum Check {
     Handler,
@@ -109,13 +127,16 @@ pub enum Check {
     Unpinned,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, ValueEnum)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema, ValueEnum,
+)]
 pub enum Architecture {
     #[default]
-    #[serde(rename = "x86_64")]
-    #[value(name = "x86_64")]
+    #[serde(rename = "x86_64", alias = "amd64", alias = "x86-64")]
+    #[value(name = "x86_64", alias = "amd64", alias = "x86-64")]
     X86_64,
-    #[serde(rename = "arm64")]
+    #[serde(rename = "arm64", alias = "aarch64")]
+    #[value(alias = "aarch64")]
     Arm64,
 }
 
@@ -155,7 +176,30 @@ pub struct Stack {
     pub protect: Vec<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, ValueEnum)]
+impl Stack {
+    /// A stack with no settings of its own.
+    pub fn new(name: Name, dir: PathBuf, storage: Storage) -> Self {
+        Self {
+            name,
+            dir,
+            tool: None,
+            workspace: None,
+            var_files: Vec::new(),
+            vars: BTreeMap::new(),
+            backend_config: Vec::new(),
+            lock_timeout: None,
+            init_args: Vec::new(),
+            plan_args: Vec::new(),
+            apply_args: Vec::new(),
+            after: Vec::new(),
+            storage,
+            ignore: Vec::new(),
+            protect: Vec::new(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema, ValueEnum)]
 #[serde(rename_all = "lowercase")]
 pub enum Tool {
     Terraform,

@@ -1,0 +1,104 @@
+//! The config file's text, and errors that point at a line of it.
+
+use std::path::{Path, PathBuf};
+
+use toml::de::DeTable;
+
+use super::file::File;
+use crate::error::{Error, Exit, Result};
+use crate::text;
+
+/// For the config file and for a function list.
+pub const SIZE_LIMIT: u64 = 4_000_000;
+
+pub struct Document {
+    path: PathBuf,
+    text: String,
+}
+
+impl Document {
+    pub fn read(path: &Path) -> Result<Self> {
+        Ok(Self {
+            path: path.to_owned(),
+            text: read_text(path)?,
+        })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn root(&self) -> &Path {
+        self.path.parent().expect("the path is absolute")
+    }
+
+    pub fn parse(&self) -> Result<File> {
+        toml::from_str(&self.text).map_err(|error| {
+            let offset = error.span().map_or(0, |span| span.start);
+            at_line(explain(error.message()), &self.path, self.line_at(offset))
+        })
+    }
+
+    /// Points the error at a key, or at the nearest table above it that the file has.
+    pub fn place(&self, error: Error, keys: &[&str]) -> Error {
+        if error.report().location.is_some() {
+            return error;
+        }
+        let Ok(parsed) = DeTable::parse(&self.text) else {
+            return error;
+        };
+        let mut table = Some(parsed.get_ref());
+        let mut offset = 0;
+        for wanted in keys {
+            let mut entries = table.into_iter().flatten();
+            let Some((key, value)) = entries.find(|(key, _)| key.get_ref() == wanted) else {
+                break;
+            };
+            offset = key.span().start;
+            table = value.get_ref().as_table();
+        }
+        at_line(error, &self.path, self.line_at(offset))
+    }
+
+    fn line_at(&self, offset: usize) -> usize {
+        let before = self.text.bytes().take(offset);
+        before.filter(|byte| *byte == b'\n').count() + 1
+    }
+}
+
+/// A user's file with plain line ends, so that a multi-line value is the same on every checkout.
+pub fn read_text(path: &Path) -> Result<String> {
+    let text = text::read(path, SIZE_LIMIT).map_err(|error| error.with_exit(Exit::Usage))?;
+    let lines = text
+        .trim_end_matches(['\0', '\u{1a}'])
+        .replace("\r\r\n", "\n");
+    Ok(lines.replace("\r\n", "\n").replace('\r', "\n"))
+}
+
+pub fn at_line(error: Error, file: &Path, line: usize) -> Error {
+    let place = format!("In `{}`, line {line}.", file.display());
+    error.with_exit(Exit::Usage).detail(place).at(file, line)
+}
+
+/// Serde reports "unknown field `x`, expected one of `a`, `b`", and likewise for a variant.
+fn explain(message: &str) -> Error {
+    let unknown = |prefix: &str| {
+        let (found, expected) = message.strip_prefix(prefix)?.rsplit_once("`, expected")?;
+        Some((found, expected.split('`').skip(1).step_by(2)))
+    };
+    let (noun, (found, valid)) = match (unknown("unknown field `"), unknown("unknown variant `")) {
+        (Some(parts), _) => ("key", parts),
+        (_, Some(parts)) => ("value", parts),
+        _ => {
+            return Error::usage("cannot read the config")
+                .detail(message.trim().replace("missing field", "missing key"))
+                .help("correct that line; `docs/configuration.md` lists the keys");
+        }
+    };
+    let valid: Vec<&str> = valid.collect();
+    let error = Error::usage(format!("unknown {noun} `{found}` in the config"));
+    match text::nearest(&found.to_lowercase(), valid.iter().copied()) {
+        Some(nearest) => error.help(format!("did you mean `{nearest}`?")),
+        None => error.help(format!("use one of `{}`", valid.join("`, `"))),
+    }
+}

@@ -1,0 +1,171 @@
+//! `[stacks.*]`, checked and put in `after` order.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use super::document::Document;
+use super::file::{BackendConfig, StackEntry};
+use super::paths::{written, written_near};
+use super::{Stack, Storage, unknown};
+use crate::error::{Error, Result};
+use crate::name::Name;
+
+pub fn resolve(
+    document: &Document,
+    entries: &BTreeMap<String, StackEntry>,
+    storage: &Storage,
+) -> Result<Vec<Stack>> {
+    let mut stacks = Vec::new();
+    for (name, entry) in entries {
+        if let Some(missing) = entry.after.iter().find(|name| !entries.contains_key(*name)) {
+            let others = entries.keys().filter(|other| *other != name);
+            let error = unknown("stack", missing, others.map(String::as_str));
+            return Err(document.place(error, &["stacks", name, "after"]));
+        }
+        let stack = stack(document.root(), name, entry, storage);
+        stacks.push(stack.map_err(|error| document.place(error, &["stacks", name]))?);
+    }
+    in_order(stacks).map_err(|cycle| {
+        let error = Error::usage("stacks wait for each other")
+            .detail(format!("`{}`.", cycle.join("` is after `")))
+            .help("remove one of these from `after`");
+        document.place(error, &["stacks", &cycle[0], "after"])
+    })
+}
+
+fn stack(root: &Path, name: &str, entry: &StackEntry, storage: &Storage) -> Result<Stack> {
+    let dir = written(root, &entry.dir);
+    let backend = match &entry.backend_config {
+        None => Vec::new(),
+        Some(BackendConfig::One(setting)) => vec![setting.clone()],
+        Some(BackendConfig::List(settings)) => settings.clone(),
+        Some(BackendConfig::Table(table)) => table
+            .iter()
+            .map(|(key, value)| format!("{key}={}", argument(value)))
+            .collect(),
+    };
+    let vars = entry.vars.iter();
+    let after = entry.after.iter().map(|name| Name::new(name));
+    let mut stack = Stack {
+        tool: entry.tool,
+        workspace: entry.workspace.clone(),
+        vars: vars.map(|(k, v)| (k.clone(), argument(v))).collect(),
+        lock_timeout: entry.lock_timeout.clone(),
+        init_args: entry.init_args.clone(),
+        plan_args: entry.plan_args.clone(),
+        apply_args: entry.apply_args.clone(),
+        after: after.collect::<Result<_>>()?,
+        ignore: entry.ignore.clone(),
+        protect: entry.protect.clone(),
+        ..Stack::new(Name::new(name)?, dir, entry.storage().for_stack(storage)?)
+    };
+    stack.add_files(root, &entry.var_files, &backend);
+    Ok(stack)
+}
+
+impl Stack {
+    /// Adds variable files and backend settings. Terraform users often name a file from the
+    /// stack's folder, so one that is not under `base` is looked for there.
+    pub fn add_files(&mut self, base: &Path, var_files: &[String], backend_config: &[String]) {
+        let locate = |file: &String| written_near(base, &self.dir, file);
+        self.var_files.extend(var_files.iter().map(locate));
+        self.backend_config
+            .extend(backend_config.iter().map(|setting| {
+                if setting.contains('=') {
+                    setting.clone()
+                } else {
+                    locate(setting).to_string_lossy().into_owned()
+                }
+            }));
+    }
+}
+
+/// As Terraform takes a value on its command line: a string bare, the rest as HCL.
+fn argument(value: &toml::Value) -> String {
+    match value {
+        toml::Value::String(text) => text.clone(),
+        toml::Value::Datetime(time) => time.to_string(),
+        other => hcl(other),
+    }
+}
+
+fn hcl(value: &toml::Value) -> String {
+    let quoted = |text: &str| {
+        let json = serde_json::Value::from(text).to_string();
+        json.replace("${", "$${").replace("%{", "%%{")
+    };
+    match value {
+        toml::Value::String(text) => quoted(text),
+        toml::Value::Datetime(time) => quoted(&time.to_string()),
+        toml::Value::Array(items) => {
+            format!("[{}]", items.iter().map(hcl).collect::<Vec<_>>().join(","))
+        }
+        toml::Value::Table(table) => {
+            let pairs = table.iter();
+            let pairs = pairs.map(|(key, value)| format!("{}:{}", quoted(key), hcl(value)));
+            format!("{{{}}}", pairs.collect::<Vec<_>>().join(","))
+        }
+        scalar => scalar.to_string(),
+    }
+}
+
+/// Each stack after those it names, and otherwise by name. The error is a cycle of names.
+fn in_order(mut waiting: Vec<Stack>) -> Result<Vec<Stack>, Vec<String>> {
+    let mut ordered = Vec::new();
+    while !waiting.is_empty() {
+        let blocker = |stack: &Stack| {
+            let blocks = |other: &Stack| stack.after.contains(&other.name);
+            waiting.iter().position(blocks)
+        };
+        if let Some(ready) = waiting.iter().position(|stack| blocker(stack).is_none()) {
+            ordered.push(waiting.remove(ready));
+            continue;
+        }
+        let mut trail = Vec::new();
+        let mut next = 0;
+        while !trail.contains(&next) {
+            trail.push(next);
+            next = blocker(&waiting[next]).expect("no stack is ready");
+        }
+        let cycle = trail.into_iter().skip_while(|index| *index != next);
+        let names = cycle.chain([next]).map(|index| &waiting[index].name);
+        return Err(names.map(Name::to_string).collect());
+    }
+    Ok(ordered)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn variables_are_spelled_as_terraform_reads_them() {
+        let vars: toml::Table = r#"
+            a = "x ${y}"
+            b = 3
+            c = { list = ["${y}", true], n = 1.5 }"#
+            .parse()
+            .unwrap();
+        let spelled: Vec<String> = vars.values().map(argument).collect();
+        assert_eq!(
+            spelled,
+            ["x ${y}", "3", r#"{"list":["$${y}",true],"n":1.5}"#]
+        );
+    }
+
+    #[test]
+    fn a_stack_follows_those_it_names() {
+        let name = |text| Name::new(text).unwrap();
+        let stack = |own, after: &[&'static str]| Stack {
+            after: after.iter().map(|other| name(*other)).collect(),
+            ..Stack::new(name(own), "/".into(), Storage::default())
+        };
+        let stacks = vec![stack("a", &["c"]), stack("b", &[]), stack("c", &["b"])];
+        let ordered = in_order(stacks).unwrap();
+        let names: Vec<&str> = ordered.iter().map(|stack| stack.name.as_str()).collect();
+        assert_eq!(names, ["b", "c", "a"]);
+
+        let stacks = vec![stack("a", &["b"]), stack("b", &["c"]), stack("c", &["b"])];
+        assert_eq!(in_order(stacks).unwrap_err(), ["b", "c", "b"]);
+    }
+}

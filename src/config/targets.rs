@@ -1,0 +1,237 @@
+//! `[functions.*]` and `[layers.*]`, merged with a function list and the defaults, and checked.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use super::document::{Document, at_line};
+use super::file::{Entry, File, IncludeEntry};
+use super::function_list::Listed;
+use super::paths::written;
+use super::{Code, Include, Source, Target, unknown};
+use crate::error::{Error, Result};
+use crate::name::Name;
+use crate::text::count;
+
+const MOST_LAYERS: usize = 5;
+
+/// A mistake, and the key of the table that it is in.
+type Fault = (&'static str, Error);
+
+pub fn resolve(
+    document: &Document,
+    file: &File,
+    mut listed: BTreeMap<String, Listed>,
+) -> Result<BTreeMap<Name, Target>> {
+    let defaults = file.defaults.clone().unwrap_or_default();
+    if let Some(key) = code_keys(&defaults).first() {
+        let error =
+            Error::usage(format!("`{key}` cannot have a default")).help("set it on each function");
+        return Err(document.place(error, &["defaults", key]));
+    }
+    let build = |name: &str, entry, is_layer| {
+        let entry = with_defaults(entry, &defaults, is_layer)?;
+        check_layers(&entry, file)?;
+        target(document.root(), name, entry, is_layer)
+    };
+
+    let mut results = Vec::new();
+    for (table, entries) in [("functions", &file.functions), ("layers", &file.layers)] {
+        for (name, entry) in entries {
+            let is_layer = table == "layers";
+            let result = if is_layer && file.functions.contains_key(name) {
+                Err(("", taken(name)))
+            } else {
+                match listed.remove(name) {
+                    Some(_) if is_layer => Err(("", taken(name))),
+                    Some(item) => over_listed(entry, item).and_then(|e| build(name, e, false)),
+                    None => build(name, entry.clone(), is_layer),
+                }
+            };
+            results.push(result.map_err(|(key, error)| document.place(error, &[table, name, key])));
+        }
+    }
+    for (name, item) in listed {
+        let (list, line) = (item.file.clone(), item.line);
+        let result = over_listed(&Entry::default(), item).and_then(|e| build(&name, e, false));
+        results.push(result.map_err(|(_, error)| at_line(error, &list, line)));
+    }
+
+    let errors = results.iter().filter_map(|result| result.as_ref().err());
+    Error::gather(errors.cloned().collect(), |number| {
+        format!("the config has {}", count(number, "mistake"))
+    })?;
+    let targets = results.into_iter().flatten();
+    Ok(targets.map(|one| (one.name.clone(), one)).collect())
+}
+
+fn taken(name: &str) -> Error {
+    Error::usage(format!("`{name}` is both a function and a layer"))
+        .help("rename one: they share a folder in the bucket and a key in the outputs")
+}
+
+/// The keys that say where the code comes from.
+fn code_keys(entry: &Entry) -> Vec<&'static str> {
+    present([
+        ("source", entry.source.is_some()),
+        ("image", entry.image.is_some()),
+        ("placeholder", entry.placeholder == Some(true)),
+    ])
+}
+
+fn present<const N: usize>(keys: [(&'static str, bool); N]) -> Vec<&'static str> {
+    let set = keys.into_iter().filter(|(_, is_set)| *is_set);
+    set.map(|(key, _)| key).collect()
+}
+
+/// A table of the same name adds to a listed function, and can give it other code.
+fn over_listed(own: &Entry, item: Listed) -> Result<Entry, Fault> {
+    let mut listed = item.entry;
+    if !code_keys(own).is_empty() {
+        (listed.source, listed.image, listed.placeholder) = (None, None, None);
+        listed.include = None;
+    } else if let Some(error) = item.unusable_source {
+        return Err(("", error));
+    }
+    Ok(merge(own.clone(), listed))
+}
+
+fn with_defaults(entry: Entry, defaults: &Entry, is_layer: bool) -> Result<Entry, Fault> {
+    let for_functions = present([
+        ("handler", entry.handler.is_some()),
+        ("layers", entry.layers.is_some()),
+        ("image", entry.image.is_some()),
+        ("placeholder", entry.placeholder == Some(true)),
+    ]);
+    if let Some(key) = for_functions.first().filter(|_| is_layer) {
+        let error = Error::usage(format!("a layer cannot have `{key}`")).help("remove it");
+        return Err((key, error));
+    }
+    let mut defaults = defaults.clone();
+    let is_archive = entry.source.as_deref().map(Path::new);
+    let is_archive = is_archive.is_some_and(Source::names_an_archive);
+    if is_layer || is_archive || entry.command.is_some() || entry.build.is_some() {
+        (defaults.command, defaults.build) = (None, None);
+    }
+    if is_layer {
+        (defaults.handler, defaults.layers, defaults.main) = (None, None, None);
+    }
+    if is_layer || is_archive {
+        defaults.include = None;
+    }
+    if is_archive {
+        defaults.exclude = None;
+    }
+    Ok(merge(entry, defaults))
+}
+
+fn merge(own: Entry, base: Entry) -> Entry {
+    fn join<T>(first: Option<Vec<T>>, second: Option<Vec<T>>) -> Option<Vec<T>> {
+        Some(first.into_iter().chain(second).flatten().collect())
+    }
+    Entry {
+        source: own.source.or(base.source),
+        placeholder: own.placeholder.or(base.placeholder),
+        image: own.image.or(base.image),
+        runtime: own.runtime.or(base.runtime),
+        handler: own.handler.or(base.handler),
+        architecture: own.architecture.or(base.architecture),
+        include: join(base.include, own.include),
+        exclude: join(base.exclude, own.exclude),
+        build: own.build.or(base.build),
+        command: own.command.or(base.command),
+        layers: own.layers.or(base.layers),
+        bytecode: own.bytecode.or(base.bytecode),
+        allow_sdist: own.allow_sdist.or(base.allow_sdist),
+        install_scripts: own.install_scripts.or(base.install_scripts),
+        main: own.main.or(base.main),
+        skip_checks: own.skip_checks.or(base.skip_checks),
+    }
+}
+
+fn check_layers(entry: &Entry, file: &File) -> Result<(), Fault> {
+    let layers = entry.layers.as_deref().unwrap_or_default();
+    if let Some(missing) = layers.iter().find(|name| !file.layers.contains_key(*name)) {
+        let error = unknown("layer", missing, file.layers.keys().map(String::as_str))
+            .detail("`layers` names `[layers.*]` tables. Attach any other layer in Terraform.");
+        return Err(("layers", error));
+    }
+    if layers.len() > MOST_LAYERS {
+        let error = Error::usage(format!("a function can have at most {MOST_LAYERS} layers"))
+            .help("merge some of them");
+        return Err(("layers", error));
+    }
+    Ok(())
+}
+
+fn target(root: &Path, name: &str, entry: Entry, is_layer: bool) -> Result<Target, Fault> {
+    let checked = |name: &str| Name::new(name).map_err(|error| ("", error));
+    match code_keys(&entry)[..] {
+        [_] => {}
+        [] => {
+            let help = if is_layer {
+                "set `source`"
+            } else {
+                "set `source` or `image`, or `placeholder = true` if it has no code yet"
+            };
+            return Err(("", Error::usage(format!("`{name}` has no code")).help(help)));
+        }
+        [first, second, ..] => {
+            let message = format!("`{name}` has both `{first}` and `{second}`");
+            return Err((second, Error::usage(message).help("remove one")));
+        }
+    }
+    let code = match (entry.source, entry.image) {
+        (Some(path), _) if path.trim().is_empty() => {
+            let error = Error::usage(format!("the source of `{name}` is empty"))
+                .help("name a folder; `.` is the config file's own");
+            return Err(("source", error));
+        }
+        (Some(path), _) => {
+            let includes = entry.include.iter().flatten().map(|one| include(root, one));
+            let includes: Result<_> = includes.collect();
+            Code::Source(Source {
+                path: written(root, &path),
+                include: includes.map_err(|error| ("include", error))?,
+                exclude: entry.exclude.unwrap_or_default(),
+                build: entry.build,
+                command: entry.command,
+                bytecode: entry.bytecode.unwrap_or_default(),
+                allow_sdist: entry.allow_sdist.unwrap_or_default(),
+                install_scripts: entry.install_scripts.unwrap_or_default(),
+                main: entry.main,
+            })
+        }
+        (None, Some(image)) => Code::Image(image.trim().to_owned()),
+        (None, None) => Code::Placeholder,
+    };
+    // An image brings its own runtime, and Lambda refuses these settings for one.
+    let is_zip = !matches!(code, Code::Image(_));
+    let layers = entry.layers.iter().flatten().filter(|_| is_zip);
+    Ok(Target {
+        name: checked(name)?,
+        is_layer,
+        code,
+        runtime: entry.runtime.filter(|_| is_zip),
+        handler: entry.handler.filter(|_| is_zip),
+        architecture: entry.architecture.unwrap_or_default(),
+        layers: layers.map(|name| checked(name)).collect::<Result<_, _>>()?,
+        skip_checks: entry.skip_checks.unwrap_or_default(),
+    })
+}
+
+fn include(root: &Path, entry: &IncludeEntry) -> Result<Include> {
+    let from = written(root, &entry.from);
+    let own_name = from.file_name().unwrap_or_default().to_string_lossy();
+    let to = entry.to.as_deref().unwrap_or(&own_name).replace('\\', "/");
+    let mut parts: Vec<&str> = to.split('/').collect();
+    if parts.contains(&"..") {
+        return Err(Error::usage(format!("`{to}` is outside the zip"))
+            .help("give `to` as a path from the zip's root, without `..`"));
+    }
+    if to.ends_with('/') && from.is_file() {
+        parts.push(&own_name);
+    }
+    parts.retain(|part| !matches!(*part, "" | "."));
+    let to = parts.join("/");
+    Ok(Include { from, to })
+}
