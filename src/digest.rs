@@ -32,6 +32,10 @@ impl Sha256 {
         BASE64.decode(text).ok()?.try_into().ok().map(Self)
     }
 
+    pub fn as_bytes(&self) -> &[u8; 32] {
+        &self.0
+    }
+
     pub fn base64(&self) -> String {
         BASE64.encode(self.0)
     }

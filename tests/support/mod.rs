@@ -4,3 +4,4 @@
 pub mod github;
 pub mod s3;
 pub mod sandbox;
+pub mod tls;
