@@ -1,1 +1,225 @@
 //! A GitHub that remembers what it was told.
+
+mod api;
+mod events;
+mod state;
+
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
+
+use wiremock::matchers::any;
+use wiremock::{Mock, MockServer, Request};
+
+pub use state::Note;
+use state::{Pull, State};
+
+pub const REPOSITORY: &str = "acme/shop";
+
+/// A workflow's own token, and the author of what it writes.
+pub const TOKEN: &str = "ghs_workflow";
+pub const BOT: &str = "github-actions[bot]";
+/// What a pull request from a fork gets.
+pub const READ_ONLY_TOKEN: &str = "ghs_read_only";
+/// Writes as `deployer[bot]`.
+pub const APP_TOKEN: &str = "ghs_app";
+/// Writes as `release-user`.
+pub const PERSONAL_TOKEN: &str = "ghp_personal";
+
+/// What happens to one request in place of the usual answer.
+#[derive(Clone, Debug)]
+pub enum Fault {
+    /// This status and message, with nothing done.
+    Refuse(u16, &'static str),
+    /// A 403 about a rate limit with these headers, with nothing done.
+    RateLimit(Vec<(&'static str, String)>),
+    /// The work is done, but a gateway answers with this status and an HTML page.
+    FailAfter(u16),
+    /// The work is done, and the connection closes with no reply.
+    LoseReply,
+    /// The work is done, and the reply is held back this long.
+    Delay(Duration),
+    /// Another job with the same token posts this comment or issue first.
+    Rival(String),
+    /// Someone deletes the comment first.
+    Deleted,
+}
+
+pub struct FakeGitHub {
+    server: MockServer,
+    state: Arc<Mutex<State>>,
+}
+
+impl FakeGitHub {
+    pub async fn start() -> Self {
+        Self::start_with(State::default()).await
+    }
+
+    /// Answers only under `/api/v3` and at `/api/graphql`, as Enterprise Server does.
+    pub async fn enterprise() -> Self {
+        Self::start_with(State {
+            enterprise: true,
+            ..State::default()
+        })
+        .await
+    }
+
+    async fn start_with(mut state: State) -> Self {
+        let server = MockServer::builder().disable_request_recording();
+        let server = server.start().await;
+        state.link_origin = server.uri();
+        let state = Arc::new(Mutex::new(state));
+
+        let (peek, lose, answer) = (state.clone(), state.clone(), state.clone());
+        Mock::given(move |request: &Request| peek.lock().unwrap().will_lose_reply(request))
+            .respond_with_err(move |request: &Request| {
+                lose.lock().unwrap().answer(request);
+                std::io::Error::other("the reply was lost")
+            })
+            .mount(&server)
+            .await;
+        Mock::given(any())
+            .respond_with(move |request: &Request| answer.lock().unwrap().answer(request))
+            .mount(&server)
+            .await;
+        Self { server, state }
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap()
+    }
+
+    pub fn uri(&self) -> String {
+        self.server.uri()
+    }
+
+    /// The variables that point a command here, with no event.
+    pub fn env(&self) -> Vec<(&'static str, String)> {
+        let (rest, graphql) = self.state().api_paths();
+        vec![
+            ("GITHUB_API_URL", format!("{}{rest}", self.uri())),
+            ("GITHUB_GRAPHQL_URL", format!("{}{graphql}", self.uri())),
+            ("GITHUB_SERVER_URL", state::WEB.into()),
+            ("GITHUB_REPOSITORY", REPOSITORY.into()),
+            ("GITHUB_TOKEN", TOKEN.into()),
+        ]
+    }
+
+    /// Opens a pull request into `main` and returns its number. The first is 1.
+    pub fn open_pull(&self, head_sha: &str) -> u64 {
+        let mut state = self.state();
+        let number = state.next_number();
+        state.pulls.insert(number, Pull::new(number, head_sha));
+        number
+    }
+
+    pub fn open_pull_from_fork(&self, head_sha: &str) -> u64 {
+        let number = self.open_pull(head_sha);
+        self.state().pull(number).from_fork = true;
+        number
+    }
+
+    pub fn push_to_pull(&self, number: u64, head_sha: &str) {
+        self.state().pull(number).commits.push(head_sha.into());
+    }
+
+    pub fn set_base(&self, number: u64, branch: &str) {
+        self.state().pull(number).base = branch.into();
+    }
+
+    /// `sha` is the merge commit, the squashed commit or the rebased tip.
+    pub fn merge_pull(&self, number: u64, sha: &str) {
+        self.close_pull(number);
+        self.state().pull(number).merged_as = Some(sha.into());
+    }
+
+    pub fn close_pull(&self, number: u64) {
+        self.state().pull(number).open = false;
+    }
+
+    /// Leaves `merge_commit_sha` out of replies, as newer versions of the API do.
+    pub fn drop_merge_commit_sha(&self) {
+        self.state().drops_merge_commit_sha = true;
+    }
+
+    pub fn comments(&self, pull: u64) -> Vec<Note> {
+        let state = self.state();
+        let comments = state.comments.iter().filter(|note| note.number == pull);
+        comments.cloned().collect()
+    }
+
+    /// The body of a pull request's only comment.
+    #[track_caller]
+    pub fn comment(&self, pull: u64) -> String {
+        let mut comments = self.comments(pull);
+        assert_eq!(comments.len(), 1, "{comments:#?}");
+        comments.remove(0).body
+    }
+
+    /// Adds a comment by anyone, and returns its id.
+    pub fn comment_as(&self, pull: u64, author: &str, body: &str) -> u64 {
+        self.state().add_comment(pull, author, body).id
+    }
+
+    pub fn edit_comment(&self, id: u64, body: &str) {
+        let mut state = self.state();
+        let comment = state.comments.iter_mut().find(|note| note.id == id);
+        comment.expect("a comment with this id").body = body.into();
+    }
+
+    /// Open and closed, oldest first.
+    pub fn issues(&self) -> Vec<Note> {
+        self.state().issues.clone()
+    }
+
+    pub fn open_issue_as(&self, author: &str, title: &str, body: &str) -> u64 {
+        self.state().add_issue(author, title, body).number
+    }
+
+    /// Such as `in_progress`, `waiting` or `completed`. An attempt with no status is a 404.
+    pub fn set_attempt(&self, run_id: u64, attempt: u64, status: &str) {
+        let attempts = &mut self.state().attempts;
+        attempts.insert((run_id, attempt), status.into());
+    }
+
+    /// Ends every attempt that has begun.
+    pub fn complete_runs(&self) {
+        for status in self.state().attempts.values_mut() {
+            *status = "completed".into();
+        }
+    }
+
+    /// Sets a fault for the next request with this method whose path holds `path`.
+    pub fn fail_once(&self, method: &str, path: &str, fault: Fault) {
+        self.fail(method, path, fault, 1);
+    }
+
+    pub fn fail(&self, method: &str, path: &str, fault: Fault, times: usize) {
+        self.state().faults.push(state::Planned {
+            method: method.into(),
+            path: path.into(),
+            fault,
+            times,
+        });
+    }
+
+    pub fn clear_faults(&self) {
+        self.state().faults.clear();
+    }
+
+    /// Makes the links between pages name another server.
+    pub fn link_pages_to(&self, origin: &str) {
+        self.state().link_origin = origin.into();
+    }
+
+    /// Each request so far, as `METHOD /path`.
+    pub fn requests(&self) -> Vec<String> {
+        self.state().requests.clone()
+    }
+
+    /// The requests that ask for a change.
+    pub fn writes(&self) -> Vec<String> {
+        let mut requests = self.requests();
+        requests.retain(|line| !line.starts_with("GET ") && !line.ends_with("/graphql"));
+        requests
+    }
+}

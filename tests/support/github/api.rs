@@ -1,0 +1,239 @@
+//! The routes of GitHub's API that lambdaseal calls, with their limits and errors.
+
+use serde_json::{Value, json};
+use wiremock::{Request, ResponseTemplate};
+
+use super::state::{Note, Planned, State, user};
+use super::{APP_TOKEN, BOT, Fault, PERSONAL_TOKEN, READ_ONLY_TOKEN, TOKEN};
+
+const NOT_ACCESSIBLE: &str = "Resource not accessible by integration";
+const BODY_LIMIT: usize = 65_536;
+
+impl State {
+    pub fn will_lose_reply(&mut self, request: &Request) -> bool {
+        let planned = self.planned_for(request);
+        planned.is_some_and(|planned| matches!(planned.fault, Fault::LoseReply))
+    }
+
+    fn planned_for(&mut self, request: &Request) -> Option<&mut Planned> {
+        self.faults.iter_mut().find(|planned| {
+            planned.times > 0
+                && request.method.as_str() == planned.method
+                && request.url.path().contains(&planned.path)
+        })
+    }
+
+    pub fn answer(&mut self, request: &Request) -> ResponseTemplate {
+        let path = request.url.path();
+        self.requests.push(format!("{} {path}", request.method));
+        let fault = self.planned_for(request).map(|planned| {
+            planned.times -= 1;
+            planned.fault.clone()
+        });
+        match fault {
+            None | Some(Fault::LoseReply) => self.route(request),
+            Some(Fault::Refuse(status, message)) => error(status, message),
+            Some(Fault::RateLimit(headers)) => {
+                error(403, "API rate limit exceeded for installation").append_headers(headers)
+            }
+            Some(Fault::FailAfter(status)) => {
+                self.route(request);
+                ResponseTemplate::new(status).set_body_raw("<html>Unicorn!</html>", "text/html")
+            }
+            Some(Fault::Delay(delay)) => self.route(request).set_delay(delay),
+            Some(Fault::Rival(body)) => {
+                let mut rival = request.clone();
+                rival.body = json!({"title": "Rival", "body": body}).to_string().into();
+                self.route(&rival);
+                self.route(request)
+            }
+            Some(Fault::Deleted) => {
+                let id = path.rsplit('/').next().map_or(0, number);
+                self.comments.retain(|note| note.id != id);
+                self.route(request)
+            }
+        }
+    }
+
+    fn route(&mut self, request: &Request) -> ResponseTemplate {
+        if !request.headers.contains_key("user-agent") {
+            return error(403, "Please make sure your request has a User-Agent header");
+        }
+        let authorization = request.headers.get("authorization");
+        let token = authorization.and_then(|value| value.to_str().ok()?.strip_prefix("Bearer "));
+        let login = match token {
+            Some(TOKEN | READ_ONLY_TOKEN) => BOT,
+            Some(APP_TOKEN) => "deployer[bot]",
+            Some(PERSONAL_TOKEN) => "release-user",
+            _ => return error(401, "Bad credentials"),
+        };
+        let (rest, graphql) = self.api_paths();
+        let (method, path) = (request.method.as_str(), request.url.path());
+        if (method, path) == ("POST", graphql) {
+            return reply(200, json!({"data": {"viewer": {"login": login}}}));
+        }
+        let path = path.strip_prefix(rest).unwrap_or_default();
+        match (method, &path.split('/').collect::<Vec<_>>()[..]) {
+            ("GET", ["", "user"]) if token == Some(PERSONAL_TOKEN) => reply(200, user(login)),
+            ("GET", ["", "user"]) => error(403, NOT_ACCESSIBLE),
+            ("GET", ["", "repos", _, _, path @ ..]) => self.read(path, request),
+            _ if token == Some(READ_ONLY_TOKEN) => error(403, NOT_ACCESSIBLE),
+            (_, ["", "repos", _, _, path @ ..]) => self.write(path, request, login),
+            _ => not_found(),
+        }
+    }
+
+    fn read(&self, path: &[&str], request: &Request) -> ResponseTemplate {
+        let pulls = self.pulls.values().rev();
+        let list: Vec<Value> = match path {
+            ["pulls", pull] => {
+                return self
+                    .pulls
+                    .get(&number(pull))
+                    .map_or_else(not_found, |pull| {
+                        let mut json = self.pull_json(pull);
+                        json["merged"] = pull.merged_as.is_some().into();
+                        reply(200, json)
+                    });
+            }
+            ["actions", "runs", run, "attempts", attempt] => {
+                let status = self.attempts.get(&(number(run), number(attempt)));
+                return status
+                    .map_or_else(not_found, |status| reply(200, json!({"status": status})));
+            }
+            ["pulls"] => {
+                let open = pulls.filter(|pull| pull.open);
+                open.map(|pull| self.pull_json(pull)).collect()
+            }
+            ["commits", sha, "pulls"] => pulls
+                .filter(|pull| pull.open || pull.merged_as.is_some())
+                .filter(|pull| pull.commits.iter().chain(&pull.merged_as).any(|c| c == sha))
+                .map(|pull| self.pull_json(pull))
+                .collect(),
+            ["issues", on, "comments"] if self.exists(number(on)) => {
+                let comments = self.comments.iter().filter(|c| c.number == number(on));
+                comments.map(Note::comment_json).collect()
+            }
+            ["issues"] => {
+                let pulls = pulls.map(|pull| {
+                    let mut json = self.pull_json(pull);
+                    json["pull_request"] = json!({});
+                    json
+                });
+                let creator = parameter(request, "creator");
+                let all = self.issues.iter().rev().map(Note::issue_json).chain(pulls);
+                all.filter(|issue| issue["state"] == "open")
+                    .filter(|issue| creator.iter().all(|by| issue["user"]["login"] == **by))
+                    .collect()
+            }
+            _ => return not_found(),
+        };
+        self.page(&list, request)
+    }
+
+    fn write(&mut self, path: &[&str], request: &Request, login: &str) -> ResponseTemplate {
+        let content: Value = request.body_json().unwrap_or_default();
+        let body = content["body"].as_str().unwrap_or_default();
+        if body.chars().count() > BODY_LIMIT {
+            let errors = [json!({"message": "Body is too long (maximum is 65536 characters)"})];
+            return reply(
+                422,
+                json!({"message": "Validation Failed", "errors": errors}),
+            );
+        }
+        match (request.method.as_str(), path) {
+            ("POST", ["issues", on, "comments"]) if self.exists(number(on)) => reply(
+                201,
+                self.add_comment(number(on), login, body).comment_json(),
+            ),
+            ("POST", ["issues"]) => match content["title"].as_str() {
+                Some(title) => reply(201, self.add_issue(login, title, body).issue_json()),
+                None => error(422, "Invalid request. \"title\" wasn't supplied."),
+            },
+            ("PATCH", ["issues", "comments", id]) => {
+                let comment = self.comments.iter_mut().find(|note| note.id == number(id));
+                comment.map_or_else(not_found, |note| {
+                    reply(200, edit(note, &content).comment_json())
+                })
+            }
+            ("PATCH", ["issues", issue]) => {
+                let issue = self.issues.iter_mut().find(|i| i.number == number(issue));
+                issue.map_or_else(not_found, |note| {
+                    reply(200, edit(note, &content).issue_json())
+                })
+            }
+            ("DELETE", ["issues", "comments", id]) => {
+                let at = self.comments.iter().position(|note| note.id == number(id));
+                at.map_or_else(not_found, |at| {
+                    self.comments.remove(at);
+                    ResponseTemplate::new(204)
+                })
+            }
+            _ => not_found(),
+        }
+    }
+
+    fn exists(&self, number: u64) -> bool {
+        (1..self.next_number()).contains(&number)
+    }
+
+    fn page(&self, list: &[Value], request: &Request) -> ResponseTemplate {
+        let setting = |name| parameter(request, name).map(|value| number(&value) as usize);
+        let size = setting("per_page").unwrap_or(30).min(100);
+        let page = setting("page").unwrap_or(1);
+        let last = list.len().div_ceil(size);
+        let link = |page: usize, relation: &str| {
+            let pairs = request.url.query().unwrap_or_default().split('&');
+            let query: Vec<_> = pairs.filter(|pair| !pair.starts_with("page=")).collect();
+            let (origin, path, query) = (&self.link_origin, request.url.path(), query.join("&"));
+            format!("<{origin}{path}?{query}&page={page}>; rel=\"{relation}\"")
+        };
+        let mut links = Vec::new();
+        if page > 1 {
+            links.push(link(page - 1, "prev"));
+        }
+        if page < last {
+            links.extend([link(page + 1, "next"), link(last, "last")]);
+        }
+        let items = list.chunks(size).nth(page - 1).unwrap_or_default();
+        let header = (!links.is_empty()).then(|| ("link", links.join(", ")));
+        reply(200, json!(items)).append_headers(header)
+    }
+}
+
+fn edit<'a>(note: &'a mut Note, content: &Value) -> &'a Note {
+    if let Some(body) = content["body"].as_str() {
+        note.body = body.trim_end().into();
+    }
+    if let Some(title) = content["title"].as_str() {
+        note.title = title.into();
+    }
+    if let Some(state) = content["state"].as_str() {
+        note.open = state == "open";
+    }
+    note
+}
+
+fn parameter(request: &Request, name: &str) -> Option<String> {
+    let found = request.url.query_pairs().find(|(key, _)| key == name);
+    found.map(|(_, value)| value.into_owned())
+}
+
+fn number(text: &str) -> u64 {
+    text.parse().unwrap_or(0)
+}
+
+fn reply(status: u16, json: Value) -> ResponseTemplate {
+    ResponseTemplate::new(status).set_body_json(json)
+}
+
+fn error(status: u16, message: &str) -> ResponseTemplate {
+    reply(
+        status,
+        json!({"message": message, "status": status.to_string()}),
+    )
+}
+
+fn not_found() -> ResponseTemplate {
+    error(404, "Not Found")
+}

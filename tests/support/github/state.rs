@@ -1,0 +1,186 @@
+//! What the double remembers, and its shape on the wire.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+
+use super::{Fault, REPOSITORY};
+
+/// Only ever shown in links, never requested.
+pub const WEB: &str = "https://github.example";
+
+#[derive(Default)]
+pub struct State {
+    pub enterprise: bool,
+    pub drops_merge_commit_sha: bool,
+    pub link_origin: String,
+    pub pulls: BTreeMap<u64, Pull>,
+    pub comments: Vec<Note>,
+    pub issues: Vec<Note>,
+    pub attempts: BTreeMap<(u64, u64), String>,
+    pub faults: Vec<Planned>,
+    pub requests: Vec<String>,
+    pub last_id: u64,
+}
+
+pub struct Planned {
+    pub method: String,
+    pub path: String,
+    pub fault: Fault,
+    pub times: usize,
+}
+
+pub struct Pull {
+    pub number: u64,
+    /// The last is the head.
+    pub commits: Vec<String>,
+    pub base: String,
+    pub open: bool,
+    pub merged_as: Option<String>,
+    pub from_fork: bool,
+}
+
+/// A comment or an issue.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Note {
+    pub id: u64,
+    /// The issue's own number, or that of the pull request which the comment is on.
+    pub number: u64,
+    pub author: String,
+    pub title: String,
+    pub body: String,
+    pub open: bool,
+    pub url: String,
+}
+
+impl State {
+    /// Where REST and GraphQL are.
+    pub fn api_paths(&self) -> (&'static str, &'static str) {
+        if self.enterprise {
+            ("/api/v3", "/api/graphql")
+        } else {
+            ("", "/graphql")
+        }
+    }
+
+    /// Issues and pull requests share one sequence.
+    pub fn next_number(&self) -> u64 {
+        (self.pulls.len() + self.issues.len()) as u64 + 1
+    }
+
+    pub fn pull(&mut self, number: u64) -> &mut Pull {
+        self.pulls.get_mut(&number).expect("an opened pull request")
+    }
+
+    pub fn add_comment(&mut self, number: u64, author: &str, body: &str) -> Note {
+        let mut note = self.note(number, author, body);
+        note.url = format!("{WEB}/{REPOSITORY}/pull/{number}#issuecomment-{}", note.id);
+        self.comments.push(note.clone());
+        note
+    }
+
+    pub fn add_issue(&mut self, author: &str, title: &str, body: &str) -> Note {
+        let mut note = self.note(self.next_number(), author, body);
+        note.title = title.into();
+        self.issues.push(note.clone());
+        note
+    }
+
+    fn note(&mut self, number: u64, author: &str, body: &str) -> Note {
+        self.last_id += 1;
+        Note {
+            // Real ids no longer fit in 32 bits.
+            id: 5_000_000_000 + self.last_id,
+            number,
+            author: author.into(),
+            title: String::new(),
+            body: body.trim_end().into(),
+            open: true,
+            url: format!("{WEB}/{REPOSITORY}/issues/{number}"),
+        }
+    }
+
+    /// As in a list, which has no `merged` field.
+    pub fn pull_json(&self, pull: &Pull) -> Value {
+        let head_repository = if pull.from_fork {
+            "fork/shop"
+        } else {
+            REPOSITORY
+        };
+        let mut json = json!({
+            "id": 9_000 + pull.number,
+            "number": pull.number,
+            "state": state(pull.open),
+            "html_url": format!("{WEB}/{REPOSITORY}/pull/{}", pull.number),
+            "user": user("contributor"),
+            "merged_at": pull.merged_as.as_ref().map(|_| "2026-01-02T03:04:05Z"),
+            "head": {
+                "ref": pull.branch(),
+                "sha": pull.head(),
+                "repo": {"full_name": head_repository},
+            },
+            "base": {
+                "ref": pull.base,
+                "sha": made_up_sha(&pull.base),
+                "repo": {"full_name": REPOSITORY},
+            },
+        });
+        if !self.drops_merge_commit_sha {
+            let sha = pull.merged_as.clone();
+            json["merge_commit_sha"] = sha.unwrap_or_else(|| pull.test_merge()).into();
+        }
+        json
+    }
+}
+
+impl Pull {
+    pub fn new(number: u64, head_sha: &str) -> Self {
+        Self {
+            number,
+            commits: vec![head_sha.into()],
+            base: "main".into(),
+            open: true,
+            merged_as: None,
+            from_fork: false,
+        }
+    }
+
+    pub fn head(&self) -> &str {
+        self.commits.last().unwrap()
+    }
+
+    pub fn branch(&self) -> String {
+        format!("change-{}", self.number)
+    }
+
+    pub fn test_merge(&self) -> String {
+        made_up_sha(self.head())
+    }
+}
+
+impl Note {
+    pub(super) fn comment_json(&self) -> Value {
+        json!({"id": self.id, "body": self.body, "html_url": self.url, "user": user(&self.author)})
+    }
+
+    pub(super) fn issue_json(&self) -> Value {
+        let mut json = self.comment_json();
+        json["number"] = self.number.into();
+        json["title"] = self.title.as_str().into();
+        json["state"] = state(self.open).into();
+        json
+    }
+}
+
+pub fn user(login: &str) -> Value {
+    json!({"login": login, "type": if login.ends_with("[bot]") { "Bot" } else { "User" }})
+}
+
+pub fn made_up_sha(seed: &str) -> String {
+    hex::encode(&Sha256::digest(seed)[..20])
+}
+
+fn state(open: bool) -> &'static str {
+    if open { "open" } else { "closed" }
+}
