@@ -1,1 +1,10 @@
-//! AWS settings, Lambda and ECR.
+//! AWS settings, and the calls that are not the store's.
+
+pub mod ecr;
+mod failure;
+mod http;
+pub mod lambda;
+mod settings;
+
+pub use failure::Failure;
+pub use settings::{Settings, settings};

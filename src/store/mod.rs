@@ -1,1 +1,280 @@
-//! Immutable objects, in S3 or a local directory.
+//! Where artifacts, records and journals are kept: S3, or a directory with the same layout.
+//!
+//! Nothing is overwritten, and an object that is already there is compared, never trusted.
+//! Methods take full keys. Each ends in bounded time, and may be dropped at any point: a write
+//! then either happens whole or not at all.
+
+mod keys;
+mod local;
+mod s3;
+
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use self::local::Directory;
+use self::s3::Bucket;
+use crate::config::{Project, Storage};
+use crate::digest::Sha256;
+use crate::error::{Error, Result};
+use crate::name::Name;
+use crate::text;
+
+#[derive(Clone)]
+pub struct Store {
+    prefix: String,
+    backend: Backend,
+}
+
+#[derive(Clone)]
+enum Backend {
+    Local(Directory),
+    S3(Arc<Bucket>),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Stored {
+    pub uploaded: bool,
+    pub version_id: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Object {
+    pub key: String,
+    pub size: u64,
+    /// By the store's clock.
+    pub modified: jiff::Timestamp,
+}
+
+/// Bytes to store, and their hash.
+#[derive(Clone)]
+struct Content {
+    body: Body,
+    sha256: Sha256,
+}
+
+#[derive(Clone)]
+enum Body {
+    File(PathBuf),
+    Memory(Bytes),
+}
+
+impl Content {
+    fn of(bytes: Vec<u8>) -> Self {
+        Self {
+            sha256: Sha256::of(&bytes),
+            body: Body::Memory(bytes.into()),
+        }
+    }
+}
+
+/// What a key holds, next to what it should hold.
+enum Holding {
+    Nothing,
+    Same(Stored),
+    Other(Sha256),
+}
+
+impl Holding {
+    fn compare(found: Sha256, wanted: &Sha256, version_id: Option<String>) -> Self {
+        if found != *wanted {
+            return Self::Other(found);
+        }
+        Self::Same(Stored {
+            uploaded: false,
+            version_id,
+        })
+    }
+}
+
+impl Store {
+    /// Makes no request. The local store does not even read the AWS settings.
+    pub async fn of(project: &Project, storage: &Storage) -> Result<Self> {
+        let backend = match &storage.bucket {
+            Some(name) => Backend::S3(Arc::new(Bucket::open(name, storage).await?)),
+            None => Backend::Local(Directory::new(project.output_dir().join("store"))),
+        };
+        let prefix = storage.prefix.clone();
+        Ok(Self { prefix, backend })
+    }
+
+    /// Any bucket, for reading. It need not have this one's owner, region or KMS key.
+    pub async fn with_bucket(&self, name: &str) -> Result<Self> {
+        if self.bucket() == Some(name) {
+            return Ok(self.clone());
+        }
+        Ok(Self {
+            prefix: self.prefix.clone(),
+            backend: Backend::S3(Arc::new(Bucket::open(name, &Storage::default()).await?)),
+        })
+    }
+
+    pub fn bucket(&self) -> Option<&str> {
+        match &self.backend {
+            Backend::Local(_) => None,
+            Backend::S3(bucket) => Some(bucket.name()),
+        }
+    }
+
+    /// An `s3://` URL or a path, for messages.
+    pub fn locate(&self, key: &str) -> String {
+        match &self.backend {
+            Backend::Local(directory) => directory.locate(key),
+            Backend::S3(bucket) => bucket.locate(key),
+        }
+    }
+
+    /// The full key of a path under the prefix.
+    pub fn key(&self, path: &str) -> String {
+        format!("{}{path}", self.prefix)
+    }
+
+    pub fn artifact_key(&self, name: &Name, sha256: &Sha256) -> String {
+        keys::artifact(&self.prefix, name, sha256)
+    }
+
+    /// None for any key that [`Self::artifact_key`] could not have made.
+    pub fn parse_artifact_key(&self, key: &str) -> Option<(Name, Sha256)> {
+        keys::parse_artifact(&self.prefix, key)
+    }
+
+    /// Streams a file to a key, unless it is there already. Other bytes there are an error.
+    pub async fn put_file(&self, key: &str, path: &Path, sha256: &Sha256) -> Result<Stored> {
+        let body = Body::File(path.to_owned());
+        let sha256 = *sha256;
+        self.put(key, Content { body, sha256 }).await
+    }
+
+    pub async fn put_bytes(&self, key: &str, bytes: Vec<u8>) -> Result<Stored> {
+        self.put(key, Content::of(bytes)).await
+    }
+
+    async fn put(&self, key: &str, content: Content) -> Result<Stored> {
+        keys::check(key)?;
+        let holding = match &self.backend {
+            Backend::Local(directory) => directory.create(key, &content).await?,
+            Backend::S3(bucket) => bucket.put(key, &content).await?,
+        };
+        self.accept(key, holding, &content.sha256)?
+            .ok_or_else(|| self.vanishing(key))
+    }
+
+    /// Creates a key that others may be racing for. True if it now holds these bytes.
+    pub async fn claim(&self, key: &str, bytes: Vec<u8>) -> Result<bool> {
+        keys::check(key)?;
+        let content = Content::of(bytes);
+        let holding = match &self.backend {
+            Backend::Local(directory) => directory.create(key, &content).await?,
+            Backend::S3(bucket) => bucket.create(key, &content).await?,
+        };
+        match holding {
+            Holding::Same(_) => Ok(true),
+            Holding::Other(_) => Ok(false),
+            Holding::Nothing => Err(self.vanishing(key)),
+        }
+    }
+
+    /// None if the key is absent. Other bytes there are an error.
+    pub async fn verify(&self, key: &str, sha256: &Sha256) -> Result<Option<Stored>> {
+        let holding = match &self.backend {
+            Backend::Local(directory) => directory.compare(key, sha256).await?,
+            Backend::S3(bucket) => bucket.compare(key, sha256).await?,
+        };
+        self.accept(key, holding, sha256)
+    }
+
+    /// None if the key is absent. An object of more than `limit` bytes is an error.
+    pub async fn get(&self, key: &str, limit: u64) -> Result<Option<Vec<u8>>> {
+        let bytes = match &self.backend {
+            Backend::Local(directory) => directory.read(key, 0..limit.saturating_add(1)).await?,
+            Backend::S3(bucket) => bucket.get(key, limit.saturating_add(1)).await?,
+        };
+        if bytes.as_ref().is_some_and(|all| all.len() as u64 > limit) {
+            return Err(Error::new(format!("cannot read {}", self.locate(key)))
+                .detail(format!("It is larger than {}.", text::size(limit)))
+                .help("lambdaseal writes nothing so large there; find out what did"));
+        }
+        Ok(bytes)
+    }
+
+    /// Part of an object that must exist, at one version or the current one.
+    pub async fn get_range(
+        &self,
+        key: &str,
+        version_id: Option<&str>,
+        range: Range<u64>,
+    ) -> Result<Vec<u8>> {
+        let bytes = match &self.backend {
+            Backend::Local(directory) => directory.read(key, range).await?,
+            Backend::S3(bucket) => bucket.get_range(key, version_id, range).await?,
+        };
+        bytes.ok_or_else(|| self.missing(key))
+    }
+
+    pub async fn head(&self, key: &str) -> Result<Option<Object>> {
+        self.head_version(key, None).await
+    }
+
+    pub async fn head_version(&self, key: &str, id: Option<&str>) -> Result<Option<Object>> {
+        match &self.backend {
+            Backend::Local(directory) => directory.head(key).await,
+            Backend::S3(bucket) => bucket.head(key, id).await,
+        }
+    }
+
+    /// Writes the file only if the object exists and has this hash.
+    pub async fn download(&self, key: &str, path: &Path, sha256: &Sha256) -> Result<()> {
+        let partial = local::partial_file(path)?;
+        let found = match &self.backend {
+            Backend::Local(directory) => directory.download(key, partial.path()).await?,
+            Backend::S3(bucket) => bucket.download(key, partial.path()).await?,
+        };
+        let found = found.ok_or_else(|| self.missing(key))?;
+        self.accept(key, Holding::compare(found, sha256, None), sha256)?;
+        Ok(fs_err::rename(partial.path(), path)?)
+    }
+
+    /// Every object whose key begins with `prefix`, sorted by key.
+    pub async fn list(&self, prefix: &str) -> Result<Vec<Object>> {
+        let mut objects = match &self.backend {
+            Backend::Local(directory) => directory.list(prefix).await?,
+            Backend::S3(bucket) => bucket.list(prefix).await?,
+        };
+        objects.sort_by(|a, b| a.key.cmp(&b.key));
+        Ok(objects)
+    }
+
+    /// True if a versioned bucket keeps the bytes behind a delete marker. Absent keys are no error.
+    pub async fn delete(&self, key: &str) -> Result<bool> {
+        match &self.backend {
+            Backend::Local(directory) => directory.delete(key).await.map(|()| false),
+            Backend::S3(bucket) => bucket.delete(key).await,
+        }
+    }
+
+    fn accept(&self, key: &str, holding: Holding, wanted: &Sha256) -> Result<Option<Stored>> {
+        match holding {
+            Holding::Nothing => Ok(None),
+            Holding::Same(stored) => Ok(Some(stored)),
+            Holding::Other(found) => Err(Error::refused(format!(
+                "{} holds other bytes than it should",
+                self.locate(key)
+            ))
+            .detail(format!("Its SHA-256 is {found}, not {wanted}."))
+            .detail("It was left as it is, and must not be deployed.")
+            .help("find out what wrote it, delete it, and run this again")),
+        }
+    }
+
+    fn missing(&self, key: &str) -> Error {
+        Error::new(format!("{} does not exist", self.locate(key)))
+    }
+
+    fn vanishing(&self, key: &str) -> Error {
+        Error::new(format!("cannot store {}", self.locate(key)))
+            .detail("Each write was told that the key exists, and each read that it does not.")
+            .help("find out what is deleting it, and run this again")
+    }
+}

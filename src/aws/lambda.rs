@@ -1,0 +1,165 @@
+//! What code Lambda is running.
+
+use std::collections::BTreeSet;
+use std::time::{Duration, Instant};
+
+use aws_sdk_lambda::Client;
+use aws_sdk_lambda::types::{FunctionVersion, LastUpdateStatus, State};
+
+use super::Failure;
+use crate::digest::Sha256;
+use crate::error::{Error, Result};
+
+const LONGEST_UPDATE: Duration = Duration::from_secs(300);
+const FIRST_PAUSE: Duration = Duration::from_millis(200);
+const LONGEST_PAUSE: Duration = Duration::from_secs(5);
+
+#[derive(Clone, Debug)]
+pub struct LiveCode {
+    /// Of the zip, or the image's digest.
+    pub sha256: Sha256,
+    /// Lambda's reason, if the last update failed.
+    pub failure: Option<String>,
+}
+
+#[derive(Clone)]
+pub struct Lambda {
+    region: Option<String>,
+}
+
+impl Lambda {
+    /// Without a region, that of the AWS settings. An ARN's own region always wins.
+    pub async fn new(region: Option<&str>) -> Result<Self> {
+        let settings = super::settings(region).await?;
+        let region = settings.sdk.region().map(ToString::to_string);
+        Ok(Self { region })
+    }
+
+    async fn client(&self, subject: &str) -> Result<Client> {
+        let region = region_of(subject).or(self.region.as_deref());
+        let region = region.ok_or_else(|| {
+            Error::usage("cannot call Lambda without a region").help("set AWS_REGION or `--region`")
+        })?;
+        Ok(Client::new(&super::settings(Some(region)).await?.sdk))
+    }
+
+    /// Waits for an update in progress to end. None if there is no such function.
+    pub async fn live_code(&self, function: &str) -> Result<Option<LiveCode>> {
+        let failed = || format!("cannot read the live code of `{function}`");
+        let client = self.client(function).await?;
+        let started = Instant::now();
+        let mut pause = FIRST_PAUSE;
+        loop {
+            let request = client.get_function_configuration().function_name(function);
+            let live = match request.send().await.map_err(Failure::from) {
+                Ok(live) => live,
+                Err(failure) if failure.code == "ResourceNotFoundException" => return Ok(None),
+                Err(failure) => {
+                    return Err(failure.explain(failed(), "lambda:GetFunctionConfiguration"));
+                }
+            };
+            let update = live.last_update_status();
+            if update != Some(&LastUpdateStatus::InProgress)
+                && live.state() != Some(&State::Pending)
+            {
+                let reason = live.last_update_status_reason();
+                return Ok(Some(LiveCode {
+                    sha256: code_hash(live.code_sha256(), function)?,
+                    failure: (update == Some(&LastUpdateStatus::Failed))
+                        .then(|| reason.unwrap_or("no reason given").to_owned()),
+                }));
+            }
+            if started.elapsed() > LONGEST_UPDATE {
+                let seconds = LONGEST_UPDATE.as_secs();
+                return Err(Error::new(failed())
+                    .detail(format!("It is still being updated after {seconds} s."))
+                    .help("run `lambdaseal drift` once the update has ended"));
+            }
+            tokio::time::sleep(pause).await;
+            pause = (pause * 2).min(LONGEST_PAUSE);
+        }
+    }
+
+    /// The code of every function and published version in the region, and of the layers that
+    /// they use from their own account.
+    pub async fn code_in_use(&self) -> Result<BTreeSet<Sha256>> {
+        let client = self.client("").await?;
+        let request = client.list_functions();
+        let request = request.function_version(FunctionVersion::All);
+        let functions = request.into_paginator().items().send();
+        let functions = functions.try_collect().await.map_err(|error| {
+            let region = self.region.as_deref().unwrap_or_default();
+            let headline = format!("cannot list the functions in {region}");
+            Failure::from(error).explain(headline, "lambda:ListFunctions")
+        })?;
+        let mut hashes = BTreeSet::new();
+        let mut layers = BTreeSet::new();
+        for function in &functions {
+            let arn = function.function_arn().unwrap_or_default();
+            hashes.insert(code_hash(function.code_sha256(), arn)?);
+            let used = function.layers().iter().filter_map(|layer| layer.arn());
+            layers.extend(used.filter(|layer| account_of(layer) == account_of(arn)));
+        }
+        for layer in layers {
+            hashes.extend(layer_code(&client, layer).await?);
+        }
+        Ok(hashes)
+    }
+}
+
+/// None for a version that was deleted, which functions may go on using.
+async fn layer_code(client: &Client, arn: &str) -> Result<Option<Sha256>> {
+    let (layer, version) = arn.rsplit_once(':').unwrap_or_default();
+    let request = client.get_layer_version().layer_name(layer);
+    let request = request.set_version_number(version.parse().ok());
+    match request.send().await.map_err(Failure::from) {
+        Ok(layer) => code_hash(layer.content().and_then(|code| code.code_sha256()), arn).map(Some),
+        Err(failure) if failure.code == "ResourceNotFoundException" => Ok(None),
+        Err(failure) => {
+            Err(failure.explain(format!("cannot read `{arn}`"), "lambda:GetLayerVersion"))
+        }
+    }
+}
+
+/// Lambda gives a zip's hash in base64 and an image's in hex.
+fn code_hash(text: Option<&str>, owner: &str) -> Result<Sha256> {
+    let text = text.unwrap_or_default();
+    Sha256::from_base64(text)
+        .or_else(|| Sha256::from_hex(text.trim_start_matches("sha256:")))
+        .ok_or_else(|| Error::new(format!("Lambda gave `{text}` as the hash of `{owner}`")))
+}
+
+pub fn region_of(arn: &str) -> Option<&str> {
+    arn_part(arn, 2)
+}
+
+pub fn account_of(arn: &str) -> Option<&str> {
+    arn_part(arn, 3)
+}
+
+fn arn_part(arn: &str, index: usize) -> Option<&str> {
+    let part = arn.strip_prefix("arn:")?.split(':').nth(index);
+    part.filter(|part| !part.is_empty())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_arn_has_a_region_and_a_name_has_none() {
+        let arn = "arn:aws:lambda:eu-west-1:111122223333:function:orders";
+        assert_eq!(region_of(arn), Some("eu-west-1"));
+        assert_eq!(account_of(arn), Some("111122223333"));
+        assert_eq!(region_of("orders"), None);
+    }
+
+    #[test]
+    fn zips_and_images_spell_their_hash_differently() {
+        let hash = Sha256::of("code");
+        for text in [hash.base64(), hash.to_string(), format!("sha256:{hash}")] {
+            assert_eq!(code_hash(Some(&text), "f").unwrap(), hash);
+        }
+        assert!(code_hash(None, "f").is_err());
+    }
+}

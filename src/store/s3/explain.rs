@@ -1,0 +1,73 @@
+//! S3's refusals, as errors that say what to do next.
+
+use super::{Bucket, region_of};
+use crate::aws::Failure;
+use crate::error::Error;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Call {
+    Read,
+    Write,
+    List,
+    Delete,
+}
+
+impl Bucket {
+    pub(super) fn explain(&self, call: Call, key: &str, failure: &Failure) -> Error {
+        let (verb, permission, kms) = match call {
+            Call::Read => ("read", "s3:GetObject", Some("kms:Decrypt")),
+            Call::Write => ("store", "s3:PutObject", Some("kms:GenerateDataKey")),
+            Call::List => ("list", "s3:ListBucket", None),
+            Call::Delete => ("delete", "s3:DeleteObject", None),
+        };
+        let error = failure.explain(format!("cannot {verb} {}", self.locate(key)), permission);
+        match failure.code.as_str() {
+            "NoSuchBucket" => error.help(format!(
+                "check the bucket's name, or make it first: apply examples/bucket as a stack of \
+                 its own, or run `aws s3 mb s3://{} --region {}`",
+                self.name,
+                region_of(&self.client())
+            )),
+            "InvalidObjectState" => self.archived(key),
+            "BadDigest" | "XAmzContentChecksumMismatch" => error
+                .detail("What arrived is not what was hashed, so S3 stored nothing.")
+                .help("run this again, with nothing else writing to `.lambdaseal`"),
+            "NotImplemented" if call == Call::Write => error.help(
+                "use a server that supports conditional writes (If-None-Match) and SHA-256 checksums",
+            ),
+            code if code.starts_with("KMS.") => {
+                error.help("check that the KMS key is enabled and in the bucket's region")
+            }
+            _ if failure.is_denied() => self.other_reasons_for_denial(error, call, kms),
+            _ if matches!(failure.status, Some(301 | 307)) => {
+                error.help("set `--region` to the bucket's region")
+            }
+            _ => error,
+        }
+    }
+
+    /// S3 gives the same 403 for all of these.
+    fn other_reasons_for_denial(&self, mut error: Error, call: Call, kms: Option<&str>) -> Error {
+        if call == Call::Read {
+            error = error.detail("Without s3:ListBucket, a key that does not exist is denied too.");
+        }
+        if let Some(action) = kms {
+            error = error.detail(format!("Under a KMS key this also needs {action}."));
+        }
+        if let Some(owner) = &self.owner {
+            error = error.detail(format!(
+                "It is also denied if account {owner}, the expected owner, does not own the bucket."
+            ));
+        }
+        error
+    }
+
+    pub(super) fn archived(&self, key: &str) -> Error {
+        Error::new(format!("{} is archived", self.locate(key)))
+            .detail("Neither Lambda nor lambdaseal can read it in that storage class.")
+            .help(
+                "restore it with `aws s3api restore-object`, or delete it so that it is stored \
+                 afresh; then take this prefix out of the bucket's archiving rules",
+            )
+    }
+}
