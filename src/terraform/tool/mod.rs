@@ -1,1 +1,289 @@
-//! Runs the tool on one stack.
+//! Runs Terraform, OpenTofu or Terragrunt on one stack.
+
+mod apply;
+pub mod cancel;
+mod events;
+mod interrupt;
+mod lock;
+mod planning;
+mod process;
+mod program;
+mod state;
+mod transcript;
+mod variables;
+mod watchdog;
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+use tokio::process::Command;
+
+pub use self::apply::{ApplyEnd, Stage, Step};
+pub use self::lock::Lock;
+pub use self::planning::{PlanOptions, SavedPlan};
+use self::process::Ended;
+pub use self::process::Order;
+use self::program::Program;
+pub use self::state::{Instance, State};
+use self::transcript::Transcript;
+use self::variables::Variables;
+use super::secrets::Secrets;
+use crate::config::{Stack, Tool};
+use crate::error::{Context as _, Error, Result};
+use crate::ui;
+
+const SETTINGS: [(&str, &str); 6] = [
+    ("TF_IN_AUTOMATION", "1"),
+    ("TF_INPUT", "0"),
+    ("GIT_TERMINAL_PROMPT", "0"),
+    ("TG_NON_INTERACTIVE", "true"),
+    ("TG_NO_COLOR", "true"),
+    ("TG_TF_FORWARD_STDOUT", "true"),
+];
+
+pub struct Terraform {
+    stack: Stack,
+    program: Program,
+    /// Where Terraform itself runs: under Terragrunt, a directory in its cache.
+    working_dir: PathBuf,
+    /// What Terragrunt is to run, where it would otherwise find a wrapper.
+    engine: Option<PathBuf>,
+    variables: Variables,
+    /// The secrets that are known without a plan.
+    secret_texts: Vec<String>,
+}
+
+#[derive(Deserialize)]
+struct TerragruntInfo {
+    working_dir: PathBuf,
+    terraform_binary: String,
+}
+
+impl Terraform {
+    pub fn new(stack: &Stack) -> Result<Self> {
+        if !stack.dir.is_dir() {
+            let message = format!("the stack `{}` has no directory", stack.name);
+            return Err(Error::usage(message)
+                .detail(format!("`{}` is not one.", stack.dir.display()))
+                .help("correct the stack's `dir`, or `--stack-dir`"));
+        }
+        let mut terraform = Self {
+            stack: stack.clone(),
+            program: Program::find(stack)?,
+            working_dir: stack.dir.clone(),
+            engine: None,
+            variables: Variables::default(),
+            secret_texts: Vec::new(),
+        };
+        terraform.read_variables();
+        Ok(terraform)
+    }
+
+    fn read_variables(&mut self) {
+        self.variables = Variables::declared_in(&self.working_dir);
+        self.secret_texts = self.variables.secret_texts(&self.stack, &self.working_dir);
+        let settings = self.stack.backend_config.iter();
+        let is_login = |key: &str| {
+            ["secret", "password", "token"]
+                .iter()
+                .any(|w| key.contains(w))
+        };
+        let logins = settings.filter_map(|pair| pair.split_once('=').filter(|(k, _)| is_login(k)));
+        self.secret_texts
+            .extend(logins.map(|(_, value)| value.to_owned()));
+    }
+
+    pub async fn init(&mut self) -> Result<()> {
+        let _group = ui::group(self.title("init"));
+        self.engine = self.unwrapped_engine().await?;
+        let mut outcome = self.init_in(self.stack.workspace.as_deref()).await;
+        // Init refuses a workspace that does not exist yet; the first plan creates it.
+        let is_new = |error: &Error| error.to_string().contains("selected workspace");
+        if self.stack.workspace.is_some() && outcome.as_ref().is_err_and(is_new) {
+            outcome = self.init_in(Some("default")).await;
+        }
+        ui::note(self.mask(outcome?.trim()));
+        if let Some(info) = self.terragrunt_info().await? {
+            self.working_dir = info.working_dir;
+            self.read_variables();
+        }
+        Ok(())
+    }
+
+    async fn init_in(&self, workspace: Option<&str>) -> Result<String> {
+        let mut command = self.command(["init", "-no-color", "-input=false"]);
+        command.envs(workspace.map(|name| ("TF_WORKSPACE", name)));
+        let Stack {
+            backend_config,
+            init_args,
+            ..
+        } = &self.stack;
+        // Stacks that share a directory differ only in these settings.
+        if !backend_config.is_empty() && !init_args.iter().any(|arg| arg.contains("-migrate-state"))
+        {
+            command.arg("-reconfigure");
+        }
+        command.args(
+            backend_config
+                .iter()
+                .map(|value| format!("-backend-config={value}")),
+        );
+        command.args(init_args);
+        self.output("init", command).await
+    }
+
+    async fn terragrunt_info(&self) -> Result<Option<TerragruntInfo>> {
+        if self.program.tool != Tool::Terragrunt {
+            return Ok(None);
+        }
+        let mut command = self.bare_command();
+        command.args(["info", "print"]);
+        let output = self.output("info print", command).await?;
+        let info = serde_json::from_str(&document(output));
+        info.context(|| "cannot read what `terragrunt info print` wrote")
+            .map(Some)
+    }
+
+    async fn unwrapped_engine(&self) -> Result<Option<PathBuf>> {
+        let wrapped = |name: &str| program::behind_wrapper(&which::which(name).ok()?);
+        if wrapped("terraform").or_else(|| wrapped("tofu")).is_none() {
+            return Ok(None);
+        }
+        let info = self.terragrunt_info().await?;
+        Ok(info.and_then(|info| wrapped(&info.terraform_binary)))
+    }
+
+    /// The JSON form of a saved plan, in a directory that is already initialised.
+    pub async fn show_json(&self, plan_file: &Path) -> Result<String> {
+        let mut command = self.command(["show", "-json", "-no-color"]);
+        command.arg(std::path::absolute(plan_file)?);
+        if self.engine.is_none() {
+            let engine = self.unwrapped_engine().await?;
+            command.envs(engine.map(|path| ("TG_TF_PATH", path)));
+        }
+        Ok(document(self.output("show", command).await?))
+    }
+
+    /// None if nothing was ever saved.
+    pub async fn state(&self) -> Result<Option<State>> {
+        let command = self.command(["state", "pull", "-no-color"]);
+        let text = document(self.output("state pull", command).await?);
+        if text.is_empty() {
+            return Ok(None);
+        }
+        Ok(Some(State::parse(text)?).filter(|state| !state.lineage.is_empty()))
+    }
+
+    fn bare_command(&self) -> Command {
+        let mut command = Command::new(&self.program.path);
+        command.current_dir(&self.stack.dir).envs(SETTINGS);
+        command.envs(
+            self.stack
+                .workspace
+                .iter()
+                .map(|name| ("TF_WORKSPACE", name)),
+        );
+        command.envs(self.engine.iter().map(|path| ("TG_TF_PATH", path)));
+        // Debug logs hold secrets, and stderr may end up in a comment.
+        if std::env::var_os("TF_LOG_PATH").is_none() {
+            for name in ["TF_LOG", "TF_LOG_CORE", "TF_LOG_PROVIDER"] {
+                command.env_remove(name);
+            }
+        }
+        command
+    }
+
+    fn command(&self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Command {
+        let mut command = self.bare_command();
+        if self.program.tool == Tool::Terragrunt {
+            command.args(["run", "--"]);
+        }
+        command.args(args);
+        command
+    }
+
+    fn lock_timeout(&self) -> Option<String> {
+        let timeout = self.stack.lock_timeout.as_ref()?;
+        Some(format!("-lock-timeout={timeout}"))
+    }
+
+    /// Runs a command that must succeed, and returns its stdout unmasked.
+    async fn output(&self, verb: &str, command: Command) -> Result<String> {
+        let (stdout, ended) = capture(command).await?;
+        if ended.succeeded() {
+            return Ok(stdout);
+        }
+        Err(self.failure(verb, &Transcript::default(), &ended, &self.secrets()))
+    }
+
+    fn failure(&self, verb: &str, said: &Transcript, ended: &Ended, secrets: &Secrets) -> Error {
+        let (program, stack) = (self.program.name(), &self.stack.name);
+        let headline = format!("`{program} {verb}` failed for the stack `{stack}`");
+        said.failure(headline, ended, secrets)
+    }
+
+    fn title(&self, verb: &str) -> String {
+        format!("{}: {} {verb}", self.stack.name, self.program.name())
+    }
+
+    fn secrets(&self) -> Secrets {
+        self.with_given(Secrets::default())
+    }
+
+    fn with_given(&self, mut secrets: Secrets) -> Secrets {
+        for text in &self.secret_texts {
+            secrets.add(text);
+        }
+        secrets
+    }
+
+    fn mask(&self, text: &str) -> String {
+        transcript::mask(text, &self.secrets())
+    }
+}
+
+async fn capture(command: Command) -> Result<(String, Ended)> {
+    let mut stdout = String::new();
+    let append = |line: String| {
+        // A plan is one very long line, which is moved and not copied.
+        if stdout.is_empty() {
+            stdout = line;
+        } else {
+            stdout.push('\n');
+            stdout.push_str(&line);
+        }
+    };
+    let ended = process::run(command, None, append).await?;
+    Ok((stdout, ended))
+}
+
+/// The longest JSON object that starts a line. Terragrunt's hooks and its own init write around it.
+fn document(mut output: String) -> String {
+    let starts = output.match_indices("\n{").map(|(at, _)| at + 1);
+    let spans = std::iter::once(0).chain(starts).filter_map(|start| {
+        let rest = Some(&output[start..]).filter(|rest| rest.starts_with('{'))?;
+        let mut values = serde_json::Deserializer::from_str(rest).into_iter();
+        let _: serde::de::IgnoredAny = values.next()?.ok()?;
+        Some(start..start + values.byte_offset())
+    });
+    // A document that is cut short is left for its parser to refuse.
+    let broken = output.find('{').unwrap_or(output.len())..output.len();
+    let span = spans.max_by_key(|span| span.len()).unwrap_or(broken);
+    output.truncate(span.end);
+    output.drain(..span.start);
+    output
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_document_is_found_among_the_output_of_hooks() {
+        let output = "Initializing...\n{}\n{\n  \"serial\": 1\n}\nhook done";
+        assert_eq!(document(output.into()), "{\n  \"serial\": 1\n}");
+        assert_eq!(document("Initializing...\n".into()), "");
+        assert_eq!(document("{\"cut".into()), "{\"cut");
+    }
+}

@@ -1,0 +1,128 @@
+//! Applies a saved plan.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use tokio::sync::watch;
+
+use super::events::Event;
+use super::process::{self, Order};
+use super::transcript::Transcript;
+use super::{SavedPlan, Terraform};
+use crate::error::{Error, Result};
+use crate::terraform::secrets::Secrets;
+use crate::ui;
+
+/// Terraform began or ended a change to one resource.
+#[derive(Clone, Debug)]
+pub struct Step {
+    pub address: String,
+    /// `create`, `update` or `delete`; each half of a replacement has its own steps.
+    pub action: String,
+    pub stage: Stage,
+    /// Left out if it holds a secret.
+    pub id: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Stage {
+    Started,
+    Completed,
+    Failed,
+}
+
+pub struct ApplyEnd {
+    pub error: Option<Error>,
+    /// Terraform came to its own end, saved state and released its lock.
+    pub orderly: bool,
+    /// The state that it could not write to the backend.
+    pub unsaved_state: Option<Vec<u8>>,
+}
+
+impl Terraform {
+    pub async fn apply(
+        &self,
+        saved: &SavedPlan,
+        orders: watch::Receiver<Order>,
+        mut on_step: impl FnMut(Step),
+    ) -> Result<ApplyEnd> {
+        let _group = ui::group(self.title("apply"));
+        let mut command = self.command(["apply", "-json", "-input=false"]);
+        // A second try at the same file would hit what the first one made.
+        command.env("TG_NO_AUTO_RETRY", "true");
+        command
+            .args(self.lock_timeout())
+            .args(&self.stack.apply_args);
+        if self.variables.any_ephemeral() {
+            command.args(&saved.inputs);
+        }
+        command.arg(saved.file());
+
+        let (mut transcript, mut dumped) = (Transcript::default(), None);
+        let ended = process::run(command, Some(orders), |line| {
+            if let Some(event) = transcript.take(line, &saved.secrets) {
+                step(&event, &saved.secrets)
+                    .into_iter()
+                    .for_each(&mut on_step);
+                dumped = event.state.or(dumped.take());
+            }
+        })
+        .await?;
+
+        // What the apply made may be secret too, and only the state knows.
+        let mut secrets = saved.secrets.clone();
+        if !ended.succeeded() && !ended.interrupted {
+            let state = self.state().await.ok().flatten();
+            let instances = state.iter().flat_map(|state| &state.instances);
+            instances
+                .flat_map(|found| &found.secrets)
+                .for_each(|text| secrets.add(text));
+        }
+        transcript.print(&ended, &secrets);
+        let said = |phrase: &str| {
+            let mut errors = transcript.errors();
+            errors.any(|error| error.summary.contains(phrase)) || ended.stderr.contains(phrase)
+        };
+        let unsaved = said("Failed to persist state") || said("Failed to save state");
+        let stuck = said("Error releasing the state lock");
+        let explained = ended.code == Some(1) && transcript.errors().next().is_some();
+        let finished = ended.succeeded() || (explained && !ended.interrupted);
+        let failed = !ended.succeeded() || stuck;
+        Ok(ApplyEnd {
+            error: failed.then(|| self.failure("apply", &transcript, &ended, &secrets)),
+            orderly: finished && !unsaved && !stuck,
+            unsaved_state: match dumped {
+                Some(state) => Some(state.get().into()),
+                None => fs_err::read(self.errored_state_file()).ok(),
+            },
+        })
+    }
+
+    /// Where Terraform leaves the state that it could not write to the backend.
+    pub fn errored_state_file(&self) -> PathBuf {
+        self.working_dir.join("errored.tfstate")
+    }
+}
+
+fn step(event: &Event, secrets: &Secrets) -> Option<Step> {
+    let stage = match event.kind.as_str() {
+        "apply_start" => Stage::Started,
+        "apply_complete" => Stage::Completed,
+        "apply_errored" => Stage::Failed,
+        _ => return None,
+    };
+    let address = event.address()?;
+    // The id of a `random_*` resource is the very value that it made up.
+    let made_up = address.split('.').any(|part| part.starts_with("random_"));
+    let id = event.hook.as_ref()?.id_value.clone();
+    Some(Step {
+        address: address.to_owned(),
+        action: event
+            .action()
+            .filter(|action| *action != "read")?
+            .to_owned(),
+        stage,
+        id: id.filter(|id| !made_up && secrets.scrub(id) == *id),
+    })
+}

@@ -1,0 +1,142 @@
+//! The lines that `plan -json` and `apply -json` write.
+//!
+//! Progress is worded here from addresses alone. Terraform's own messages hold ids and outputs,
+//! either of which may be a secret.
+
+use std::fmt::{self, Display};
+
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+#[derive(Debug, Deserialize)]
+pub struct Event {
+    #[serde(rename = "type", default)]
+    pub kind: String,
+    #[serde(rename = "@message")]
+    message: String,
+    pub hook: Option<Hook>,
+    pub diagnostic: Option<Diagnostic>,
+    /// The whole state, when Terraform could write it neither to the backend nor to disk.
+    pub state: Option<Box<RawValue>>,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Hook {
+    pub resource: Option<Resource>,
+    #[serde(default)]
+    action: serde_json::Value,
+    pub id_value: Option<String>,
+    elapsed_seconds: Option<f64>,
+    output: Option<String>,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Resource {
+    pub addr: String,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Diagnostic {
+    severity: String,
+    pub summary: String,
+    #[serde(default)]
+    pub detail: String,
+    pub address: Option<String>,
+    range: Option<Range>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+struct Range {
+    filename: String,
+    start: Position,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+struct Position {
+    line: usize,
+}
+
+impl Event {
+    /// None for a line that is not an event, such as the output of a Terragrunt hook.
+    pub fn parse(line: &str) -> Option<Self> {
+        serde_json::from_str(line).ok()
+    }
+
+    pub fn address(&self) -> Option<&str> {
+        Some(&self.hook.as_ref()?.resource.as_ref()?.addr)
+    }
+
+    pub fn action(&self) -> Option<&str> {
+        self.hook.as_ref()?.action.as_str()
+    }
+
+    /// A line for the log, still to be masked.
+    pub fn progress(&self) -> Option<String> {
+        if matches!(self.kind.as_str(), "version" | "change_summary") {
+            return Some(self.message.clone());
+        }
+        let (hook, address) = (self.hook.as_ref()?, self.address()?);
+        let (doing, done) = match self.action() {
+            Some("create") => ("creating", "created"),
+            Some("update") => ("updating", "updated"),
+            Some("delete") => ("destroying", "destroyed"),
+            Some("read") => ("reading", "read"),
+            _ => ("changing", "changed"),
+        };
+        let seconds = hook.elapsed_seconds.unwrap_or_default();
+        let news = match self.kind.as_str() {
+            "refresh_start" => "refreshing".to_owned(),
+            "apply_start" => doing.to_owned(),
+            "apply_progress" => format!("still {doing} after {seconds:.0}s"),
+            "apply_complete" => format!("{done} in {seconds:.0}s"),
+            "apply_errored" => format!("failed after {seconds:.0}s"),
+            "provision_start" => "running a provisioner".to_owned(),
+            "provision_progress" => hook.output.clone()?,
+            "provision_errored" => "its provisioner failed".to_owned(),
+            _ => return None,
+        };
+        Some(format!("{address}: {news}"))
+    }
+}
+
+impl Diagnostic {
+    pub fn is_error(&self) -> bool {
+        self.severity == "error"
+    }
+}
+
+/// Without the source line that Terraform quotes, which in a variables file may be a secret.
+impl Display for Diagnostic {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let label = if self.is_error() { "Error" } else { "Warning" };
+        write!(f, "{label}: {}", self.summary)?;
+        if let Some(address) = &self.address {
+            write!(f, "\n  with {address}")?;
+        }
+        if let Some(range) = &self.range {
+            write!(f, "\n  on {} line {}", range.filename, range.start.line)?;
+        }
+        // Not indented: a secret of several lines must still be found whole.
+        match self.detail.trim_end() {
+            "" => Ok(()),
+            detail => write!(f, "\n{detail}"),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn progress_shows_no_id_output_or_state() {
+        let progress = |line: &str| Event::parse(line).unwrap().progress();
+        let complete = r#"{"@message":"a.b: done [id=hunter2]","type":"apply_complete","hook":
+            {"resource":{"addr":"a.b"},"action":"create","id_value":"hunter2","elapsed_seconds":3}}"#;
+        assert_eq!(progress(complete).unwrap(), "a.b: created in 3s");
+        let outputs = r#"{"@message":"Outputs: 1","type":"outputs","outputs":{"a":{"value":"x"}}}"#;
+        assert_eq!(progress(outputs), None);
+        let dump = r#"{"@message":"Emergency state dump","type":"log","state":{"serial":1}}"#;
+        assert_eq!(progress(dump), None);
+    }
+}

@@ -1,0 +1,98 @@
+//! Sends Terraform exactly one interrupt. A second would make it drop its state.
+//!
+//! Terragrunt and version managers pass on the signals they get, late or twice, so the interrupt
+//! goes past them to Terraform itself.
+
+use nix::sys::signal::{Signal, kill, killpg};
+use nix::unistd::Pid;
+
+const ENGINES: [&str; 4] = ["terraform", "tofu", "terraform-bin", "tofu-bin"];
+
+#[derive(Debug, PartialEq)]
+struct Process {
+    id: i32,
+    parent: i32,
+    group: i32,
+    name: String,
+}
+
+pub fn send(group: i32) {
+    let engines = engines(&processes(), group);
+    for id in &engines {
+        let _ = kill(Pid::from_raw(*id), Signal::SIGINT);
+    }
+    if engines.is_empty() {
+        let _ = killpg(Pid::from_raw(group), Signal::SIGINT);
+    }
+}
+
+fn engines(all: &[Process], group: i32) -> Vec<i32> {
+    let named = || {
+        let members = all.iter().filter(|process| process.group == group);
+        members.filter(|process| ENGINES.contains(&process.name.as_str()))
+    };
+    let is_shim = |id: i32| named().any(|child| child.parent == id);
+    let ids = named().map(|process| process.id);
+    ids.filter(|id| !is_shim(*id)).collect()
+}
+
+#[cfg(target_os = "linux")]
+fn processes() -> Vec<Process> {
+    let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
+    let read = |entry: std::fs::DirEntry| {
+        let id = entry.file_name().to_str()?.parse().ok()?;
+        let stat = std::fs::read_to_string(entry.path().join("stat")).ok()?;
+        let (name, rest) = stat.split_once('(')?.1.rsplit_once(')')?;
+        let mut numbers = rest.split_whitespace().skip(1).map(|n| n.parse().ok());
+        Some(Process {
+            id,
+            parent: numbers.next()??,
+            group: numbers.next()??,
+            name: name.to_owned(),
+        })
+    };
+    entries.filter_map(read).collect()
+}
+
+#[cfg(not(target_os = "linux"))]
+fn processes() -> Vec<Process> {
+    let columns = [
+        "-A", "-o", "pid=", "-o", "ppid=", "-o", "pgid=", "-o", "comm=",
+    ];
+    let output = std::process::Command::new("ps").args(columns).output();
+    let listing = output.map(|output| output.stdout).unwrap_or_default();
+    let read = |line: &str| {
+        let mut words = line.split_whitespace();
+        Some(Process {
+            id: words.next()?.parse().ok()?,
+            parent: words.next()?.parse().ok()?,
+            group: words.next()?.parse().ok()?,
+            name: words.last()?.rsplit('/').next()?.to_owned(),
+        })
+    };
+    let listing = String::from_utf8_lossy(&listing);
+    listing.lines().filter_map(read).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_innermost_terraform_of_our_group_is_chosen() {
+        let tree = [
+            (11, 1, 10, "terragrunt"),
+            (12, 11, 10, "terraform"),
+            (13, 12, 10, "terraform"),
+            (14, 13, 10, "terraform-provi"),
+            (21, 1, 20, "terraform"),
+        ];
+        let all = tree.map(|(id, parent, group, name)| Process {
+            id,
+            parent,
+            group,
+            name: name.to_owned(),
+        });
+        assert_eq!(engines(&all, 10), [13]);
+    }
+}
