@@ -56,6 +56,7 @@ fn certify() -> (String, Arc<ServerConfig>) {
     let key = KeyPair::generate().unwrap();
     let params = CertificateParams::new(["localhost".to_owned()]).unwrap();
     let chain = vec![params.signed_by(&key, &authority).unwrap().der().clone()];
+    #[expect(deprecated, reason = "ring is the one provider that is built")]
     let provider = Arc::new(rustls::crypto::ring::default_provider());
     let config = ServerConfig::builder_with_provider(provider)
         .with_safe_default_protocol_versions()
