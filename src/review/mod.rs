@@ -2,5 +2,12 @@
 
 pub mod code_diff;
 pub mod gate;
+pub mod history;
+pub mod live;
 pub mod post;
+pub mod record;
 pub mod render;
+pub mod roles;
+pub mod selection;
+pub mod stored_artifact;
+pub mod versioned;

@@ -2,4 +2,5 @@
 
 pub mod plan;
 pub mod secrets;
+pub mod source;
 pub mod tool;

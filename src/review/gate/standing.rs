@@ -1,0 +1,126 @@
+//! Whether a record may be used at all: it is for this place, and it is not spent.
+
+use super::Rule;
+use crate::config::Stack;
+use crate::digest::Sha256;
+use crate::error::{Error, Result};
+use crate::review::history::{Entry, Event};
+use crate::review::record::Record;
+use crate::review::stored_artifact::Role;
+
+/// What a run is about, which its record must be about too.
+pub struct Claim<'a> {
+    pub stack: &'a Stack,
+    pub repository: Option<&'a str>,
+    /// A pull request's number and last head.
+    pub pull: Option<(u64, &'a str)>,
+}
+
+/// A record in good standing.
+pub struct Ticket {
+    id: Sha256,
+    record: Record,
+    rule: Rule,
+}
+
+impl Ticket {
+    /// `since` is the stack's history after the record was made, oldest first.
+    pub fn issue(id: Sha256, record: Record, claim: &Claim<'_>, since: &[Entry]) -> Result<Self> {
+        let short = id.short();
+        if let Some(reason) = misplaced(&record, claim) {
+            return Err(Error::refused(format!("plan {short} is {reason}")));
+        }
+        if let Some(reason) = spent(id, &record, since) {
+            return Err(Error::refused(format!("plan {short} is spent")).detail(reason));
+        }
+        let began = |entry: &Entry| entry.plan_id == id && entry.event == Event::Started;
+        let rule = match since.iter().any(began) {
+            true => Rule::Resumed,
+            false => Rule::Exact,
+        };
+        Ok(Self { id, record, rule })
+    }
+
+    /// The same record, once its apply has begun.
+    pub fn resumed(self) -> Self {
+        let rule = Rule::Resumed;
+        Self { rule, ..self }
+    }
+
+    pub fn id(&self) -> Sha256 {
+        self.id
+    }
+
+    pub fn record(&self) -> &Record {
+        &self.record
+    }
+
+    pub fn rule(&self) -> Rule {
+        self.rule
+    }
+}
+
+fn misplaced(record: &Record, claim: &Claim<'_>) -> Option<String> {
+    let workspace = |name: &Option<String>| name.clone().unwrap_or_else(|| "default".into());
+    if record.stack != claim.stack.name {
+        let (theirs, ours) = (&record.stack, &claim.stack.name);
+        return Some(format!("for the stack `{theirs}`, not `{ours}`"));
+    }
+    let (theirs, ours) = (
+        workspace(&record.workspace),
+        workspace(&claim.stack.workspace),
+    );
+    if theirs != ours {
+        return Some(format!("for the workspace `{theirs}`, not `{ours}`"));
+    }
+    if let (Some(theirs), Some(ours)) = (&record.repository, claim.repository)
+        && !theirs.eq_ignore_ascii_case(ours)
+    {
+        return Some(format!("for the repository `{theirs}`, not `{ours}`"));
+    }
+    let (number, head) = claim.pull?;
+    match record.pull {
+        None => Some(format!("not for pull request #{number}")),
+        Some(theirs) if theirs != number => {
+            Some(format!("for pull request #{theirs}, not #{number}"))
+        }
+        _ if record.commit.as_deref() != Some(head) => {
+            let short = |commit: &str| commit.chars().take(7).collect::<String>();
+            let (old, new) = (short(record.commit.as_deref().unwrap_or("?")), short(head));
+            Some(format!(
+                "for an older head of #{number}: {old}, where the last is {new}"
+            ))
+        }
+        _ => None,
+    }
+}
+
+fn spent(id: Sha256, record: &Record, since: &[Entry]) -> Option<String> {
+    let ours = |entry: &&Entry| entry.plan_id == id;
+    if let Some(done) = since
+        .iter()
+        .filter(ours)
+        .find(|e| e.event == Event::Applied)
+    {
+        return Some(format!("It was applied in full at {:.0}.", done.time));
+    }
+    let began = since.iter().position(|entry| entry.plan_id == id);
+    let later = since[began.unwrap_or(0)..].iter();
+    let mut others =
+        later.filter(|e| !ours(e) && matches!(e.event, Event::Started | Event::Verified));
+    // A pull request waits while others merge, so their applies spend it only where they meet.
+    let waits = began.is_none() && record.pull.is_some();
+    let other = others.rfind(|entry| !waits || deploys_other_code(record, entry))?;
+    let (plan, time) = (other.plan_id.short(), other.time);
+    Some(format!(
+        "Plan {plan} began to apply on this stack later, at {time:.0}."
+    ))
+}
+
+fn deploys_other_code(record: &Record, entry: &Entry) -> bool {
+    record.artifacts.iter().any(|(name, ours)| {
+        entry.artifacts.get(name).is_some_and(|theirs| {
+            [ours.role, theirs.role] == [Role::Deployed; 2] && theirs.sha256 != ours.sha256
+        })
+    })
+}

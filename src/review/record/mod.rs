@@ -1,0 +1,106 @@
+//! The plan record: what a reviewer was shown, as digests, stored under its own hash.
+//!
+//! These types are the stored format. A field may be added with a default; none may change.
+
+mod inputs;
+mod patterns;
+pub mod planned;
+pub mod seal;
+mod shape;
+mod storage;
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+pub use inputs::{Configuration, PROVISIONER};
+pub use patterns::Patterns;
+pub use shape::{Digest, Partial, Salt, Shape};
+pub use storage::{FOLDER, id_of, load, resolve, salt, save};
+
+use super::stored_artifact::StoredArtifacts;
+use crate::digest::Sha256;
+use crate::error::{Context, Result};
+use crate::name::Name;
+
+pub const VERSION: u32 = 1;
+
+/// It holds no time and no run, so that the same plan gives the same id.
+#[derive(Serialize, Deserialize)]
+pub struct Record {
+    pub version: u32,
+    pub repository: Option<String>,
+    /// For a pull request, its head.
+    pub commit: Option<String>,
+    /// Without one, only `--plan-id` applies the record.
+    pub pull: Option<u64>,
+    pub stack: Name,
+    pub workspace: Option<String>,
+    /// How many entries the stack's history had.
+    pub history: usize,
+    pub artifacts: StoredArtifacts,
+    pub restores: Vec<Restore>,
+    pub reviewed: Reviewed,
+}
+
+/// Code to put back on a function whose live code differs from the state, which no plan shows.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Restore {
+    /// Its ARN.
+    pub function: String,
+    pub artifact: Name,
+    /// The code that may be overwritten.
+    pub live: Sha256,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Reviewed {
+    pub salt: Salt,
+    /// The stack's patterns when the plan was reviewed. Later ones do not count.
+    pub ignore: Vec<String>,
+    /// Each is a [`Change`], kept as text so that a large record stays small in memory.
+    changes: BTreeMap<Digest, Box<RawValue>>,
+    /// Aliases, permissions and the like, in full, if the plan replaces a function.
+    function_parts: BTreeMap<Digest, Box<RawValue>>,
+}
+
+/// An attribute that is missing from `before` or `after` is null there.
+#[derive(Serialize, Deserialize)]
+pub struct Change {
+    /// For people; secrets in it are hidden.
+    pub address: String,
+    pub action: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub origin: Option<Digest>,
+    pub before: BTreeMap<String, Digest>,
+    pub after: BTreeMap<String, Shape>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub provisioners: Option<Digest>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hidden: Option<Hidden>,
+}
+
+/// What went into the values and provisioners that the plan could not show.
+#[derive(Serialize, Deserialize)]
+pub struct Hidden {
+    pub attributes: Vec<String>,
+    pub variables: BTreeMap<String, Digest>,
+    /// Of the expressions' text. None if the plan came as JSON.
+    pub source: Option<Digest>,
+}
+
+impl Reviewed {
+    pub fn change(&self, key: &Digest) -> Result<Option<Change>> {
+        self.changes.get(key).map(|json| parse(json)).transpose()
+    }
+
+    pub fn function_part(&self, key: &Digest) -> Result<Option<Change>> {
+        let part = self.function_parts.get(key);
+        part.map(|json| parse(json)).transpose()
+    }
+}
+
+fn parse(json: &RawValue) -> Result<Change> {
+    serde_json::from_str(json.get()).context(|| "cannot read a change in the plan record")
+}

@@ -1,0 +1,92 @@
+//! Records and their salt in the store.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Record, Salt, VERSION};
+use crate::digest::Sha256;
+use crate::error::{Error, Result};
+use crate::name::Name;
+use crate::review::versioned;
+use crate::store::Store;
+
+pub const FOLDER: &str = "_plans/";
+const MAX_BYTES: u64 = 1 << 30;
+
+/// The length at which a comment shows an id.
+const SHORTEST_ID: usize = 7;
+
+#[derive(Serialize, Deserialize)]
+struct StoredSalt {
+    version: u32,
+    salt: Salt,
+}
+
+/// One salt for the life of a stack, so that an unchanged plan gives an unchanged record.
+pub async fn salt(store: &Store, stack: &Name) -> Result<Salt> {
+    let key = store.key(&format!("_salt/{stack}.json"));
+    if store.head(&key).await?.is_none() {
+        let (version, salt) = (VERSION, Salt::random()?);
+        let bytes = versioned::write(&StoredSalt { version, salt })?;
+        store.claim(&key, bytes).await?;
+    }
+    let bytes = store.get(&key, 1024).await?.unwrap_or_default();
+    let stored: StoredSalt = versioned::read(&bytes, VERSION, &store.locate(&key))?;
+    Ok(stored.salt)
+}
+
+/// Returns the record's id.
+pub async fn save(store: &Store, record: &Record) -> Result<Sha256> {
+    let bytes = versioned::write(record)?;
+    let id = Sha256::of(&bytes);
+    store.put_bytes(&key(store, &id), bytes).await?;
+    Ok(id)
+}
+
+/// None if there is no such record. One that was altered is a refusal.
+pub async fn load(store: &Store, id: &Sha256) -> Result<Option<Record>> {
+    let key = key(store, id);
+    let Some(bytes) = store.get(&key, MAX_BYTES).await? else {
+        return Ok(None);
+    };
+    let place = store.locate(&key);
+    if Sha256::of(&bytes) != *id {
+        return Err(
+            Error::refused(format!("the record of plan {} was altered", id.short()))
+                .detail(format!("`{place}` no longer has the hash in its name."))
+                .help("find out who wrote to it, delete it, and plan again"),
+        );
+    }
+    versioned::read(&bytes, VERSION, &place).map(Some)
+}
+
+/// The id that a person typed, whole or as a prefix. None if no record here has it.
+pub async fn resolve(store: &Store, typed: &str) -> Result<Option<Sha256>> {
+    let typed = typed.trim().to_ascii_lowercase();
+    if let Some(id) = Sha256::from_hex(&typed) {
+        return Ok(store.head(&key(store, &id)).await?.map(|_| id));
+    }
+    if !(SHORTEST_ID..64).contains(&typed.len()) || !typed.bytes().all(|b| b.is_ascii_hexdigit()) {
+        return Err(
+            Error::usage(format!("`{typed}` is not a plan id")).help(format!(
+                "pass the id that `plan` printed, or its first {SHORTEST_ID} digits or more"
+            )),
+        );
+    }
+    let found = store.list(&store.key(&format!("{FOLDER}{typed}"))).await?;
+    let found: Vec<Sha256> = found.iter().filter_map(|o| id_of(store, &o.key)).collect();
+    if found.len() > 1 {
+        return Err(Error::usage(format!("several plans begin with `{typed}`"))
+            .help("pass more digits of the id"));
+    }
+    Ok(found.first().copied())
+}
+
+/// None for a key that is not a record's.
+pub fn id_of(store: &Store, key: &str) -> Option<Sha256> {
+    let file = key.strip_prefix(&store.key(FOLDER))?;
+    Sha256::from_hex(file.strip_suffix(".json")?)
+}
+
+fn key(store: &Store, id: &Sha256) -> String {
+    store.key(&format!("{FOLDER}{id}.json"))
+}

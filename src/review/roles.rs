@@ -1,0 +1,53 @@
+//! Which artifacts a plan deploys, keeps or does not use.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use aho_corasick::AhoCorasick;
+
+use super::stored_artifact::Role;
+use crate::error::{Context, Result};
+use crate::name::Name;
+use crate::package::Artifacts;
+use crate::terraform::plan::{Plan, Raw};
+
+/// Looks for each artifact's key or image in every value, so it holds for any type of resource.
+pub fn of(plan: &Plan, artifacts: &Artifacts) -> Result<BTreeMap<Name, Role>> {
+    let mut roles: BTreeMap<_, _> = artifacts
+        .keys()
+        .map(|n| (n.clone(), Role::Unused))
+        .collect();
+    let (mut owners, mut needles) = (Vec::new(), Vec::new());
+    let mut copies: HashMap<_, usize> = HashMap::new();
+    for artifact in artifacts.values() {
+        *copies.entry(artifact.sha256).or_default() += 1;
+    }
+    for (name, artifact) in artifacts {
+        let hex = artifact.sha256.map(|sha256| sha256.to_string());
+        // A hash alone says whose it is only if no other artifact has the same bytes.
+        let hashes = [hex, artifact.source_code_hash.clone()];
+        let hashes = hashes.map(|hash| hash.filter(|_| copies[&artifact.sha256] == 1));
+        let places = [artifact.key.clone(), artifact.image_uri.clone()];
+        for needle in places.into_iter().chain(hashes).flatten() {
+            owners.push(name);
+            needles.push(needle);
+        }
+    }
+    let finder = AhoCorasick::new(&needles).context(|| "cannot search the plan for artifacts")?;
+    let named_in = |side: &Raw| -> HashSet<&Name> {
+        let found = finder.find_overlapping_iter(side.text());
+        found.map(|hit| owners[hit.pattern()]).collect()
+    };
+    let resources = plan
+        .resource_changes
+        .iter()
+        .filter(|one| one.mode != "data");
+    for change in resources.map(|resource| &resource.change) {
+        let before = named_in(&change.before);
+        for name in named_in(&change.after) {
+            let is_new = change.action().creates() || !before.contains(name);
+            let role = if is_new { Role::Deployed } else { Role::Kept };
+            roles.entry(name.clone()).and_modify(|r| *r = role.max(*r));
+        }
+    }
+    Ok(roles)
+}
