@@ -1,0 +1,75 @@
+//! Imports point down the list in docs/architecture.md, never up or sideways.
+
+use regex::Regex;
+
+/// From the top. Modules in one row may not use each other. Any other file is below them all.
+const LAYERS: &[&[&str]] = &[
+    &["main"],
+    &["cli"],
+    &["commands"],
+    &["recovery"],
+    &["review"],
+    &["package"],
+    &["terraform", "github"],
+    &["store"],
+    &["aws"],
+    &["config"],
+];
+
+fn depth(module: &str) -> usize {
+    let row = LAYERS.iter().position(|row| row.contains(&module));
+    row.unwrap_or(LAYERS.len())
+}
+
+/// The modules that a file may not use, and does. `nesting` is the length of its module's path.
+fn forbidden(module: &str, nesting: usize, code: &str) -> Vec<String> {
+    let root = format!(r"\b(?:crate::|(?:super::){{{nesting}}})(\w+|\{{[^;]*)");
+    let group_member = Regex::new(r"[{,]\s*(\w+)").unwrap();
+    let inner_group = Regex::new(r"::\{[^{}]*\}").unwrap();
+    let code = Regex::new(r"(?m)^\s*//.*").unwrap().replace_all(code, "");
+
+    let mut used = Vec::new();
+    for path in Regex::new(&root).unwrap().captures_iter(&code) {
+        let mut group = format!(",{}", &path[1]);
+        while inner_group.is_match(&group) {
+            group = inner_group.replace_all(&group, "").into_owned();
+        }
+        let members = group_member.captures_iter(&group);
+        used.extend(members.map(|member| member[1].to_owned()));
+    }
+    used.retain(|other| {
+        other != module && depth(other) < LAYERS.len() && depth(other) <= depth(module)
+    });
+    used
+}
+
+#[test]
+fn imports_point_down() {
+    let mut faults = Vec::new();
+    for (path, code) in super::files("src", &["rs"]) {
+        let stem = path.with_extension("");
+        let parts = stem.iter().skip(1).map(|part| part.to_str().unwrap());
+        let parts: Vec<_> = parts.filter(|part| *part != "mod").collect();
+        let is_folder = path.iter().count() > 2;
+        assert!(
+            !is_folder || depth(parts[0]) < LAYERS.len(),
+            "give src/{} a place in LAYERS",
+            parts[0]
+        );
+        for other in forbidden(parts[0], parts.len(), &code) {
+            faults.push(format!("{} uses {other}", path.display()));
+        }
+    }
+    assert!(faults.is_empty(), "{faults:#?}");
+}
+
+#[test]
+fn every_way_to_write_an_import_is_seen() {
+    let sees = |code| forbidden("github", 2, code);
+    assert_eq!(sees("use crate::review::Record;"), ["review"]);
+    assert_eq!(sees("let plan = crate::terraform::parse();"), ["terraform"]);
+    assert_eq!(sees("use super::super::cli;"), ["cli"]);
+    assert_eq!(sees("use crate::{ui::{a, cli}, package};"), ["package"]);
+    assert_eq!(sees("use crate::{config, github, store, ui};"), [""; 0]);
+    assert_eq!(forbidden("ui", 1, "use crate::config::Stack;"), ["config"]);
+}
