@@ -1,0 +1,141 @@
+//! A repository that holds the example, whose unchanged workflow runs under act.
+//! Every run gets a new checkout, as it does on GitHub.
+
+use regex::Regex;
+use serde_json::{Value, json};
+
+use super::{ARTIFACTS, EXAMPLE, FUNCTION, STATE};
+use crate::rig::Aws;
+use crate::support::github::{FakeGitHub, REPOSITORY, TOKEN};
+use crate::support::sandbox::{Run, Sandbox, binary, project_root};
+
+const WORKFLOW: &str = ".github/workflows/deploy.yml";
+
+/// For the actions that fetch credentials and Terraform, both of which the sandbox has.
+const STAND_IN: &str = "
+name: stand-in
+runs:
+  using: composite
+  steps: [{ run: 'true', shell: bash }]
+";
+
+pub struct Repository {
+    pub aws: Aws,
+    pub github: FakeGitHub,
+    sandbox: Sandbox,
+}
+
+impl Repository {
+    pub async fn with_workflow(file: &str) -> Self {
+        let aws = super::aws_with_buckets();
+        let mut sandbox = aws.sandbox();
+        sandbox.copy(EXAMPLE, ".");
+        sandbox.write(WORKFLOW, sandbox.read(&format!("workflows/{file}")));
+        sandbox.commit();
+        let origin = format!("https://github.com/{REPOSITORY}");
+        sandbox.tool("git", &["remote", "add", "origin", &origin]);
+
+        let action = std::fs::read(project_root().join("action.yml")).unwrap();
+        sandbox.write("../action/action.yml", action);
+        sandbox.copy("action", "../action/action");
+        sandbox.write("../stand-in/action.yml", STAND_IN);
+        sandbox.set("LAMBDASEAL_BINARY", binary().display());
+        sandbox.set("ACT_DISABLE_VERSION_CHECK", "1");
+        sandbox.set("XDG_CACHE_HOME", sandbox.outside("cache").display());
+        Self {
+            aws,
+            github: FakeGitHub::start().await,
+            sandbox,
+        }
+    }
+
+    /// Commits a change to the function's code, and returns the commit.
+    pub fn edit(&self, max_quantity: u32) -> String {
+        let path = "lambda_code/order_verification.py";
+        let code = self.sandbox.read(path);
+        let edited = format!("{code}MAX_QUANTITY = {max_quantity}\n");
+        self.sandbox.write(path, edited).commit()
+    }
+
+    pub fn live_code(&self) -> Option<String> {
+        self.aws.live_code(FUNCTION)
+    }
+
+    pub fn pull_request(&mut self, number: u64) -> Job {
+        self.github.on_pull_request(&mut self.sandbox, number);
+        self.act(json!(null))
+    }
+
+    pub fn merge(&mut self, number: u64) -> Job {
+        let sha = self.sandbox.commit();
+        self.github.merge_pull(number, &sha);
+        self.github.on_push(&mut self.sandbox, &sha);
+        self.act(json!(null))
+    }
+
+    pub fn dispatch(&mut self, inputs: Value) -> Job {
+        let head = self.sandbox.tool("git", &["rev-parse", "HEAD"]).stdout;
+        (self.github).on_workflow_dispatch(&mut self.sandbox, head.trim());
+        self.act(inputs)
+    }
+
+    /// Runs the workflow for the event that the sandbox is in.
+    fn act(&self, inputs: Value) -> Job {
+        let env = &self.sandbox.env;
+        let event_file = &env["GITHUB_EVENT_PATH"];
+        let mut event: Value = serde_json::from_str(&self.sandbox.read(event_file)).unwrap();
+        if !inputs.is_null() {
+            event["inputs"] = inputs;
+        }
+        self.sandbox.write(event_file, event.to_string());
+
+        let mut act = self.sandbox.program("act");
+        // act makes these for each step.
+        for name in ["GITHUB_OUTPUT", "GITHUB_STEP_SUMMARY", "GITHUB_WORKSPACE"] {
+            act.env_remove(name);
+        }
+        // As on GitHub, the token is in the context and not in the environment.
+        act.env_remove("GITHUB_TOKEN");
+        act.args(["--secret", &format!("GITHUB_TOKEN={TOKEN}")]);
+        act.args([&env["GITHUB_EVENT_NAME"], "--eventpath", event_file]);
+        act.args(["--platform", "ubuntu-latest=-self-hosted"]);
+        act.args(["--action-offline-mode", "--no-cache-server"]);
+        act.arg("--container-daemon-socket=-");
+        for name in ["API_URL", "GRAPHQL_URL", "REPOSITORY", "RUN_ID"] {
+            let name = format!("GITHUB_{name}");
+            act.args(["--env", &format!("{name}={}", env[&name])]);
+        }
+        act.args(["--var", &format!("ARTIFACT_BUCKET={ARTIFACTS}")]);
+        act.args(["--var", &format!("STATE_BUCKET={STATE}")]);
+
+        let workflow = self.sandbox.read(WORKFLOW);
+        let uses = Regex::new(r"uses: (([\w-]+)/\S+)").unwrap();
+        for used in uses.captures_iter(&workflow) {
+            let folder = match &used[2] {
+                "actions" => continue,
+                "lambdaseal" => self.sandbox.outside("action"),
+                _ => self.sandbox.outside("stand-in"),
+            };
+            let mapping = format!("{}={}", &used[1], folder.display());
+            act.args(["--local-repository", &mapping]);
+        }
+        let run = Run::of(&mut act).success().says("Job succeeded");
+        self.github.complete_runs();
+        Job(run)
+    }
+}
+
+/// A job that succeeded.
+pub struct Job(pub Run);
+
+impl Job {
+    /// The last value that a step gave this output.
+    #[track_caller]
+    pub fn output(&self, name: &str) -> String {
+        let log = self.0.log();
+        let Some((_, rest)) = log.rsplit_once(&format!("::set-output:: {name}=")) else {
+            panic!("no output `{name}` in\n{log}");
+        };
+        rest.lines().next().unwrap().to_owned()
+    }
+}

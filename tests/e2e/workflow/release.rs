@@ -1,0 +1,131 @@
+//! The binary as it is shipped. These need the release build, so they run apart from the rest:
+//! `tests/e2e/run release --ignored`.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use super::{ARTIFACTS, EXAMPLE};
+use crate::rig;
+use crate::support::github::FakeGitHub;
+use crate::support::sandbox::{Run, Sandbox, project_root};
+
+/// Of the example's zip.
+const GOLDEN: &str = "TBD";
+
+const PLAN: &str = r#"{"format_version": "1.2", "planned_values": {}, "resource_changes": [
+    {"address": "terraform_data.a", "mode": "managed", "type": "terraform_data", "name": "a",
+     "change": {"actions": ["create"], "after": {}}}]}"#;
+
+/// Runs bash in the project with the developer's own environment, which cargo needs.
+fn bash(script: &str, args: &[&str]) -> Run {
+    let mut bash = Command::new("bash");
+    bash.current_dir(project_root());
+    // What cargo tells a test about this package would make build scripts run again.
+    for (name, _) in std::env::vars() {
+        if name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_") {
+            bash.env_remove(name);
+        }
+    }
+    Run::of(bash.args(["-euc", script, "bash"]).args(args)).success()
+}
+
+fn release_binary() -> PathBuf {
+    bash("scripts/build-release", &[]).stdout.trim().into()
+}
+
+/// Packages the example into S3 and posts a plan, through a name so that the resolver is used.
+async fn does_the_main_job(command: impl Fn(&mut Sandbox) -> Command) {
+    let (aws, github) = (rig::minio(), FakeGitHub::start().await);
+    aws.create_bucket(ARTIFACTS);
+    let mut sandbox = aws.sandbox();
+    sandbox.copy(EXAMPLE, ".").write("plan.json", PLAN);
+    let pull = github.open_pull(&"a".repeat(40));
+    github.on_pull_request(&mut sandbox, pull);
+    sandbox.set("LAMBDASEAL_BUCKET", ARTIFACTS);
+    sandbox.set(
+        "AWS_ENDPOINT_URL",
+        aws.endpoint().replace("127.0.0.1", "localhost"),
+    );
+
+    Run::of(command(&mut sandbox).arg("package")).success();
+    let key = format!("order_verification/{GOLDEN}.zip");
+    assert_eq!(aws.keys(ARTIFACTS), [key]);
+    assert_eq!(sandbox.outputs()["sha256"], GOLDEN);
+
+    Run::of(command(&mut sandbox).args(["comment", "plan.json"])).success();
+    assert!(github.comment(pull).contains("1 to add"));
+}
+
+#[test]
+#[ignore = "needs the release build"]
+fn the_binary_is_under_25_mb() {
+    let size = release_binary().metadata().unwrap().len();
+    println!("{size} bytes");
+    assert!(size < 25_000_000, "{size} bytes");
+}
+
+#[tokio::test]
+#[ignore = "needs the release build"]
+async fn the_binary_works_in_an_otherwise_empty_root() {
+    let binary = release_binary();
+    does_the_main_job(|sandbox| {
+        let root = sandbox.outside("");
+        let root = root.to_str().unwrap().trim_end_matches('/');
+        std::fs::copy(&binary, sandbox.outside("lambdaseal")).unwrap();
+        sandbox.write("../etc/hosts", "127.0.0.1 localhost\n");
+
+        let mut unshare = sandbox.program(which::which("unshare").unwrap());
+        for (name, value) in &sandbox.env {
+            unshare.env(name, value.strip_prefix(root).unwrap_or(value));
+        }
+        unshare
+            .env_remove("SSL_CERT_FILE")
+            .env_remove("SSL_CERT_DIR");
+        unshare.args([
+            "--map-root-user",
+            "--root",
+            root,
+            "--wd=/repo",
+            "/lambdaseal",
+        ]);
+        unshare
+    })
+    .await;
+}
+
+/// Installs with and without the lock file. The release's dependencies are reused, and our own
+/// crate is not optimised: what is tested is that the source is complete and gives the same bytes.
+async fn installs_from(source: &[&str]) {
+    let install = r#"
+        source scripts/release-env
+        cargo install --target "$CARGO_BUILD_TARGET" --target-dir "${CARGO_TARGET_DIR:-target}" \
+            --config profile.release.package.lambdaseal.opt-level=0 "$@""#;
+    for lock in [&["--locked"][..], &[]] {
+        let home = Sandbox::new();
+        let root = home.root();
+        let root = ["--root", root.to_str().unwrap()];
+        bash(install, &[source, &root, lock].concat());
+        does_the_main_job(|sandbox| sandbox.program(home.path("bin/lambdaseal"))).await;
+    }
+}
+
+fn text(path: &Path) -> &str {
+    path.to_str().unwrap()
+}
+
+#[tokio::test]
+#[ignore = "needs the release build"]
+async fn cargo_installs_it_from_its_package_and_from_git() {
+    let (unpacked, clone) = (Sandbox::new(), Sandbox::new());
+    let unpack = r#"
+        cargo package --locked --no-verify --allow-dirty --target-dir "$1/../target"
+        tar -xzf "$1"/../target/package/*.crate --strip-components 1 -C "$1""#;
+    bash(unpack, &[text(&unpacked.root())]);
+    installs_from(&["--path", text(&unpacked.root())]).await;
+
+    let copy = r#"git ls-files -z | tar -c --null -T - | tar -x -C "$1""#;
+    bash(copy, &[text(&clone.root())]);
+    clone.commit();
+    let url = format!("file://{}", clone.root().display());
+    installs_from(&["--git", &url, "lambdaseal"]).await;
+}
