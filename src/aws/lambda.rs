@@ -1,4 +1,4 @@
-//! What code Lambda is running.
+//! The code that Lambda is running.
 
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
@@ -20,6 +20,17 @@ pub struct LiveCode {
     pub sha256: Sha256,
     /// Lambda's reason, if the last update failed.
     pub failure: Option<String>,
+    revision: Option<String>,
+}
+
+#[derive(Clone, Copy)]
+pub enum NewCode<'a> {
+    Zip {
+        bucket: &'a str,
+        key: &'a str,
+        version_id: Option<&'a str>,
+    },
+    Image(&'a str),
 }
 
 #[derive(Clone)]
@@ -67,6 +78,7 @@ impl Lambda {
                     sha256: code_hash(live.code_sha256(), function)?,
                     failure: (update == Some(&LastUpdateStatus::Failed))
                         .then(|| reason.unwrap_or("no reason given").to_owned()),
+                    revision: live.revision_id.clone(),
                 }));
             }
             if started.elapsed() > LONGEST_UPDATE {
@@ -78,6 +90,39 @@ impl Lambda {
             tokio::time::sleep(pause).await;
             pause = (pause * 2).min(LONGEST_PAUSE);
         }
+    }
+
+    /// Begins an update, unless the function has changed since `over` was read.
+    pub async fn update_code(
+        &self,
+        function: &str,
+        code: NewCode<'_>,
+        over: &LiveCode,
+    ) -> Result<()> {
+        let request = self.client(function).await?.update_function_code();
+        let request = request
+            .function_name(function)
+            .set_revision_id(over.revision.clone());
+        let request = match code {
+            NewCode::Image(uri) => request.image_uri(uri),
+            NewCode::Zip {
+                bucket,
+                key,
+                version_id,
+            } => request
+                .s3_bucket(bucket)
+                .s3_key(key)
+                .set_s3_object_version(version_id.map(str::to_owned)),
+        };
+        request.send().await.map(drop).map_err(|error| {
+            let failure = Failure::from(error);
+            let headline = format!("cannot update the code of `{function}`");
+            let error = failure.explain(headline, "lambda:UpdateFunctionCode and s3:GetObject");
+            match failure.status {
+                Some(412) => error.help("it changed in the meantime; plan again"),
+                _ => error,
+            }
+        })
     }
 
     /// The code of every function and published version in the region, and of the layers that

@@ -1,10 +1,10 @@
-//! Lambda's side of the calls that read live code.
+//! Lambda's side of the calls that read and update live code.
 
 use serde_json::{Value, json};
 use wiremock::{Request, ResponseTemplate};
 
 use super::server::query;
-use super::{ACCOUNT, Call, Function, State};
+use super::{ACCOUNT, Call, Function, State, sha256_base64};
 
 const PAGE: usize = 50;
 
@@ -14,6 +14,7 @@ pub fn action(path: &str) -> Option<&'static str> {
         ["2015-03-31", "functions"] => Some("lambda:ListFunctions"),
         ["2015-03-31", "functions", _] => Some("lambda:GetFunction"),
         ["2015-03-31", "functions", _, "configuration"] => Some("lambda:GetFunctionConfiguration"),
+        ["2015-03-31", "functions", _, "code"] => Some("lambda:UpdateFunctionCode"),
         ["2018-10-31", "layers", _, "versions", _] => Some("lambda:GetLayerVersion"),
         _ => None,
     }
@@ -35,6 +36,7 @@ pub fn answer(state: &mut State, call: &Call, request: &Request) -> ResponseTemp
             let hash = state.layers.get(&format!("{}:{}", parts[1], parts[3]));
             hash.map(|hash| json!({"Content": {"CodeSha256": hash}}))
         }
+        "lambda:UpdateFunctionCode" => update(state, call, parts[1], &request.body_json().unwrap()),
         "lambda:GetFunction" => read(state, call, parts[1]).map(|f| json!({"Configuration": f})),
         _ => read(state, call, parts[1]),
     };
@@ -50,6 +52,19 @@ fn read(state: &mut State, call: &Call, name_or_arn: &str) -> Option<Value> {
     let reply = configuration(call, name, function);
     function.busy_for = function.busy_for.saturating_sub(1);
     Some(reply)
+}
+
+fn update(state: &mut State, call: &Call, name_or_arn: &str, code: &Value) -> Option<Value> {
+    let hash = match code["ImageUri"].as_str() {
+        Some(uri) => uri.rsplit(':').next()?.to_owned(),
+        None => {
+            let versions = state.versions(code["S3Bucket"].as_str()?, code["S3Key"].as_str()?);
+            sha256_base64(&versions.last()?.as_ref()?.bytes)
+        }
+    };
+    let name = name_or_arn.rsplit(":function:").next()?;
+    state.functions.get_mut(name)?.code_sha256 = hash;
+    read(state, call, name)
 }
 
 fn list(state: &State, call: &Call, request: &Request) -> Value {
