@@ -1,0 +1,155 @@
+//! The difference between two zips, by the size, CRC-32 and mode that their directories give.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::archive::{Archive, Entry};
+use super::dependencies::{self, DependencyChange};
+use super::{Source, patch};
+use crate::error::{Context as _, Result};
+use crate::text;
+
+const MAX_UNZIPPED_SIZE: u64 = 262_144_000;
+
+pub struct Zip(Archive);
+
+#[derive(Clone, Copy, Default)]
+pub struct Detail {
+    /// List the files of dependencies too.
+    pub all_files: bool,
+    /// Compare the text of each listed file.
+    pub text: bool,
+}
+
+pub struct Diff {
+    /// None for a first deployment.
+    pub before: Option<Summary>,
+    pub after: Summary,
+    /// Sorted by path.
+    pub files: Vec<FileChange>,
+    pub dependencies: Vec<DependencyChange>,
+}
+
+pub struct Summary {
+    pub location: String,
+    pub size: u64,
+    pub unzipped_size: u64,
+    pub files: usize,
+}
+
+pub struct FileChange {
+    pub path: String,
+    /// Sizes. None where the file is absent.
+    pub before: Option<u64>,
+    pub after: Option<u64>,
+    /// Set if the executable bit changed.
+    pub executable: Option<bool>,
+    /// A unified diff, or a line on why there is none.
+    pub patch: Option<String>,
+}
+
+impl Zip {
+    pub async fn open(source: Source) -> Result<Self> {
+        blocking(|| Archive::open(source).map(Self)).await
+    }
+
+    pub fn summary(&self) -> Summary {
+        let sizes = self.0.files.values().map(|entry| entry.size);
+        Summary {
+            location: self.0.source().location.clone(),
+            size: self.0.source().size,
+            unzipped_size: sizes.fold(0, u64::saturating_add),
+            files: self.0.files.len(),
+        }
+    }
+}
+
+pub async fn compare(before: Option<Zip>, after: Zip, detail: Detail) -> Result<Diff> {
+    blocking(move || {
+        let (old, new) = (before.as_ref().map(|zip| &zip.0), &after.0);
+        let mut files = changed_files(old.map_or(&BTreeMap::new(), |zip| &zip.files), &new.files);
+        let (dependencies, owned) = dependencies::changes(old, new, &files)?;
+        files.retain(|file| detail.all_files || !owned.contains(&file.path));
+        if detail.text {
+            for file in &mut files {
+                file.patch = patch::of(&file.path, old, new)?;
+            }
+        }
+        Ok(Diff {
+            before: before.as_ref().map(Zip::summary),
+            after: after.summary(),
+            files,
+            dependencies,
+        })
+    })
+    .await
+}
+
+async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    let done = tokio::task::spawn_blocking(work).await;
+    done.context(|| "cannot read the zip")?
+}
+
+fn changed_files(old: &BTreeMap<String, Entry>, new: &BTreeMap<String, Entry>) -> Vec<FileChange> {
+    let identity = |entry: &Entry| (entry.size, entry.crc32, entry.executable);
+    let paths: BTreeSet<&String> = old.keys().chain(new.keys()).collect();
+    let changes = paths.into_iter().filter_map(|path| {
+        let (before, after) = (old.get(path), new.get(path));
+        let modes = before.zip(after).map(|(a, b)| (a.executable, b.executable));
+        (before.map(identity) != after.map(identity)).then(|| FileChange {
+            path: path.clone(),
+            before: before.map(|entry| entry.size),
+            after: after.map(|entry| entry.size),
+            executable: modes.filter(|(was, is)| was != is).map(|(_, is)| is),
+            patch: None,
+        })
+    });
+    changes.collect()
+}
+
+impl FileChange {
+    pub fn verb(&self) -> &'static str {
+        match (self.before, self.after) {
+            (None, _) => "added",
+            (_, None) => "removed",
+            _ => "changed",
+        }
+    }
+
+    /// Such as `+ util.py  1.2 kB`. The first character is as in Terraform's plans.
+    pub fn line(&self, shown_path: &str) -> String {
+        let (sign, size) = match (self.before, self.after) {
+            (Some(before), Some(after)) => ('~', size_change(Some(before), after)),
+            (None, size) => ('+', text::size(size.unwrap_or(0))),
+            (Some(size), None) => ('-', text::size(size)),
+        };
+        let mode = match self.executable {
+            Some(true) => ", now executable",
+            Some(false) => ", no longer executable",
+            None => "",
+        };
+        format!("{sign} {shown_path}  {size}{mode}")
+    }
+}
+
+impl Summary {
+    /// Such as `23.1 MB (+400.0 kB), 17% of the limit`. Lambda's limit is on the unzipped size.
+    pub fn size_since(&self, before: Option<&Self>) -> String {
+        let size = size_change(before.map(|old| old.size), self.size);
+        match self.unzipped_size.saturating_mul(100) / MAX_UNZIPPED_SIZE {
+            _ if self.unzipped_size > MAX_UNZIPPED_SIZE => format!("{size}, over the limit"),
+            0 => format!("{size}, under 1% of the limit"),
+            share => format!("{size}, {share}% of the limit"),
+        }
+    }
+}
+
+fn size_change(before: Option<u64>, after: u64) -> String {
+    let size = text::size(after);
+    match before.filter(|before| *before != after) {
+        Some(before) if before < after => format!("{size} (+{})", text::size(after - before)),
+        Some(before) => format!("{size} (-{})", text::size(before - after)),
+        None => size,
+    }
+}

@@ -1,0 +1,164 @@
+//! The code report as part of a comment: a table, and each zip's files folded away.
+
+use super::{CodeChange, CodeReport, Contents, Diff};
+use crate::markdown::{cell, fenced};
+use crate::terraform::secrets::Secrets;
+use crate::text::count;
+
+/// The most table rows, and lines for each zip, from the fullest form to the barest.
+const STAGES: [(usize, usize); 7] = [
+    (1000, 300),
+    (1000, 50),
+    (1000, 10),
+    (1000, 0),
+    (100, 0),
+    (20, 0),
+    (3, 0),
+];
+const DEPENDENCIES_IN_TABLE: usize = 2;
+const LONGEST_TEXT: usize = 200;
+
+impl CodeReport {
+    /// At most `budget` bytes. Empty if there is nothing to say, or no room to say it.
+    pub fn markdown(&self, budget: usize) -> String {
+        let writer = Writer(&self.secrets);
+        let mut forms = STAGES.iter().map(|&(rows, lines)| {
+            let changes = &self.changes[..rows.min(self.changes.len())];
+            let mut blocks = vec![writer.table(changes)];
+            if changes.len() < self.changes.len() {
+                let more = self.changes.len() - changes.len();
+                blocks.push(format!("The code of {more} more changes too.\n"));
+            }
+            if lines > 0 {
+                blocks.extend(changes.iter().map(|change| writer.details(change, lines)));
+            }
+            blocks.retain(|block| !block.is_empty());
+            blocks.join("\n")
+        });
+        forms.find(|form| form.len() <= budget).unwrap_or_default()
+    }
+}
+
+struct Writer<'a>(&'a Secrets);
+
+impl Writer<'_> {
+    /// Text from a plan or a zip, without secrets and on one line of bounded length.
+    fn plain(&self, text: &str) -> String {
+        let text = self.0.scrub(text).replace('\n', "\\n");
+        match text.char_indices().nth(LONGEST_TEXT) {
+            Some((end, _)) => format!("{}…", &text[..end]),
+            None => text,
+        }
+    }
+
+    fn cell(&self, text: &str) -> String {
+        cell(&self.plain(text))
+    }
+
+    fn table(&self, changes: &[CodeChange]) -> String {
+        if changes.is_empty() {
+            return String::new();
+        }
+        let rows: String = changes.iter().map(|change| self.row(change)).collect();
+        format!("| Function | Package | Size | Code |\n|---|---|---|---|\n{rows}")
+    }
+
+    fn row(&self, change: &CodeChange) -> String {
+        let name = self.cell(&change.name);
+        let kind = if change.is_layer { " (layer)" } else { "" };
+        let before = change.before.as_ref();
+        let before = before.map_or("new".to_owned(), |label| self.cell(label));
+        let after = self.cell(&change.after);
+        let (size, what) = match &change.contents {
+            Contents::Image => (String::new(), "container image".to_owned()),
+            Contents::Compared(diff) => (
+                diff.after.size_since(diff.before.as_ref()),
+                self.headline(diff),
+            ),
+            Contents::OnlyNew(zip, why) => (
+                zip.size_since(None),
+                format!(
+                    "{}; no old zip to compare: {}",
+                    count(zip.files, "file"),
+                    self.cell(why)
+                ),
+            ),
+            Contents::Unreadable(why) => {
+                (String::new(), format!("not compared: {}", self.cell(why)))
+            }
+        };
+        format!("| {name}{kind} | {before} → {after} | {size} | {what} |\n")
+    }
+
+    fn headline(&self, diff: &Diff) -> String {
+        let mut parts = Vec::new();
+        for verb in ["changed", "added", "removed"] {
+            match diff.files.iter().filter(|file| file.verb() == verb).count() {
+                0 => {}
+                number if parts.is_empty() => {
+                    parts.push(format!("{} {verb}", count(number, "file")))
+                }
+                number => parts.push(format!("{number} {verb}")),
+            }
+        }
+        match diff.dependencies.len() {
+            0 if parts.is_empty() => parts.push("the same files".to_owned()),
+            0..=DEPENDENCIES_IN_TABLE => parts.extend(diff.dependencies.iter().map(|change| {
+                let versions = change.versions(|version| self.version(version));
+                format!("{} {versions}", self.cell(&change.name))
+            })),
+            many if diff.before.is_none() => parts.push(format!("{many} dependencies added")),
+            many => parts.push(format!("{many} dependencies changed")),
+        }
+        parts.join(", ")
+    }
+
+    /// Bare if it is only a number, which Markdown and GitHub leave alone.
+    fn version(&self, version: &str) -> String {
+        let shown = self.plain(version);
+        match shown.chars().all(|c| c.is_ascii_digit() || c == '.') {
+            true => shown,
+            false => cell(&shown),
+        }
+    }
+
+    fn details(&self, change: &CodeChange, most: usize) -> String {
+        let Contents::Compared(diff) = &change.contents else {
+            return String::new();
+        };
+        let files = diff
+            .files
+            .iter()
+            .map(|file| file.line(&self.plain(&file.path)));
+        let dependencies = diff.dependencies.iter().map(|change| {
+            let versions = change.versions(|version| self.plain(version));
+            format!("{} {} {versions}", change.sign(), self.plain(&change.name))
+        });
+        let mut body = String::new();
+        for (title, lines) in [
+            ("", first(files, most)),
+            ("Dependencies:\n\n", first(dependencies, most)),
+        ] {
+            if !lines.is_empty() {
+                body += &format!("{title}{}\n", fenced("diff", &lines.join("\n")));
+            }
+        }
+        if body.is_empty() {
+            return body;
+        }
+        // A summary is HTML, in which only a <code> element stops mentions and links.
+        let name = self.plain(&change.name);
+        let name = name.replace(
+            |c: char| !c.is_ascii_alphanumeric() && !"-_.[]".contains(c),
+            " ",
+        );
+        format!("<details><summary>Files in <code>{name}</code></summary>\n\n{body}</details>\n")
+    }
+}
+
+/// The first items, and a count of the rest.
+pub fn first(items: impl ExactSizeIterator<Item = String>, most: usize) -> Vec<String> {
+    let rest = items.len().saturating_sub(most);
+    let more = (rest > 0).then(|| format!("and {rest} more"));
+    items.take(most).chain(more).collect()
+}
