@@ -1,0 +1,116 @@
+# Three roles for GitHub Actions, with what lambdaseal itself needs and no more.
+# What Terraform needs for your state and resources comes from var.extra_policy_arns.
+
+data "aws_caller_identity" "this" {}
+
+data "aws_partition" "this" {}
+
+locals {
+  issuer = "token.actions.githubusercontent.com"
+  branch = "repo:${var.repository}:ref:refs/heads/${var.branch}"
+
+  # A pull request runs code that nobody has reviewed yet, so it may only plan.
+  subjects = {
+    plan  = [local.branch, "repo:${var.repository}:pull_request"]
+    apply = [local.branch]
+    prune = [local.branch]
+  }
+
+  in_account = "*:${data.aws_caller_identity.this.account_id}"
+  functions  = "arn:${data.aws_partition.this.partition}:lambda:${local.in_account}:function:*"
+  layers     = "arn:${data.aws_partition.this.partition}:lambda:${local.in_account}:layer:*"
+  images     = "arn:${data.aws_partition.this.partition}:ecr:${local.in_account}:repository/*"
+
+  zips    = "${local.objects}*/*.zip"
+  records = "${local.objects}_plans/*"
+  salts   = "${local.objects}_salt/*"
+  history = "${local.objects}_history/*"
+  runs    = "${local.objects}_runs/*"
+
+  read = [
+    { Effect = "Allow", Action = ["s3:ListBucket"], Resource = [aws_s3_bucket.artifacts.arn] },
+    { Effect = "Allow", Action = ["s3:GetObject"], Resource = ["${local.objects}*"] },
+  ]
+
+  review = concat(local.read, [
+    { Effect = "Allow", Action = ["s3:GetObjectVersion"], Resource = [local.zips] },
+    { Effect = "Allow", Action = ["s3:PutObject"], Resource = [local.zips, local.records, local.salts] },
+    { Effect = "Allow", Action = ["lambda:GetFunctionConfiguration"], Resource = [local.functions] },
+    { Effect = "Allow", Action = ["ecr:BatchGetImage"], Resource = [local.images] },
+  ])
+
+  statements = {
+    plan = concat(local.review, [
+      { Effect = "Deny", Action = ["s3:PutObject"], Resource = [local.history, local.runs] },
+    ])
+    apply = concat(local.review, [
+      { Effect = "Allow", Action = ["s3:PutObject"], Resource = [local.history, local.runs] },
+      { Effect = "Allow", Action = ["lambda:UpdateFunctionCode"], Resource = [local.functions] },
+    ])
+    prune = concat(local.read, [
+      { Effect = "Allow", Action = ["s3:DeleteObject"], Resource = [local.zips, local.records, local.runs] },
+      { Effect = "Allow", Action = ["lambda:ListFunctions"], Resource = ["*"] },
+      { Effect = "Allow", Action = ["lambda:GetLayerVersion"], Resource = [local.layers] },
+    ])
+  }
+
+  kms_actions = {
+    plan  = ["kms:Decrypt", "kms:GenerateDataKey"]
+    apply = ["kms:Decrypt", "kms:GenerateDataKey"]
+    prune = ["kms:Decrypt"]
+  }
+
+  attachments = merge([
+    for role, arns in var.extra_policy_arns : { for arn in arns : "${role} ${arn}" => { role = role, arn = arn } }
+  ]...)
+}
+
+resource "aws_iam_openid_connect_provider" "github" {
+  count = var.create_oidc_provider ? 1 : 0
+
+  url            = "https://${local.issuer}"
+  client_id_list = ["sts.amazonaws.com"]
+}
+
+resource "aws_iam_role" "this" {
+  for_each   = local.subjects
+  depends_on = [aws_iam_openid_connect_provider.github]
+
+  name = "${var.role_prefix}${each.key}"
+  assume_role_policy = jsonencode({
+    Version = "2012-10-17"
+    Statement = [{
+      Effect = "Allow"
+      Action = "sts:AssumeRoleWithWebIdentity"
+      Principal = {
+        Federated = "arn:${data.aws_partition.this.partition}:iam::${data.aws_caller_identity.this.account_id}:oidc-provider/${local.issuer}"
+      }
+      Condition = {
+        StringEquals = {
+          "${local.issuer}:aud" = "sts.amazonaws.com"
+          "${local.issuer}:sub" = each.value
+        }
+      }
+    }]
+  })
+}
+
+resource "aws_iam_role_policy" "lambdaseal" {
+  for_each = local.subjects
+
+  name = "lambdaseal"
+  role = aws_iam_role.this[each.key].id
+  policy = jsonencode({
+    Version = "2012-10-17"
+    Statement = concat(local.statements[each.key], [
+      for key in compact([var.kms_key_arn]) : { Effect = "Allow", Action = local.kms_actions[each.key], Resource = [key] }
+    ])
+  })
+}
+
+resource "aws_iam_role_policy_attachment" "extra" {
+  for_each = local.attachments
+
+  role       = aws_iam_role.this[each.value.role].id
+  policy_arn = each.value.arn
+}

@@ -1,0 +1,66 @@
+variable "bucket" {
+  description = "The bucket's name. It must be in the same region as the functions."
+  type        = string
+}
+
+variable "repository" {
+  description = "The GitHub repository that may use the roles: OWNER/NAME, as in its OIDC tokens' subject."
+  type        = string
+}
+
+variable "branch" {
+  description = "The branch that may apply and prune."
+  type        = string
+  default     = "main"
+}
+
+variable "prefix" {
+  description = "The prefix in lambdaseal.toml, if there is one."
+  type        = string
+  default     = ""
+
+  validation {
+    condition     = var.prefix == "" || endswith(var.prefix, "/")
+    error_message = "End the prefix with a slash."
+  }
+}
+
+variable "kms_key_arn" {
+  description = "A KMS key for the objects. Without one, S3 manages the keys."
+  type        = string
+  default     = null
+}
+
+variable "undelete_days" {
+  description = "How long a pruned object can still be brought back."
+  type        = number
+  default     = 30
+}
+
+variable "administrator_arns" {
+  description = "Roles besides the prune role that may delete objects, such as one that holds the wrong bytes."
+  type        = list(string)
+  default     = []
+}
+
+variable "role_prefix" {
+  description = "The start of the three roles' names."
+  type        = string
+  default     = "lambdaseal-"
+}
+
+variable "create_oidc_provider" {
+  description = "Set to false if the account already has GitHub's OIDC provider; it can have only one."
+  type        = bool
+  default     = true
+}
+
+variable "extra_policy_arns" {
+  description = "What Terraform needs: to read state and resources (plan), to change them (apply), and to read state (prune)."
+  type = object({
+    plan  = optional(list(string), [])
+    apply = optional(list(string), [])
+    prune = optional(list(string), [])
+  })
+  default = {}
+}
