@@ -1,1 +1,138 @@
-//! A plan as Markdown.
+//! A plan as Markdown for someone deciding whether to approve: the first lines settle it, and the
+//! rest folds away. Nothing here does I/O.
+
+mod align;
+mod comment;
+mod details;
+mod diff;
+mod entry;
+mod fit;
+mod lines;
+mod node;
+mod overview;
+mod place;
+mod wording;
+
+pub use comment::{
+    Outcome, comment, failure, marker_prefix, outcome, plan_id, same_but_for_run, with_marker,
+    with_outcome,
+};
+pub use overview::tally;
+
+use super::code_diff::CodeReport;
+use crate::name::Name;
+use crate::terraform::plan::Plan;
+use crate::terraform::secrets::{HIDDEN, Secrets};
+
+pub struct Report<'a> {
+    pub stack: &'a Name,
+    pub plan: &'a Plan,
+    pub secrets: &'a Secrets,
+    pub plan_id: Option<&'a str>,
+    pub commit: Option<&'a str>,
+    pub run_url: Option<String>,
+    /// Markdown, shown in a warning box at the top.
+    pub alerts: Vec<String>,
+    /// Markdown, shown at the end.
+    pub notes: Vec<String>,
+    pub code: Option<&'a CodeReport>,
+}
+
+/// Where the Markdown goes, which decides how much of it there may be.
+#[derive(Clone, Copy)]
+pub enum Medium {
+    Comment { bytes: usize },
+    Summary { bytes: usize },
+}
+
+/// The plan, without a marker. Each part has a share of the room, and the diffs get what is left.
+pub fn plan(report: &Report, medium: Medium) -> String {
+    let (Medium::Comment { bytes } | Medium::Summary { bytes }) = medium;
+    let entries = entry::all(report.plan, report.secrets);
+    let code = report.code.map(|code| code.markdown(bytes / 3));
+    let code_warnings = report.code.iter().flat_map(|code| &code.warnings);
+    let alerts = report.alerts.iter().chain(code_warnings);
+    let mut warnings: Vec<_> = alerts.map(|alert| report.scrub(alert)).collect();
+    warnings.extend(overview::warnings(report.plan, report.secrets));
+    let notes: Vec<_> = report.notes.iter().map(|note| report.scrub(note)).collect();
+
+    let top = join([
+        format!("### {}: {}", label(report.stack), tally(report.plan)),
+        overview::dangers(report.plan, &entries, bytes / 8),
+        fit::markdown(&alert("WARNING", &join(warnings)), bytes / 8),
+        fit::markdown(&report.scrub(&code.unwrap_or_default()), bytes / 3),
+        overview::others(&entries, bytes / 16),
+    ]);
+    let end = join([
+        fit::markdown(&join(notes), bytes / 16),
+        footer(report.id(), report.commit, report.run_url.as_deref()),
+    ]);
+    let room = bytes.saturating_sub(top.len() + end.len() + 2 * GAP.len());
+    join([top, details::folded(&entries, medium, room), end])
+}
+
+impl Report<'_> {
+    /// A plan that failed must not be named, or it could pass for one that was reviewed.
+    fn id(&self) -> Option<&str> {
+        self.plan_id.filter(|_| !self.plan.errored)
+    }
+
+    /// Hides secrets in finished Markdown. Backticks and line ends stay, so code stays closed.
+    fn scrub(&self, markdown: &str) -> String {
+        let mut shown = String::new();
+        let mut done = 0;
+        for place in self.secrets.find(markdown) {
+            // The heading has the stack's name anyway, and commands to copy need it.
+            if markdown[place.clone()] == *self.stack.as_str() {
+                continue;
+            }
+            shown.push_str(&markdown[done..place.start]);
+            for piece in markdown[place.clone()].split_inclusive(['`', '\n']) {
+                let text = piece.trim_end_matches(['`', '\n']);
+                shown.push_str(if text.is_empty() { "" } else { HIDDEN });
+                shown.push_str(&piece[text.len()..]);
+            }
+            done = place.end;
+        }
+        shown + &markdown[done..]
+    }
+}
+
+const GAP: &str = "\n\n";
+const RUN_LINK: &str = "[run log](";
+
+/// Blocks of Markdown, without the empty ones.
+fn join(blocks: impl IntoIterator<Item = String>) -> String {
+    let blocks: Vec<String> = blocks.into_iter().collect();
+    let blocks = blocks.iter().map(|block| block.trim_end());
+    let blocks: Vec<&str> = blocks.filter(|block| !block.is_empty()).collect();
+    blocks.join(GAP)
+}
+
+/// One of GitHub's coloured boxes.
+fn alert(kind: &str, markdown: &str) -> String {
+    if markdown.is_empty() {
+        return String::new();
+    }
+    let quote = |line| format!("\n> {line}").trim_end().to_owned();
+    let lines: String = markdown.lines().map(quote).collect();
+    format!("> [!{kind}]{lines}")
+}
+
+/// An underscore is the one character of a name that can mean something in Markdown.
+fn label(stack: &Name) -> String {
+    stack.as_str().replace('_', "\\_")
+}
+
+fn footer(plan_id: Option<&str>, commit: Option<&str>, run_url: Option<&str>) -> String {
+    let short = |id: &str, length| -> String {
+        let plain = id.chars().filter(char::is_ascii_alphanumeric);
+        plain.take(length).collect()
+    };
+    let mut text = "Plan".to_owned();
+    text.extend(plan_id.map(|id| format!(" `{}`", short(id, 12))));
+    text.extend(commit.map(|commit| format!(" for commit {}", short(commit, 7))));
+    text.push_str(" · lambdaseal");
+    text.extend(run_url.map(|url| format!(" · {RUN_LINK}{url})")));
+    format!("<sub>{text}</sub>")
+}

@@ -1,0 +1,94 @@
+//! The folded diffs. A plan that does not fit loses detail in stages: long diffs are cut, then
+//! diffs give way to their headlines, then headlines to counts. Destroys are first in the list, so
+//! each stage reaches them last.
+
+use super::entry::Entry;
+use super::{Medium, overview, wording};
+use crate::markdown::fenced;
+use crate::text::count;
+
+/// The most lines of one diff, at each try.
+const LENGTHS: [usize; 3] = [usize::MAX, 100, 30];
+/// Room for the fold, the count of what was left out and the note that says so.
+const FRAME: usize = 700;
+
+pub fn folded(entries: &[Entry], medium: Medium, bytes: usize) -> String {
+    if entries.is_empty() {
+        return String::new();
+    }
+    let (width, advice) = match medium {
+        Medium::Comment { .. } => (1_000, "The run's summary has the long form."),
+        Medium::Summary { .. } => (20_000, "`terraform show` prints all of a saved plan."),
+    };
+    let (text, is_whole) = shrink(entries, width, bytes.saturating_sub(FRAME));
+    let diff = fenced("diff", &text);
+    let fold = format!("<details><summary>Terraform changes</summary>\n\n{diff}\n</details>");
+    if is_whole {
+        fold
+    } else {
+        format!("{fold}\n\n_Some detail is left out to fit. {advice}_")
+    }
+}
+
+fn shrink(entries: &[Entry], width: usize, bytes: usize) -> (String, bool) {
+    let mut room = Room(bytes);
+    let headlines = entries.iter().map(wording::headline);
+    let headlines: Vec<String> = headlines.take_while(|line| room.take(line)).collect();
+    if headlines.len() < entries.len() {
+        let rest = overview::remainder(&entries[headlines.len()..]);
+        return (format!("{}\n# … and {rest}", headlines.join("\n")), false);
+    }
+
+    let mut diffs: Vec<Vec<String>> = Vec::new();
+    let mut shown: Vec<String> = Vec::new();
+    let mut is_whole = true;
+    for length in LENGTHS {
+        let mut room = room;
+        shown.clear();
+        for (index, entry) in entries.iter().enumerate() {
+            if index == diffs.len() {
+                diffs.push(entry.diff(width));
+            }
+            let text = cut(&diffs[index], length);
+            if !room.take(&text) {
+                break;
+            }
+            shown.push(text);
+        }
+        if shown.len() == entries.len() {
+            break;
+        }
+        is_whole = false;
+    }
+    let blocks = headlines.iter().enumerate().map(|(index, headline)| {
+        match shown.get(index).map(String::as_str) {
+            Some("") => format!("{headline}\n\n"),
+            Some(diff) => format!("{headline}\n{diff}\n\n"),
+            None => format!("{headline}\n"),
+        }
+    });
+    (blocks.collect(), is_whole)
+}
+
+fn cut(lines: &[String], length: usize) -> String {
+    match lines.split_at_checked(length) {
+        Some((kept, rest @ [_, _, ..])) => {
+            let rest = count(rest.len(), "more line");
+            format!("{}\n      # … {rest}", kept.join("\n"))
+        }
+        _ => lines.join("\n"),
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Room(usize);
+
+impl Room {
+    /// Counts the text as it will be once escaped, and the longer fence that it may need.
+    fn take(&mut self, text: &str) -> bool {
+        let cost = fenced("", text).len() + (text.len() - text.trim_end().len());
+        let left = self.0.checked_sub(cost);
+        self.0 = left.unwrap_or(self.0);
+        left.is_some()
+    }
+}

@@ -1,0 +1,237 @@
+//! One thing that a plan does. Its text is made only when asked for, so a plan far too large to
+//! show costs little.
+
+use std::collections::HashSet;
+
+use serde_json::Value;
+
+use super::diff;
+use super::place::{PathStep, Place};
+use super::lines::{Lines, Sign};
+use super::node::{Fields, Node, Side, Text};
+use crate::terraform::plan::{
+    Action, DeferredChange, Invocation, OutputChange, Plan, ResourceChange, Values,
+};
+use crate::terraform::secrets::Secrets;
+
+/// In the order shown. When room runs out, the last go first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Kind {
+    Unknown,
+    Destroy,
+    Replace,
+    Forget,
+    Invoke,
+    Update,
+    Create,
+    Import,
+    Move,
+    Output,
+    Deferred,
+    Read,
+    Drift,
+}
+
+#[derive(Clone, Copy)]
+pub enum Subject<'a> {
+    Resource(&'a ResourceChange),
+    Deferred(&'a DeferredChange),
+    Output(&'a OutputChange),
+    Invocation(&'a Invocation),
+}
+
+pub struct Entry<'a> {
+    pub kind: Kind,
+    pub subject: Subject<'a>,
+    pub secrets: &'a Secrets,
+    /// Counted from 1, and only where the plan has several.
+    pub unit: Option<usize>,
+}
+
+pub fn all<'a>(plan: &'a Plan, secrets: &'a Secrets) -> Vec<Entry<'a>> {
+    let entry = |kind, subject, unit: usize| Entry {
+        kind,
+        subject,
+        secrets,
+        unit: (plan.units.len() > 1).then_some(unit + 1),
+    };
+    let mut entries = Vec::new();
+    let mut changing = HashSet::new();
+    for resource in plan.effective() {
+        changing.insert((resource.unit, &resource.address));
+        entries.push(entry(kind(resource), Subject::Resource(resource), resource.unit));
+    }
+    for action in &plan.action_invocations {
+        entries.push(entry(Kind::Invoke, Subject::Invocation(action), action.unit));
+    }
+    for output in &plan.output_changes {
+        if output.change.action() != Action::NoOp {
+            entries.push(entry(Kind::Output, Subject::Output(output), output.unit));
+        }
+    }
+    for deferred in &plan.deferred_changes {
+        let unit = deferred.resource_change.unit;
+        entries.push(entry(Kind::Deferred, Subject::Deferred(deferred), unit));
+    }
+    // Drift matters to a reviewer where the plan may undo it.
+    for drift in &plan.resource_drift {
+        let entry = entry(Kind::Drift, Subject::Resource(drift), drift.unit);
+        if changing.contains(&(drift.unit, &drift.address)) && !entry.changed_names().is_empty() {
+            entries.push(entry);
+        }
+    }
+    entries.sort_by_key(|entry| entry.kind);
+    entries
+}
+
+fn kind(resource: &ResourceChange) -> Kind {
+    match resource.action() {
+        Action::Unknown | Action::Open => Kind::Unknown,
+        Action::Delete => Kind::Destroy,
+        Action::DeleteThenCreate | Action::CreateThenDelete => Kind::Replace,
+        Action::Forget | Action::CreateAndForget => Kind::Forget,
+        Action::Update => Kind::Update,
+        Action::Create => Kind::Create,
+        Action::Read => Kind::Read,
+        Action::NoOp if resource.change.importing.is_some() => Kind::Import,
+        Action::NoOp => Kind::Move,
+    }
+}
+
+impl Entry<'_> {
+    pub fn resource(&self) -> Option<&ResourceChange> {
+        match self.subject {
+            Subject::Resource(resource) => Some(resource),
+            Subject::Deferred(deferred) => Some(&deferred.resource_change),
+            Subject::Output(_) | Subject::Invocation(_) => None,
+        }
+    }
+
+    /// The lines under the headline. `width` is the most characters shown of one string.
+    pub fn diff(&self, width: usize) -> Vec<String> {
+        let mut out = Lines::new(width);
+        match self.subject {
+            Subject::Output(output) => self.output(&mut out, output),
+            Subject::Invocation(action) => self.invocation(&mut out, action),
+            Subject::Resource(resource) => self.block(&mut out, resource),
+            Subject::Deferred(deferred) => self.block(&mut out, &deferred.resource_change),
+        }
+        out.lines
+    }
+
+    /// The attributes that an update sets. Those that only become unknown follow from the others.
+    pub fn changed_names(&self) -> Vec<String> {
+        let (old, new) = self.attributes();
+        let mut names: Vec<&Text> = old.keys().chain(new.keys()).collect();
+        names.sort();
+        names.dedup();
+        names.retain(|name| {
+            let [old, new] = [&old, &new].map(|side| side.get(name).unwrap_or(&Node::Null));
+            old != new
+        });
+        let is_known = |name: &&Text| new.get(name) != Some(&Node::Unknown);
+        if names.iter().any(is_known) {
+            names.retain(is_known);
+        }
+        names.into_iter().map(|name| name.shown.clone()).collect()
+    }
+
+    /// The paths of the attributes that force a replacement.
+    pub fn forcing(&self) -> Vec<Vec<PathStep>> {
+        let paths = self.resource().map(|r| &r.change.replace_paths);
+        let paths: Vec<Vec<Value>> = paths.and_then(|raw| raw.parse()).unwrap_or_default();
+        let step = |(depth, step): (usize, &Value)| match step.as_str() {
+            Some(name) if depth == 0 => PathStep::Key(Text::attribute(name, self.secrets)),
+            Some(key) => PathStep::Key(Text::of(key, self.secrets)),
+            None => PathStep::Index(step.as_u64().unwrap_or_default() as usize),
+        };
+        let path = |path: &Vec<Value>| path.iter().enumerate().map(step).collect();
+        paths.iter().map(path).collect()
+    }
+
+    fn attributes(&self) -> (Fields, Fields) {
+        let Some(resource) = self.resource() else {
+            return Default::default();
+        };
+        let mut values = resource.change.values();
+        if resource.kind == "terraform_data" {
+            // Its output repeats its input without the mark, and a boolean cannot be found by value.
+            for mask in [&mut values.before_sensitive, &mut values.after_sensitive] {
+                if let Some(input) = mask.get("input").cloned()
+                    && !mask["output"].to_string().contains("true")
+                {
+                    mask["output"] = input;
+                }
+            }
+        }
+        let [mut old, mut new] = sides(&values).map(|side| side.attributes(self.secrets));
+        if self.kind == Kind::Drift {
+            old.retain(|_, node| !node.is_blank());
+            new.retain(|_, node| !node.is_blank());
+        }
+        (old, new)
+    }
+
+    fn block(&self, out: &mut Lines, resource: &ResourceChange) {
+        let action = resource.action();
+        let (symbol, closing) = match action {
+            // Nothing about the object changes, so the headline says it all.
+            Action::Forget => return,
+            Action::NoOp if self.kind == Kind::Move => return,
+            Action::Delete if self.kind == Kind::Drift => return,
+            Action::NoOp | Action::Open => (" ", Sign::Same),
+            Action::Create => ("+", Sign::Added),
+            Action::Delete => ("-", Sign::Removed),
+            Action::Update => ("!", Sign::Same),
+            Action::Read => ("<=", Sign::Same),
+            Action::DeleteThenCreate => ("-/+", Sign::Same),
+            Action::CreateThenDelete => ("+/-", Sign::Same),
+            Action::CreateAndForget => ("+/.", Sign::Same),
+            Action::Unknown => ("?", Sign::Same),
+        };
+        let keyword = if resource.mode == "data" { "data" } else { "resource" };
+        let [kind, name] = [&resource.kind, &resource.name]
+            .map(|label| out.quoted(&self.secrets.scrub_address(label)));
+        out.lines.push(format!("{symbol} {keyword} {kind} {name} {{"));
+        let (old, new) = self.attributes();
+        let forcing = self.forcing();
+        out.indented(|out| {
+            let place = Place::root(&forcing, self.kind == Kind::Import);
+            diff::fields(out, &old, &new, &place);
+            if action == Action::Update && old == new {
+                let why = "# (no value differs: a sensitive mark or a write-only value may)";
+                out.push(Sign::Same, why);
+            }
+        });
+        out.push(closing, "}");
+    }
+
+    fn output(&self, out: &mut Lines, output: &OutputChange) {
+        let values = output.change.values();
+        let [old, new] = sides(&values).map(|side| side.node(self.secrets));
+        let pair = match output.change.action() {
+            Action::Create => (None, Some(&new)),
+            Action::Delete => (Some(&old), None),
+            _ => (Some(&old), Some(&new)),
+        };
+        let label = format!("{} = ", out.key(&Text::attribute(&output.name, self.secrets)));
+        diff::value(out, &label, "", pair, &Place::value());
+    }
+
+    fn invocation(&self, out: &mut Lines, action: &Invocation) {
+        let (config, unknown) = (action.config_values.value(), action.config_unknown.value());
+        let sensitive = action.config_sensitive.value();
+        let config = Side::new(&config, &unknown, [&sensitive; 2]).attributes(self.secrets);
+        let config = Node::Map(config);
+        let pair = (None, Some(&config));
+        diff::value(out, "config ", "", pair, &Place::root(&[], false));
+    }
+}
+
+fn sides(values: &Values) -> [Side<'_>; 2] {
+    let sensitive = [&values.before_sensitive, &values.after_sensitive];
+    [
+        Side::new(&values.before, &Value::Null, sensitive),
+        Side::new(&values.after, &values.after_unknown, sensitive),
+    ]
+}
