@@ -18,7 +18,11 @@ enum Delivery {
 }
 
 /// Returns the comment's URL, if there can be a comment.
-pub async fn plan(report: &Report<'_>, context: &Context, pr: Option<u64>) -> Result<Option<String>> {
+pub async fn plan(
+    report: &Report<'_>,
+    context: &Context,
+    pr: Option<u64>,
+) -> Result<Option<String>> {
     // Half, so that the stacks which follow in this step have room too.
     let bytes = (summary::room() / 2).saturating_sub(SUMMARY_NOTE);
     summary::append(&render::plan(report, Medium::Summary { bytes }))?;
@@ -34,7 +38,10 @@ pub async fn failure(
     context: &Context,
     pr: Option<u64>,
 ) -> Result<Option<String>> {
-    let head = context.pull.as_ref().and_then(|pull| pull.head_sha.as_deref());
+    let head = context
+        .pull
+        .as_ref()
+        .and_then(|pull| pull.head_sha.as_deref());
     let markdown = render::failure(stack, error, head, context.run_url().as_deref());
     summary::append(&markdown)?;
     let body = render::with_marker(stack, None, &markdown);
@@ -55,7 +62,9 @@ pub async fn outcome(
         return Ok(None);
     }
     let body = async |client: &Client, pr| {
-        let old = client.find_comment(pr, &render::marker_prefix(stack)).await?;
+        let old = client
+            .find_comment(pr, &render::marker_prefix(stack))
+            .await?;
         let old = old.as_ref().map(|comment| comment.body.as_str());
         Ok(render::with_outcome(stack, old, &section))
     };
@@ -64,7 +73,9 @@ pub async fn outcome(
 
 /// The plan that our own comment on the pull request shows.
 pub async fn reviewed_plan_id(client: &Client, stack: &Name, pr: u64) -> Result<Option<String>> {
-    let comment = client.find_comment(pr, &render::marker_prefix(stack)).await?;
+    let comment = client
+        .find_comment(pr, &render::marker_prefix(stack))
+        .await?;
     Ok(comment.and_then(|comment| render::plan_id(stack, &comment.body).map(str::to_owned)))
 }
 

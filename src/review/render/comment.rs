@@ -33,7 +33,10 @@ pub fn with_marker(stack: &Name, plan_id: Option<&str>, markdown: &str) -> Strin
 
 /// Only the first line counts: nothing from a plan can get there.
 pub fn plan_id<'a>(stack: &Name, comment: &'a str) -> Option<&'a str> {
-    let rest = comment.lines().next()?.strip_prefix(&marker_prefix(stack))?;
+    let rest = comment
+        .lines()
+        .next()?
+        .strip_prefix(&marker_prefix(stack))?;
     rest.strip_prefix("plan=")?.trim_end().strip_suffix(" -->")
 }
 
@@ -119,7 +122,10 @@ mod tests {
         let first = with_outcome(&prod(), Some(&plan), &format!("one {OUTCOME_END} more"));
         assert_eq!(
             with_outcome(&prod(), Some(&first), "two"),
-            plan.replace("diff", &format!("{OUTCOME_START}\n\ntwo\n\n{OUTCOME_END}\n\ndiff"))
+            plan.replace(
+                "diff",
+                &format!("{OUTCOME_START}\n\ntwo\n\n{OUTCOME_END}\n\ndiff")
+            )
         );
         assert_eq!(plan_id(&prod(), &with_outcome(&prod(), None, "x")), None);
     }

@@ -36,7 +36,8 @@ pub fn fields(out: &mut Lines, old: &Fields, new: &Fields, place: &Place) {
     }
     let widths = attributes.iter().map(|(name, ..)| name.chars().count());
     let width = widths.filter(|width| *width <= 40).max().unwrap_or(0);
-    let under = |key: &Text, within| place.below(within, |s| matches!(s, PathStep::Key(k) if k == key));
+    let under =
+        |key: &Text, within| place.below(within, |s| matches!(s, PathStep::Key(k) if k == key));
     for (name, key, pair) in attributes {
         let label = format!("{name:width$} = ");
         value(out, &label, "", pair, &under(key, place.inside()));
@@ -65,7 +66,8 @@ fn is_context(key: &Text, node: Option<&Node>, place: &Place) -> bool {
         Node::Text(text) => !text.shown.contains('\n'),
         other => matches!(other, Node::Literal(_)),
     };
-    let is_few = |node: &Node| matches!(node, Node::List(l) if l.len() <= 3 && l.iter().all(is_short));
+    let is_few =
+        |node: &Node| matches!(node, Node::List(l) if l.len() <= 3 && l.iter().all(is_short));
     place.show_all
         || node.is_some_and(|node| match place.within {
             Within::Json => is_short(node) || is_few(node),
@@ -85,7 +87,11 @@ pub fn value(out: &mut Lines, label: &str, end: &str, pair: Pair, place: &Place)
 }
 
 fn whole(out: &mut Lines, sign: Sign, label: &str, end: &str, node: &Node, place: &Place) {
-    let remark = if sign == Sign::Same { "" } else { place.remark(true) };
+    let remark = if sign == Sign::Same {
+        ""
+    } else {
+        place.remark(true)
+    };
     if let Some(text) = inline(out, node) {
         return out.push(sign, &format!("{label}{text}{end}{remark}"));
     }
@@ -123,7 +129,9 @@ fn changed(out: &mut Lines, label: &str, end: &str, old: &Node, new: &Node, plac
     let remark = place.remark(true);
     match (old, new) {
         (Node::Map(a), Node::Map(b)) => {
-            nest(out, new, place.remark(false), &|out| fields(out, a, b, place));
+            nest(out, new, place.remark(false), &|out| {
+                fields(out, a, b, place)
+            });
         }
         (Node::List(a), Node::List(b)) => {
             nest(out, new, place.remark(false), &|out| list(out, a, b, place));
@@ -134,7 +142,14 @@ fn changed(out: &mut Lines, label: &str, end: &str, old: &Node, new: &Node, plac
         }
         (Node::Json(a, _), Node::Json(b, _)) => {
             let (label, end) = (format!("{label}jsonencode("), format!("){end}{remark}"));
-            changed(out, &label, &end, a, b, &place.below(Within::Json, |_| false));
+            changed(
+                out,
+                &label,
+                &end,
+                a,
+                b,
+                &place.below(Within::Json, |_| false),
+            );
         }
         (Node::Text(a), Node::Text(b)) if is_multiline(a) || is_multiline(b) => {
             nest(out, new, remark, &|out| out.text_diff(a, b));

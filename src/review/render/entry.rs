@@ -6,9 +6,9 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use super::diff;
-use super::place::{PathStep, Place};
 use super::lines::{Lines, Sign};
 use super::node::{Fields, Node, Side, Text};
+use super::place::{PathStep, Place};
 use crate::terraform::plan::{
     Action, DeferredChange, Invocation, OutputChange, Plan, ResourceChange, Values,
 };
@@ -59,10 +59,18 @@ pub fn all<'a>(plan: &'a Plan, secrets: &'a Secrets) -> Vec<Entry<'a>> {
     let mut changing = HashSet::new();
     for resource in plan.effective() {
         changing.insert((resource.unit, &resource.address));
-        entries.push(entry(kind(resource), Subject::Resource(resource), resource.unit));
+        entries.push(entry(
+            kind(resource),
+            Subject::Resource(resource),
+            resource.unit,
+        ));
     }
     for action in &plan.action_invocations {
-        entries.push(entry(Kind::Invoke, Subject::Invocation(action), action.unit));
+        entries.push(entry(
+            Kind::Invoke,
+            Subject::Invocation(action),
+            action.unit,
+        ));
     }
     for output in &plan.output_changes {
         if output.change.action() != Action::NoOp {
@@ -189,10 +197,15 @@ impl Entry<'_> {
             Action::CreateAndForget => ("+/.", Sign::Same),
             Action::Unknown => ("?", Sign::Same),
         };
-        let keyword = if resource.mode == "data" { "data" } else { "resource" };
+        let keyword = if resource.mode == "data" {
+            "data"
+        } else {
+            "resource"
+        };
         let [kind, name] = [&resource.kind, &resource.name]
             .map(|label| out.quoted(&self.secrets.scrub_address(label)));
-        out.lines.push(format!("{symbol} {keyword} {kind} {name} {{"));
+        out.lines
+            .push(format!("{symbol} {keyword} {kind} {name} {{"));
         let (old, new) = self.attributes();
         let forcing = self.forcing();
         out.indented(|out| {
@@ -214,7 +227,10 @@ impl Entry<'_> {
             Action::Delete => (Some(&old), None),
             _ => (Some(&old), Some(&new)),
         };
-        let label = format!("{} = ", out.key(&Text::attribute(&output.name, self.secrets)));
+        let label = format!(
+            "{} = ",
+            out.key(&Text::attribute(&output.name, self.secrets))
+        );
         diff::value(out, &label, "", pair, &Place::value());
     }
 

@@ -39,7 +39,10 @@ impl Text {
         let places = secrets.find(text);
         if places.is_empty() {
             let shown = text.to_owned();
-            return Self { shown, hidden: None };
+            return Self {
+                shown,
+                hidden: None,
+            };
         }
         let found: Vec<&str> = places.into_iter().map(|place| &text[place]).collect();
         Self {

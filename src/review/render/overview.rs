@@ -62,7 +62,11 @@ pub fn others(entries: &[Entry], bytes: usize) -> String {
     // Outputs and reads follow from the rest, so they are listed only when they are all there is.
     let leading = others.partition_point(|entry| entry.kind < Kind::Output);
     let is_all = entries.first().is_some_and(|e| e.kind >= Kind::Output);
-    list(if is_all { others } else { &others[..leading] }, MOST_OTHERS, bytes)
+    list(
+        if is_all { others } else { &others[..leading] },
+        MOST_OTHERS,
+        bytes,
+    )
 }
 
 pub fn warnings(plan: &Plan, secrets: &Secrets) -> Vec<String> {
@@ -76,7 +80,10 @@ pub fn warnings(plan: &Plan, secrets: &Secrets) -> Vec<String> {
         warnings.push(format!("A check fails: {check}"));
     }
     if let Some(more @ 1..) = plan.failed_checks.len().checked_sub(MOST_CHECKS) {
-        warnings.push(format!("The run log has {}.", count(more, "more failed check")));
+        warnings.push(format!(
+            "The run log has {}.",
+            count(more, "more failed check")
+        ));
     }
     warnings
 }

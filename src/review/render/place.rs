@@ -66,4 +66,3 @@ impl<'a> Place<'a> {
         if forces { " # forces replacement" } else { "" }
     }
 }
-

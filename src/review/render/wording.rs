@@ -44,7 +44,11 @@ pub fn sentence(entry: &Entry) -> String {
     if entry.kind == Kind::Update {
         text.extend(listed(entry.changed_names(), as_code).map(|names| format!(": {names}")));
     }
-    text.extend(remarks(entry, as_code).iter().map(|remark| format!(", {remark}")));
+    text.extend(
+        remarks(entry, as_code)
+            .iter()
+            .map(|remark| format!(", {remark}")),
+    );
     text
 }
 
@@ -67,9 +71,17 @@ pub fn headline(entry: &Entry) -> String {
         Kind::Drift if action == Some(Action::Delete) => "was deleted outside Terraform",
         Kind::Drift => "was changed outside Terraform",
     };
-    let prefix = if entry.kind == Kind::Output { "output." } else { "" };
+    let prefix = if entry.kind == Kind::Output {
+        "output."
+    } else {
+        ""
+    };
     let mut text = format!("# {prefix}{} {fate}", name(entry, as_is));
-    text.extend(remarks(entry, as_is).iter().map(|remark| format!(", {remark}")));
+    text.extend(
+        remarks(entry, as_is)
+            .iter()
+            .map(|remark| format!(", {remark}")),
+    );
     text
 }
 
@@ -101,18 +113,28 @@ fn remarks(entry: &Entry, quote: Quote) -> Vec<String> {
     };
     let mut remarks = Vec::new();
     if entry.kind == Kind::Unknown {
-        remarks.extend(listed(resource.change.actions.clone(), quote).map(|a| format!("namely {a}")));
+        remarks
+            .extend(listed(resource.change.actions.clone(), quote).map(|a| format!("namely {a}")));
     }
     let forcing = entry.forcing().iter().map(|path| dotted(path)).collect();
     remarks.extend(listed(forcing, quote).map(|paths| format!("forced by {paths}")));
-    remarks.extend(resource.action_reason.as_deref().and_then(|r| reason(r, quote)));
+    remarks.extend(
+        resource
+            .action_reason
+            .as_deref()
+            .and_then(|r| reason(r, quote)),
+    );
     match resource.action() {
         Action::CreateThenDelete => remarks.push("creating the new one first".into()),
         Action::CreateAndForget => remarks.push("and a new one is created".into()),
         _ => {}
     }
     if let Some(previous) = resource.moved_from() {
-        let moved = if entry.kind == Kind::Move { "" } else { "moved " };
+        let moved = if entry.kind == Kind::Move {
+            ""
+        } else {
+            "moved "
+        };
         remarks.push(format!("{moved}from {}", address(previous)));
     }
     if let Some(importing) = &resource.change.importing {
@@ -122,7 +144,11 @@ fn remarks(entry: &Entry, quote: Quote) -> Vec<String> {
             (None, Some(identity)) => quote(&entry.secrets.scrub(&identity.to_string())),
             (None, None) => "an id that is not yet known".into(),
         };
-        let imported = if entry.kind == Kind::Import { "" } else { "imported " };
+        let imported = if entry.kind == Kind::Import {
+            ""
+        } else {
+            "imported "
+        };
         remarks.push(format!("{imported}from {source}"));
     }
     remarks

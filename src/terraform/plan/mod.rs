@@ -3,6 +3,7 @@
 
 mod change;
 mod counts;
+mod load;
 mod outline;
 mod raw;
 mod read;

@@ -87,9 +87,7 @@ impl Check {
 
 pub fn each_document(text: &str, mut found: impl FnMut(Document)) -> Result<()> {
     if text.len() as u64 > MAX_BYTES {
-        let limit = text::size(MAX_BYTES);
-        let message = format!("the plan is over the limit of {limit}");
-        return Err(Error::new(message).help("split the stack into smaller ones"));
+        return Err(too_large());
     }
     let (mut offset, mut plans) = (0, 0);
     while let Some(start) = next_start(text, offset) {
@@ -109,6 +107,11 @@ pub fn each_document(text: &str, mut found: impl FnMut(Document)) -> Result<()> 
     } else {
         Err(Error::new("there is no plan JSON in it").help(HOW))
     }
+}
+
+pub fn too_large() -> Error {
+    Error::new(format!("it is over the limit of {}", text::size(MAX_BYTES)))
+        .help("check that this is the file you meant, or split the stack into smaller ones")
 }
 
 /// Where the next JSON object begins: at the start of a line, or a plan after a log prefix.

@@ -1,0 +1,66 @@
+//! A plan from the file that a user names: saved, or as JSON.
+
+use std::io::Read;
+use std::path::Path;
+
+use super::{MAX_BYTES, Plan};
+use crate::config::Stack;
+use crate::error::{Error, Result};
+use crate::terraform::tool::Terraform;
+use crate::text;
+
+impl Plan {
+    /// `-` is standard input. A saved plan is read by the stack's own tool, in its directory.
+    pub async fn load(path: &Path, stack: &Stack) -> Result<Self> {
+        let headline = match path.to_str() {
+            Some("-") => "cannot read a plan from standard input".to_owned(),
+            _ => format!("cannot read the plan `{}`", path.display()),
+        };
+        let json = json(path, stack).await;
+        json.and_then(Self::parse).map_err(|e| e.within(headline))
+    }
+}
+
+async fn json(path: &Path, stack: &Stack) -> Result<String> {
+    let bytes = bytes(path)?;
+    if !is_saved_plan(&bytes) {
+        return Ok(text::decode(bytes));
+    }
+    let terraform = Terraform::new(stack)?;
+    if path.is_file() {
+        return terraform.show_json(&std::path::absolute(path)?).await;
+    }
+    // What came through a pipe cannot be read a second time.
+    let copy = tempfile::NamedTempFile::new()?;
+    fs_err::write(copy.path(), bytes)?;
+    terraform.show_json(copy.path()).await
+}
+
+fn bytes(path: &Path) -> Result<Vec<u8>> {
+    let unreadable = |error: std::io::Error| {
+        Error::from(error).help("give the file of `terraform plan -out`, or its `show -json` form")
+    };
+    let (source, length): (Box<dyn Read>, u64) = if path == Path::new("-") {
+        (Box::new(std::io::stdin()), 0)
+    } else {
+        let file = fs_err::File::open(path).map_err(unreadable)?;
+        let length = file.metadata()?.len();
+        (Box::new(file), length)
+    };
+    if length > MAX_BYTES {
+        return Err(super::read::too_large());
+    }
+    let mut bytes = Vec::with_capacity(length as usize);
+    let read = source.take(MAX_BYTES + 1).read_to_end(&mut bytes);
+    if read.map_err(unreadable)? as u64 > MAX_BYTES {
+        return Err(super::read::too_large());
+    }
+    Ok(bytes)
+}
+
+/// A zip, or the JSON envelope that OpenTofu puts around a plan that it encrypts.
+fn is_saved_plan(bytes: &[u8]) -> bool {
+    let end = &bytes[bytes.len().saturating_sub(64)..];
+    let is_encrypted = memchr::memmem::find(end, b"\"encryption_version\"").is_some();
+    bytes.starts_with(b"PK\x03\x04") || (bytes.starts_with(b"{\"meta\"") && is_encrypted)
+}
