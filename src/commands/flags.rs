@@ -98,12 +98,8 @@ impl StackFlags {
                     .help("pass `--stack` once, or list the stacks in `lambdaseal.toml`")),
             };
         }
-        let known = || project.stacks.iter().map(|stack| stack.name.as_str());
-        if let Some(missing) = names.iter().find(|name| known().all(|one| one != **name)) {
-            return Err(config::unknown("stack", missing, known()));
-        }
-        let is_wanted = |stack: &&Stack| names.is_empty() || names.contains(&stack.name.as_str());
-        Ok(project.stacks.iter().filter(is_wanted).cloned().collect())
+        let stacks = config::pick("stack", &self.stack, &project.stacks, |stack| &stack.name)?;
+        Ok(stacks.into_iter().cloned().collect())
     }
 
     /// The stack in `--stack-dir`, or in the working directory.

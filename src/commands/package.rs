@@ -1,8 +1,213 @@
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use futures_util::{StreamExt, TryStreamExt, stream};
+use serde_json::json;
+
+use super::flags::ProjectFlags;
+use crate::config::{self, Architecture, Build, Check, Code, Project, Source, Stack, Target};
 use crate::error::{Error, Result};
+use crate::name::Name;
+use crate::package::{self, Packaged, handoff, report};
+use crate::store::Store;
+use crate::{text, ui};
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// One function's folder, file or ready-made zip; no config file is read
+    dir: Option<PathBuf>,
+    #[command(flatten)]
+    function: FunctionFlags,
+    /// Package only this function or layer of the config; repeatable
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    only: Vec<String>,
+    /// Of the stacks with a bucket of their own, copy only to this one; repeatable
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    stack: Vec<String>,
+    /// Build twice, in different places, and fail if any file differs
+    #[arg(long)]
+    check_reproducible: bool,
+    /// Print the result as JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    project: ProjectFlags,
+}
 
-pub async fn run(_: Args) -> Result<()> {
-    Err(Error::usage("`package` is not built yet"))
+#[derive(Default, PartialEq, clap::Args)]
+struct FunctionFlags {
+    /// With DIR: the function's name [default: that of DIR]
+    #[arg(long)]
+    name: Option<String>,
+    /// With DIR: the Lambda runtime, such as python3.13
+    #[arg(long)]
+    runtime: Option<String>,
+    /// With DIR: the Lambda handler, such as app.handler
+    #[arg(long)]
+    handler: Option<String>,
+    /// With DIR: the architecture [default: x86_64]
+    #[arg(long)]
+    architecture: Option<Architecture>,
+    /// With DIR: the builder [default: detected]
+    #[arg(long)]
+    build: Option<Build>,
+    /// With DIR: files to leave out, in gitignore syntax; repeatable
+    #[arg(long, value_name = "PATTERN")]
+    exclude: Vec<String>,
+    /// Turn off a check before upload; repeatable
+    #[arg(long, value_name = "CHECK", value_delimiter = ',')]
+    skip_check: Vec<Check>,
+}
+
+pub async fn run(args: Args) -> Result<()> {
+    let project = args.project()?;
+    let targets = chosen_targets(&project, &args.only)?;
+    let stacks = stacks_with_buckets(&project, &args.stack)?;
+    let store = Store::of(&project, &project.storage).await?;
+
+    let title = format!("Packaging {}", text::count(targets.len(), "artifact"));
+    let group = ui::group(title);
+    let packaged = if args.check_reproducible {
+        package::package_twice(&project, &targets, &store).await?
+    } else {
+        package::package(&project, &targets, &store).await?
+    };
+    let mut copies = Vec::new();
+    for stack in stacks {
+        copies.push((Some(stack), copy_for(&project, stack, &packaged).await?));
+    }
+    drop(group);
+
+    // With one `--stack` that has its own bucket, the result describes that bucket.
+    let shown = usize::from(args.stack.len() == 1 && copies.len() == 1);
+    copies.insert(0, (None, packaged));
+    let mut written = Vec::new();
+    for (stack, packaged) in &copies {
+        let artifacts = packaged.iter();
+        let artifacts = artifacts.map(|(name, one)| (name.clone(), one.artifact.clone()));
+        let artifacts = artifacts.collect();
+        written.push((handoff::write(&project, *stack, &artifacts)?, artifacts));
+    }
+    let ((_, packaged), (tfvars, artifacts)) = (&copies[shown], &written[shown]);
+    handoff::publish(artifacts, tfvars)?;
+    report::summarize(packaged)?;
+    if args.json {
+        return ui::print_json(&json!({ "artifacts": packaged }));
+    }
+    report::print(packaged);
+    ui::note(format!("Variables for Terraform: {}", tfvars.display()));
+    if store.bucket().is_none() && copies.len() == 1 {
+        ui::note("No bucket is set, so the zips are in `.lambdaseal/store`.");
+    }
+    Ok(())
+}
+
+impl Args {
+    fn project(&self) -> Result<Project> {
+        let flags = &self.function;
+        let mut project = match &self.dir {
+            Some(_) if self.project.config.is_some() => {
+                return Err(Error::usage("a folder and a config cannot both be given")
+                    .help("to package one function of the config, pass `--only NAME`"));
+            }
+            Some(dir) => {
+                let mut project = config::without_file(&self.project.storage)?;
+                let target = flags.target(&config::absolute(&project.root, dir))?;
+                project.targets.insert(target.name.clone(), target);
+                project
+            }
+            None if flags.describe_a_function() => {
+                return Err(
+                    Error::usage("the flags describe a function, but no folder is given")
+                        .help("run `lambdaseal package DIR`, or set them in `lambdaseal.toml`"),
+                );
+            }
+            None => self.project.load()?,
+        };
+        for target in project.targets.values_mut() {
+            target.skip_checks.extend(&flags.skip_check);
+        }
+        Ok(project)
+    }
+}
+
+impl FunctionFlags {
+    fn describe_a_function(&self) -> bool {
+        let general = Self {
+            skip_check: self.skip_check.clone(),
+            ..Self::default()
+        };
+        *self != general
+    }
+
+    fn target(&self, path: &Path) -> Result<Target> {
+        if path.join(config::FILE_NAME).is_file() {
+            ui::warn("the folder's `lambdaseal.toml` is not read; to use it, pass `--config`");
+        }
+        let own_name = if path.is_dir() {
+            path.file_name()
+        } else {
+            path.file_stem()
+        };
+        Ok(Target {
+            name: match &self.name {
+                Some(name) => Name::new(name)?,
+                None => Name::nearest(&own_name.unwrap_or_default().to_string_lossy()),
+            },
+            is_layer: false,
+            code: Code::Source(Source {
+                path: path.to_owned(),
+                exclude: self.exclude.clone(),
+                build: self.build,
+                ..Source::default()
+            }),
+            runtime: self.runtime.clone(),
+            handler: self.handler.clone(),
+            architecture: self.architecture.unwrap_or_default(),
+            layers: Vec::new(),
+            skip_checks: Vec::new(),
+        })
+    }
+}
+
+fn chosen_targets<'a>(project: &'a Project, only: &[String]) -> Result<Vec<&'a Target>> {
+    if project.targets.is_empty() {
+        return Err(match &project.file {
+            Some(file) => Error::usage(format!("`{}` has no functions or layers", file.display()))
+                .help("add a `[functions.NAME]` table with a `source`"),
+            None => Error::usage("there is nothing to package: no `lambdaseal.toml` was found")
+                .help("run `lambdaseal package DIR` for one function, or `lambdaseal init`"),
+        });
+    }
+    let targets = project.targets.values();
+    config::pick("function or layer", only, targets, |target| &target.name)
+}
+
+fn stacks_with_buckets<'a>(project: &'a Project, named: &[String]) -> Result<Vec<&'a Stack>> {
+    // With no stacks in the config, `--stack` is a label that is meant for other commands.
+    let named = if project.stacks.is_empty() {
+        &[]
+    } else {
+        named
+    };
+    let mut stacks = config::pick("stack", named, &project.stacks, |stack| &stack.name)?;
+    stacks.retain(|stack| stack.storage != project.storage);
+    Ok(stacks)
+}
+
+async fn copy_for(
+    project: &Project,
+    stack: &Stack,
+    packaged: &BTreeMap<Name, Packaged>,
+) -> Result<BTreeMap<Name, Packaged>> {
+    let store = &Store::of(project, &stack.storage).await?;
+    let copies = stream::iter(packaged).map(|(name, one)| async move {
+        Result::<_>::Ok((name.clone(), package::upload_to(one, name, store).await?))
+    });
+    let copies = copies.buffer_unordered(package::REQUESTS_AT_ONCE);
+    copies.try_collect().await.map_err(|error| {
+        error
+            .within(format!("cannot copy to the bucket of `{}`", stack.name))
+            .detail("No outputs were written.")
+    })
 }

@@ -17,11 +17,9 @@ pub struct Document {
 }
 
 impl Document {
-    pub fn read(path: &Path) -> Result<Self> {
-        Ok(Self {
-            path: path.to_owned(),
-            text: read_text(path)?,
-        })
+    pub fn new(path: &Path, text: String) -> Self {
+        let path = path.to_owned();
+        Self { path, text }
     }
 
     pub fn path(&self) -> &Path {

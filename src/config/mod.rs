@@ -17,6 +17,7 @@ pub use paths::{FILE_NAME, absolute, repository_root, working_dir};
 pub use storage::StorageSettings;
 
 use crate::error::{Error, Result};
+use crate::name::Name;
 use crate::text;
 use document::Document;
 
@@ -28,9 +29,14 @@ pub fn load(file: Option<&Path>, flags: &StorageSettings) -> Result<Project> {
         None => paths::discover(&here),
     };
     match file {
-        Some(file) => project(&Document::read(&file)?, flags),
+        Some(file) => project(&Document::new(&file, document::read_text(&file)?), flags),
         None => without_file(flags),
     }
+}
+
+/// Reads a config that is not yet at `file`, which must be absolute.
+pub fn from_text(file: &Path, text: String) -> Result<Project> {
+    project(&Document::new(file, text), &StorageSettings::default())
 }
 
 /// A project in the working directory that only flags describe.
@@ -60,6 +66,23 @@ fn project(document: &Document, flags: &StorageSettings) -> Result<Project> {
         stacks: stacks::resolve(document, &file.stacks, &storage)?,
         storage,
     })
+}
+
+/// The items that are named, in their own order; all of them if none is.
+pub fn pick<'a, T>(
+    noun: &str,
+    names: &[String],
+    items: impl IntoIterator<Item = &'a T>,
+    name_of: fn(&T) -> &Name,
+) -> Result<Vec<&'a T>> {
+    let mut items: Vec<&T> = items.into_iter().collect();
+    let names: Vec<&str> = names.iter().map(|name| name.trim()).collect();
+    let known = || items.iter().map(|item| name_of(item).as_str());
+    if let Some(missing) = names.iter().find(|name| known().all(|one| one != **name)) {
+        return Err(unknown(noun, missing, known()));
+    }
+    items.retain(|item| names.is_empty() || names.contains(&name_of(item).as_str()));
+    Ok(items)
 }
 
 /// The error for a name that is none of the known ones.

@@ -1,7 +1,56 @@
 //! From source files to a stored zip.
 
+mod archive;
 mod artifact;
 mod builders;
 mod checks;
+mod contents;
+mod copy;
+mod files;
+pub mod handoff;
+mod module_inputs;
+mod parallel;
+mod ready_made;
+pub mod report;
+mod reproducible;
+mod run;
+mod selection;
+mod sources;
+mod tracked;
+mod workshop;
+
+use std::collections::BTreeMap;
 
 pub use artifact::{Artifact, Artifacts, Kind};
+pub use contents::UNZIPPED_LIMIT;
+pub use copy::{copy_to, upload_to};
+pub use run::{Packaged, REQUESTS_AT_ONCE};
+
+use crate::config::{Project, Target};
+use crate::error::Result;
+use crate::name::Name;
+use crate::store::Store;
+
+/// Builds and stores the targets. The error names every one that failed.
+pub async fn package(
+    project: &Project,
+    targets: &[&Target],
+    store: &Store,
+) -> Result<BTreeMap<Name, Packaged>> {
+    run::run(project, targets, store, false).await
+}
+
+/// Like [`package`], but stores only zips that a build in another place also gives.
+pub async fn package_twice(
+    project: &Project,
+    targets: &[&Target],
+    store: &Store,
+) -> Result<BTreeMap<Name, Packaged>> {
+    run::run(project, targets, store, true).await
+}
+
+/// What [`Artifact::sources`] would be, without building anything.
+pub fn sources_digest(project: &Project, target: &Target) -> Result<String> {
+    let selection = selection::Selector::new(project).select(target)?;
+    selection.digest.finish()
+}

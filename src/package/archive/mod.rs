@@ -1,0 +1,212 @@
+//! Entries in, one reproducible zip out. Files are compressed on every core and written in order.
+
+mod format;
+mod spool;
+#[cfg(test)]
+mod tests;
+
+use std::io::{self, BufWriter, Write};
+use std::path::PathBuf;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use indicatif::ProgressBar;
+use libdeflater::{CompressionLvl, Compressor};
+
+use super::contents::Entry;
+use super::files::Blob;
+use super::parallel;
+use crate::digest::{Hasher, Sha256};
+use crate::error::{Error, Result};
+use spool::{Held, Spool};
+
+/// The fastest level that stays within 1% of `zip` on compiled libraries. Part of every hash.
+const LEVEL: i32 = 5;
+
+const MEMORY_BUDGET: u64 = 96 << 20;
+
+/// Less than this is compressed sooner than threads are started. A file this large is begun
+/// first, so that no core is left with it at the end.
+const LARGE: u64 = 256 << 10;
+
+/// A file as it is in a zip.
+pub struct Packed {
+    crc: u32,
+    data: Held,
+}
+
+pub struct Archiver {
+    threads: usize,
+    spool: Spool,
+    /// Held by the zip that has all cores, which bounds the files in memory at once.
+    turn: Mutex<()>,
+}
+
+impl Archiver {
+    /// `scratch` takes what does not fit in memory.
+    pub fn new(scratch: PathBuf) -> Self {
+        Self {
+            threads: parallel::cores(),
+            spool: Spool::new(scratch, MEMORY_BUDGET),
+            turn: Mutex::new(()),
+        }
+    }
+
+    /// Writes the entries in the order given, and returns the hash of what was written.
+    pub fn write(&self, entries: &[Entry], sink: impl Write, bar: &ProgressBar) -> Result<Sha256> {
+        let mut queue = Queue::new(entries);
+        let mut turn = None;
+        if queue.is_large() {
+            turn = Some(parallel::lock(&self.turn));
+            // The zip before this one may have compressed the same files.
+            queue = Queue::new(entries);
+        }
+        let turn = turn.filter(|_| queue.is_large());
+        let helpers = if turn.is_some() { self.threads - 1 } else { 0 };
+        std::thread::scope(|scope| {
+            for _ in 0..helpers {
+                scope.spawn(|| {
+                    let mut packer = Packer::new(&self.spool);
+                    while let Some(blob) = queue.next() {
+                        packer.pack(blob);
+                    }
+                });
+            }
+            let result = self.write_in_order(entries, &queue, sink, bar);
+            queue.abandon();
+            result
+        })
+    }
+
+    /// While the next entry is not ready, this thread compresses too.
+    fn write_in_order(
+        &self,
+        entries: &[Entry],
+        queue: &Queue,
+        sink: impl Write,
+        bar: &ProgressBar,
+    ) -> Result<Sha256> {
+        let mut packer = Packer::new(&self.spool);
+        let mut buffer = Vec::new();
+        let mut zip = format::Writer::new(BufWriter::with_capacity(256 << 10, Hashing::new(sink)));
+        let is_drawn = !bar.is_hidden();
+        for entry in entries {
+            while entry.blob.packed.get().is_none() {
+                packer.pack(queue.next().unwrap_or(&entry.blob));
+            }
+            let packed = entry.blob.packed.wait().as_ref().map_err(Error::clone)?;
+            let header = format::Header {
+                path: &entry.path,
+                executable: entry.is_executable(),
+                crc: packed.crc,
+                size: entry.blob.stamp.size,
+            };
+            let data = self.spool.bytes(&packed.data, &mut buffer);
+            data.and_then(|data| zip.add(&header, data))
+                .map_err(cannot_write)?;
+            if is_drawn {
+                bar.inc(header.size);
+            }
+        }
+        let sink = zip.finish().and_then(|sink| Ok(sink.into_inner()?));
+        Ok(sink.map_err(cannot_write)?.finish())
+    }
+}
+
+pub fn cannot_write(error: io::Error) -> Error {
+    Error::new(format!("cannot write the zip: {error}"))
+        .help("check that `.lambdaseal/` can be written to and that its disk has room")
+}
+
+/// The files that are not compressed yet.
+struct Queue<'a> {
+    blobs: Vec<&'a Blob>,
+    next: AtomicUsize,
+}
+
+impl<'a> Queue<'a> {
+    fn new(entries: &'a [Entry]) -> Self {
+        let blobs = entries.iter().map(|entry| &*entry.blob);
+        let mut blobs: Vec<_> = blobs.filter(|blob| blob.packed.get().is_none()).collect();
+        blobs.sort_by_key(|blob| std::cmp::Reverse(blob.stamp.size / LARGE));
+        let next = AtomicUsize::new(0);
+        Self { blobs, next }
+    }
+
+    fn is_large(&self) -> bool {
+        self.blobs.iter().map(|blob| blob.stamp.size).sum::<u64>() >= LARGE
+    }
+
+    fn next(&self) -> Option<&'a Blob> {
+        let index = self.next.fetch_add(1, Ordering::Relaxed);
+        self.blobs.get(index).copied()
+    }
+
+    fn abandon(&self) {
+        self.next.store(self.blobs.len(), Ordering::Relaxed);
+    }
+}
+
+/// One thread's compressor and buffers.
+struct Packer<'a> {
+    spool: &'a Spool,
+    compressor: Compressor,
+    input: Vec<u8>,
+    output: Vec<u8>,
+}
+
+impl<'a> Packer<'a> {
+    fn new(spool: &'a Spool) -> Self {
+        let level = CompressionLvl::new(LEVEL).expect("libdeflate has this level");
+        Self {
+            spool,
+            compressor: Compressor::new(level),
+            input: Vec::new(),
+            output: Vec::new(),
+        }
+    }
+
+    /// Compresses the file, or waits for the thread that is doing so.
+    fn pack(&mut self, blob: &Blob) {
+        blob.packed.get_or_init(|| {
+            let content = blob.read(&mut self.input)?;
+            let room = self.compressor.deflate_compress_bound(content.len());
+            if self.output.len() < room {
+                self.output = vec![0; room];
+            }
+            let length = self.compressor.deflate_compress(content, &mut self.output);
+            let deflated = &self.output[..length.expect("the output has room for any result")];
+            let shrank = deflated.len() < content.len();
+            let data = self.spool.hold(if shrank { deflated } else { content });
+            Ok(Packed {
+                crc: libdeflater::crc32(content),
+                data: data.map_err(cannot_write)?,
+            })
+        });
+    }
+}
+
+/// Hashes what passes through it.
+pub struct Hashing<W>(W, Hasher);
+
+impl<W> Hashing<W> {
+    pub fn new(sink: W) -> Self {
+        Self(sink, Hasher::default())
+    }
+
+    pub fn finish(self) -> Sha256 {
+        self.1.finish()
+    }
+}
+
+impl<W: Write> Write for Hashing<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let written = self.0.write(bytes)?;
+        self.1.update(&bytes[..written]);
+        Ok(written)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
+}

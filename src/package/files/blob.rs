@@ -1,0 +1,153 @@
+//! One file's content, read at most once however many zips it goes into.
+
+use std::fs::Metadata;
+use std::io::{ErrorKind, Read};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use crate::error::{Error, Result};
+use crate::package::archive::Packed;
+use crate::package::checks::Origin;
+
+/// What a file looked like when it was listed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Stamp {
+    pub size: u64,
+    pub executable: bool,
+    modified: (i64, i64),
+    inode: u64,
+}
+
+impl From<&Metadata> for Stamp {
+    fn from(metadata: &Metadata) -> Self {
+        Self {
+            size: metadata.len(),
+            // Only the owner's bit is kept by git and spared by every umask.
+            executable: metadata.mode() & 0o100 != 0,
+            modified: (metadata.mtime(), metadata.mtime_nsec()),
+            inode: metadata.ino(),
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Blob {
+    /// With no link in it. Empty for content that is only in memory.
+    pub path: PathBuf,
+    pub stamp: Stamp,
+    pub packed: OnceLock<Result<Packed>>,
+    bytes: Option<Vec<u8>>,
+    wants_hash: AtomicBool,
+    hash: OnceLock<blake3::Hash>,
+}
+
+impl Blob {
+    pub fn on_disk(path: PathBuf, stamp: Stamp) -> Self {
+        Self {
+            path,
+            stamp,
+            ..Self::default()
+        }
+    }
+
+    pub fn in_memory(bytes: Vec<u8>) -> Self {
+        let mut blob = Self::default();
+        blob.stamp.size = bytes.len() as u64;
+        blob.bytes = Some(bytes);
+        blob
+    }
+
+    pub fn origin(&self) -> Origin<'_> {
+        let bytes = self.bytes.as_deref();
+        bytes.map_or(Origin::Disk(&self.path), Origin::Bytes)
+    }
+
+    /// The content, in `buffer` if it had to be read.
+    pub fn read<'a>(&'a self, buffer: &'a mut Vec<u8>) -> Result<&'a [u8]> {
+        if let Some(bytes) = &self.bytes {
+            return Ok(bytes);
+        }
+        let size = self.stamp.size as usize;
+        if buffer.len() < size {
+            *buffer = vec![0; size];
+        }
+        let content = &mut buffer[..size];
+        self.with_file(|file| file.read_exact(content))?;
+        if self.wants_hash.load(Ordering::Relaxed) {
+            self.hash.get_or_init(|| blake3::hash(content));
+        }
+        Ok(content)
+    }
+
+    /// Makes the next [`Self::read`] take the hash, which saves a read for [`Self::hash`].
+    pub fn hash_when_read(&self) {
+        self.wants_hash.store(true, Ordering::Relaxed);
+    }
+
+    pub fn hash(&self) -> Result<blake3::Hash> {
+        if let Some(hash) = self.hash.get() {
+            return Ok(*hash);
+        }
+        let mut hasher = blake3::Hasher::new();
+        self.with_file(|file| hasher.update_reader(file).map(drop))?;
+        Ok(*self.hash.get_or_init(|| hasher.finalize()))
+    }
+
+    /// Reads through `read`, and fails unless the file is still the one that was listed.
+    pub fn with_file(
+        &self,
+        read: impl FnOnce(&mut std::fs::File) -> std::io::Result<()>,
+    ) -> Result<()> {
+        let after = std::fs::File::open(&self.path).and_then(|mut file| {
+            read(&mut file)?;
+            file.metadata()
+        });
+        match after {
+            Ok(metadata) if Stamp::from(&metadata) == self.stamp => Ok(()),
+            Err(error)
+                if !matches!(error.kind(), ErrorKind::NotFound | ErrorKind::UnexpectedEof) =>
+            {
+                Err(unreadable(&self.path, &error))
+            }
+            _ => Err(Error::new(format!(
+                "`{}` changed while it was being read",
+                self.path.display()
+            ))
+            .help("let whatever writes it finish first, or add it to `exclude`")),
+        }
+    }
+}
+
+pub fn unreadable(path: &Path, error: &std::io::Error) -> Error {
+    let message = format!("cannot read `{}`: {error}", path.display());
+    Error::new(message).help(match error.kind() {
+        ErrorKind::PermissionDenied => "make it readable, or add it to `exclude`",
+        _ => "check the file and the disk, or add it to `exclude`",
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_that_changes_after_it_was_listed_is_refused() {
+        let dir = tempfile::tempdir().unwrap();
+        let path = dir.path().join("app.py");
+        for after in [Some("ab"), Some("abcd"), Some("xyz"), None] {
+            std::fs::write(&path, "abc").unwrap();
+            let file = std::fs::File::options().write(true).open(&path).unwrap();
+            file.set_modified(std::time::UNIX_EPOCH).unwrap();
+            let blob = Blob::on_disk(path.clone(), Stamp::from(&file.metadata().unwrap()));
+            assert_eq!(blob.read(&mut Vec::new()).unwrap(), b"abc");
+            match after {
+                Some(text) => std::fs::write(&path, text).unwrap(),
+                None => std::fs::remove_file(&path).unwrap(),
+            }
+            let error = blob.read(&mut Vec::new()).unwrap_err().to_string();
+            assert!(error.contains("app.py` changed while"), "{error}");
+        }
+    }
+}

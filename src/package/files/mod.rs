@@ -1,0 +1,108 @@
+//! Choosing files. Functions that share a folder share one listing of it, and one read of each file.
+
+mod blob;
+pub mod excludes;
+mod walk;
+
+use std::collections::HashMap;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use ignore::gitignore::Gitignore;
+
+pub use blob::{Blob, Stamp};
+
+use super::parallel::{self, Memo};
+use crate::error::{Error, Result};
+use walk::{Found, Walk};
+
+/// Files by their path in a folder, sorted. One file that was named by itself has an empty path.
+pub type Listing = Arc<[(String, Arc<Blob>)]>;
+
+pub struct Files {
+    repository: PathBuf,
+    matchers: Memo<Vec<String>, Result<Arc<Gitignore>>>,
+    listings: Memo<(PathBuf, Vec<String>), Result<Listing>>,
+    blobs: Mutex<HashMap<(OsString, Stamp), Arc<Blob>>>,
+}
+
+impl Files {
+    pub fn new(repository: PathBuf) -> Self {
+        Self {
+            repository,
+            matchers: Memo::default(),
+            listings: Memo::default(),
+            blobs: Mutex::default(),
+        }
+    }
+
+    /// A folder or a file as it was when it was first listed in this run.
+    pub fn list(&self, path: &Path, excludes: &[String]) -> Result<Listing> {
+        let key = (path.to_owned(), excludes.to_vec());
+        self.listings.get(key, || self.list_again(path, excludes))
+    }
+
+    /// A folder or a file as it is now.
+    pub fn list_again(&self, path: &Path, excludes: &[String]) -> Result<Listing> {
+        let excludes = self.matcher(excludes)?;
+        let root = self.locate(path)?;
+        let metadata = fs_err::metadata(&root)?;
+        let found = if metadata.is_file() {
+            vec![Found {
+                name: String::new(),
+                path: root,
+                stamp: Stamp::from(&metadata),
+            }]
+        } else {
+            // `package DIR` may name a folder in another repository.
+            let elsewhere = crate::config::repository_root(&root);
+            let elsewhere = elsewhere.filter(|_| !root.starts_with(&self.repository));
+            let walk = Walk {
+                root: &root,
+                repository: elsewhere.as_ref().unwrap_or(&self.repository),
+                excludes: &excludes,
+            };
+            walk.files()?
+        };
+        let mut blobs = parallel::lock(&self.blobs);
+        blobs.reserve(found.len());
+        let shared = found.into_iter().map(|Found { name, path, stamp }| {
+            let known = blobs.entry((path.clone().into(), stamp));
+            let blob = known.or_insert_with(|| Arc::new(Blob::on_disk(path, stamp)));
+            (name, Arc::clone(blob))
+        });
+        Ok(shared.collect())
+    }
+
+    pub fn matcher(&self, patterns: &[String]) -> Result<Arc<Gitignore>> {
+        let compile = || excludes::compile(patterns).map(Arc::new);
+        self.matchers.get(patterns.to_vec(), compile)
+    }
+
+    /// The path without links. One written inside the repository must stay there.
+    pub fn locate(&self, path: &Path) -> Result<PathBuf> {
+        if path.symlink_metadata().is_err() {
+            return Err(missing(path));
+        }
+        let is_inside = path.starts_with(&self.repository);
+        let bound = if is_inside {
+            &*self.repository
+        } else {
+            "/".as_ref()
+        };
+        walk::follow(path, &[bound])
+    }
+}
+
+fn missing(path: &Path) -> Error {
+    let siblings = path.parent().and_then(|folder| folder.read_dir().ok());
+    let names = siblings.into_iter().flatten().flatten();
+    let names: Vec<String> = names.flat_map(|e| e.file_name().into_string()).collect();
+    let wanted = path.file_name().unwrap_or_default().to_string_lossy();
+    let help = match crate::text::nearest(&wanted, names.iter().map(String::as_str)) {
+        Some(nearest) => format!("did you mean `{nearest}`? If a build makes it, run that first"),
+        None => "correct the path. If a build makes it, run that first".to_owned(),
+    };
+    Error::new(format!("`{}` does not exist", path.display())).help(help)
+}

@@ -1,0 +1,62 @@
+//! Each artifact as inputs of terraform-aws-modules/lambda.
+//!
+//! There is no name among them: a unit usually adds its own prefix, which a `merge()` would undo.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+use super::{Artifact, Artifacts, Kind};
+use crate::config::Architecture;
+use crate::name::Name;
+
+pub fn of<'a>(artifacts: &'a Artifacts, local_store: &Path) -> BTreeMap<&'a Name, Value> {
+    let each = artifacts.iter();
+    each.map(|(name, artifact)| (name, inputs(artifact, local_store)))
+        .collect()
+}
+
+fn inputs(artifact: &Artifact, local_store: &Path) -> Value {
+    // A stand-in runs anywhere, so it leaves the choice to the unit unless one was made.
+    let is_free = artifact.placeholder && artifact.architecture == Architecture::default();
+    let architectures = (!is_free).then_some([artifact.architecture]);
+    let mut inputs = match artifact.kind {
+        Kind::Function => json!({
+            "handler": artifact.handler,
+            "runtime": artifact.runtime,
+            "architectures": architectures,
+        }),
+        Kind::Layer => json!({
+            "create_layer": true,
+            "compatible_runtimes": artifact.runtime.as_ref().map(|runtime| [runtime]),
+            "compatible_architectures": architectures,
+        }),
+        Kind::Image => json!({
+            "package_type": "Image",
+            "image_uri": artifact.image_uri,
+            "architectures": architectures,
+        }),
+    };
+    inputs["create_package"] = false.into();
+    inputs["ignore_source_code_hash"] = true.into();
+    match (&artifact.bucket, &artifact.key) {
+        (Some(bucket), Some(key)) => {
+            let object = json!({ "bucket": bucket, "key": key, "version_id": artifact.version_id });
+            inputs["s3_existing_package"] = without_nulls(object);
+        }
+        (None, Some(key)) => {
+            inputs["local_existing_package"] = local_store.join(key).to_string_lossy().into();
+        }
+        (_, None) => {}
+    }
+    without_nulls(inputs)
+}
+
+/// In a `merge()`, a null would wipe out the unit's own value.
+fn without_nulls(mut object: Value) -> Value {
+    if let Some(fields) = object.as_object_mut() {
+        fields.retain(|_, value| !value.is_null());
+    }
+    object
+}

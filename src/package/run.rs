@@ -1,0 +1,184 @@
+//! One run of packaging: each zip is stored while the next ones are being built.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use futures_util::{StreamExt, stream};
+use serde::Serialize;
+use tokio::sync::mpsc;
+
+use super::checks::Checks;
+use super::reproducible::Trial;
+use super::sources::Pending;
+use super::workshop::{Built, Workshop};
+use super::{Artifact, Kind, builders, handoff};
+use crate::config::{Code, Project, Target};
+use crate::error::{Context, Error, Result};
+use crate::name::Name;
+use crate::store::Store;
+use crate::{text, ui};
+
+/// How many artifacts are on their way to or from AWS at once.
+pub const REQUESTS_AT_ONCE: usize = 8;
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Packaged {
+    #[serde(flatten)]
+    pub artifact: Artifact,
+    /// The zip on this machine.
+    pub path: Option<PathBuf>,
+    pub size: Option<u64>,
+    pub unzipped_size: Option<u64>,
+    /// False if the store had it already.
+    pub uploaded: bool,
+}
+
+/// None for a good zip that was not stored, because the run had failed by then.
+type Outcome = (Name, Result<Option<Packaged>>);
+
+pub async fn run(
+    project: &Project,
+    targets: &[&Target],
+    store: &Store,
+    check_reproducible: bool,
+) -> Result<BTreeMap<Name, Packaged>> {
+    let is_image = |target: &Target| matches!(target.code, Code::Image(_));
+    let (images, zips): (Vec<_>, Vec<_>) = targets.iter().copied().cloned().partition(is_image);
+    let dir = handoff::make_dir(project, "zips")?;
+    let failed = Arc::new(AtomicBool::new(false));
+
+    // A full channel holds the builds back, so finished zips do not pile up.
+    let (sender, mut receiver) = mpsc::channel(REQUESTS_AT_ONCE);
+    let building = tokio::task::spawn_blocking({
+        let (project, dir, failed) = (project.clone(), dir.clone(), Arc::clone(&failed));
+        move || {
+            let trial = check_reproducible.then(|| Trial::build(&project, &zips));
+            let trial = trial.transpose()?;
+            let workshop = Workshop::new(&project, &dir, Some(Checks::default()));
+            workshop.build(&zips, |target, mut built| {
+                if let (Some(trial), Ok(zip)) = (&trial, &built) {
+                    built = trial.compare(&target.name, zip).and(built);
+                }
+                failed.fetch_or(built.is_err(), Ordering::Relaxed);
+                // The receiver is gone only if the run was cancelled.
+                let _ = sender.blocking_send((target.clone(), built));
+            });
+            Result::<()>::Ok(())
+        }
+    });
+    let (dir, failed) = (&dir, &*failed);
+    let storing = stream::poll_fn(|context| receiver.poll_recv(context))
+        .map(|(target, built)| settle(target, built, store, dir, failed))
+        .buffer_unordered(REQUESTS_AT_ONCE);
+    let resolving = stream::iter(images)
+        .map(resolve)
+        .buffer_unordered(REQUESTS_AT_ONCE);
+    let outcomes = stream::select(storing, resolving).collect().await;
+    building.await.context(|| "cannot finish the build")??;
+    gather(outcomes)
+}
+
+async fn settle(
+    target: Target,
+    built: Result<Built>,
+    store: &Store,
+    dir: &Path,
+    failed: &AtomicBool,
+) -> Outcome {
+    let result = match built {
+        Err(error) => Err(error.detail("Nothing was uploaded for it.")),
+        Ok(_) if failed.load(Ordering::Relaxed) => Ok(None),
+        Ok(built) => put(&target, built, store, dir).await.map(Some),
+    };
+    failed.fetch_or(result.is_err(), Ordering::Relaxed);
+    (target.name, result)
+}
+
+async fn put(target: &Target, built: Built, store: &Store, dir: &Path) -> Result<Packaged> {
+    let name = &target.name;
+    let key = store.artifact_key(name, &built.sha256);
+    let _spinner = store
+        .bucket()
+        .map(|_| ui::spinner(format!("Uploading {name}")));
+    let stored = store.put_file(&key, &built.file, &built.sha256).await?;
+    let path = match store.bucket() {
+        None => store.locate(&key).into(),
+        Some(_) => {
+            let path = dir.join(format!("{name}.zip"));
+            let kept = built.file.persist(&path);
+            kept.context(|| format!("cannot write `{}`", path.display()))?;
+            path
+        }
+    };
+    if ui::in_actions() {
+        let verb = if stored.uploaded {
+            "stored"
+        } else {
+            "already stored"
+        };
+        ui::note(format!("{name}: {}, {verb}", text::size(built.size)));
+    }
+    Ok(Packaged {
+        artifact: Artifact {
+            kind: if target.is_layer {
+                Kind::Layer
+            } else {
+                Kind::Function
+            },
+            bucket: store.bucket().map(str::to_owned),
+            key: Some(key),
+            sha256: Some(built.sha256),
+            source_code_hash: Some(built.sha256.base64()),
+            version_id: stored.version_id,
+            image_uri: None,
+            runtime: target.runtime.clone(),
+            handler: target.handler.clone(),
+            architecture: target.architecture,
+            placeholder: matches!(target.code, Code::Placeholder),
+            sources: Some(built.sources),
+        },
+        path: Some(path),
+        size: Some(built.size),
+        unzipped_size: Some(built.unzipped_size),
+        uploaded: stored.uploaded,
+    })
+}
+
+async fn resolve(target: Target) -> Outcome {
+    let resolved = async {
+        let Code::Image(reference) = &target.code else {
+            return Ok(None);
+        };
+        let mut artifact = builders::resolve_image(&target, reference).await?;
+        artifact.sources = Some(Pending::of_settings(&target).finish()?);
+        Ok(Some(Packaged {
+            artifact,
+            path: None,
+            size: None,
+            unzipped_size: None,
+            uploaded: false,
+        }))
+    };
+    let result = resolved.await;
+    (target.name, result)
+}
+
+fn gather(outcomes: BTreeMap<Name, Result<Option<Packaged>>>) -> Result<BTreeMap<Name, Packaged>> {
+    let total = outcomes.len();
+    let mut packaged = BTreeMap::new();
+    let mut errors = Vec::new();
+    for (name, outcome) in outcomes {
+        match outcome {
+            Ok(done) => packaged.extend(done.map(|done| (name, done))),
+            Err(error) => errors.push(error),
+        }
+    }
+    // A missing bucket fails every upload in the same words.
+    errors.dedup_by_key(|error| error.to_string());
+    Error::gather(errors, |failures| {
+        format!("{failures} of {total} artifacts failed, so no outputs were written")
+    })?;
+    Ok(packaged)
+}

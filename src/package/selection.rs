@@ -1,0 +1,105 @@
+//! A target's own files, listed before anything is built.
+
+use super::builders::{self, Layout};
+use super::contents::Part;
+use super::files::{Files, Listing, excludes};
+use super::sources::{Pending, Sources};
+use crate::config::{Code, Project, Source, Target};
+use crate::error::{Error, Result};
+
+pub struct Selection {
+    /// The source if it is shipped, and each include unless a command has yet to run.
+    pub parts: Vec<Part>,
+    pub digest: Pending,
+}
+
+pub struct Selector<'a> {
+    project: &'a Project,
+    pub files: Files,
+    sources: Sources,
+}
+
+impl<'a> Selector<'a> {
+    pub fn new(project: &'a Project) -> Self {
+        Self {
+            project,
+            files: Files::new(project.repository()),
+            sources: Sources::new(project.repository()),
+        }
+    }
+
+    pub fn select(&self, target: &Target) -> Result<Selection> {
+        let Code::Source(source) = &target.code else {
+            let (parts, digest) = (Vec::new(), Pending::of_settings(target));
+            return Ok(Selection { parts, digest });
+        };
+        let failed = |error| cannot_package(target, error);
+        self.files.locate(&source.path).map_err(failed)?;
+        let layout = if source.is_archive() {
+            archive_layout(source).map_err(failed)?
+        } else {
+            builders::layout(self.project, target, source)?
+        };
+        let parts = self.parts(source, &layout).map_err(failed)?;
+        let digest = self
+            .sources
+            .begin(&self.files, (target, source), &layout, &parts)
+            .map_err(failed)?;
+        Ok(Selection { parts, digest })
+    }
+
+    fn parts(&self, source: &Source, layout: &Layout) -> Result<Vec<Part>> {
+        let mut parts = Vec::new();
+        if let Some(folder) = &layout.source_at {
+            let patterns = excludes::after_defaults(&[&layout.source_excludes, &source.exclude]);
+            let files = self.files.list(&source.path, &patterns)?;
+            let mut to = folder.clone();
+            if is_one_file(&files) {
+                let name = source.path.file_name().unwrap_or_default().display();
+                to = format!("{to}/{name}").trim_start_matches('/').to_owned();
+            }
+            parts.push(Part { files, to });
+        }
+        if source.command.is_none() {
+            parts.extend(self.includes(source)?);
+        }
+        Ok(parts)
+    }
+
+    pub fn includes(&self, source: &Source) -> Result<Vec<Part>> {
+        let patterns = excludes::after_defaults(&[&source.exclude]);
+        let parts = source.include.iter().map(|include| {
+            let files = match source.command {
+                Some(_) => self.files.list_again(&include.from, &patterns)?,
+                None => self.files.list(&include.from, &patterns)?,
+            };
+            if files.is_empty() {
+                let from = include.from.display();
+                return Err(Error::new(format!("`{from}` has no files to include"))
+                    .help("check `exclude`; for a submodule, check out with `submodules: true`"));
+            }
+            let to = include.to.clone();
+            Ok(Part { files, to })
+        });
+        parts.collect()
+    }
+}
+
+fn is_one_file(files: &Listing) -> bool {
+    matches!(&files[..], [(name, _)] if name.is_empty())
+}
+
+fn archive_layout(source: &Source) -> Result<Layout> {
+    if !source.include.is_empty() || !source.exclude.is_empty() || source.command.is_some() {
+        return Err(Error::usage("a ready-made zip is stored as it is")
+            .help("remove `include`, `exclude` and `command`, or point `source` at a folder"));
+    }
+    Ok(Layout {
+        source_at: Some(String::new()),
+        ..Layout::default()
+    })
+}
+
+pub fn cannot_package(target: &Target, error: Error) -> Error {
+    error.within(format!("cannot package `{}`", target.name))
+}

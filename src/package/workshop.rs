@@ -1,0 +1,189 @@
+//! Building the zips of one run, several at a time, with all that they have in common done once.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use tempfile::TempPath;
+
+use super::archive::{self, Archiver};
+use super::builders::{self, Builders, Tree};
+use super::checks::{self, Checks, Origin};
+use super::contents::{self, Entry, Part};
+use super::files::Blob;
+use super::parallel::{self, Memo};
+use super::ready_made::{self, Member};
+use super::selection::{Selection, Selector, cannot_package};
+use crate::config::{Code, Project, Source, Target};
+use crate::digest::Sha256;
+use crate::error::{Error, Result};
+use crate::name::Name;
+use crate::ui;
+
+/// A finished zip, deleted when dropped.
+pub struct Built {
+    pub file: TempPath,
+    pub sha256: Sha256,
+    pub size: u64,
+    pub unzipped_size: u64,
+    pub sources: String,
+}
+
+enum Contents {
+    Files(Vec<Entry>),
+    ReadyMade(Arc<Blob>, Vec<Member>),
+}
+
+impl Contents {
+    fn files(&self) -> Vec<checks::File<'_>> {
+        let file = |path, size, origin| checks::File { path, size, origin };
+        match self {
+            Self::Files(entries) => entries
+                .iter()
+                .map(|entry| file(&entry.path, entry.blob.stamp.size, entry.blob.origin()))
+                .collect(),
+            Self::ReadyMade(zip, members) => members
+                .iter()
+                .map(|member| file(&member.path, member.size, Origin::Zip(&zip.path)))
+                .collect(),
+        }
+    }
+}
+
+struct Job<'a> {
+    target: &'a Target,
+    selection: Selection,
+}
+
+pub struct Workshop<'a> {
+    selector: Selector<'a>,
+    builders: Builders,
+    checks: Option<Checks>,
+    archiver: Archiver,
+    layers: Memo<Name, Result<Arc<Contents>>>,
+    dir: PathBuf,
+}
+
+impl<'a> Workshop<'a> {
+    /// The zips are made in `dir`.
+    pub fn new(project: &'a Project, dir: &Path, checks: Option<Checks>) -> Self {
+        Self {
+            selector: Selector::new(project),
+            builders: Builders::new(project),
+            checks,
+            archiver: Archiver::new(dir.to_owned()),
+            layers: Memo::default(),
+            dir: dir.to_owned(),
+        }
+    }
+
+    /// Gives each target's result to `deliver` as soon as it is known.
+    pub fn build(&self, targets: &[Target], deliver: impl Fn(&Target, Result<Built>) + Sync) {
+        // Every listing comes first, so that no command's output can slip into another zip.
+        let select = |target| self.selector.select(target);
+        let selections = parallel::map(targets, parallel::cores(), select);
+        let mut jobs = Vec::new();
+        for (target, selection) in targets.iter().zip(selections) {
+            match selection {
+                Ok(selection) => jobs.push(Job { target, selection }),
+                Err(error) => deliver(target, Err(error)),
+            }
+        }
+        jobs.sort_by_key(|job| !job.target.is_layer);
+        // Installs mostly wait for the network, so a small machine runs more than it has cores.
+        let threads = parallel::cores().clamp(4, 16);
+        parallel::map(&jobs, threads, |job| {
+            deliver(job.target, self.build_one(job, &jobs));
+        });
+    }
+
+    fn build_one(&self, job: &Job, jobs: &[Job]) -> Result<Built> {
+        let contents = self.contents(job)?;
+        let files = contents.files();
+        if let Some(checks) = &self.checks {
+            // A layer that failed is reported under its own name.
+            let layers = jobs.iter().take_while(|other| other.target.is_layer);
+            let used = layers.filter(|layer| job.target.layers.contains(&layer.target.name));
+            let used: Vec<_> = used
+                .filter_map(|layer| Some((&layer.target.name, self.contents(layer).ok()?)))
+                .collect();
+            let listed: Vec<_> = used.iter().map(|(name, c)| (name, c.files())).collect();
+            let layers = listed.iter();
+            let layers = layers.map(|(name, files)| checks::Layer { name, files });
+            checks.run(job.target, &files, &layers.collect::<Vec<_>>())?;
+        }
+        let unzipped_size = files.iter().map(|file| file.size).sum();
+        self.write(job, &contents, unzipped_size)
+            .map_err(|error| cannot_package(job.target, error))
+    }
+
+    fn write(&self, job: &Job, contents: &Contents, unzipped_size: u64) -> Result<Built> {
+        let mut file = super::handoff::temporary_in(&self.dir).map_err(archive::cannot_write)?;
+        let sha256 = match contents {
+            Contents::Files(entries) => {
+                let bar = ui::byte_bar(format!("Zipping {}", job.target.name), unzipped_size);
+                self.archiver.write(entries, file.as_file_mut(), &bar)?
+            }
+            Contents::ReadyMade(zip, _) => ready_made::copy(zip, file.as_file_mut())?,
+        };
+        Ok(Built {
+            size: file.as_file().metadata()?.len(),
+            file: file.into_temp_path(),
+            sha256,
+            unzipped_size,
+            sources: job.selection.digest.finish()?,
+        })
+    }
+
+    fn contents(&self, job: &Job) -> Result<Arc<Contents>> {
+        let gather = || self.gather(job).map(Arc::new);
+        if job.target.is_layer {
+            self.layers.get(job.target.name.clone(), gather)
+        } else {
+            gather()
+        }
+    }
+
+    fn gather(&self, Job { target, selection }: &Job) -> Result<Contents> {
+        let parts = &selection.parts;
+        let failed = |error| cannot_package(target, error);
+        let entries = match &target.code {
+            Code::Source(source) if source.is_archive() => {
+                let zip = Arc::clone(&parts[0].files[0].1);
+                let members = ready_made::members(&zip.path).map_err(failed)?;
+                let sizes = members.iter().map(|one| (one.path.as_str(), one.size));
+                contents::check_size(sizes).map_err(failed)?;
+                return Ok(Contents::ReadyMade(zip, members));
+            }
+            Code::Source(source) => self.entries(target, source, parts)?,
+            _ => {
+                let files = builders::placeholder(target).into_iter();
+                let blobs = files.map(|(path, bytes)| (path, Arc::new(Blob::in_memory(bytes))));
+                blobs.map(|(path, blob)| Entry { path, blob }).collect()
+            }
+        };
+        let entries = contents::arrange(entries).map_err(failed)?;
+        Ok(Contents::Files(entries))
+    }
+
+    /// The target's own files, and what its builder adds to them.
+    fn entries(&self, target: &Target, source: &Source, parts: &[Part]) -> Result<Vec<Entry>> {
+        let failed = |error: Error| cannot_package(target, error);
+        let mut trees = self.builders.prepare(target, source)?.trees;
+        let mut entries: Vec<Entry> = parts.iter().flat_map(Part::entries).collect();
+        if source.command.is_some() {
+            let includes = self.selector.includes(source).map_err(failed)?;
+            entries.extend(includes.iter().flat_map(Part::entries));
+        }
+        let own = entries.iter().map(|e| (&*e.path, &*e.blob.path));
+        trees.extend(
+            self.builders
+                .bytecode(target, source, &Vec::from_iter(own))?,
+        );
+        for Tree { dir, to } in trees {
+            let files = self.selector.files.list(&dir, &source.exclude);
+            let files = files.map_err(failed)?;
+            entries.extend(Part { files, to }.entries());
+        }
+        Ok(entries)
+    }
+}
