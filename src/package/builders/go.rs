@@ -1,0 +1,143 @@
+//! Go: a static `bootstrap` with no path, commit or build id in it.
+
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::{Job, Tree, files, tool};
+use crate::config::{Architecture, Source};
+use crate::error::{Error, Result};
+
+pub struct Module {
+    root: PathBuf,
+    /// The folder of the main package.
+    main: PathBuf,
+}
+
+pub fn has_code(dir: &Path) -> bool {
+    dir.join("go.mod").is_file() || files::children(dir).iter().any(|path| is_code(path))
+}
+
+fn is_code(path: &Path) -> bool {
+    let name = files::name(path);
+    name.ends_with(".go") && !name.ends_with("_test.go")
+}
+
+impl Module {
+    pub fn around(dir: &Path, source: &Source) -> Option<Self> {
+        Some(Self {
+            root: files::nearest_with(dir, &["go.mod"])?.to_owned(),
+            main: files::join(dir, source.main.as_deref().unwrap_or(".")),
+        })
+    }
+
+    /// The files of the local packages that `main` imports. The whole module would be too much:
+    /// it is often the whole repository, and any merge would then count as a change of code.
+    pub fn inputs(&self) -> Result<Vec<PathBuf>> {
+        let work = files::nearest_with(&self.root, &["go.work"]).map(|dir| dir.join("go.work"));
+        let mut inputs = Vec::from_iter(work.clone());
+        inputs.push(self.root.join("go.mod"));
+        let mut roots = vec![self.root.clone()];
+        for file in &inputs {
+            let text = files::read(file)?;
+            roots.extend(local_modules(&text).map(|path| files::join(files::parent(file), path)));
+        }
+        let mut modules = Vec::new();
+        for root in roots {
+            let text = files::read_optional(&root.join("go.mod"))?;
+            inputs.extend(["go.mod", "go.sum", "vendor/modules.txt"].map(|name| root.join(name)));
+            modules.extend(module_path(&text).map(|path| (path.to_owned(), root)));
+        }
+        files::reachable([self.main.clone()], |package| {
+            let mut imported = Vec::new();
+            for file in files::children(package).into_iter().filter(|f| is_code(f)) {
+                let code = files::read(&file)?;
+                imported.extend(quoted(&code).filter_map(|path| package_dir(&modules, path)));
+                inputs.extend(embedded(&code, package));
+                inputs.push(file);
+            }
+            Ok(imported)
+        })?;
+        Ok(inputs)
+    }
+}
+
+fn module_path(go_mod: &str) -> Option<&str> {
+    let mut lines = go_mod.lines();
+    let rest = lines.find_map(|line| line.trim().strip_prefix("module"))?;
+    Some(rest.split_whitespace().next()?.trim_matches('"'))
+}
+
+/// The folders that `replace` and `use` directives name.
+fn local_modules(text: &str) -> impl Iterator<Item = &str> {
+    let words = text.split_whitespace().map(|word| word.trim_matches('"'));
+    words.filter(|word| matches!(word.split('/').next(), Some("." | "..")))
+}
+
+/// Every string that could be an import path.
+fn quoted(code: &str) -> impl Iterator<Item = &str> {
+    static PATH: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#""[A-Za-z0-9_./~-]+""#).expect("the pattern is valid"));
+    PATH.find_iter(code)
+        .map(|path| path.as_str().trim_matches('"'))
+}
+
+fn package_dir(modules: &[(String, PathBuf)], import: &str) -> Option<PathBuf> {
+    let inside = modules
+        .iter()
+        .filter_map(|(module, root)| Some((root, Path::new(import).strip_prefix(module).ok()?)));
+    let (root, rest) = inside.min_by_key(|(_, rest)| rest.as_os_str().len())?;
+    Some(root.join(rest))
+}
+
+/// The files and folders of a package in which its `//go:embed` patterns start.
+fn embedded(code: &str, package: &Path) -> Vec<PathBuf> {
+    let lines = code
+        .lines()
+        .filter_map(|line| line.trim().strip_prefix("//go:embed "));
+    let starts = lines.flat_map(str::split_whitespace).flat_map(|pattern| {
+        let pattern = pattern.trim_matches(['"', '`']).trim_start_matches("all:");
+        let first = wildmatch::WildMatch::new(pattern.split('/').next().unwrap_or(pattern));
+        let children = files::children(package).into_iter();
+        children.filter(move |path| first.matches(files::name(path)))
+    });
+    starts.collect()
+}
+
+pub fn build(job: Job, module: &Module) -> Result<Tree> {
+    let is_main = |file: &PathBuf| {
+        let declares = |line: &str| line.split_whitespace().take(2).eq(["package", "main"]);
+        is_code(file) && files::read(file).is_ok_and(|code| code.lines().any(declares))
+    };
+    // For any other package, `go build -o` succeeds and writes an archive.
+    if !files::children(&module.main).iter().any(is_main) {
+        let message = format!("`{}` has no `package main`", module.main.display());
+        return Err(Error::new(message).help("name its folder, as in `main = \"cmd/api\"`"));
+    }
+    let (tree, program) = job.program()?;
+    let mut go = tool::find("go", "install Go; in a workflow, use actions/setup-go")?;
+    let architecture = match job.target.architecture {
+        Architecture::X86_64 => "amd64",
+        Architecture::Arm64 => "arm64",
+    };
+    go.current_dir(&module.main)
+        .env_remove("GOEXPERIMENT")
+        .envs([
+            ("GOOS", "linux"),
+            ("GOARCH", architecture),
+            ("GOAMD64", "v1"),
+            ("GOARM64", "v8.0"),
+            ("CGO_ENABLED", "0"),
+            // Set here so that it replaces the machine's own flags.
+            ("GOFLAGS", "-trimpath -buildvcs=false"),
+        ]);
+    go.args([
+        "build",
+        "-tags=lambda.norpc",
+        "-ldflags=-s -w -buildid=",
+        "-o",
+    ]);
+    tool::run(go.arg(program), "`go build`")?;
+    Ok(tree)
+}

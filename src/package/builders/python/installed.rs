@@ -1,0 +1,167 @@
+//! What uv left on disk, and taking out of it all that tells of this machine.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::{self, Display};
+use std::io::Read as _;
+use std::path::{Path, PathBuf};
+
+use super::super::files;
+use super::requirements::normalize;
+use crate::error::Result;
+
+/// These hold paths, URLs with their credentials, times and the installer's name.
+const INSTALLER_FILES: &[&str] = &[
+    "INSTALLER",
+    "REQUESTED",
+    "direct_url.json",
+    "uv_build.json",
+    "uv_cache.json",
+];
+
+pub struct Distribution {
+    pub name: String,
+    pub version: String,
+    /// Installed from a path or a URL, and not chosen from an index.
+    pub direct: bool,
+    info: PathBuf,
+    /// The lines of its `RECORD`: a path, a hash and a size.
+    record: Vec<String>,
+}
+
+/// In order of name.
+pub fn distributions(dir: &Path) -> Result<Vec<Distribution>> {
+    let mut found = Vec::new();
+    for info in files::children(dir) {
+        let stem = files::name(&info).strip_suffix(".dist-info");
+        if let Some((name, version)) = stem.and_then(|stem| stem.rsplit_once('-')) {
+            let record = files::read_optional(&info.join("RECORD"))?;
+            found.push(Distribution {
+                name: normalize(name),
+                version: version.to_owned(),
+                direct: info.join("direct_url.json").is_file(),
+                record: record.lines().map(str::to_owned).collect(),
+                info,
+            });
+        }
+    }
+    found.sort_by(|a, b| a.name.cmp(&b.name));
+    Ok(found)
+}
+
+/// A row's path and hash. The path is quoted if it has a comma.
+fn columns(row: &str) -> (&str, &str) {
+    let mut columns = row.rsplitn(3, ',').skip(1);
+    let hash = columns.next().unwrap_or_default();
+    (columns.next().unwrap_or_default().trim_matches('"'), hash)
+}
+
+/// Packages that put different files at one path.
+pub struct Clash<'a> {
+    path: &'a str,
+    packages: Vec<&'a str>,
+}
+
+impl Clash<'_> {
+    pub fn winner(&self) -> &str {
+        self.packages.last().copied().unwrap_or_default()
+    }
+}
+
+impl Display for Clash<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (packages, path, winner) = (self.packages.join(" and "), self.path, self.winner());
+        write!(
+            f,
+            "{packages} each install a different `{path}`. The zip has the files of {winner}"
+        )
+    }
+}
+
+/// One clash for each winner, in the order in which to install the winners again.
+pub fn clashes(distributions: &[Distribution]) -> Vec<Clash<'_>> {
+    let mut owners = BTreeMap::<_, Vec<_>>::new();
+    for distribution in distributions {
+        for (path, hash) in distribution.record.iter().map(|row| columns(row)) {
+            owners
+                .entry(path)
+                .or_default()
+                .push((distribution.name.as_str(), hash));
+        }
+    }
+    let mut clashes: Vec<_> = (owners.into_iter())
+        .filter(|(_, owners)| owners.iter().any(|(_, hash)| *hash != owners[0].1))
+        .map(|(path, owners)| Clash {
+            path,
+            packages: owners.iter().map(|owner| owner.0).collect(),
+        })
+        .collect();
+    clashes.sort_by(|a, b| a.winner().cmp(b.winner()));
+    clashes.dedup_by(|a, b| a.winner() == b.winner());
+    clashes
+}
+
+pub fn clean(dir: &Path, distributions: &[Distribution]) -> Result<()> {
+    let mut unwanted = vec![dir.join(".lock")];
+    for script in files::children(&dir.join("bin")) {
+        if script.is_file() && is_launcher(&script)? {
+            unwanted.push(script);
+        }
+    }
+    for distribution in distributions {
+        unwanted.extend(
+            INSTALLER_FILES
+                .iter()
+                .map(|name| distribution.info.join(name)),
+        );
+    }
+    // Bytecode that came in a wheel, or that uv's settings asked for, is stamped with a time.
+    let compiled = files::list(dir)?
+        .into_iter()
+        .filter(|file| files::parent(file).ends_with("__pycache__"));
+    unwanted.extend(compiled.map(|file| dir.join(file)));
+    for file in unwanted.iter().filter(|file| file.is_file()) {
+        fs_err::remove_file(file)?;
+    }
+    for distribution in distributions {
+        let exists = |row: &&String| {
+            files::join(dir, columns(row).0)
+                .strip_prefix(dir)
+                .is_ok_and(|path| dir.join(path).is_file())
+        };
+        let rows: BTreeSet<_> = distribution.record.iter().filter(exists).collect();
+        let record = distribution.info.join("RECORD");
+        // Writing through a hard link would change uv's cache.
+        fs_err::remove_file(&record)?;
+        fs_err::write(
+            record,
+            rows.into_iter()
+                .map(|row| format!("{row}\n"))
+                .collect::<String>(),
+        )?;
+    }
+    Ok(())
+}
+
+/// A script that starts this machine's interpreter, directly or through `sh` if its path is long.
+fn is_launcher(script: &Path) -> Result<bool> {
+    let mut start = Vec::new();
+    fs_err::File::open(script)?
+        .take(512)
+        .read_to_end(&mut start)?;
+    let start = String::from_utf8_lossy(&start);
+    let first = start.lines().next().unwrap_or_default();
+    Ok(start.starts_with("#!/bin/sh\n'''exec'")
+        || (first.starts_with("#!") && first.contains("python")))
+}
+
+/// Just enough for `importlib.metadata.version`.
+pub fn write_metadata(dir: &Path, name: &str, version: &str) -> Result<()> {
+    let safe = version.replace(
+        |c: char| !c.is_ascii_alphanumeric() && !".+!".contains(c),
+        "_",
+    );
+    let info = dir.join(format!("{}-{safe}.dist-info", name.replace('-', "_")));
+    fs_err::create_dir(&info)?;
+    let metadata = format!("Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n");
+    Ok(fs_err::write(info.join("METADATA"), metadata)?)
+}

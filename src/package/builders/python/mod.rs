@@ -1,0 +1,297 @@
+//! Python dependencies, installed by uv from wheels for the runtime's version, glibc and processor.
+
+mod bytecode;
+mod installed;
+mod poetry;
+mod project;
+mod pyproject;
+mod requirements;
+mod uv;
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, OnceLock};
+
+pub use project::{MANIFESTS, Project};
+
+use super::runtime::{AL2_GLIBC, Family, Runtime, Version, machine};
+use super::{Job, Memo, Tree, Warnings, files, layer};
+use crate::config::{Check, Target};
+use crate::error::{Error, Result};
+use crate::package::parallel::lock;
+use crate::{text, ui};
+use project::{Dependencies, Own};
+use requirements::{Requirements, normalize};
+
+#[derive(Default)]
+pub struct Installer {
+    uv: uv::Uv,
+    /// Holds copies of the local packages, because building one writes to its folder.
+    stage: OnceLock<Result<PathBuf>>,
+    staged: Mutex<BTreeSet<PathBuf>>,
+    locks: Memo<(PathBuf, Vec<String>), Result<String>>,
+    sets: Memo<Key, Result<Arc<Set>>>,
+    interpreters: Memo<String, Result<PathBuf>>,
+    warnings: Warnings,
+}
+
+/// Everything that decides what an install leaves on disk.
+#[derive(PartialEq, Eq, Hash)]
+struct Key {
+    request: Request,
+    platform: Vec<String>,
+    settings: String,
+    /// Where the bytecode will be in Lambda, if there is any.
+    bytecode: Option<String>,
+}
+
+/// One `uv pip install`.
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+struct Request {
+    /// uv tells the format from the name.
+    file_name: &'static str,
+    text: String,
+    constraints: String,
+    args: Vec<String>,
+    env: Vec<(String, String)>,
+    /// The packages that may be built here.
+    built: BTreeSet<String>,
+}
+
+struct Set {
+    dir: PathBuf,
+    distributions: Vec<installed::Distribution>,
+}
+
+impl Installer {
+    pub fn install(&self, job: Job, project: &Project) -> Result<Vec<Tree>> {
+        let to = layer::folder(job.target, Family::Python).to_owned();
+        let mut dirs = Vec::new();
+        if let Some(request) = self.request(job, project)? {
+            let set = self.set(job, &project.dir, request)?;
+            self.warn_unpinned(job, project, &set);
+            dirs.push(set.dir.clone());
+        }
+        match &project.own {
+            Own::Files => {}
+            Own::Metadata { name, version } => {
+                let dir = job.scratch.folder()?;
+                installed::write_metadata(&dir, name, version)?;
+                dirs.push(dir);
+            }
+            Own::Wheel => {
+                let copy = self.stage(job, &project.dir)?;
+                let request = Request {
+                    args: vec!["--no-deps".into(), "--no-sources".into()],
+                    built: [self.name_of(job, &copy)?].into(),
+                    ..Request::requirements(requirements::file_url(&copy))
+                };
+                dirs.push(self.set(job, &project.dir, request)?.dir.clone());
+            }
+        }
+        let tree = |dir| Tree {
+            dir,
+            to: to.clone(),
+        };
+        Ok(dirs.into_iter().map(tree).collect())
+    }
+
+    fn request(&self, job: Job, project: &Project) -> Result<Option<Request>> {
+        let allowed = job.source.allow_sdist.iter().map(|name| normalize(name));
+        let mut request = match &project.dependencies {
+            Dependencies::None => return Ok(None),
+            Dependencies::Requirements(list) => self.listed(job, list)?,
+            Dependencies::Poetry => {
+                let lock = poetry::read(&project.dir)?;
+                let indexes = lock.indexes.iter();
+                let mut request = self.listed(job, &lock.requirements)?;
+                request.env = lock.credentials();
+                // Each file is pinned by its hash, so it does not matter which index has it.
+                request.args = vec![
+                    "--no-deps".into(),
+                    "--index-strategy=unsafe-best-match".into(),
+                ];
+                request
+                    .args
+                    .extend(indexes.map(|(name, url)| format!("--index={name}={url}")));
+                request
+            }
+            Dependencies::UvLock { root } => {
+                let export = || self.uv.export(job, &project.dir);
+                let lock = self.locks.get((project.dir.clone(), Vec::new()), export)?;
+                self.locked(job, &lock, &[&project.dir, root])?
+            }
+            Dependencies::Pyproject => {
+                let mut args = platform(job.target)?;
+                let mut built: BTreeSet<_> = allowed.clone().collect();
+                for dir in pyproject::local_packages([project.dir.clone()])? {
+                    built.insert(self.name_of(job, &self.stage(job, &dir)?)?);
+                }
+                args.extend(uv::wheels_only(&built));
+                let file = self.stage(job, &project.dir)?.join("pyproject.toml");
+                let resolve = || self.uv.resolve(job, &project.dir, &file, &args);
+                let lock = self
+                    .locks
+                    .get((project.dir.clone(), args.clone()), resolve)?;
+                self.locked(job, &lock, &[&project.dir])?
+            }
+        };
+        request.built.extend(allowed);
+        Ok(Some(request))
+    }
+
+    fn listed(&self, job: Job, list: &Requirements) -> Result<Request> {
+        let mut built = BTreeSet::new();
+        for dir in pyproject::local_packages(list.folders())? {
+            built.insert(self.name_of(job, &self.stage(job, &dir)?)?);
+        }
+        let mut request = Request::requirements(list.render(|dir| self.stage(job, dir))?);
+        request.built = built;
+        request.constraints = list.constraints.join("\n");
+        Ok(request)
+    }
+
+    /// Points a `pylock.toml` at our copies of its local packages. Its paths start at one of `bases`.
+    fn locked(&self, job: Job, lock: &str, bases: &[&Path]) -> Result<Request> {
+        let mut built = BTreeSet::new();
+        let text = uv::relocate(lock, |name, path| {
+            let mut places = bases.iter().map(|base| files::join(base, path));
+            let place = places.find(|place| place.exists());
+            match place.ok_or_else(|| Error::new(format!("`{name}` is not at `{path}`")))? {
+                file if file.is_file() => Ok(file),
+                dir => {
+                    built.insert(name.to_owned());
+                    self.stage(job, &dir)
+                }
+            }
+        })?;
+        Ok(Request {
+            file_name: "pylock.toml",
+            text,
+            built,
+            ..Request::default()
+        })
+    }
+
+    fn stage(&self, job: Job, dir: &Path) -> Result<PathBuf> {
+        let stage = self.stage.get_or_init(|| job.scratch.folder()).clone()?;
+        let copy = files::mirrored(&stage, dir);
+        let mut staged = lock(&self.staged);
+        if !staged.contains(&copy) {
+            // setuptools would ship whatever an earlier build left in `build`.
+            job.scratch.copy(dir, &copy, |path, _| {
+                path == "build"
+                    || path.ends_with("node_modules")
+                    || files::name(path).ends_with(".egg-info")
+                    || dir.join(path).join("pyvenv.cfg").is_file()
+            })?;
+            for above in files::upwards(dir) {
+                files::mirror_file(&stage, &above.join("pyproject.toml"))?;
+            }
+            staged.insert(copy.clone());
+        }
+        Ok(copy)
+    }
+
+    fn name_of(&self, job: Job, dir: &Path) -> Result<String> {
+        match pyproject::name(&pyproject::read(dir)?) {
+            Some(name) => Ok(name),
+            None => self.uv.name_of(job, dir),
+        }
+    }
+
+    fn set(&self, job: Job, dir: &Path, request: Request) -> Result<Arc<Set>> {
+        let folder = layer::folder(job.target, Family::Python);
+        let platform = platform(job.target)?;
+        let key = Key {
+            request: request.clone(),
+            platform: platform.clone(),
+            settings: pyproject::uv_settings(dir)?,
+            bytecode: (job.source.bytecode).then(|| bytecode::location(job.target, folder)),
+        };
+        self.sets.get(key, || {
+            ui::note(format!(
+                "Installing Python packages for `{}`",
+                job.target.name
+            ));
+            let out = job.scratch.folder()?;
+            let install = |extra: &[String]| {
+                let args = [&platform, extra].concat();
+                self.uv.install(job, dir, &request, &args, &out)
+            };
+            install(&[])?;
+            let distributions = installed::distributions(&out)?;
+            // uv unpacks wheels in parallel, so which one wrote a shared path last is chance.
+            for clash in installed::clashes(&distributions) {
+                self.warnings.once(&job.target.name, clash.to_string());
+                install(&[format!("--reinstall-package={}", clash.winner())])?;
+            }
+            installed::clean(&out, &distributions)?;
+            let tree = Tree {
+                dir: out,
+                to: folder.to_owned(),
+            };
+            if job.source.bytecode {
+                self.compile_tree(job, &tree)?;
+            }
+            Ok(Arc::new(Set {
+                dir: tree.dir,
+                distributions,
+            }))
+        })
+    }
+
+    fn warn_unpinned(&self, job: Job, project: &Project, set: &Set) {
+        let (pinned, remedy) = match &project.dependencies {
+            _ if job.target.skip_checks.contains(&Check::Unpinned) => return,
+            Dependencies::Requirements(list) => (list.pinned(), "uv pip compile"),
+            Dependencies::Pyproject => (project.pinned(), "uv lock"),
+            _ => return,
+        };
+        let loose = set.distributions.iter();
+        let loose: Vec<_> = loose
+            .filter(|found| !found.direct && !pinned.contains(&found.name))
+            .map(|found| format!("{} {}", found.name, found.version))
+            .collect();
+        if !loose.is_empty() {
+            let fault = format!(
+                "{} not pinned, so the zip can change between plan and apply: {}. Pin them with `{remedy}`",
+                text::count(loose.len(), "package"),
+                loose.join(", "),
+            );
+            self.warnings.once(&job.target.name, fault);
+        }
+    }
+}
+
+impl Request {
+    fn requirements(text: String) -> Self {
+        Self {
+            file_name: "requirements.txt",
+            text,
+            ..Self::default()
+        }
+    }
+}
+
+fn version(target: &Target) -> Result<Version> {
+    let runtime = Runtime::of(target);
+    let version = runtime.version.filter(|_| runtime.family == Family::Python);
+    version.ok_or_else(|| {
+        Error::usage("Python packages and bytecode are made for one Python version, and none is set")
+            .help("set a runtime such as `python3.13`, or `build = \"none\"` to zip the files as they are")
+    })
+}
+
+/// uv's flags for the wheels and markers of the target.
+fn platform(target: &Target) -> Result<Vec<String>> {
+    // uv has no platform between glibc 2.17 and 2.28.
+    let tag = match Runtime::of(target).glibc {
+        AL2_GLIBC => "manylinux2014".to_owned(),
+        Version(major, minor) => format!("manylinux_{major}_{minor}"),
+    };
+    Ok(vec![
+        format!("--python-version={}", version(target)?),
+        format!("--python-platform={}-{tag}", machine(target.architecture)),
+    ])
+}

@@ -1,0 +1,181 @@
+//! `poetry.lock` as a list of pinned, hashed requirements. Poetry itself is not needed.
+
+use std::collections::BTreeMap;
+use std::fmt::Write as _;
+use std::path::Path;
+
+use serde_json::{Map, Value, json};
+
+use super::super::files;
+use super::pyproject;
+use super::requirements::{Line, Requirements, normalize};
+use crate::digest::Sha256;
+use crate::error::{Error, Result};
+
+pub struct Lock {
+    pub requirements: Requirements,
+    /// URLs by name.
+    pub indexes: BTreeMap<String, String>,
+}
+
+pub fn has_dependencies(manifest: &Value) -> bool {
+    files::entries(&manifest["tool"]["poetry"]["dependencies"]).any(|(name, _)| name != "python")
+}
+
+pub fn read(dir: &Path) -> Result<Lock> {
+    let file = dir.join("poetry.lock");
+    let unusable = |why: &str| {
+        Error::new(format!("`{}` {why}", file.display()))
+            .help("run `poetry lock` with Poetry 2 or later, and commit the file")
+    };
+    let lock = files::manifest(&file)?;
+    if lock.is_null() {
+        return Err(unusable("is missing"));
+    }
+    if files::items(&lock["package"]).any(|package| !package["groups"].is_array()) {
+        return Err(unusable(
+            "is in an old format, which does not mark the dev dependencies",
+        ));
+    }
+    let manifest = pyproject::read(dir)?;
+    // Poetry has hashed `dependency-groups` since 2.3.
+    let hashes = [true, false].map(|with_groups| content_hash(&manifest, with_groups));
+    if !hashes
+        .iter()
+        .any(|hash| lock["metadata"]["content-hash"] == **hash)
+    {
+        return Err(unusable("is out of date with `pyproject.toml`"));
+    }
+    let mut read = Lock {
+        requirements: Requirements::default(),
+        indexes: BTreeMap::new(),
+    };
+    read.requirements.files.push(file);
+    for package in files::items(&lock["package"]) {
+        if files::strings(&package["groups"]).any(|group| group == "main") {
+            read.add(package, dir);
+        }
+    }
+    Ok(read)
+}
+
+impl Lock {
+    fn add(&mut self, package: &Value, dir: &Path) {
+        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+        let (name, source) = (text(&package["name"]), &package["source"]);
+        let url = text(&source["url"]);
+        let markers = package["markers"]
+            .as_str()
+            .or(package["markers"]["main"].as_str());
+        let mut after = markers.map_or(String::new(), |markers| format!(" ; {markers}"));
+        let subdirectory = source["subdirectory"].as_str();
+        let inside = subdirectory.map_or(String::new(), |path| format!("#subdirectory={path}"));
+        let line = match source["type"].as_str() {
+            Some("directory" | "file") => Line::Local {
+                before: format!("{name} @ "),
+                path: files::join(dir, &url),
+                after,
+            },
+            Some("git") => {
+                let commit = text(&source["resolved_reference"]);
+                let url = match url.split_once(':') {
+                    Some((host, path)) if !path.starts_with("//") => format!("ssh://{host}/{path}"),
+                    _ => url,
+                };
+                Line::Package(format!("{name} @ git+{url}@{commit}{inside}{after}"))
+            }
+            kind => {
+                for file in files::items(&package["files"]) {
+                    let _ = write!(after, " --hash={}", text(&file["hash"]));
+                }
+                if kind == Some("legacy") {
+                    self.indexes
+                        .insert(normalize(&text(&source["reference"])), url.clone());
+                }
+                Line::Package(match kind {
+                    Some("url") => format!("{name} @ {url}{inside}{after}"),
+                    _ => format!("{name}=={}{after}", text(&package["version"])),
+                })
+            }
+        };
+        self.requirements.lines.push(line);
+    }
+
+    /// Poetry's variables for the indexes' credentials, under the names that uv reads.
+    pub fn credentials(&self) -> Vec<(String, String)> {
+        let names = self
+            .indexes
+            .keys()
+            .map(|name| name.to_uppercase().replace('-', "_"));
+        let variables =
+            names.flat_map(|name| ["USERNAME", "PASSWORD"].map(|part| format!("{name}_{part}")));
+        let set = variables.filter_map(|variable| {
+            let value = std::env::var(format!("POETRY_HTTP_BASIC_{variable}")).ok()?;
+            Some((format!("UV_INDEX_{variable}"), value))
+        });
+        set.collect()
+    }
+}
+
+/// The digest of `pyproject.toml` by which Poetry tells that a lock is stale.
+fn content_hash(manifest: &Value, with_groups: bool) -> String {
+    let present = |table: &Value, keys: &[&str]| -> Map<String, Value> {
+        let entries = files::entries(table).filter(|(key, _)| keys.contains(&key.as_str()));
+        entries
+            .map(|(key, value)| (key.clone(), value.clone()))
+            .collect()
+    };
+    let always = ["dependencies", "source", "extras", "dev-dependencies"];
+    let mut poetry = present(
+        &manifest["tool"]["poetry"],
+        &[&always[..], &["group"]].concat(),
+    );
+    let project = present(
+        &manifest["project"],
+        &["requires-python", "dependencies", "optional-dependencies"],
+    );
+    let groups = manifest["dependency-groups"]
+        .as_object()
+        .filter(|_| with_groups);
+    let mut content = Map::new();
+    for (key, table) in [
+        ("project", project),
+        ("dependency-groups", groups.cloned().unwrap_or_default()),
+    ] {
+        if !table.is_empty() {
+            content.insert(key.to_owned(), table.into());
+        }
+    }
+    if content.is_empty() {
+        for key in always {
+            poetry.entry(key).or_insert(Value::Null);
+        }
+        content = poetry;
+    } else {
+        content.insert("tool".to_owned(), json!({ "poetry": poetry }));
+    }
+    Sha256::of(python_json(&content.into())).to_string()
+}
+
+/// As Python's `json.dumps` writes it with sorted keys.
+fn python_json(value: &Value) -> String {
+    match value {
+        Value::Array(items) => format!(
+            "[{}]",
+            Vec::from_iter(items.iter().map(python_json)).join(", ")
+        ),
+        Value::Object(table) => {
+            let sorted = BTreeMap::from_iter(table).into_iter();
+            let pairs = sorted.map(|(key, value)| {
+                format!("{}: {}", python_json(&json!(key)), python_json(value))
+            });
+            format!("{{{}}}", Vec::from_iter(pairs).join(", "))
+        }
+        other => (other.to_string().encode_utf16())
+            .map(|unit| match u8::try_from(unit) {
+                Ok(byte @ ..0x7f) => char::from(byte).to_string(),
+                _ => format!("\\u{unit:04x}"),
+            })
+            .collect(),
+    }
+}

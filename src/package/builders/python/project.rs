@@ -1,0 +1,150 @@
+//! What a Python source declares, read without running anything.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use super::super::files;
+use super::super::runtime::{Family, Runtime};
+use super::requirements::{self, Requirements};
+use super::{poetry, pyproject};
+use crate::config::{Source, Target};
+use crate::error::Result;
+
+pub const MANIFESTS: &[&str] = &["requirements.txt", "pyproject.toml"];
+
+pub struct Project {
+    /// The folder of its manifest.
+    pub dir: PathBuf,
+    pub dependencies: Dependencies,
+    pub own: Own,
+    manifest: Value,
+}
+
+pub enum Dependencies {
+    None,
+    /// `root` is the lock's folder, which in a workspace is above the project's.
+    UvLock {
+        root: PathBuf,
+    },
+    Poetry,
+    Requirements(Requirements),
+    Pyproject,
+}
+
+/// How the project's own code gets into the zip.
+pub enum Own {
+    Files,
+    /// As files, with a `dist-info` from which it can read its version.
+    Metadata {
+        name: String,
+        version: String,
+    },
+    /// Its packages are under `src/`, where Python would not find them.
+    Wheel,
+}
+
+impl Project {
+    pub fn read(dir: &Path, target: &Target, source: &Source) -> Result<Self> {
+        let manifest = pyproject::read(dir)?;
+        let declares = pyproject::has_dependencies(&manifest);
+        let root = pyproject::workspace_root(dir)?.unwrap_or_else(|| dir.to_owned());
+        let dependencies = if declares && root.join("uv.lock").is_file() {
+            Dependencies::UvLock { root }
+        } else if (declares || poetry::has_dependencies(&manifest))
+            && dir.join("poetry.lock").is_file()
+        {
+            Dependencies::Poetry
+        } else {
+            match Requirements::read(dir)? {
+                Some(list) => Dependencies::Requirements(list),
+                None if poetry::has_dependencies(&manifest) => Dependencies::Poetry,
+                None if declares => Dependencies::Pyproject,
+                None => Dependencies::None,
+            }
+        };
+        Ok(Self {
+            dir: dir.to_owned(),
+            dependencies,
+            own: own(dir, &manifest, target, source),
+            manifest,
+        })
+    }
+
+    pub fn has_dependencies(&self) -> bool {
+        !matches!(self.dependencies, Dependencies::None)
+    }
+
+    pub fn pinned(&self) -> BTreeSet<String> {
+        let lines = files::strings(&self.manifest["project"]["dependencies"]);
+        lines.filter_map(requirements::pinned_name).collect()
+    }
+
+    /// What is left out of the source: the install stands in for it, and it may hold credentials.
+    pub fn replaced(&self) -> Vec<PathBuf> {
+        let mut paths = Vec::new();
+        if self.has_dependencies() {
+            let manifests = MANIFESTS
+                .iter()
+                .chain(&["uv.lock", "poetry.lock", "poetry.toml"]);
+            paths.extend(manifests.map(|name| self.dir.join(name)));
+        }
+        if let Dependencies::Requirements(list) = &self.dependencies {
+            paths.extend(list.files.iter().cloned());
+        }
+        if matches!(self.own, Own::Wheel) {
+            paths.push(self.dir.join("src"));
+        }
+        let children = files::children(&self.dir).into_iter();
+        paths.extend(children.filter(|dir| dir.join("pyvenv.cfg").is_file()));
+        paths
+    }
+
+    pub fn inputs(&self) -> Result<Vec<PathBuf>> {
+        let mut inputs = vec![self.dir.join("pyproject.toml")];
+        let mut from_list = |list: &Requirements| {
+            inputs.extend(list.files.iter().cloned().chain(list.archives()));
+            pyproject::local_packages(list.folders())
+        };
+        let local = match &self.dependencies {
+            Dependencies::None => Vec::new(),
+            Dependencies::Requirements(list) => from_list(list)?,
+            Dependencies::Poetry => from_list(&poetry::read(&self.dir)?.requirements)?,
+            Dependencies::Pyproject => pyproject::local_packages([self.dir.clone()])?,
+            Dependencies::UvLock { root } => {
+                inputs.push(root.join("uv.lock"));
+                pyproject::local_packages([self.dir.clone()])?
+            }
+        };
+        inputs.extend(local.into_iter().filter(|dir| *dir != self.dir));
+        if matches!(self.own, Own::Wheel) {
+            inputs.push(self.dir.join("src"));
+        }
+        Ok(inputs)
+    }
+}
+
+fn own(dir: &Path, manifest: &Value, target: &Target, source: &Source) -> Own {
+    let is_package = manifest["build-system"].is_object()
+        && manifest["tool"]["poetry"]["package-mode"] != false
+        && manifest["tool"]["uv"]["package"] != false;
+    if !is_package || source.command.is_some() || Runtime::of(target).family != Family::Python {
+        return Own::Files;
+    }
+    let handler = target.handler.as_deref();
+    let file = handler.and_then(|handler| Family::Python.handler_file(handler));
+    let imported_as_src = file.is_some_and(|file| file.starts_with("src/"));
+    if !imported_as_src && source.path == dir && dir.join("src").is_dir() {
+        return Own::Wheel;
+    }
+    let version =
+        [&manifest["project"], &manifest["tool"]["poetry"]].map(|t| t["version"].as_str());
+    match (pyproject::name(manifest), version[0].or(version[1])) {
+        (Some(name), Some(version)) => Own::Metadata {
+            name,
+            version: version.to_owned(),
+        },
+        _ => Own::Files,
+    }
+}

@@ -1,0 +1,111 @@
+//! The parts of `pyproject.toml` that say what is installed and from where.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use super::super::files;
+use super::requirements::{self, normalize};
+use crate::error::Result;
+
+pub fn read(dir: &Path) -> Result<Value> {
+    files::manifest(&dir.join("pyproject.toml"))
+}
+
+pub fn name(manifest: &Value) -> Option<String> {
+    let tables = [&manifest["project"], &manifest["tool"]["poetry"]];
+    tables
+        .iter()
+        .find_map(|table| table["name"].as_str())
+        .map(normalize)
+}
+
+pub fn has_dependencies(manifest: &Value) -> bool {
+    let project = &manifest["project"];
+    files::strings(&project["dependencies"]).next().is_some()
+        || files::strings(&project["dynamic"]).any(|field| field == "dependencies")
+}
+
+fn members(root: &Path) -> Result<Vec<PathBuf>> {
+    let manifest = read(root)?;
+    let workspace = &manifest["tool"]["uv"]["workspace"];
+    let included = files::strings(&workspace["members"]).map(str::to_owned);
+    let excluded = files::strings(&workspace["exclude"]).map(|pattern| format!("!{pattern}"));
+    let patterns: Vec<_> = included.chain(excluded).collect();
+    Ok(files::members(root, &patterns, "pyproject.toml"))
+}
+
+/// The uv workspace above this folder, if the folder is a member of it.
+pub fn workspace_root(dir: &Path) -> Result<Option<PathBuf>> {
+    if dir.join("pyproject.toml").is_file() {
+        for root in files::upwards(dir).skip(1) {
+            if members(root)?.iter().any(|member| member == dir) {
+                return Ok(Some(root.to_owned()));
+            }
+        }
+    }
+    Ok(None)
+}
+
+/// These folders, and those that their production dependencies reach through `tool.uv.sources`.
+pub fn local_packages(start: impl IntoIterator<Item = PathBuf>) -> Result<Vec<PathBuf>> {
+    files::reachable(start, |dir| {
+        let manifest = read(dir)?;
+        let root = workspace_root(dir)?.unwrap_or_else(|| dir.clone());
+        let shared = read(&root)?;
+        let project = &manifest["project"];
+        let extras = files::entries(&project["optional-dependencies"]).map(|(_, list)| list);
+        let lines = extras
+            .chain([&project["dependencies"]])
+            .flat_map(files::strings);
+        let mut found = Vec::new();
+        for wanted in lines.map(requirements::name) {
+            let source =
+                [(dir, &manifest), (&root, &shared)]
+                    .into_iter()
+                    .find_map(|(base, manifest)| {
+                        let mut sources = files::entries(&manifest["tool"]["uv"]["sources"]);
+                        Some((base, sources.find(|(name, _)| normalize(name) == wanted)?.1))
+                    });
+            let Some((base, source)) = source else {
+                continue;
+            };
+            // A source is a table, or a list of them with markers.
+            for source in files::items(source).chain([source]) {
+                found.extend(source["path"].as_str().map(|path| files::join(base, path)));
+                if source["workspace"] == true {
+                    found.extend(member_named(&root, &wanted)?);
+                }
+            }
+        }
+        found.retain(|path| path.is_dir());
+        Ok(found)
+    })
+}
+
+fn member_named(root: &Path, wanted: &str) -> Result<Option<PathBuf>> {
+    let mut members = members(root)?;
+    members.push(root.to_owned());
+    // Most members are in a folder of their own name, which spares reading the others.
+    members.sort_by_key(|member| normalize(files::name(member)) != wanted);
+    for member in members {
+        if name(&read(&member)?).as_deref() == Some(wanted) {
+            return Ok(Some(member));
+        }
+    }
+    Ok(None)
+}
+
+/// The settings that uv would find from this folder, such as indexes, to compare two folders by.
+pub fn uv_settings(dir: &Path) -> Result<String> {
+    let mut settings = String::new();
+    for dir in files::upwards(dir) {
+        settings += &files::read_optional(&dir.join("uv.toml"))?;
+        let manifest = read(dir)?;
+        let table = files::entries(&manifest["tool"]["uv"]);
+        for (key, value) in table.filter(|(key, _)| *key != "sources") {
+            settings += &format!("{key}={value}\n");
+        }
+    }
+    Ok(settings)
+}

@@ -1,0 +1,296 @@
+//! A requirements file and those that it includes, as one list that is the same from any folder.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+
+use super::super::files;
+use super::pyproject;
+use crate::error::{Error, Result};
+
+const ARCHIVES: &[&str] = &[".whl", ".tar.gz", ".zip"];
+
+#[derive(Debug, Default)]
+pub struct Requirements {
+    /// The files that it was read from.
+    pub files: Vec<PathBuf>,
+    pub lines: Vec<Line>,
+    pub constraints: Vec<String>,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Line {
+    Option(String),
+    Package(String),
+    /// A folder or an archive on disk, between the text that goes before and after its URL.
+    Local {
+        before: String,
+        path: PathBuf,
+        after: String,
+    },
+}
+
+impl Requirements {
+    /// None if the folder has no `requirements.txt`, or one that names no package.
+    pub fn read(dir: &Path) -> Result<Option<Self>> {
+        let (file, mut list) = (dir.join("requirements.txt"), Self::default());
+        if file.is_file() {
+            list.include(&file, dir, false)?;
+        }
+        let installs = list
+            .lines
+            .iter()
+            .any(|line| !matches!(line, Line::Option(_)));
+        Ok(installs.then_some(list))
+    }
+
+    fn include(&mut self, file: &Path, dir: &Path, constrains: bool) -> Result<()> {
+        if self.files.iter().any(|seen| seen == file) {
+            return Ok(());
+        }
+        self.files.push(file.to_owned());
+        for (number, line) in logical_lines(&files::read(file)?) {
+            let located = |error: Error| error.at(file, number);
+            match option(&line) {
+                Some((flag @ ("-r" | "--requirement" | "-c" | "--constraint"), path))
+                    if !path.contains("://") =>
+                {
+                    let constrains = constrains || matches!(flag, "-c" | "--constraint");
+                    let path = files::join(files::parent(file), path);
+                    self.include(&path, dir, constrains).map_err(located)?;
+                }
+                Some(("-f" | "--find-links", path)) if !path.contains(['$', ':']) => {
+                    let url = file_url(&files::join(files::parent(file), path));
+                    self.lines.push(Line::Option(format!("--find-links {url}")));
+                }
+                // An editable install is only a pointer to the folder.
+                Some(("-e" | "--editable", package)) => self.add(package, dir).map_err(located)?,
+                Some(_) => self.lines.push(Line::Option(line)),
+                None if constrains => self.constraints.push(line),
+                None => self.add(&line, dir).map_err(located)?,
+            }
+        }
+        Ok(())
+    }
+
+    fn add(&mut self, line: &str, dir: &Path) -> Result<()> {
+        let Some((before, written, after)) = local(line) else {
+            self.lines.push(Line::Package(line.to_owned()));
+            return Ok(());
+        };
+        // pip reads such a path from where it runs: this folder, or one above such as the root.
+        let mut places = files::upwards(dir).map(|base| files::join(base, &written));
+        let Some(path) = places.find(|path| path.exists()) else {
+            let message = format!("the requirement `{written}` is not in `{}`", dir.display());
+            return Err(Error::new(message).help("write its path from that folder"));
+        };
+        let manifest = pyproject::read(&path)?;
+        if path == dir && manifest["project"]["dependencies"].is_array() {
+            // The project's own files are in the zip already.
+            let needed = files::strings(&manifest["project"]["dependencies"]);
+            self.lines
+                .extend(needed.map(|line| Line::Package(line.to_owned())));
+        } else {
+            let (before, after) = (before.to_owned(), after.to_owned());
+            self.lines.push(Line::Local {
+                before,
+                path,
+                after,
+            });
+        }
+        Ok(())
+    }
+
+    fn paths(&self) -> impl Iterator<Item = PathBuf> {
+        self.lines.iter().filter_map(|line| match line {
+            Line::Local { path, .. } => Some(path.clone()),
+            _ => None,
+        })
+    }
+
+    pub fn folders(&self) -> impl Iterator<Item = PathBuf> {
+        self.paths().filter(|path| path.is_dir())
+    }
+
+    pub fn archives(&self) -> impl Iterator<Item = PathBuf> {
+        self.paths().filter(|path| path.is_file())
+    }
+
+    pub fn pinned(&self) -> BTreeSet<String> {
+        let packages = self.lines.iter().filter_map(|line| match line {
+            Line::Package(line) => Some(line),
+            _ => None,
+        });
+        packages
+            .chain(&self.constraints)
+            .filter_map(|line| pinned_name(line))
+            .collect()
+    }
+
+    /// The list as one file, with each local folder where `place` says.
+    pub fn render(&self, place: impl Fn(&Path) -> Result<PathBuf>) -> Result<String> {
+        let lines = self.lines.iter().map(|line| match line {
+            Line::Option(text) | Line::Package(text) => Ok(format!("{text}\n")),
+            Line::Local {
+                before,
+                path,
+                after,
+            } => {
+                let path = if path.is_dir() {
+                    place(path)?
+                } else {
+                    path.clone()
+                };
+                Ok(format!("{before}{}{after}\n", file_url(&path)))
+            }
+        });
+        lines.collect()
+    }
+}
+
+/// Lines with their numbers, continuations joined and comments dropped.
+fn logical_lines(text: &str) -> Vec<(usize, String)> {
+    let (mut lines, mut continued) = (Vec::<(usize, String)>::new(), false);
+    for (index, line) in text.replace("\r\n", "\n").split(['\n', '\r']).enumerate() {
+        let words: Vec<_> = line
+            .split_whitespace()
+            .take_while(|word| !word.starts_with('#'))
+            .collect();
+        let line = words.join(" ");
+        match lines.last_mut().filter(|_| continued) {
+            Some((_, start)) => start.push_str(line.trim_end_matches('\\')),
+            None => lines.push((index + 1, line.trim_end_matches('\\').to_owned())),
+        }
+        continued = line.ends_with('\\');
+    }
+    lines.retain(|(_, line)| !line.is_empty());
+    lines
+}
+
+/// Splits `-rFILE`, `-r FILE` or `--requirement=FILE`.
+fn option(line: &str) -> Option<(&str, &str)> {
+    let end = match line.as_bytes() {
+        [b'-', b'-', ..] => line.find([' ', '=']).unwrap_or(line.len()),
+        [b'-', ..] => 2,
+        _ => return None,
+    };
+    let (flag, value) = line.split_at_checked(end)?;
+    Some((flag, value.trim_matches([' ', '=', '"', '\''])))
+}
+
+/// Splits a requirement around its path, if it is on disk.
+fn local(line: &str) -> Option<(&str, String, &str)> {
+    let is_path = |text: &str| text.starts_with(['.', '/']) || text.starts_with("file:");
+    let named = line
+        .split_once('@')
+        .filter(|(name, rest)| !name.contains(['/', ':']) && is_path(rest.trim_start()));
+    let start = named.map_or(0, |(_, rest)| line.len() - rest.trim_start().len());
+    let (before, rest) = line.split_at(start);
+    let end = ["[", ";", "#", " --"]
+        .iter()
+        .filter_map(|mark| rest.find(mark))
+        .min();
+    let path = rest[..end.unwrap_or(rest.len())].trim_end();
+    let bare = !path.contains([':', '@', '$'])
+        && (path.contains('/') || ARCHIVES.iter().any(|ending| path.ends_with(ending)));
+    if (!is_path(path) && !bare) || path.contains('$') {
+        return None;
+    }
+    let written = match path.strip_prefix("file:") {
+        Some(url) => percent_decode_str(url.strip_prefix("//").unwrap_or(url))
+            .decode_utf8_lossy()
+            .into_owned(),
+        None => path.to_owned(),
+    };
+    Some((before, written, &rest[path.len()..]))
+}
+
+pub fn file_url(path: &Path) -> String {
+    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
+        .remove(b'/')
+        .remove(b'.')
+        .remove(b'-')
+        .remove(b'_');
+    format!(
+        "file://{}",
+        utf8_percent_encode(&path.to_string_lossy(), ESCAPED)
+    )
+}
+
+/// A package's name in the one spelling that indexes compare.
+pub fn normalize(name: &str) -> String {
+    let words = name.split(|c: char| !c.is_ascii_alphanumeric());
+    let words: Vec<_> = words.filter(|word| !word.is_empty()).collect();
+    words.join("-").to_lowercase()
+}
+
+pub fn name(requirement: &str) -> String {
+    let mut words = requirement
+        .trim()
+        .split(|c: char| !c.is_ascii_alphanumeric() && !"-_.".contains(c));
+    normalize(words.next().unwrap_or_default())
+}
+
+/// The package's name, if the requirement allows one version.
+pub fn pinned_name(requirement: &str) -> Option<String> {
+    let versions = requirement.split(';').next()?;
+    (versions.contains("==") && !versions.contains('*')).then(|| name(requirement))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn comments_and_continuations_are_resolved() {
+        let text =
+            "# top\r\na==1 \\\r\n  --hash=sha256:00  # why\r\n\r\nb @ https://h/b.whl#sha256=1\rc";
+        let lines = [
+            (2, "a==1 --hash=sha256:00"),
+            (5, "b @ https://h/b.whl#sha256=1"),
+            (6, "c"),
+        ];
+        assert_eq!(
+            logical_lines(text),
+            lines.map(|(n, line)| (n, line.to_owned()))
+        );
+    }
+
+    #[test]
+    fn only_paths_on_disk_are_local() {
+        for (line, parts) in [
+            (
+                "../lib[fast] ; os_name == 'posix'",
+                ("", "../lib", "[fast] ; os_name == 'posix'"),
+            ),
+            ("libs/common", ("", "libs/common", "")),
+            ("lib @ file:///a%20b", ("lib @ ", "/a b", "")),
+            (
+                "a-1-py3-none-any.whl --hash=sha256:0",
+                ("", "a-1-py3-none-any.whl", " --hash=sha256:0"),
+            ),
+        ] {
+            assert_eq!(local(line), Some((parts.0, parts.1.to_owned(), parts.2)));
+        }
+        for line in [
+            "a==1",
+            "a @ https://h/a.whl",
+            "git+ssh://git@h/a.git@v1",
+            "a[x]>=1",
+        ] {
+            assert_eq!(local(line), None, "{line}");
+        }
+    }
+
+    #[test]
+    fn a_pin_allows_one_version() {
+        assert_eq!(
+            pinned_name("Typing_Extensions[x]==4.1").unwrap(),
+            "typing-extensions"
+        );
+        for line in ["a", "a>=1", "a==1.*", "a ; os_name == 'posix'"] {
+            assert_eq!(pinned_name(line), None, "{line}");
+        }
+    }
+}

@@ -1,0 +1,155 @@
+//! Running an installer or a compiler, and showing what it said without its credentials.
+
+use std::io::{Read as _, Seek as _};
+use std::process::{Command, ExitStatus, Stdio};
+use std::sync::{LazyLock, mpsc};
+use std::time::Duration;
+
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+use regex::Regex;
+
+use crate::error::{Context as _, Error, Result};
+use crate::{text, ui};
+
+const TIME_LIMIT: Duration = Duration::from_secs(60 * 60);
+const LINES_SHOWN: usize = 60;
+
+/// The tool by this name, or an error that says how to get it.
+pub fn find(name: &str, help: &str) -> Result<Command> {
+    let missing = |_| Error::new(format!("`{name}` is not on PATH")).help(help);
+    which::which(name).map(Command::new).map_err(missing)
+}
+
+/// Runs a tool to its end and returns its stdout. `label` is how messages name it.
+pub fn run(command: &mut Command, label: &str) -> Result<String> {
+    run_within(command, label, TIME_LIMIT)
+}
+
+fn run_within(command: &mut Command, label: &str, limit: Duration) -> Result<String> {
+    let _spinner = ui::spinner(label);
+    // A pipe would stay open for as long as any daemon that the tool leaves behind.
+    let (stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
+    command.env("NO_COLOR", "1").stdin(Stdio::null());
+    command
+        .stdout(stdout.try_clone()?)
+        .stderr(stderr.try_clone()?);
+    let child = command
+        .spawn()
+        .context(|| format!("cannot start {label}"))?;
+    let status = wait(child, limit)?;
+    let (stdout, stderr) = (contents(stdout)?, contents(stderr)?);
+    let failure = match status {
+        Some(status) if status.success() => return Ok(stdout),
+        Some(status) => format!("{label} failed ({status})"),
+        None => format!("{label} was stopped after {} minutes", limit.as_secs() / 60),
+    };
+    let secrets =
+        secrets_in(std::env::vars_os().filter_map(|(name, value)| {
+            Some((name.into_string().ok()?, value.into_string().ok()?))
+        }));
+    let said = [stdout, stderr].map(|text| ending(&hide_credentials(&text, &secrets)));
+    Err(said.into_iter().fold(Error::new(failure), Error::detail))
+}
+
+/// None if the time ran out.
+fn wait(mut child: std::process::Child, limit: Duration) -> Result<Option<ExitStatus>> {
+    let id = Pid::from_raw(child.id() as i32);
+    let (sender, ended) = mpsc::channel();
+    std::thread::spawn(move || sender.send(child.wait()));
+    let status = ended.recv_timeout(limit).ok();
+    if status.is_none() {
+        // It may have ended this instant.
+        let _ = kill(id, Signal::SIGKILL);
+    }
+    Ok(status.transpose()?)
+}
+
+fn contents(mut file: std::fs::File) -> Result<String> {
+    let mut bytes = Vec::new();
+    file.rewind()?;
+    file.read_to_end(&mut bytes)?;
+    Ok(text::decode(bytes))
+}
+
+fn ending(text: &str) -> String {
+    let lines: Vec<_> = text
+        .lines()
+        .filter(|line| !line.trim().is_empty())
+        .collect();
+    let skipped = lines.len().saturating_sub(LINES_SHOWN);
+    let shown = lines[skipped..].join("\n");
+    match skipped {
+        0 => shown,
+        _ => format!("({} not shown)\n{shown}", text::count(skipped, "line")),
+    }
+}
+
+/// The values of variables whose names say that they are secret, longest first.
+fn secrets_in(variables: impl Iterator<Item = (String, String)>) -> Vec<String> {
+    let words = [
+        "TOKEN",
+        "SECRET",
+        "PASSWORD",
+        "_AUTH",
+        "API_KEY",
+        "HTTP_BASIC",
+    ];
+    let secret = |name: &str| words.iter().any(|word| name.to_uppercase().contains(word));
+    let mut values: Vec<_> = variables
+        .filter(|(name, value)| value.len() >= 6 && secret(name))
+        .map(|(_, value)| value)
+        .collect();
+    values.sort_by_key(|value| std::cmp::Reverse(value.len()));
+    values
+}
+
+pub fn hide_credentials(text: &str, secrets: &[String]) -> String {
+    static PATTERNS: LazyLock<[Regex; 4]> = LazyLock::new(|| {
+        [
+            r#"(://)[^/\s"'`]+(@)"#,
+            r"(?i)([?&][\w-]*(?:token|key|signature|sig|credential|password)=)[^&\s]+()",
+            r#"(?i)((?:_authToken|_auth|_password)"?\s*[=:]\s*)\S+()"#,
+            r"(?i)(authorization:\s*(?:bearer |basic |token )?)\S+()",
+        ]
+        .map(|pattern| Regex::new(pattern).expect("the patterns are valid"))
+    });
+    let mut text = console::strip_ansi_codes(text).into_owned();
+    for secret in secrets {
+        text = text.replace(secret, "***");
+    }
+    for pattern in PATTERNS.iter() {
+        text = pattern.replace_all(&text, "${1}***${2}").into_owned();
+    }
+    text
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn credentials_are_hidden_and_the_rest_is_kept() {
+        let variables = [("npm_token", "hunter22"), ("HOME", "/home/runner")];
+        let secrets = secrets_in(variables.into_iter().map(|(n, v)| (n.into(), v.into())));
+        for (said, shown) in [
+            ("https://me:p@ss@host/simple", "https://***@host/simple"),
+            ("https://host/@scope/pkg@1", "https://host/@scope/pkg@1"),
+            (
+                "a.whl?X-Amz-Signature=abc&v=1",
+                "a.whl?X-Amz-Signature=***&v=1",
+            ),
+            ("//host/:_authToken=abc", "//host/:_authToken=***"),
+            ("Authorization: Bearer abc", "Authorization: Bearer ***"),
+            ("hunter22 in /home/runner", "*** in /home/runner"),
+        ] {
+            assert_eq!(hide_credentials(said, &secrets), shown);
+        }
+    }
+
+    #[test]
+    fn a_tool_that_never_ends_is_stopped() {
+        let error = run_within(Command::new("sleep").arg("600"), "it", Duration::ZERO);
+        assert!(error.unwrap_err().to_string().starts_with("it was stopped"));
+    }
+}

@@ -1,0 +1,269 @@
+//! Native binaries that the function would load and that cannot run on its platform.
+//!
+//! Many packages carry one binary in several builds and pick at run time. So the builds of one
+//! binary are judged together, and one that fits is enough.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::binary::Binary;
+use super::{Fault, File, Layer};
+use crate::config::Target;
+use crate::error::Result;
+use crate::package::builders::runtime::{self, Family, Runtime, Version};
+use crate::text;
+
+/// The words by which paths tell one platform's build from another's.
+const PLATFORM_WORDS: &[&str] = &[
+    "64",
+    "aarch64",
+    "alpine",
+    "amd64",
+    "android",
+    "arm",
+    "arm64",
+    "armv6",
+    "armv7",
+    "darwin",
+    "freebsd",
+    "glibc",
+    "gnu",
+    "gnueabihf",
+    "i386",
+    "i686",
+    "ia32",
+    "linux",
+    "linuxmusl",
+    "macos",
+    "msvc",
+    "musl",
+    "osx",
+    "ppc64",
+    "ppc64le",
+    "riscv64",
+    "s390x",
+    "universal",
+    "win",
+    "win32",
+    "windows",
+    "x64",
+    "x86",
+];
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Role {
+    /// Lambda or the function starts it.
+    Program,
+    /// The language imports it by name.
+    Module,
+    /// Something may load it.
+    Library,
+}
+
+struct Found<'a> {
+    path: &'a str,
+    role: Role,
+    /// What is wrong with it, if anything.
+    misfit: Option<Misfit>,
+}
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+enum Misfit {
+    Glibc(Version),
+    Python(Version),
+    Platform(&'static str),
+}
+
+pub fn check(
+    target: &Target,
+    files: &[File],
+    layers: &[Layer],
+    mut read: impl FnMut(&File) -> Result<Option<Binary>>,
+) -> Result<Vec<Fault>> {
+    let mut builds = BTreeMap::<_, Vec<_>>::new();
+    for files in layers.iter().map(|layer| layer.files).chain([files]) {
+        for file in files {
+            let Some(role) = role(file) else { continue };
+            let Some(binary) = read(file)? else { continue };
+            let misfit = misfit(target, file, role, binary);
+            if misfit.is_none() || !has_python_fallback(file, files) {
+                let found = Found {
+                    path: file.path,
+                    role,
+                    misfit,
+                };
+                builds.entry(identity(file)).or_default().push(found);
+            }
+        }
+    }
+    let fits = |found: &&Found| found.misfit.is_none();
+    let working: BTreeSet<_> = builds
+        .values()
+        .flatten()
+        .filter(fits)
+        .map(|f| package(f.path))
+        .collect();
+
+    let (mut certain, mut doubtful) = (Vec::new(), Vec::new());
+    for builds in builds
+        .values()
+        .filter(|builds| !builds.iter().any(|found| fits(&found)))
+    {
+        let Some(closest) = builds.iter().min_by_key(|found| &found.misfit) else {
+            continue;
+        };
+        let foreign = matches!(closest.misfit, Some(Misfit::Platform(_)));
+        let named = words(closest.path).any(|word| PLATFORM_WORDS.contains(&word));
+        let spare = closest.role == Role::Library && (foreign || named);
+        let prebuilt = foreign && named && closest.path.ends_with(".node");
+        if (spare || prebuilt) && working.contains(&package(closest.path)) {
+            continue;
+        }
+        // A package with builds for others and none for us usually has a slower way as well.
+        if (spare && named) || (prebuilt && builds.len() > 1) {
+            doubtful.push(closest);
+        } else {
+            certain.push(closest);
+        }
+    }
+    let certain = describe(target, &certain);
+    Ok(certain
+        .into_iter()
+        .chain(describe(target, &doubtful).map(|f| f.fatal_if(false)))
+        .collect())
+}
+
+fn role(file: &File) -> Option<Role> {
+    let (path, name) = (file.path, file.name());
+    let folder = &path[..path.len() - name.len()];
+    match name.rsplit_once('.').map(|(_, extension)| extension) {
+        _ if path == "bootstrap" || folder == "extensions/" => Some(Role::Program),
+        // Only ever loaded on macOS.
+        Some("node") if name == "fsevents.node" => None,
+        Some("node" | "pyd") => Some(Role::Module),
+        Some("so") if name.contains(".cpython-") || name.contains(".abi3.") => Some(Role::Module),
+        Some("so") => Some(Role::Library),
+        Some(number)
+            if number.starts_with(|c: char| c.is_ascii_digit()) && name.contains(".so.") =>
+        {
+            Some(Role::Library)
+        }
+        None if folder == "bin/" => Some(Role::Program),
+        _ => None,
+    }
+}
+
+fn misfit(target: &Target, file: &File, role: Role, binary: Binary) -> Option<Misfit> {
+    let (architecture, glibc) = match binary {
+        Binary::Foreign(platform) => return Some(Misfit::Platform(platform)),
+        Binary::Linux {
+            architecture,
+            glibc,
+        } => (architecture, glibc),
+    };
+    let runtime = Runtime::of(target);
+    let known = target.runtime.as_deref().is_some_and(runtime::is_known);
+    let python = python_version(file.name()).filter(|_| runtime.family == Family::Python);
+    let for_musl = words(file.path).any(|word| matches!(word, "musl" | "linuxmusl"));
+    if architecture != target.architecture {
+        Some(Misfit::Platform(architecture.as_str()))
+    } else if for_musl && role != Role::Program {
+        Some(Misfit::Platform("musl"))
+    } else if python.is_some() && python != runtime.version {
+        python.map(Misfit::Python)
+    } else {
+        glibc
+            .filter(|glibc| known && *glibc > runtime.glibc)
+            .map(Misfit::Glibc)
+    }
+}
+
+/// The version in a name such as `core.cpython-313-x86_64-linux-gnu.so`.
+fn python_version(name: &str) -> Option<Version> {
+    let digits = name
+        .split_once(".cpython-3")?
+        .1
+        .split(|c: char| !c.is_ascii_digit())
+        .next()?;
+    Some(Version(3, digits.parse().ok()?))
+}
+
+/// Python passes over a module with another platform's tag, and imports the `.py` beside it.
+fn has_python_fallback(file: &File, files: &[File]) -> bool {
+    let module = [".cpython-", ".cp3"]
+        .iter()
+        .find_map(|tag| file.path.rsplit_once(tag));
+    module.is_some_and(|(module, _)| {
+        files
+            .iter()
+            .any(|file| file.path.strip_suffix(".py") == Some(module))
+    })
+}
+
+fn words(path: &str) -> impl Iterator<Item = &str> {
+    path.split(['/', '-', '_', '.', '+'])
+        .filter(|word| !word.is_empty())
+}
+
+fn without_platform(path: &str) -> Vec<&str> {
+    words(path)
+        .filter(|word| !PLATFORM_WORDS.contains(word))
+        .collect()
+}
+
+/// The same for all builds of one binary.
+fn identity<'a>(file: &File<'a>) -> Vec<&'a str> {
+    let name = file.name();
+    without_platform(
+        &file.path[..file.path.len() - name.len() + name.find('.').unwrap_or(name.len())],
+    )
+}
+
+/// The same for all files of one package, and of its companions for other platforms.
+fn package(path: &str) -> Vec<&str> {
+    let path = path.rsplit("node_modules/").next().unwrap_or(path);
+    let path = path.rsplit("site-packages/").next().unwrap_or(path);
+    let path = path.strip_prefix("python/").unwrap_or(path);
+    let parts = path
+        .split('/')
+        .take(if path.starts_with('@') { 2 } else { 1 });
+    parts.flat_map(without_platform).collect()
+}
+
+fn describe(target: &Target, found: &[&Found]) -> Option<Fault> {
+    let first = found.first()?;
+    let runtime = target.runtime.as_deref().unwrap_or_default();
+    let rebuild =
+        "let lambdaseal build it from a manifest such as `requirements.txt` or `package.json`";
+    let (why, help) = match first.misfit.as_ref()? {
+        Misfit::Platform(platform) => (
+            format!(
+                "is built for {platform}, and the function runs on {} Linux",
+                target.architecture.as_str()
+            ),
+            format!("{rebuild}, build it for that platform, or correct `architecture`"),
+        ),
+        Misfit::Python(version) => (
+            format!("is built for Python {version}, and the runtime is {runtime}"),
+            format!("{rebuild}, or correct `runtime`"),
+        ),
+        Misfit::Glibc(version) => (
+            format!(
+                "needs glibc {version}, and {runtime} has {}",
+                Runtime::of(target).glibc
+            ),
+            "use a newer runtime, or link for the older glibc: for Rust, install cargo-zigbuild"
+                .to_owned(),
+        ),
+    };
+    let others = match found.len() - 1 {
+        0 => String::new(),
+        more => format!(
+            " ({} would not load either)",
+            text::count(more, "other file")
+        ),
+    };
+    Some(Fault::fatal(
+        format!("`{}` {why}{others}", first.path),
+        help,
+    ))
+}

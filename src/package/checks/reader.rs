@@ -1,0 +1,60 @@
+//! Reading the few files of a package whose contents matter to a check.
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+use std::io::{BufReader, Read};
+use std::path::{Path, PathBuf};
+
+use zip::ZipArchive;
+
+use super::binary::Binary;
+use super::{File, Origin, UNZIPPED_LIMIT};
+use crate::error::{Context as _, Result};
+use crate::text;
+
+/// Keys are short, and a lock file names its registry near the top.
+const TEXT_LIMIT: u64 = 1_000_000;
+
+#[derive(Default)]
+pub struct Reader {
+    zips: HashMap<PathBuf, ZipArchive<BufReader<fs_err::File>>>,
+}
+
+impl Reader {
+    pub fn binary(&mut self, file: &File) -> Result<Option<Binary>> {
+        Ok(match file.origin {
+            // Reads only the headers of what may be a hundred megabytes.
+            Origin::Disk(path) => Binary::parse(&object::ReadCache::new(fs_err::File::open(path)?)),
+            _ => Binary::parse(&self.start(file, UNZIPPED_LIMIT)?[..]),
+        })
+    }
+
+    pub fn text(&mut self, file: &File) -> Result<String> {
+        Ok(text::decode(self.start(file, TEXT_LIMIT)?))
+    }
+
+    fn start(&mut self, file: &File, limit: u64) -> Result<Vec<u8>> {
+        let unreadable = || format!("cannot read `{}`", file.path);
+        let source: Box<dyn Read> = match file.origin {
+            Origin::Disk(path) => Box::new(fs_err::File::open(path)?),
+            Origin::Zip(path) => Box::new(self.zip(path)?.by_name(file.path).context(unreadable)?),
+            Origin::Bytes(bytes) => Box::new(bytes),
+        };
+        let mut bytes = Vec::new();
+        source
+            .take(limit)
+            .read_to_end(&mut bytes)
+            .context(unreadable)?;
+        Ok(bytes)
+    }
+
+    fn zip(&mut self, path: &Path) -> Result<&mut ZipArchive<BufReader<fs_err::File>>> {
+        Ok(match self.zips.entry(path.to_owned()) {
+            Entry::Occupied(open) => open.into_mut(),
+            Entry::Vacant(place) => {
+                let zip = ZipArchive::new(BufReader::new(fs_err::File::open(path)?));
+                place.insert(zip.context(|| format!("cannot read `{}`", path.display()))?)
+            }
+        })
+    }
+}

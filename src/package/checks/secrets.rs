@@ -1,0 +1,96 @@
+//! Keys and credentials that are about to ship. Only files with a telling name are read.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::{Fault, File, Reader};
+use crate::error::Result;
+
+const SHOWN: usize = 5;
+
+/// A password or token written out, and not a `${VARIABLE}` that stands for one.
+static REGISTRY_CREDENTIAL: LazyLock<Regex> = LazyLock::new(|| {
+    let in_url = r#"https?://(?:[^/\s"'@:$]*:[^/\s"'@$]+|[^/\s"'@:$]{20,})@"#;
+    let in_setting =
+        r#"(?m)^[^#;\n]*(?:_authToken|_auth|_password|npmAuthToken)\s*[=:]\s*["']?[^\s"'$]"#;
+    Regex::new(&format!("{in_url}|{in_setting}")).expect("the pattern is valid")
+});
+
+enum Suspect {
+    /// If it has a private key in it.
+    Key,
+    Credentials,
+    /// If it has a registry's password in it.
+    Manifest,
+}
+
+fn suspect(file: &File) -> Option<Suspect> {
+    let name = file.name();
+    let (stem, extension) = name.rsplit_once('.').unwrap_or((name, ""));
+    let suspect = match (stem, extension) {
+        (_, "pem" | "key" | "p8") | ("id_rsa" | "id_dsa" | "id_ecdsa" | "id_ed25519", "") => {
+            Suspect::Key
+        }
+        (_, "p12" | "pfx" | "tfstate") | ("credentials", "") => Suspect::Credentials,
+        ("", "env" | "netrc" | "pypirc" | "git-credentials") => Suspect::Credentials,
+        (".env", "local" | "prod" | "production") => Suspect::Credentials,
+        ("", "npmrc")
+        | (".yarnrc", "yml")
+        | ("pip", "conf")
+        | ("Pipfile" | "Gemfile", "" | "lock") => Suspect::Manifest,
+        ("package" | "package-lock" | "npm-shrinkwrap", "json") | ("pnpm-lock", "yaml") => {
+            Suspect::Manifest
+        }
+        ("pyproject" | "uv", "toml") | ("uv" | "poetry" | "yarn", "lock") => Suspect::Manifest,
+        (_, "txt" | "in") if stem.contains("requirements") || stem.contains("constraints") => {
+            Suspect::Manifest
+        }
+        // A cloud service account's key.
+        (_, "json") if file.size < 10_000 && file.path.matches('/').count() < 2 => Suspect::Key,
+        _ => return None,
+    };
+    // Published packages carry keys for their own tests.
+    let published = ["node_modules/", "/test/", "/tests/"]
+        .iter()
+        .any(|folder| file.path.contains(folder));
+    (!published).then_some(suspect)
+}
+
+pub fn check(files: &[File], reader: &mut Reader) -> Result<Vec<Fault>> {
+    let (mut private, mut registry) = (Vec::new(), Vec::new());
+    for file in files.iter().filter(|file| file.size > 0) {
+        match suspect(file) {
+            Some(Suspect::Credentials) => private.push(file.path),
+            Some(Suspect::Key) if reader.text(file)?.contains("PRIVATE KEY-----") => {
+                private.push(file.path)
+            }
+            Some(Suspect::Manifest) if REGISTRY_CREDENTIAL.is_match(&reader.text(file)?) => {
+                registry.push(file.path)
+            }
+            _ => {}
+        }
+    }
+    let private = listed(private).map(|paths| {
+        let what = format!("a private key or credentials would ship in {paths}");
+        Fault::warning(what, "leave it out with `exclude`")
+    });
+    let registry = listed(registry).map(|paths| {
+        let what = format!("a registry's credentials would ship in {paths}");
+        Fault::fatal(
+            what,
+            "take them from an environment variable, or leave the file out with `exclude`",
+        )
+    });
+    Ok(private.into_iter().chain(registry).collect())
+}
+
+fn listed(mut paths: Vec<&str>) -> Option<String> {
+    paths.sort_unstable();
+    let shown = paths[..paths.len().min(SHOWN)].join("`, `");
+    match paths.len() {
+        0 => None,
+        1..=SHOWN => Some(format!("`{shown}`")),
+        all => Some(format!("`{shown}` and {} more", all - SHOWN)),
+    }
+}
