@@ -111,11 +111,10 @@ impl Directory {
 }
 
 /// A file beside `path` that can be renamed to it, and is removed otherwise.
-pub fn partial_file(path: &Path) -> Result<NamedTempFile> {
+pub fn partial_file(path: &Path) -> io::Result<NamedTempFile> {
     let folder = path.parent().unwrap_or(Path::new("."));
     fs_err::create_dir_all(folder)?;
     NamedTempFile::with_prefix_in(PARTIAL, folder)
-        .context(|| format!("cannot write {}", path.display()))
 }
 
 fn create(path: &Path, content: &Content) -> Result<Holding> {
@@ -123,28 +122,29 @@ fn create(path: &Path, content: &Content) -> Result<Holding> {
     if !matches!(holding, Holding::Nothing) {
         return Ok(holding);
     }
-    let failed = || format!("cannot write {}", path.display());
-    let mut partial = partial_file(path)?;
-    match &content.body {
-        Body::Memory(bytes) => partial.write_all(bytes).context(failed)?,
+    fs_err::create_dir_all(path.parent().unwrap_or(path))?;
+    let created = match &content.body {
+        Body::Memory(bytes) => write_new(path, &bytes[..]),
+        // A link costs nothing, but cannot cross file systems.
         Body::File(source) => {
-            if copy(File::open(source)?, &mut partial).context(failed)? != content.sha256 {
-                return Err(Error::new(failed())
-                    .detail(format!("{} changed after it was hashed.", source.display()))
-                    .help("run this again once nothing else is writing there"));
-            }
+            fs_err::hard_link(source, path).or_else(|_| write_new(path, File::open(source)?))
         }
-    }
-    match partial.persist_noclobber(path) {
-        Ok(_) => Ok(Holding::Same(Stored {
+    };
+    match created {
+        Ok(()) => Ok(Holding::Same(Stored {
             uploaded: true,
             version_id: None,
         })),
-        Err(lost) if lost.error.kind() == ErrorKind::AlreadyExists => {
-            compare(path, &content.sha256)
-        }
-        Err(other) => Err(other.error).context(failed),
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => compare(path, &content.sha256),
+        Err(error) => Err(error).context(|| format!("cannot write {}", path.display())),
     }
+}
+
+fn write_new(path: &Path, mut content: impl Read) -> io::Result<()> {
+    let mut partial = partial_file(path)?;
+    io::copy(&mut content, &mut partial)?;
+    partial.persist_noclobber(path)?;
+    Ok(())
 }
 
 fn compare(path: &Path, wanted: &Sha256) -> Result<Holding> {

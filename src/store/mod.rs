@@ -141,6 +141,7 @@ impl Store {
     }
 
     /// Streams a file to a key, unless it is there already. Other bytes there are an error.
+    /// The local store links to the file, so nothing may write to it afterwards.
     pub async fn put_file(&self, key: &str, path: &Path, sha256: &Sha256) -> Result<Stored> {
         let body = Body::File(path.to_owned());
         let sha256 = *sha256;
