@@ -6,9 +6,8 @@ use super::archive::{Archive, Entry};
 use super::dependencies::{self, DependencyChange};
 use super::{Source, patch};
 use crate::error::{Context as _, Result};
+use crate::package::UNZIPPED_LIMIT;
 use crate::text;
-
-const MAX_UNZIPPED_SIZE: u64 = 262_144_000;
 
 pub struct Zip(Archive);
 
@@ -137,8 +136,8 @@ impl Summary {
     /// Such as `23.1 MB (+400.0 kB), 17% of the limit`. Lambda's limit is on the unzipped size.
     pub fn size_since(&self, before: Option<&Self>) -> String {
         let size = size_change(before.map(|old| old.size), self.size);
-        match self.unzipped_size.saturating_mul(100) / MAX_UNZIPPED_SIZE {
-            _ if self.unzipped_size > MAX_UNZIPPED_SIZE => format!("{size}, over the limit"),
+        match self.unzipped_size.saturating_mul(100) / UNZIPPED_LIMIT {
+            _ if self.unzipped_size > UNZIPPED_LIMIT => format!("{size}, over the limit"),
             0 => format!("{size}, under 1% of the limit"),
             share => format!("{size}, {share}% of the limit"),
         }
