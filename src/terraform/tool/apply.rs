@@ -2,7 +2,6 @@
 
 use std::path::PathBuf;
 
-use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 
 use super::events::Event;
@@ -13,7 +12,7 @@ use crate::error::{Error, Result};
 use crate::terraform::secrets::Secrets;
 use crate::ui;
 
-/// Terraform began or ended a change to one resource.
+/// Terraform began or completed a change to one resource.
 #[derive(Clone, Debug)]
 pub struct Step {
     pub address: String,
@@ -24,18 +23,18 @@ pub struct Step {
     pub id: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stage {
     Started,
     Completed,
-    Failed,
 }
 
 pub struct ApplyEnd {
     pub error: Option<Error>,
     /// Terraform came to its own end, saved state and released its lock.
     pub orderly: bool,
+    /// The creates that failed because their name was taken.
+    pub collisions: Vec<String>,
     /// The state that it could not write to the backend.
     pub unsaved_state: Option<Vec<u8>>,
 }
@@ -89,9 +88,15 @@ impl Terraform {
         let explained = ended.code == Some(1) && transcript.errors().next().is_some();
         let finished = ended.succeeded() || (explained && !ended.interrupted);
         let failed = !ended.succeeded() || stuck;
+        let collisions = transcript
+            .errors()
+            .filter(|error| is_collision(&error.summary));
         Ok(ApplyEnd {
             error: failed.then(|| self.failure("apply", &transcript, &ended, &secrets)),
             orderly: finished && !unsaved && !stuck,
+            collisions: collisions
+                .filter_map(|error| error.address.clone())
+                .collect(),
             unsaved_state: match dumped {
                 Some(state) => Some(state.get().into()),
                 None => fs_err::read(self.errored_state_file()).ok(),
@@ -105,11 +110,21 @@ impl Terraform {
     }
 }
 
+fn is_collision(summary: &str) -> bool {
+    let summary = summary.to_lowercase().replace(' ', "");
+    let phrases = [
+        "alreadyexist",
+        "alreadyowned",
+        "queuenameexists",
+        "resourceinuse",
+    ];
+    phrases.iter().any(|phrase| summary.contains(phrase))
+}
+
 fn step(event: &Event, secrets: &Secrets) -> Option<Step> {
     let stage = match event.kind.as_str() {
         "apply_start" => Stage::Started,
         "apply_complete" => Stage::Completed,
-        "apply_errored" => Stage::Failed,
         _ => return None,
     };
     let address = event.address()?;

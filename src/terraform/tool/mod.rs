@@ -5,10 +5,12 @@ pub mod cancel;
 mod events;
 mod interrupt;
 mod lock;
+mod lookup;
 mod planning;
 mod process;
 mod program;
 mod state;
+mod surgery;
 mod transcript;
 mod variables;
 mod watchdog;
@@ -21,6 +23,7 @@ use tokio::process::Command;
 
 pub use self::apply::{ApplyEnd, Stage, Step};
 pub use self::lock::Lock;
+pub use self::lookup::{Answer, By, Query, quoted};
 pub use self::planning::{PlanOptions, SavedPlan};
 use self::process::Ended;
 pub use self::process::Order;
@@ -96,6 +99,7 @@ impl Terraform {
 
     pub async fn init(&mut self) -> Result<()> {
         let _group = ui::group(self.title("init"));
+        let _ = fs_err::remove_file(self.working_dir.join(lookup::SCRATCH_FILE));
         self.engine = self.unwrapped_engine().await?;
         let mut outcome = self.init_in(self.stack.workspace.as_deref()).await;
         // Init refuses a workspace that does not exist yet; the first plan creates it.

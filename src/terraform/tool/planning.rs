@@ -89,6 +89,19 @@ impl Terraform {
         })
     }
 
+    /// The extra plan arguments that set variables, which other commands need as well.
+    pub(super) fn variable_args(&self) -> Vec<&String> {
+        let (mut args, mut kept) = (self.stack.plan_args.iter(), Vec::new());
+        while let Some(arg) = args.next() {
+            let name = arg.trim_start_matches('-').split('=').next();
+            if matches!(name, Some("var" | "var-file")) {
+                kept.push(arg);
+                kept.extend((!arg.contains('=')).then(|| args.next()).flatten());
+            }
+        }
+        kept
+    }
+
     fn inputs(&self, artifacts_file: Option<&Path>, dir: &PrivateDir) -> Result<Vec<OsString>> {
         let files = self.stack.var_files.iter();
         let mut inputs: Vec<_> = files.map(|file| flag("-var-file", file)).collect();

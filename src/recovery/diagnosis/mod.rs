@@ -1,0 +1,252 @@
+//! Where each change of an interrupted apply stands, and so what may be adopted.
+
+#[cfg(test)]
+mod tests;
+
+use wildmatch::WildMatch;
+
+use super::adoption::{Identity, is_repeatable};
+use super::journal::{Clearance, End, Planned, Run, Stage};
+use super::probe::Answers;
+use super::subject::Subject;
+use crate::terraform::plan::Action;
+use crate::terraform::tool::{Answer, By, State};
+
+pub struct Evidence<'a> {
+    pub run: &'a Run,
+    /// From a fresh plan.
+    pub subjects: &'a [Subject],
+    pub answers: &'a Answers,
+    pub state: Option<&'a State>,
+    /// State that is yet to be pushed.
+    pub rescued: Option<&'a State>,
+    /// The user's own word: addresses with their ids, and patterns of what was never made.
+    pub imports: &'a [(String, String)],
+    pub absent: &'a [String],
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Finding {
+    pub label: String,
+    pub standing: Standing,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Standing {
+    Done,
+    NotStarted,
+    /// Begun, and safe to do again.
+    Repeatable,
+    Tainted,
+    /// The state that is yet to be pushed has it.
+    Rescued,
+    /// In the cloud but not in state, and made by this run. With the id that imports it.
+    Orphan(String),
+    Adopted,
+    /// Something else has its name. With the id that imports that.
+    Foreign(String),
+    /// It can be looked for once the object that it belongs to is in state.
+    Pending,
+    Unknown(Doubt),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Doubt {
+    Nameless,
+    LookupFailed(String),
+    /// It exists, with this id, and nothing proves that this run made it.
+    Unproved(String),
+    /// The checkout no longer describes the object that the run was making.
+    Reconfigured,
+    /// A new object may exist beside the one that it was to replace.
+    Beside,
+}
+
+pub fn diagnose(evidence: &Evidence<'_>) -> Vec<Finding> {
+    let changes = &evidence.run.intent.changes;
+    let finding = |planned: &Planned| Finding {
+        label: planned.address.clone(),
+        standing: evidence.standing(planned),
+    };
+    let mut findings: Vec<_> = changes.iter().map(finding).collect();
+    let is_coming =
+        |found: &Finding| matches!(found.standing, Standing::Orphan(_) | Standing::Rescued);
+    if !findings.iter().any(is_coming) {
+        for found in findings
+            .iter_mut()
+            .filter(|f| f.standing == Standing::Pending)
+        {
+            // Its parent is not there, so neither is it, unless the journal says otherwise.
+            found.standing = match evidence.run.reached(&found.label, Stage::Started) {
+                Some(_) => Standing::Unknown(Doubt::Nameless),
+                None => Standing::NotStarted,
+            };
+        }
+    }
+    let instances = evidence.state.iter().flat_map(|state| &state.instances);
+    for tainted in instances.filter(|instance| instance.tainted) {
+        let subject = evidence
+            .subjects
+            .iter()
+            .find(|s| s.address == tainted.address);
+        if let Some(subject) = subject.filter(|s| changes.iter().all(|c| c.address != s.label)) {
+            let (label, standing) = (subject.label.clone(), Standing::Tainted);
+            findings.push(Finding { label, standing });
+        }
+    }
+    findings
+}
+
+impl Evidence<'_> {
+    fn standing(&self, planned: &Planned) -> Standing {
+        let label = &planned.address;
+        let subject = self.subjects.iter().find(|subject| subject.label == *label);
+        let begun = self.run.events().any(|event| event.address == *label);
+        let not_done = if begun {
+            Standing::Repeatable
+        } else {
+            Standing::NotStarted
+        };
+        let Some(subject) = subject else {
+            return match planned.creates {
+                true => self.doubt(label, None, Doubt::Reconfigured),
+                false => Standing::Done,
+            };
+        };
+        let in_state = self.state.and_then(|state| state.get(&subject.address));
+        if in_state.is_some_and(|instance| instance.tainted) && subject.action.replaces() {
+            return Standing::Tainted;
+        }
+        if !planned.creates {
+            return if subject.effective {
+                not_done
+            } else {
+                Standing::Done
+            };
+        }
+        match subject.action {
+            Action::Create => self.creation(planned, subject),
+            // The old object is still there, and it goes before the new one comes.
+            Action::DeleteThenCreate => not_done,
+            Action::CreateThenDelete | Action::CreateAndForget => {
+                match self.creation(planned, subject) {
+                    Standing::Orphan(_) => self.doubt(label, Some(subject), Doubt::Beside),
+                    other => other,
+                }
+            }
+            _ => Standing::Done,
+        }
+    }
+
+    fn creation(&self, planned: &Planned, subject: &Subject) -> Standing {
+        let label = &planned.address;
+        if let Some((_, id)) = self.imports.iter().find(|(address, _)| address == label) {
+            return Standing::Orphan(id.clone());
+        }
+        if self
+            .rescued
+            .is_some_and(|state| state.get(&subject.address).is_some())
+        {
+            return Standing::Rescued;
+        }
+        let doubt = |doubt| self.doubt(label, Some(subject), doubt);
+        let completed = self.run.reached(label, Stage::Completed);
+        let by_id = matches!(&subject.identity, Identity::Named { by: By::ImportId(id), .. }
+            if completed.is_some_and(|event| event.id.as_ref() == Some(id)));
+        let same_name = match &planned.clearance {
+            Clearance::Absent(digest) if !by_id => subject
+                .name_digest(self.run.intent.plan_id)
+                .map(|d| d == *digest),
+            _ => None,
+        };
+        if same_name == Some(false) {
+            return doubt(Doubt::Reconfigured);
+        }
+        match (&subject.identity, self.answers.get(&subject.address)) {
+            (_, Some(Answer::Absent)) => Standing::NotStarted,
+            (_, Some(Answer::Found(id))) if !self.may_exist(label, Some(subject)) => {
+                Standing::Foreign(id.clone())
+            }
+            (_, Some(Answer::Found(id))) => {
+                let was_free = same_name == Some(true)
+                    || (planned.clearance == Clearance::NewParent && self.has_new_parent(subject));
+                let collided = self.run.reached(label, Stage::Collided).is_some();
+                match completed.is_some() || (was_free && !collided) {
+                    true => Standing::Orphan(id.clone()),
+                    false => doubt(Doubt::Unproved(id.clone())),
+                }
+            }
+            (Identity::Guess(id), _) if !self.is_said_absent(label) => Standing::Orphan(id.clone()),
+            (
+                Identity::Named {
+                    by: By::ImportId(id),
+                    ..
+                },
+                _,
+            ) if by_id && !self.is_said_absent(label) => Standing::Orphan(id.clone()),
+            _ if is_repeatable(&subject.kind) => match self.run.reached(label, Stage::Started) {
+                Some(_) => Standing::Repeatable,
+                None => Standing::NotStarted,
+            },
+            (_, Some(Answer::Unsure(reason))) => doubt(Doubt::LookupFailed(reason.clone())),
+            (Identity::AwaitsParent, _) if !self.is_said_absent(label) => Standing::Pending,
+            _ => doubt(Doubt::Nameless),
+        }
+    }
+
+    fn doubt(&self, label: &str, subject: Option<&Subject>, doubt: Doubt) -> Standing {
+        match self.may_exist(label, subject) && !self.is_said_absent(label) {
+            true => Standing::Unknown(doubt),
+            false => Standing::NotStarted,
+        }
+    }
+
+    fn is_said_absent(&self, label: &str) -> bool {
+        self.absent
+            .iter()
+            .any(|pattern| WildMatch::new(pattern).matches(label))
+    }
+
+    /// Whether the run can have made it. The journal of a run that died may lack its last events.
+    fn may_exist(&self, label: &str, subject: Option<&Subject>) -> bool {
+        let is_whole = self.run.end().is_some_and(|end| end != End::Sealed);
+        self.run.reached(label, Stage::Started).is_some()
+            || (!is_whole && !subject.is_some_and(|subject| self.waits_in_vain(subject)))
+    }
+
+    /// Whether it depends, however indirectly, on a create that is proved not to have happened.
+    fn waits_in_vain(&self, subject: &Subject) -> bool {
+        let mut seen = std::collections::BTreeSet::new();
+        let mut needs: Vec<&String> = subject.needs.iter().collect();
+        while let Some(need) = needs.pop() {
+            let creates = self
+                .subjects
+                .iter()
+                .filter(|other| other.action == Action::Create);
+            for other in creates.filter(|other| other.is_instance_of(need)) {
+                let never_made = self.run.reached(&other.label, Stage::Completed).is_none();
+                if never_made && self.answers.get(&other.address) == Some(&Answer::Absent) {
+                    return true;
+                }
+                needs.extend(other.needs.iter().filter(|need| seen.insert(*need)));
+            }
+        }
+        false
+    }
+
+    /// What belongs to an object that this run made cannot be older than the run.
+    fn has_new_parent(&self, subject: &Subject) -> bool {
+        let Identity::Named { parents, .. } = &subject.identity else {
+            return false;
+        };
+        let made = self
+            .run
+            .intent
+            .changes
+            .iter()
+            .filter(|change| change.creates);
+        let made = made.filter_map(|change| self.state?.get(&change.address));
+        let mut names = made.flat_map(|parent| ["id", "arn", "name"].map(|key| parent.text(key)));
+        names.any(|name| name.is_some_and(|name| parents.iter().any(|parent| parent == name)))
+    }
+}

@@ -1,0 +1,135 @@
+//! Gathers the evidence on each resource, and adopts what the diagnosis allows.
+
+use super::diagnosis::{Evidence, Finding, Standing, diagnose};
+use super::journal::{Run, Stage};
+use super::probe::{self, Answers};
+use super::repair::Patient;
+use super::report::Report;
+use super::subject::{Subject, subjects};
+use crate::error::Result;
+use crate::terraform::tool::{Answer, PlanOptions, Query, SavedPlan, State};
+use crate::ui;
+
+struct Examination {
+    saved: SavedPlan,
+    state: Option<State>,
+    subjects: Vec<Subject>,
+    findings: Vec<Finding>,
+}
+
+impl Patient<'_> {
+    pub(super) async fn examine(
+        &self,
+        run: &Run,
+        rescued: Option<&State>,
+        report: &mut Report,
+    ) -> Result<()> {
+        let seen = self.round(run, rescued, &mut Vec::new()).await?;
+        (report.findings, report.secrets) = (seen.findings, seen.saved.secrets);
+        Ok(())
+    }
+
+    /// Goes in rounds, because an object's name may depend on one that is adopted before it.
+    pub(super) async fn adopt(&self, run: &Run, report: &mut Report) -> Result<()> {
+        let (mut adopted, mut known_absent) = (Vec::new(), Vec::new());
+        loop {
+            let seen = self.round(run, None, &mut known_absent).await?;
+            report.secrets = seen.saved.secrets.clone();
+            report.findings = seen.findings.clone();
+            let before = adopted.len();
+            for found in &mut report.findings {
+                if let Standing::Orphan(id) = &found.standing
+                    && !adopted.contains(&found.label)
+                {
+                    self.import(&seen, &found.label, id).await?;
+                    adopted.push(found.label.clone());
+                }
+                if adopted.contains(&found.label) {
+                    found.standing = Standing::Adopted;
+                }
+            }
+            let pending = report
+                .findings
+                .iter()
+                .any(|found| found.standing == Standing::Pending);
+            if !pending || adopted.len() == before {
+                return Ok(());
+            }
+        }
+    }
+
+    async fn import(&self, seen: &Examination, label: &str, id: &str) -> Result<()> {
+        let subject = seen.subjects.iter().find(|subject| subject.label == label);
+        let address = &subject.expect("only a subject can be an orphan").address;
+        ui::note(format!("Adopting {label}"));
+        // The plan creates it, so the object that state remembers there is gone.
+        if seen
+            .state
+            .as_ref()
+            .is_some_and(|state| state.get(address).is_some())
+        {
+            self.terraform.forget(address).await?;
+        }
+        let imported = self.terraform.import(address, id, &seen.saved).await;
+        imported.map_err(|error| {
+            error
+                .within(format!("cannot adopt {label}"))
+                .detail(probe::import_block(label, &seen.saved.secrets.scrub(id)))
+                .help("run this again; `--import ADDRESS=ID` gives another id, and `--assume-absent ADDRESS` has it made anew")
+        })
+    }
+
+    async fn round(
+        &self,
+        run: &Run,
+        rescued: Option<&State>,
+        known_absent: &mut Vec<Query>,
+    ) -> Result<Examination> {
+        let options = PlanOptions {
+            artifacts_file: self.options.artifacts_file.clone(),
+            lock: false,
+            targets: Vec::new(),
+        };
+        let saved = self.terraform.plan(&options).await?;
+        let state = self.terraform.state().await?;
+        let journalled = |label: &str| run.reached(label, Stage::Completed)?.id.as_deref();
+        let subjects = subjects(&saved.plan, &saved.secrets, journalled);
+
+        let of_run = |subject: &&Subject| {
+            run.intent
+                .changes
+                .iter()
+                .any(|c| c.address == subject.label)
+        };
+        let is_known =
+            |subject: &&Subject| subject.query().is_some_and(|q| known_absent.contains(&q));
+        let (known, new): (Vec<_>, Vec<_>) = subjects.iter().filter(of_run).partition(is_known);
+        let mut answers: Answers =
+            probe::look_up(self.terraform, &saved, new.iter().copied()).await?;
+        let absent = new
+            .iter()
+            .filter(|one| answers.get(&one.address) == Some(&Answer::Absent));
+        known_absent.extend(absent.filter_map(|subject| subject.query()));
+        answers.extend(
+            known
+                .iter()
+                .map(|subject| (subject.address.clone(), Answer::Absent)),
+        );
+
+        let findings = diagnose(&Evidence {
+            run,
+            subjects: &subjects,
+            answers: &answers,
+            state: state.as_ref(),
+            rescued,
+            imports: &self.options.imports,
+            absent: &self.options.assume_absent,
+        });
+        Ok(Examination {
+            saved,
+            state,
+            subjects,
+            findings,
+        })
+    }
+}

@@ -1,0 +1,252 @@
+//! Keeps one run's journal, and stops Terraform when it cannot.
+
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant, SystemTime};
+
+use jiff::Timestamp;
+use nix::unistd::{Uid, User, gethostname};
+use tokio::sync::{mpsc, watch};
+use tokio::task::JoinHandle;
+use tokio::time::{sleep, timeout};
+
+use super::{End, Entry, Event, Intent, Journal, Planned, Runs, VERSION, Workflow};
+use crate::digest::Sha256;
+use crate::error::{Error, Result};
+use crate::github::Context;
+use crate::recovery::lease::Lease;
+use crate::terraform::tool::{Order, cancel};
+use crate::ui;
+
+/// Between writes, so that a burst of events shares one; and between looks at the lease.
+const PAUSE: Duration = Duration::from_millis(100);
+/// The runner kills a cancelled step after ten seconds.
+const PATIENCE_WHEN_CANCELLED: Duration = Duration::from_secs(4);
+
+pub struct Writer {
+    pub number: u64,
+    pub lease: Lease,
+    pub orders: watch::Receiver<Order>,
+    news: mpsc::UnboundedSender<News>,
+    appending: JoinHandle<bool>,
+    guarding: JoinHandle<()>,
+}
+
+enum News {
+    Event(Event),
+    End(End),
+}
+
+/// A moment by two clocks: the steady one stands still while the machine sleeps.
+#[derive(Clone, Copy)]
+struct Moment(Instant, SystemTime);
+
+impl Moment {
+    fn now() -> Self {
+        Self(Instant::now(), SystemTime::now())
+    }
+
+    fn elapsed(self) -> Duration {
+        self.0.elapsed().max(self.1.elapsed().unwrap_or_default())
+    }
+}
+
+/// What the two tasks share.
+struct Standing {
+    renewed: Mutex<Moment>,
+    orders: watch::Sender<Order>,
+}
+
+impl Writer {
+    /// Writes the intent of the run that follows `runs`. Fails if another run did so first.
+    pub async fn begin(
+        journal: &Journal,
+        runs: &Runs,
+        context: &Context,
+        plan_id: Option<Sha256>,
+        changes: Vec<Planned>,
+    ) -> Result<Self> {
+        let lease = Lease::from_env()?;
+        let number = runs.last().map_or(1, |run| run.number + 1);
+        let intent = Intent {
+            version: VERSION,
+            nonce: nonce(),
+            started: Timestamp::now(),
+            lease_seconds: lease.seconds,
+            who: who(),
+            workflow: workflow(context),
+            commit: context.sha.clone(),
+            plan_id,
+            changes,
+        };
+        let renewed = Mutex::new(Moment::now());
+        let claimed = journal
+            .store
+            .claim(&journal.intent_key(number), json(&intent))
+            .await;
+        let unwritten = |e: Error| e.within("cannot write the journal, so nothing was started");
+        if !claimed.map_err(unwritten)? {
+            return Err(Error::unsettled("another run has just begun on this stack")
+                .detail("This one changed nothing.")
+                .help("run this again once that one has ended"));
+        }
+        let (orders, receiver) = watch::channel(Order::Run);
+        let standing = Arc::new(Standing { renewed, orders });
+        let (news, inbox) = mpsc::unbounded_channel();
+        Ok(Self {
+            number,
+            lease,
+            orders: receiver,
+            news,
+            appending: tokio::spawn(append(
+                journal.clone(),
+                number,
+                lease,
+                inbox,
+                standing.clone(),
+            )),
+            guarding: tokio::spawn(guard(lease, standing)),
+        })
+    }
+
+    pub fn record(&self, event: Event) {
+        let _ = self.news.send(News::Event(event));
+    }
+
+    pub fn lapsed(&self) -> bool {
+        *self.orders.borrow() != Order::Run
+    }
+
+    /// Call it once Terraform has stopped.
+    pub async fn finish(mut self, end: End) {
+        self.guarding.abort();
+        let _ = self.news.send(News::End(end));
+        let written = patiently(self.lease.length(), &mut self.appending).await;
+        if !matches!(written, Some(Ok(true))) {
+            ui::warn(
+                "the end of this run is not in the journal; `lambdaseal recover --yes` closes it",
+            );
+        }
+    }
+}
+
+impl Drop for Writer {
+    fn drop(&mut self) {
+        self.appending.abort();
+        self.guarding.abort();
+    }
+}
+
+/// Gives work a limited time, and far less once the run is cancelled.
+pub async fn patiently<T>(limit: Duration, work: impl Future<Output = T>) -> Option<T> {
+    let cancelled = async {
+        cancel::requested().await;
+        sleep(PATIENCE_WHEN_CANCELLED).await;
+    };
+    tokio::select! {
+        done = timeout(limit, work) => done.ok(),
+        () = cancelled => None,
+    }
+}
+
+/// True once the end is written; false if a repair has sealed the journal.
+async fn append(
+    journal: Journal,
+    run: u64,
+    lease: Lease,
+    mut inbox: mpsc::UnboundedReceiver<News>,
+    standing: Arc<Standing>,
+) -> bool {
+    let mut due = tokio::time::Instant::now() + lease.heartbeat();
+    for index in 1.. {
+        let mut news = Vec::new();
+        let _ = tokio::time::timeout_at(due, inbox.recv_many(&mut news, usize::MAX)).await;
+        let (mut events, mut end) = (Vec::new(), None);
+        for item in news {
+            match item {
+                News::Event(event) => events.push(event),
+                News::End(how) => end = Some(how),
+            }
+        }
+        // Any try may be the one that lands, so the lease counts from before the first.
+        let (began, bytes) = (Moment::now(), entry(events, end));
+        due = tokio::time::Instant::now() + lease.heartbeat();
+        let key = journal.entry_key(run, index);
+        let ours = loop {
+            match timeout(lease.length() / 2, journal.store.claim(&key, bytes.clone())).await {
+                Ok(Ok(ours)) => break ours,
+                _ => sleep(lease.heartbeat().min(Duration::from_secs(2))).await,
+            }
+        };
+        if !ours {
+            standing.orders.send_replace(Order::Kill);
+            break;
+        }
+        if end.is_some() {
+            return true;
+        }
+        *standing.renewed.lock().expect("no holder panics") = began;
+        sleep(PAUSE).await;
+    }
+    false
+}
+
+async fn guard(lease: Lease, standing: Arc<Standing>) {
+    let mut lapsed = false;
+    while *standing.orders.borrow() != Order::Kill {
+        let renewed = *standing.renewed.lock().expect("no holder panics");
+        // A heartbeat that gets through later cannot take back an interrupt, but it does give
+        // Terraform the time to save state.
+        let order = lease.order(renewed.elapsed());
+        if order != Order::Run {
+            if !std::mem::replace(&mut lapsed, true) {
+                let seconds = lease.seconds;
+                ui::warn(format!(
+                    "no heartbeat could be written for {seconds}s; stopping Terraform"
+                ));
+            }
+            standing.orders.send_if_modified(|now| {
+                *now != Order::Kill && std::mem::replace(now, order) != order
+            });
+        }
+        sleep(PAUSE).await;
+    }
+}
+
+pub(super) fn entry(events: Vec<Event>, end: Option<End>) -> Vec<u8> {
+    json(&Entry {
+        version: VERSION,
+        at: Timestamp::now(),
+        events,
+        end,
+    })
+}
+
+fn json(value: &impl serde::Serialize) -> Vec<u8> {
+    serde_json::to_vec(value).expect("a journal has only text keys")
+}
+
+pub(super) fn nonce() -> String {
+    format!(
+        "{:016x}",
+        getrandom::u64().unwrap_or_else(|_| fastrand::u64(..))
+    )
+}
+
+fn who() -> String {
+    let user = User::from_uid(Uid::current())
+        .ok()
+        .flatten()
+        .map(|user| user.name);
+    let user = user
+        .or_else(|| std::env::var("USER").ok())
+        .unwrap_or_default();
+    format!("{user}@{}", gethostname().unwrap_or_default().display())
+}
+
+fn workflow(context: &Context) -> Option<Workflow> {
+    Some(Workflow {
+        repository: context.repository.clone()?,
+        run_id: context.run_id?,
+        attempt: context.run_attempt.unwrap_or(1),
+    })
+}

@@ -1,0 +1,129 @@
+//! The state that Terraform could not save: kept private, and pushed only where it is newer.
+
+use std::io::Write as _;
+use std::os::unix::fs::{OpenOptionsExt as _, PermissionsExt as _};
+use std::path::Path;
+use std::time::Duration;
+
+use super::journal::{Journal, Run, Writer, patiently};
+use crate::error::Result;
+use crate::terraform::tool::{State, Terraform};
+use crate::{text, ui};
+
+pub const FILE: &str = "errored.tfstate";
+const STATE_LIMIT: u64 = 1_000_000_000;
+const LEASES_OF_PATIENCE: u32 = 3;
+
+pub struct Rescued {
+    pub state: State,
+    pub place: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Push {
+    Newer,
+    /// The backend has the same serial or a later one.
+    Superseded,
+    /// It is the state of something else.
+    Foreign,
+}
+
+impl Rescued {
+    pub fn describe(&self, push: Push) -> String {
+        let verdict = match push {
+            Push::Newer => "is newer than the backend's",
+            Push::Superseded => "is no newer than the backend's, so it is not pushed",
+            Push::Foreign => "is of another lineage, so it is never pushed",
+        };
+        format!("The unsaved state in {} {verdict}.", self.place)
+    }
+}
+
+pub fn judge(rescued: &State, current: Option<&State>) -> Push {
+    match current {
+        Some(current) if current.lineage != rescued.lineage => Push::Foreign,
+        Some(current) if current.serial >= rescued.serial => Push::Superseded,
+        _ => Push::Newer,
+    }
+}
+
+/// Copies unsaved state to the store, and returns a plain statement of where it now is.
+pub async fn save(journal: &Journal, writer: &Writer, state: Vec<u8>, file: &Path) -> String {
+    let on_disk = keep_private(file, &state).is_ok();
+    let key = journal.key(writer.number, FILE);
+    let upload = async {
+        let mut pause = Duration::from_millis(500);
+        while let Err(error) = journal.store.put_bytes(&key, state.clone()).await {
+            ui::note(format!(
+                "Still trying to rescue the state: {}",
+                error.report().message
+            ));
+            tokio::time::sleep(pause).await;
+            pause = (pause * 2).min(writer.lease.heartbeat());
+        }
+    };
+    let limit = writer.lease.length() * LEASES_OF_PATIENCE;
+    let (place, file_name) = (journal.store.locate(&key), file.display());
+    match (patiently(limit, upload).await, on_disk) {
+        (Some(()), _) => {
+            let _ = fs_err::remove_file(file);
+            format!("Terraform could not save its state. It was rescued to {place}.")
+        }
+        (None, true) => format!(
+            "The state could NOT be saved or rescued. Its only copy is {file_name}, which holds \
+             secrets and is lost with this machine."
+        ),
+        (None, false) => "The state could NOT be saved or rescued, and is lost.".to_owned(),
+    }
+}
+
+fn keep_private(file: &Path, state: &[u8]) -> std::io::Result<()> {
+    if std::fs::read(file).is_ok_and(|found| found == state) {
+        return std::fs::set_permissions(file, std::fs::Permissions::from_mode(0o600));
+    }
+    let mut options = std::fs::File::options();
+    options.write(true).create(true).truncate(true).mode(0o600);
+    options.open(file)?.write_all(state)
+}
+
+/// A file in the working directory, else what the apply put in the store.
+pub async fn find(
+    terraform: &Terraform,
+    journal: &Journal,
+    apply: Option<&Run>,
+) -> Result<Option<Rescued>> {
+    let file = terraform.errored_state_file();
+    let (text, place) = if file.exists() {
+        (text::read(&file, STATE_LIMIT)?, file.display().to_string())
+    } else if let Some(key) = apply.map(|run| journal.key(run.number, FILE))
+        && let Some(bytes) = journal.store.get(&key, STATE_LIMIT).await?
+    {
+        (text::decode(bytes), journal.store.locate(&key))
+    } else {
+        return Ok(None);
+    };
+    let state = State::parse(text).map_err(|error| {
+        error
+            .within(format!("cannot use {place}"))
+            .help("move it away, and run this again")
+    })?;
+    Ok(Some(Rescued { state, place }))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_newer_state_of_the_same_lineage_is_pushed() {
+        let state = |lineage: &str, serial: u64| {
+            State::parse(format!(r#"{{"lineage":"{lineage}","serial":{serial}}}"#)).unwrap()
+        };
+        let rescued = state("a", 5);
+        assert_eq!(judge(&rescued, None), Push::Newer);
+        assert_eq!(judge(&rescued, Some(&state("a", 4))), Push::Newer);
+        assert_eq!(judge(&rescued, Some(&state("a", 5))), Push::Superseded);
+        assert_eq!(judge(&rescued, Some(&state("a", 6))), Push::Superseded);
+        assert_eq!(judge(&rescued, Some(&state("b", 1))), Push::Foreign);
+    }
+}

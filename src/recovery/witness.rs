@@ -1,0 +1,78 @@
+//! Finds out whether a run is alive, from its heartbeats and from GitHub.
+
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+
+use super::journal::{Journal, Run, Runs};
+use super::verdict::{self, Attempt, Life};
+use crate::error::Result;
+use crate::github::{Client, Context};
+use crate::ui;
+
+pub async fn life(run: &Run, now: Timestamp, context: &Context, assume_ended: bool) -> Life {
+    match verdict::life(run, now, &Attempt::None) {
+        Life::Dead => {}
+        leased => return leased,
+    }
+    let attempt = match attempt(run, context).await {
+        Attempt::Unknown(_) if assume_ended => Attempt::Completed,
+        attempt => attempt,
+    };
+    verdict::life(run, now, &attempt)
+}
+
+async fn attempt(run: &Run, context: &Context) -> Attempt {
+    let Some(workflow) = &run.intent.workflow else {
+        return Attempt::None;
+    };
+    let mut context = context.clone();
+    context.repository = Some(workflow.repository.clone());
+    let completed = match Client::new(&context) {
+        Ok(Some(client)) => {
+            client
+                .attempt_completed(workflow.run_id, workflow.attempt)
+                .await
+        }
+        Ok(None) => return Attempt::Unknown("without GITHUB_TOKEN, GitHub cannot be asked".into()),
+        Err(error) => Err(error),
+    };
+    match completed {
+        Ok(true) => Attempt::Completed,
+        Ok(false) => Attempt::Unfinished,
+        Err(error) => {
+            ui::warn(&error);
+            Attempt::Unknown(error.report().message.clone())
+        }
+    }
+}
+
+/// Waits until the last run has ended, written again or outlived its lease. Returns the runs and
+/// the time by the store's clock.
+pub async fn outwait(journal: &Journal, runs: Runs) -> Result<(Runs, Timestamp)> {
+    let Some(run) = runs.last().filter(|run| run.end().is_none()) else {
+        return Ok((runs, Timestamp::now()));
+    };
+    let (then, since) = (journal.now(run).await?, Instant::now());
+    let remaining = run.lease().remaining(verdict::silence(run, then));
+    if !remaining.is_zero() {
+        let seconds = remaining.as_secs() + 1;
+        ui::note(format!(
+            "Waiting {seconds}s for the lease of the last run, unless it is heard from"
+        ));
+    }
+    let later = watch(journal, run, remaining).await?;
+    Ok((later.unwrap_or(runs), then + since.elapsed()))
+}
+
+/// The runs, if anything is added to the journal within the time.
+pub async fn watch(journal: &Journal, run: &Run, time: Duration) -> Result<Option<Runs>> {
+    let since = Instant::now();
+    while let Some(left) = time.checked_sub(since.elapsed()) {
+        tokio::time::sleep(left.min(run.lease().heartbeat())).await;
+        if journal.has_written_since(run).await? {
+            return journal.load().await.map(Some);
+        }
+    }
+    Ok(None)
+}

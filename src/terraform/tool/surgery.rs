@@ -1,0 +1,127 @@
+//! The commands that read a lock or edit state, for recovery alone.
+
+use std::ffi::OsStr;
+
+use serde_json::Value;
+
+use super::lock::{Lock, LockFailure};
+use super::transcript::Transcript;
+use super::watchdog::PrivateDir;
+use super::{SavedPlan, State, Terraform, capture};
+use crate::error::{Error, Result};
+use crate::terraform::secrets::Secrets;
+use crate::text;
+
+/// How Terraform and OpenTofu say that there is no lock file, or no DynamoDB item.
+const NO_LOCK: [&str; 3] = [
+    "NoSuchKey",
+    "unexpected end of JSON input",
+    "no lock info found",
+];
+
+impl Terraform {
+    /// The lock that is held now, if any. A lock that cannot be read is an error.
+    pub async fn lock(&self) -> Result<Option<Lock>> {
+        let on_s3 = self.backend().as_deref() == Some("s3");
+        // No command shows a lock. S3 describes it on refusing to remove it under an id that no
+        // lock has. Other backends may not compare the id, so there we try to take the lock.
+        let args: &[&str] = match on_s3 {
+            true => &[
+                "force-unlock",
+                "-no-color",
+                "-force",
+                "lambdaseal-only-looking",
+            ],
+            false => &[
+                "untaint",
+                "-no-color",
+                "-allow-missing",
+                "lambdaseal.only_looking",
+            ],
+        };
+        let (stdout, ended) = capture(self.command(args)).await?;
+        let said = format!("{stdout}\n{}", ended.stderr);
+        if let Some(lock) = Lock::parse(&said) {
+            return Ok(Some(lock));
+        }
+        let denied = said.contains("StatusCode: 403") || said.contains("AccessDenied");
+        let free = match on_s3 {
+            true => !denied && NO_LOCK.iter().any(|phrase| said.contains(phrase)),
+            false => ended.code.is_some() && LockFailure::of(&said).is_none(),
+        };
+        if !ended.interrupted && (ended.succeeded() || free) {
+            return Ok(None);
+        }
+        let error = Error::new(format!(
+            "cannot read the state lock of `{}`",
+            self.stack.name
+        ));
+        let error = match denied {
+            true => error.detail("Access was denied, which says nothing about who holds it."),
+            false => error,
+        };
+        Err(error
+            .detail(self.mask(said.trim()))
+            .help("check the network and this role's access to the lock, then run this again"))
+    }
+
+    fn backend(&self) -> Option<String> {
+        let data_dir = std::env::var_os("TF_DATA_DIR").unwrap_or(".terraform".into());
+        let file = self.working_dir.join(data_dir).join("terraform.tfstate");
+        let settings: Value = serde_json::from_str(&text::read(&file, 1_000_000).ok()?).ok()?;
+        Some(settings["backend"]["type"].as_str()?.to_owned())
+    }
+
+    pub async fn unlock(&self, lock: &Lock) -> Result<()> {
+        let command = self.command(["force-unlock", "-no-color", "-force", &lock.id]);
+        let Err(error) = self.output("force-unlock", command).await else {
+            return Ok(());
+        };
+        // With a lock file and DynamoDB, it fails if either had no lock to remove.
+        match self.lock().await? {
+            Some(held) if held.id == lock.id => Err(error),
+            _ => Ok(()),
+        }
+    }
+
+    /// Terraform itself refuses another lineage or an older serial as well.
+    pub async fn push(&self, state: &State) -> Result<()> {
+        let dir = PrivateDir::new()?;
+        let file = dir.join("rescued.tfstate");
+        fs_err::write(&file, &state.text)?;
+        self.edit("state push", [file], &self.secrets()).await
+    }
+
+    pub async fn import(&self, address: &str, id: &str, like: &SavedPlan) -> Result<()> {
+        let mut args = like.inputs.clone();
+        args.extend(self.variable_args().into_iter().map(Into::into));
+        args.extend(["-input=false", address, id].map(Into::into));
+        self.edit("import", args, &like.secrets).await
+    }
+
+    /// Drops an object from state, and leaves the cloud as it is.
+    pub async fn forget(&self, address: &str) -> Result<()> {
+        self.edit("state rm", [address], &self.secrets()).await
+    }
+
+    pub async fn untaint(&self, address: &str) -> Result<()> {
+        self.edit("untaint", [address], &self.secrets()).await
+    }
+
+    async fn edit(
+        &self,
+        verb: &str,
+        args: impl IntoIterator<Item = impl AsRef<OsStr>>,
+        secrets: &Secrets,
+    ) -> Result<()> {
+        let mut command = self.command(verb.split(' '));
+        command
+            .arg("-no-color")
+            .args(self.lock_timeout())
+            .args(args);
+        match capture(command).await? {
+            (_, ended) if ended.succeeded() => Ok(()),
+            (_, ended) => Err(self.failure(verb, &Transcript::default(), &ended, secrets)),
+        }
+    }
+}
