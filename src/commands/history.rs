@@ -1,8 +1,154 @@
-use crate::error::{Error, Result};
+//! `history`: what was applied on a stack, when, and with which artifacts.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::flags::{ProjectFlags, StackFlags};
+use crate::digest::Sha256;
+use crate::error::Result;
+use crate::name::Name;
+use crate::review::history::{Entry, Event, History};
+use crate::review::stored_artifact::Role;
+use crate::store::Store;
+use crate::ui;
+
+/// A row of the table names this many artifacts; `--json` has them all.
+const NAMED: usize = 6;
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// How many applies to list for each stack, newest first
+    #[arg(long, value_name = "NUMBER", default_value = "20")]
+    limit: usize,
+    /// Print the result as JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    project: ProjectFlags,
+    #[command(flatten)]
+    stack: StackFlags,
+}
 
-pub async fn run(_: Args) -> Result<()> {
-    Err(Error::usage("`history` is not built yet"))
+#[derive(Serialize)]
+struct Apply {
+    stack: Name,
+    time: Timestamp,
+    /// `applied`, `failed`, `verified`, or `unfinished`.
+    outcome: &'static str,
+    plan_id: Sha256,
+    commit: Option<String>,
+    pr: Option<u64>,
+    actor: Option<String>,
+    run_url: Option<String>,
+    artifacts: BTreeMap<Name, Deployed>,
+}
+
+#[derive(Serialize)]
+struct Deployed {
+    sha256: Option<Sha256>,
+    key: Option<String>,
+    image_uri: Option<String>,
+    changed: bool,
+    pinned: bool,
+}
+
+pub async fn run(args: Args) -> Result<()> {
+    let project = args.project.load()?;
+    let mut applies = Vec::new();
+    for stack in args.stack.select(&project)? {
+        let store = Store::of(&project, &stack.storage).await?;
+        let history = History::open(&store, &stack.name).await?;
+        // An apply has an entry for its start and one for its end.
+        let from = history
+            .position()
+            .saturating_sub(args.limit.saturating_mul(2));
+        let entries = without_ended_starts(history.since(from).await?);
+        let newest = entries.into_iter().rev().take(args.limit);
+        applies.extend(newest.map(|entry| Apply::new(&stack.name, entry)));
+    }
+    if args.json {
+        return ui::print_json(&BTreeMap::from([("history", applies)]));
+    }
+    if applies.is_empty() {
+        ui::note("Nothing has been applied through lambdaseal yet");
+    } else {
+        let header = ["stack", "time", "outcome", "plan", "commit", "pr", "code"];
+        ui::print_table(&header, &applies.iter().map(Apply::row).collect::<Vec<_>>());
+    }
+    Ok(())
+}
+
+fn without_ended_starts(entries: Vec<Entry>) -> Vec<Entry> {
+    let mut kept: Vec<Entry> = Vec::new();
+    for entry in entries {
+        let ends = matches!(entry.event, Event::Applied | Event::Failed);
+        kept.pop_if(|last| ends && last.event == Event::Started && last.plan_id == entry.plan_id);
+        kept.push(entry);
+    }
+    kept
+}
+
+impl Apply {
+    fn new(stack: &Name, entry: Entry) -> Self {
+        let used = entry
+            .artifacts
+            .into_iter()
+            .filter(|(_, one)| one.role != Role::Unused);
+        let artifacts = used.map(|(name, one)| {
+            let deployed = Deployed {
+                sha256: one.sha256,
+                key: one.key,
+                image_uri: one.image_uri,
+                changed: one.role == Role::Deployed,
+                pinned: one.pinned,
+            };
+            (name, deployed)
+        });
+        Self {
+            stack: stack.clone(),
+            time: entry.time,
+            outcome: match entry.event {
+                Event::Started => "unfinished",
+                Event::Applied => "applied",
+                Event::Failed => "failed",
+                Event::Verified => "verified",
+            },
+            plan_id: entry.plan_id,
+            commit: entry.commit,
+            pr: entry.pull,
+            actor: entry.actor,
+            run_url: entry.run_url,
+            artifacts: artifacts.collect(),
+        }
+    }
+
+    fn row(&self) -> Vec<String> {
+        let changed = self.artifacts.iter().filter(|(_, one)| one.changed);
+        let mut code: Vec<String> = changed
+            .map(|(name, one)| {
+                let hash = one.sha256.map(|sha256| sha256.short()).unwrap_or_default();
+                format!("{name}={hash}{}", if one.pinned { " (pinned)" } else { "" })
+            })
+            .collect();
+        if code.len() > NAMED {
+            let more = code.split_off(NAMED).len();
+            code.push(format!("{more} more"));
+        }
+        vec![
+            self.stack.to_string(),
+            format!("{:.0}", self.time),
+            self.outcome.to_owned(),
+            self.plan_id.short(),
+            self.commit
+                .iter()
+                .flat_map(|id| id.chars().take(7))
+                .collect(),
+            self.pr
+                .map(|number| format!("#{number}"))
+                .unwrap_or_default(),
+            code.join(", "),
+        ]
+    }
 }

@@ -12,5 +12,6 @@ pub mod prune;
 pub mod recover;
 pub mod verify;
 
+mod deploy;
 mod flags;
 mod plan_outputs;

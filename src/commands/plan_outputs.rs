@@ -1,4 +1,4 @@
-//! What `comment` and `plan` hand to later steps.
+//! What the commands that handle a plan print, and hand to later steps.
 
 use std::collections::BTreeMap;
 
@@ -6,8 +6,10 @@ use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use crate::error::Result;
-use crate::github::outputs;
+use crate::github::{Context, outputs};
 use crate::name::Name;
+use crate::review::post;
+use crate::review::render::{self, Report};
 use crate::terraform::plan::Plan;
 use crate::ui;
 
@@ -34,6 +36,13 @@ impl PlanOutput {
         }
     }
 
+    pub fn with_comment(self, comment_url: Option<String>) -> Self {
+        Self {
+            comment_url,
+            ..self
+        }
+    }
+
     fn fields(&self) -> Map<String, Value> {
         json!(self).as_object().cloned().unwrap_or_default()
     }
@@ -45,9 +54,28 @@ impl PlanOutput {
     }
 }
 
-/// Sets the step's outputs, and with `as_json` prints them too.
-pub fn publish(plans: &BTreeMap<Name, PlanOutput>, as_json: bool) -> Result<()> {
-    let step = with_only_stack(plans, PlanOutput::hyphenated);
+/// Posts a plan, or prints it where there can be no comment.
+pub async fn post(
+    report: &Report<'_>,
+    context: &Context,
+    pr: Option<u64>,
+    as_json: bool,
+) -> Result<PlanOutput> {
+    let url = post::plan(report, context, pr).await?;
+    if url.is_none() && !as_json {
+        ui::print(render::comment(report));
+    }
+    Ok(PlanOutput::new(
+        report.plan,
+        report.plan_id.map(str::to_owned),
+        url,
+    ))
+}
+
+/// Sets the step's outputs, and with `as_json` prints them too. Of the `stacks` that were asked
+/// for, some may have failed to give a plan.
+pub fn publish(plans: &BTreeMap<Name, PlanOutput>, stacks: usize, as_json: bool) -> Result<()> {
+    let step = with_only_stack(plans, stacks, PlanOutput::hyphenated);
     let step = step.iter().map(|(name, value)| {
         let text = match value {
             Value::Null => String::new(),
@@ -58,7 +86,7 @@ pub fn publish(plans: &BTreeMap<Name, PlanOutput>, as_json: bool) -> Result<()> 
     });
     outputs::set(&step.collect::<Vec<_>>())?;
     if as_json {
-        ui::print_json(&with_only_stack(plans, PlanOutput::fields))?;
+        ui::print_json(&with_only_stack(plans, stacks, PlanOutput::fields))?;
     }
     Ok(())
 }
@@ -66,9 +94,10 @@ pub fn publish(plans: &BTreeMap<Name, PlanOutput>, as_json: bool) -> Result<()> 
 /// `plans`, and beside it the fields of the stack if there is just one.
 fn with_only_stack(
     plans: &BTreeMap<Name, PlanOutput>,
+    stacks: usize,
     fields: fn(&PlanOutput) -> Map<String, Value>,
 ) -> Map<String, Value> {
-    let only = plans.values().next().filter(|_| plans.len() == 1);
+    let only = plans.values().next().filter(|_| stacks == 1);
     let mut all = only.map(fields).unwrap_or_default();
     let by_stack = plans.iter().map(|(name, p)| (name.as_str(), fields(p)));
     all.insert("plans".into(), by_stack.collect());

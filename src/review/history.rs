@@ -4,7 +4,7 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::stored_artifact::{Role, StoredArtifacts};
+use super::stored_artifact::StoredArtifacts;
 use super::versioned;
 use crate::digest::Sha256;
 use crate::error::{Error, Result};
@@ -45,12 +45,6 @@ impl Entry {
     /// Whether its artifacts are taken to have gone live.
     pub fn is_deployment(&self) -> bool {
         matches!(self.event, Event::Applied | Event::Verified)
-    }
-
-    pub fn in_use(&self) -> StoredArtifacts {
-        let mut artifacts = self.artifacts.clone();
-        artifacts.retain(|_, artifact| artifact.role != Role::Unused);
-        artifacts
     }
 }
 

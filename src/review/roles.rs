@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use aho_corasick::AhoCorasick;
 
-use super::stored_artifact::Role;
+use super::stored_artifact::{self, Role, StoredArtifacts};
 use crate::error::{Context, Result};
 use crate::name::Name;
 use crate::package::Artifacts;
@@ -50,4 +50,12 @@ pub fn of(plan: &Plan, artifacts: &Artifacts) -> Result<BTreeMap<Name, Role>> {
         }
     }
     Ok(roles)
+}
+
+pub fn assign(plan: &Plan, artifacts: &mut StoredArtifacts) -> Result<()> {
+    let roles = of(plan, &stored_artifact::artifacts(artifacts))?;
+    for (artifact, role) in artifacts.values_mut().zip(roles.into_values()) {
+        artifact.role = role;
+    }
+    Ok(())
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::stored_artifact::{Role, StoredArtifacts};
+use super::stored_artifact::{Role, StoredArtifact, StoredArtifacts};
 use crate::error::{Error, Result};
 use crate::name::Name;
 
@@ -35,7 +35,14 @@ pub fn select(
             Some(Role::Kept) | None => as_deployed.or(as_reviewed),
         };
         match choice {
-            Some(artifact) => drop(selection.stored.insert(name.clone(), artifact.clone())),
+            Some(artifact) => {
+                // A pin ends once the sources have caught up with it.
+                let artifact = StoredArtifact {
+                    pinned: false,
+                    ..artifact.clone()
+                };
+                selection.stored.insert(name.clone(), artifact);
+            }
             None if role == Some(Role::Deployed) => edited.push(name),
             None => selection.to_build.push(name.clone()),
         }

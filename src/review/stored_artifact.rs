@@ -40,7 +40,8 @@ pub enum Role {
 }
 
 impl StoredArtifact {
-    pub fn new(artifact: Artifact, role: Role, pinned: bool) -> Self {
+    /// Its role is set once there is a plan.
+    pub fn new(artifact: Artifact) -> Self {
         Self {
             kind: artifact.kind,
             bucket: artifact.bucket,
@@ -54,9 +55,13 @@ impl StoredArtifact {
             architecture: artifact.architecture,
             placeholder: artifact.placeholder,
             sources: artifact.sources,
-            pinned,
-            role,
+            pinned: false,
+            role: Role::Unused,
         }
+    }
+
+    pub fn short(&self) -> String {
+        self.sha256.map(|sha256| sha256.short()).unwrap_or_default()
     }
 
     pub fn artifact(&self) -> Artifact {
@@ -81,5 +86,11 @@ impl StoredArtifact {
 pub fn artifacts(stored: &StoredArtifacts) -> Artifacts {
     let all = stored.iter();
     all.map(|(name, one)| (name.clone(), one.artifact()))
+        .collect()
+}
+
+pub fn stored(artifacts: Artifacts) -> StoredArtifacts {
+    let all = artifacts.into_iter();
+    all.map(|(name, one)| (name, StoredArtifact::new(one)))
         .collect()
 }

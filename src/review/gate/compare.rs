@@ -101,6 +101,9 @@ impl Comparison<'_> {
             }
         }
         let Some(change) = reviewed.change(&key)? else {
+            if rule == Rule::Resumed && reviewed.has_function_parts() && self.is_pending_output() {
+                return Ok(Vec::new());
+            }
             let action = describe(&planned.verb);
             return Ok(vec![Fault::NotReviewed { action }]);
         };
@@ -207,12 +210,17 @@ impl Comparison<'_> {
     fn continues(&self, change: &Change) -> bool {
         let planned = self.planned;
         let was_create = change.action.split(',').any(|verb| verb == "create");
-        let is_output = planned.address.starts_with("output.");
         match planned.action {
             Action::Update => was_create,
-            Action::Create => was_create || (is_output && change.action == "update"),
+            Action::Create => was_create || (planned.is_output() && change.action == "update"),
             _ => was_create && planned.is_tainted(),
         }
+    }
+
+    /// An output that may only be waiting for an alias or a permission to come back.
+    fn is_pending_output(&self) -> bool {
+        let mut values = self.planned.attributes.values();
+        self.planned.is_output() && values.any(|value| !value.after().is_known())
     }
 
     /// The old object of a create-before-destroy, deposed under a key that no plan could know.

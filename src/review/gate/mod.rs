@@ -41,16 +41,22 @@ pub fn approve<'a>(
     ticket: &Ticket,
     saved: &'a SavedPlan,
     protect: &[String],
+    rule: Rule,
 ) -> Result<Approved<'a>> {
     let source = Source::of_plan_file(saved.file());
-    check(ticket, Subject::of_saved(saved, source.as_ref()), protect)?;
+    check(
+        ticket,
+        Subject::of_saved(saved, source.as_ref()),
+        protect,
+        rule,
+    )?;
     let plan_id = ticket.id();
     Ok(Approved { plan_id, saved })
 }
 
-pub fn check(ticket: &Ticket, fresh: Subject<'_>, protect: &[String]) -> Result<()> {
+pub fn check(ticket: &Ticket, fresh: Subject<'_>, protect: &[String], rule: Rule) -> Result<()> {
     check_alone(fresh, protect)?;
-    let differences = compare::differences(&ticket.record().reviewed, fresh, ticket.rule())?;
+    let differences = compare::differences(&ticket.record().reviewed, fresh, rule)?;
     let id = ticket.id().short();
     let headline = format!("the plan differs from plan {id}, which was reviewed");
     refuse_any(headline, &differences)

@@ -41,12 +41,6 @@ impl Ticket {
         Ok(Self { id, record, rule })
     }
 
-    /// The same record, once its apply has begun.
-    pub fn resumed(self) -> Self {
-        let rule = Rule::Resumed;
-        Self { rule, ..self }
-    }
-
     pub fn id(&self) -> Sha256 {
         self.id
     }

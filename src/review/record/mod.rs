@@ -90,7 +90,22 @@ pub struct Hidden {
     pub source: Option<Digest>,
 }
 
+impl Record {
+    /// Whether it deploys stored code in place of the commit's.
+    pub fn is_rollback(&self) -> bool {
+        !self.restores.is_empty() || self.artifacts.values().any(|artifact| artifact.pinned)
+    }
+}
+
 impl Reviewed {
+    pub fn has_changes(&self) -> bool {
+        !self.changes.is_empty()
+    }
+
+    pub fn has_function_parts(&self) -> bool {
+        !self.function_parts.is_empty()
+    }
+
     pub fn change(&self, key: &Digest) -> Result<Option<Change>> {
         self.changes.get(key).map(|json| parse(json)).transpose()
     }

@@ -129,6 +129,10 @@ impl<'a> Planned<'a> {
         (moved.is_some() || imported.is_some()).then(|| salt.value(&json!([moved, imported])))
     }
 
+    pub fn is_output(&self) -> bool {
+        self.resource.is_none() && self.instance.is_none()
+    }
+
     pub fn is_tainted(&self) -> bool {
         let reason = self.resource.and_then(|one| one.action_reason.as_deref());
         self.action.replaces() && reason == Some("replace_because_tainted")

@@ -1,0 +1,168 @@
+//! When an apply does not go ahead: saying why, and leaving a way forward.
+
+use super::execute::Attempt;
+use super::propose::apply_command;
+use super::{Applied, Checkout, Occasion, Session};
+use crate::commands::plan_outputs::PlanOutput;
+use crate::error::{Error, Exit, Result};
+use crate::review::gate;
+use crate::review::post::Outcome;
+use crate::review::record::seal::Subject;
+use crate::review::render::{self, Medium};
+use crate::review::stored_artifact::{self, StoredArtifacts};
+use crate::terraform::plan::Plan;
+use crate::terraform::source::Source;
+use crate::terraform::tool::SavedPlan;
+use crate::{markdown, ui};
+
+/// Leaves room in the comment for the plan that was reviewed.
+const SHOWN_BYTES: usize = 24_000;
+
+/// A plan that was recorded against the commit. Only its id applies it.
+pub struct Fresh {
+    pub id: Option<String>,
+    pub markdown: String,
+    /// Why no id could apply it, if so.
+    hopeless: Option<Error>,
+    output: PlanOutput,
+}
+
+impl Fresh {
+    pub async fn of(
+        session: &Session<'_>,
+        subject: Subject<'_>,
+        artifacts: StoredArtifacts,
+        occasion: Occasion,
+    ) -> Result<Self> {
+        let proposal = session.propose(subject, artifacts, occasion).await?;
+        let medium = Medium::Comment { bytes: SHOWN_BYTES };
+        Ok(Self {
+            markdown: render::plan(&proposal.report(session, subject), medium),
+            hopeless: gate::check_alone(subject, &session.stack.protect).err(),
+            output: PlanOutput::new(subject.plan, proposal.id.clone(), None),
+            id: proposal.id,
+        })
+    }
+
+    /// Adds the way forward to an error.
+    pub fn offer(&self, error: Error) -> Error {
+        let earlier = error.report().help.clone();
+        match (&self.hopeless, &self.id) {
+            (Some(hopeless), _) if hopeless.report().message == error.report().message => error,
+            (Some(hopeless), _) => error.detail(format!("Besides, {hopeless}")),
+            (None, Some(id)) => {
+                let earlier = earlier.map(|help| help + "\n").unwrap_or_default();
+                let command = apply_command(id);
+                error.help(format!(
+                    "{earlier}review the fresh plan; if it is right, run `{command}`"
+                ))
+            }
+            (None, None) => error,
+        }
+    }
+}
+
+impl Session<'_> {
+    pub async fn record_afresh(
+        &self,
+        saved: &SavedPlan,
+        artifacts: StoredArtifacts,
+        occasion: Occasion,
+    ) -> Result<Fresh> {
+        let source = Source::of_plan_file(saved.file());
+        Fresh::of(
+            self,
+            Subject::of_saved(saved, source.as_ref()),
+            artifacts,
+            occasion,
+        )
+        .await
+    }
+
+    /// Plans the checkout as it is. If that plan is empty, there was nothing to refuse.
+    pub(super) async fn offer_afresh(
+        &self,
+        refusal: Error,
+        attempt: Option<Attempt>,
+        checkout: &mut Checkout,
+        pr: Option<u64>,
+    ) -> Applied {
+        let planned = async {
+            let artifacts = match &attempt {
+                // A rollback stays one: the checkout is what it is meant to get away from.
+                Some(attempt) if attempt.ticket.record().is_rollback() => {
+                    attempt.bench.artifacts.clone()
+                }
+                _ => checkout.package(self).await?,
+            };
+            let plain = stored_artifact::artifacts;
+            match attempt.filter(|one| plain(&one.bench.artifacts) == plain(&artifacts)) {
+                Some(attempt) => Ok((attempt.bench, attempt.saved)),
+                None => {
+                    let bench = self.init(artifacts).await?;
+                    bench.plan().await.map(|saved| (bench, saved))
+                }
+            }
+        };
+        let fresh = match planned.await {
+            Ok((bench, saved)) if saved.plan.is_empty() => {
+                ui::note(format!(
+                    "{}, but nothing needs it",
+                    refusal.report().message
+                ));
+                return match self.confirm_live(&bench).await {
+                    Ok(()) => self.idle(&saved.plan),
+                    Err(error) => self.failed(error, pr).await,
+                };
+            }
+            Ok((bench, saved)) => {
+                self.record_afresh(&saved, bench.artifacts, Occasion::default())
+                    .await
+            }
+            Err(error) => Err(error),
+        };
+        self.refused(refusal, fresh, pr).await
+    }
+
+    pub(super) async fn refused(
+        &self,
+        refusal: Error,
+        fresh: Result<Fresh>,
+        pr: Option<u64>,
+    ) -> Applied {
+        let refusal = refusal.detail("Nothing was changed.");
+        let (error, fresh) = match fresh {
+            Ok(fresh) => (fresh.offer(refusal), Some(fresh)),
+            Err(cause) => {
+                let error = refusal.detail(format!("No fresh plan could be made: {cause}"));
+                (error, None)
+            }
+        };
+        let shown = fresh.as_ref().map_or("", |fresh| &fresh.markdown);
+        ui::note(shown);
+        let text = format!("{}\n{shown}", markdown::fenced("text", &error.to_string()));
+        let url = self.announce(Outcome::Refused, &text, pr).await;
+        Applied {
+            output: fresh.map(|fresh| fresh.output.with_comment(url)),
+            result: Err(error),
+        }
+    }
+
+    pub(super) async fn failed(&self, error: Error, pr: Option<u64>) -> Applied {
+        let outcome = match error.exit() {
+            Exit::Refused | Exit::Unsettled => Outcome::Refused,
+            Exit::Failed | Exit::Usage => Outcome::Failed,
+        };
+        let text = markdown::fenced("text", &error.to_string());
+        self.announce(outcome, &text, pr).await;
+        error.into()
+    }
+
+    pub(super) fn idle(&self, plan: &Plan) -> Applied {
+        ui::note(format!("Nothing to apply on `{}`", self.stack.name));
+        Applied {
+            output: Some(PlanOutput::new(plan, None, None)),
+            result: Ok(()),
+        }
+    }
+}
