@@ -225,3 +225,17 @@ fn links_lead_somewhere() {
     }
     assert_none(faults);
 }
+
+#[test]
+fn the_example_packages_into_the_local_store_with_no_network() {
+    let mut sandbox = Sandbox::new();
+    let example = "examples/order-verification";
+    sandbox.set("PATH", "").copy(example, example);
+    let config = format!("{example}/lambdaseal.toml");
+    let run = sandbox.run(&["package", "--config", &config, "--json"]);
+    let artifact = &run.success().json()["artifacts"]["order_verification"];
+    let key = artifact["key"].as_str().unwrap();
+    let zip = sandbox.path(&format!("{example}/.lambdaseal/store/{key}"));
+    let mut zip = zip::ZipArchive::new(std::fs::File::open(zip).unwrap()).unwrap();
+    assert!(zip.by_name("order_verification.py").is_ok());
+}
