@@ -18,6 +18,90 @@ inputs:
   download-url:
     description: A mirror of the releases, which serves `<url>/v<version>/lambdaseal-<target>`
   # begin generated inputs
+  all-files:
+    description: "List the files of dependencies too. `true` or `false` (diff)"
+  apply-arg:
+    description: "One more argument for the tool's `apply`. One a line (comment, verify, plan, apply, history)"
+  architecture:
+    description: "With DIR: the architecture [default: x86_64] (package)"
+  backend-config:
+    description: "A backend setting, or a file of them. One a line (comment, verify, plan, apply, history)"
+  bucket:
+    description: "The S3 bucket, as a name or s3://bucket/prefix/ [default: a local store] (package, comment, verify, plan, apply, history, diff)"
+  build:
+    description: "With DIR: the builder [default: detected] (package)"
+  check-reproducible:
+    description: "Build twice, in different places, and fail if any file differs. `true` or `false` (package)"
+  config:
+    description: "The config file [default: the nearest lambdaseal.toml, up to the repository's root] (package, comment, verify, plan, apply, history, diff)"
+  dir:
+    description: "One function's folder, file or ready-made zip; no config file is read (package)"
+  dry-run:
+    description: "Print the Markdown, and neither record nor post it. `true` or `false` (comment). Only say whether the gate passes. `true` or `false` (verify, apply)"
+  exclude:
+    description: "With DIR: files to leave out, in gitignore syntax. One a line (package)"
+  expected-bucket-owner:
+    description: "The account that must own the bucket (package, comment, verify, plan, apply, history, diff)"
+  handler:
+    description: "With DIR: the Lambda handler, such as app.handler (package)"
+  ignore:
+    description: "An ADDRESS.ATTRIBUTE pattern whose value changes at every plan. One a line (comment, verify, plan, apply, history)"
+  init-arg:
+    description: "One more argument for the tool's `init`. One a line (comment, verify, plan, apply, history)"
+  json:
+    description: "Print the result as JSON. `true` or `false` (package, comment, verify, plan, apply, history, diff)"
+  kms-key-id:
+    description: "The KMS key that encrypts what is stored (package, comment, verify, plan, apply, history, diff)"
+  limit:
+    description: "How many applies to list for each stack, newest first (history)"
+  lock-timeout:
+    description: "How long to wait for the state lock, such as 5m (comment, verify, plan, apply, history)"
+  name:
+    description: "With DIR: the function's name [default: that of DIR] (package)"
+  new:
+    description: "The new zip (diff)"
+  old:
+    description: "The old zip: a path, an s3:// URL or a key in the bucket (diff)"
+  only:
+    description: "Package only this function or layer of the config. One a line (package)"
+  overwrite-with-placeholder:
+    description: "Let a placeholder replace code that another pipeline has deployed. `true` or `false` (verify, apply)"
+  pin:
+    description: "Plan a stored artifact in place of building: NAME=HASH or NAME=previous. One a line (plan)"
+  plan:
+    description: "A saved plan file or its `show -json` form; `-` reads standard input (comment, verify)"
+  plan-arg:
+    description: "One more argument for the tool's `plan`. One a line (comment, verify, plan, apply, history)"
+  plan-id:
+    description: "The record to hold the plan to [default: the one on the merged pull request] (verify, apply)"
+  pr:
+    description: "The pull request to comment on [default: the one that started this run] (comment, plan). The pull request that was reviewed [default: the one that this run or commit belongs to] (verify, apply)"
+  prefix:
+    description: "A folder in the bucket for everything that is stored (package, comment, verify, plan, apply, history, diff)"
+  protect:
+    description: "An address pattern that no plan may destroy or replace. One a line (comment, verify, plan, apply, history)"
+  recover:
+    description: "Repair an interrupted apply first, as `recover --yes` does. `true` or `false` (apply)"
+  region:
+    description: "The bucket's region (package, comment, verify, plan, apply, history, diff)"
+  runtime:
+    description: "With DIR: the Lambda runtime, such as python3.13 (package)"
+  skip-check:
+    description: "Turn off a check before upload. One a line (package)"
+  stack:
+    description: "Of the stacks with a bucket of their own, copy only to this one. One a line (package). A stack of the config; repeat it for more [default: all]. One a line (comment, verify, plan, apply, history)"
+  stack-dir:
+    description: "A Terraform root or Terragrunt unit that need not be in a config (comment, verify, plan, apply, history)"
+  text:
+    description: "Show how the text of each listed file differs. `true` or `false` (diff)"
+  tool:
+    description: "The tool to run [default: detected] (comment, verify, plan, apply, history)"
+  var:
+    description: "A variable. One a line (comment, verify, plan, apply, history)"
+  var-file:
+    description: "A file of variables. One a line (comment, verify, plan, apply, history)"
+  workspace:
+    description: "The Terraform workspace (comment, verify, plan, apply, history)"
   # end generated inputs
 
 outputs:
@@ -75,4 +159,46 @@ runs:
         ACTION_INPUT_BINARY: ${{ inputs.binary }}
         ACTION_INPUT_DOWNLOAD_URL: ${{ inputs.download-url }}
         # begin generated variables
+        ACTION_INPUT_ALL_FILES: ${{ inputs.all-files }}
+        ACTION_INPUT_APPLY_ARG: ${{ inputs.apply-arg }}
+        ACTION_INPUT_ARCHITECTURE: ${{ inputs.architecture }}
+        ACTION_INPUT_BACKEND_CONFIG: ${{ inputs.backend-config }}
+        ACTION_INPUT_BUCKET: ${{ inputs.bucket }}
+        ACTION_INPUT_BUILD: ${{ inputs.build }}
+        ACTION_INPUT_CHECK_REPRODUCIBLE: ${{ inputs.check-reproducible }}
+        ACTION_INPUT_CONFIG: ${{ inputs.config }}
+        ACTION_INPUT_DIR: ${{ inputs.dir }}
+        ACTION_INPUT_DRY_RUN: ${{ inputs.dry-run }}
+        ACTION_INPUT_EXCLUDE: ${{ inputs.exclude }}
+        ACTION_INPUT_EXPECTED_BUCKET_OWNER: ${{ inputs.expected-bucket-owner }}
+        ACTION_INPUT_HANDLER: ${{ inputs.handler }}
+        ACTION_INPUT_IGNORE: ${{ inputs.ignore }}
+        ACTION_INPUT_INIT_ARG: ${{ inputs.init-arg }}
+        ACTION_INPUT_JSON: ${{ inputs.json }}
+        ACTION_INPUT_KMS_KEY_ID: ${{ inputs.kms-key-id }}
+        ACTION_INPUT_LIMIT: ${{ inputs.limit }}
+        ACTION_INPUT_LOCK_TIMEOUT: ${{ inputs.lock-timeout }}
+        ACTION_INPUT_NAME: ${{ inputs.name }}
+        ACTION_INPUT_NEW: ${{ inputs.new }}
+        ACTION_INPUT_OLD: ${{ inputs.old }}
+        ACTION_INPUT_ONLY: ${{ inputs.only }}
+        ACTION_INPUT_OVERWRITE_WITH_PLACEHOLDER: ${{ inputs.overwrite-with-placeholder }}
+        ACTION_INPUT_PIN: ${{ inputs.pin }}
+        ACTION_INPUT_PLAN: ${{ inputs.plan }}
+        ACTION_INPUT_PLAN_ARG: ${{ inputs.plan-arg }}
+        ACTION_INPUT_PLAN_ID: ${{ inputs.plan-id }}
+        ACTION_INPUT_PR: ${{ inputs.pr }}
+        ACTION_INPUT_PREFIX: ${{ inputs.prefix }}
+        ACTION_INPUT_PROTECT: ${{ inputs.protect }}
+        ACTION_INPUT_RECOVER: ${{ inputs.recover }}
+        ACTION_INPUT_REGION: ${{ inputs.region }}
+        ACTION_INPUT_RUNTIME: ${{ inputs.runtime }}
+        ACTION_INPUT_SKIP_CHECK: ${{ inputs.skip-check }}
+        ACTION_INPUT_STACK: ${{ inputs.stack }}
+        ACTION_INPUT_STACK_DIR: ${{ inputs.stack-dir }}
+        ACTION_INPUT_TEXT: ${{ inputs.text }}
+        ACTION_INPUT_TOOL: ${{ inputs.tool }}
+        ACTION_INPUT_VAR: ${{ inputs.var }}
+        ACTION_INPUT_VAR_FILE: ${{ inputs.var-file }}
+        ACTION_INPUT_WORKSPACE: ${{ inputs.workspace }}
         # end generated variables
