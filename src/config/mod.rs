@@ -21,6 +21,9 @@ use crate::name::Name;
 use crate::text;
 use document::Document;
 
+/// A mistake, and the key of its table that it is in; empty for the table as a whole.
+type Fault = (&'static str, Error);
+
 /// Reads the named file, else the nearest one, else gives a project with nothing in it.
 pub fn load(file: Option<&Path>, flags: &StorageSettings) -> Result<Project> {
     let here = working_dir()?;
@@ -44,7 +47,7 @@ pub fn without_file(flags: &StorageSettings) -> Result<Project> {
     Ok(Project {
         root: working_dir()?,
         file: None,
-        storage: flags.over(Storage::default())?,
+        storage: flags.over(Storage::default()).map_err(|(_, error)| error)?,
         targets: BTreeMap::new(),
         stacks: Vec::new(),
     })
@@ -53,7 +56,8 @@ pub fn without_file(flags: &StorageSettings) -> Result<Project> {
 fn project(document: &Document, flags: &StorageSettings) -> Result<Project> {
     let file = document.parse()?;
     let from_file = file.storage().over(Storage::default());
-    let storage = flags.over(from_file.map_err(|error| document.place(error, &["bucket"]))?)?;
+    let from_file = from_file.map_err(|(key, error)| document.place(error, &[key]))?;
+    let storage = flags.over(from_file).map_err(|(_, error)| error)?;
     let listed = match &file.functions_from {
         Some(list) => function_list::read(document.root(), list, file.functions_key.as_deref())
             .map_err(|error| document.place(error, &["functions_from"]))?,

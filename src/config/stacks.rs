@@ -22,6 +22,9 @@ pub fn resolve(
             let error = unknown("stack", missing, others.map(String::as_str));
             return Err(document.place(error, &["stacks", name, "after"]));
         }
+        let storage = entry.storage().for_stack(storage);
+        let storage =
+            storage.map_err(|(key, error)| document.place(error, &["stacks", name, key]))?;
         let stack = stack(document.root(), name, entry, storage);
         stacks.push(stack.map_err(|error| document.place(error, &["stacks", name]))?);
     }
@@ -33,7 +36,7 @@ pub fn resolve(
     })
 }
 
-fn stack(root: &Path, name: &str, entry: &StackEntry, storage: &Storage) -> Result<Stack> {
+fn stack(root: &Path, name: &str, entry: &StackEntry, storage: Storage) -> Result<Stack> {
     let dir = written(root, &entry.dir);
     let backend = match &entry.backend_config {
         None => Vec::new(),
@@ -57,7 +60,7 @@ fn stack(root: &Path, name: &str, entry: &StackEntry, storage: &Storage) -> Resu
         after: after.collect::<Result<_>>()?,
         ignore: entry.ignore.clone(),
         protect: entry.protect.clone(),
-        ..Stack::new(Name::new(name)?, dir, entry.storage().for_stack(storage)?)
+        ..Stack::new(Name::new(name)?, dir, storage)
     };
     stack.add_files(root, &entry.var_files, &backend);
     Ok(stack)

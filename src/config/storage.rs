@@ -1,6 +1,6 @@
 //! Bucket settings, from the forms in which people type them.
 
-use super::Storage;
+use super::{Fault, Storage};
 use crate::error::{Error, Result};
 
 /// What the flags, the file or one stack say about the bucket.
@@ -25,32 +25,33 @@ pub struct StorageSettings {
 
 impl StorageSettings {
     /// `base`, with whatever is set here in its place.
-    pub(super) fn over(&self, base: Storage) -> Result<Storage> {
-        let located = given(&self.bucket).map(split_bucket).transpose()?;
-        let (bucket, in_url) = located.unzip();
-        let stated = self.prefix.as_deref().map(folder).transpose()?;
+    pub(super) fn over(&self, base: Storage) -> Result<Storage, Fault> {
+        let located = given(&self.bucket).map(split_bucket).transpose();
+        let (bucket, in_url) = located.map_err(|error| ("bucket", error))?.unzip();
+        let stated = self.prefix.as_deref().map(folder).transpose();
+        let stated = stated.map_err(|error| ("prefix", error))?;
         let prefix = match (in_url.filter(|prefix| !prefix.is_empty()), stated) {
             (Some(one), Some(other)) if one != other && !other.is_empty() => {
-                return Err(Error::usage(format!(
-                    "the prefix is given as `{one}` and as `{other}`"
-                ))
-                .help("give it in the bucket's URL or as `prefix`, not both"));
+                let error = Error::usage(format!("the prefix is both `{one}` and `{other}`"))
+                    .help("give it in the bucket's URL or as `prefix`");
+                return Err(("prefix", error));
             }
             (one, other) => one.or(other),
         };
-        let owner = given(&self.expected_bucket_owner).map(account);
+        let owner = given(&self.expected_bucket_owner).map(account).transpose();
+        let owner = owner.map_err(|error| ("expected_bucket_owner", error))?;
         Ok(Storage {
             bucket: bucket.or(base.bucket),
             prefix: prefix.unwrap_or(base.prefix),
             region: given(&self.region).map(Into::into).or(base.region),
             kms_key_id: given(&self.kms_key_id).map(Into::into).or(base.kms_key_id),
-            expected_bucket_owner: owner.transpose()?.or(base.expected_bucket_owner),
+            expected_bucket_owner: owner.or(base.expected_bucket_owner),
         })
     }
 
     /// A stack's storage. Another bucket is in another account or region, so the project's
     /// region, key and owner do not carry over to it.
-    pub(super) fn for_stack(&self, project: &Storage) -> Result<Storage> {
+    pub(super) fn for_stack(&self, project: &Storage) -> Result<Storage, Fault> {
         let inherited = self.over(project.clone())?;
         if inherited.bucket == project.bucket {
             return Ok(inherited);

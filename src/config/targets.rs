@@ -7,15 +7,12 @@ use super::document::{Document, at_line};
 use super::file::{Entry, File, IncludeEntry};
 use super::function_list::Listed;
 use super::paths::written;
-use super::{Code, Include, Source, Target, unknown};
+use super::{Code, Fault, Include, Source, Target, unknown};
 use crate::error::{Error, Result};
 use crate::name::Name;
 use crate::text::count;
 
 const MOST_LAYERS: usize = 5;
-
-/// A mistake, and the key of the table that it is in.
-type Fault = (&'static str, Error);
 
 pub fn resolve(
     document: &Document,

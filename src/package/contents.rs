@@ -82,10 +82,7 @@ fn clash(sorted: &[Entry]) -> Option<(&Entry, &Entry)> {
 pub fn check_size<'a>(files: impl Iterator<Item = (&'a str, u64)> + Clone) -> Result<()> {
     const MOST_SHOWN: usize = 5;
     let sizes = files.clone().map(|(_, size)| size);
-    let total = sizes.reduce(u64::saturating_add).ok_or_else(|| {
-        Error::new("the source has no files, or all of them are excluded")
-            .help("check `source` and `exclude`, or set `placeholder = true` until there is code")
-    })?;
+    let total = sizes.reduce(u64::saturating_add).ok_or_else(no_files)?;
     if total <= UNZIPPED_LIMIT {
         return Ok(());
     }
@@ -104,6 +101,11 @@ pub fn check_size<'a>(files: impl Iterator<Item = (&'a str, u64)> + Clone) -> Re
     Err(lines
         .fold(error, Error::detail)
         .help("add what the function does not need to `exclude`, or deploy it as an `image`"))
+}
+
+pub fn no_files() -> Error {
+    Error::new("the source has no files, or all of them are excluded")
+        .help("check `source` and `exclude`, or set `placeholder = true` until there is code")
 }
 
 /// The first part of a path that tells something: a package, not the folder of all packages.

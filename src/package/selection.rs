@@ -1,7 +1,7 @@
 //! A target's own files, listed before anything is built.
 
 use super::builders::{self, Layout};
-use super::contents::Part;
+use super::contents::{self, Part};
 use super::files::{Files, Listing, excludes};
 use super::sources::{Pending, Sources};
 use crate::config::{Code, Project, Source, Target};
@@ -13,16 +13,14 @@ pub struct Selection {
     pub digest: Pending,
 }
 
-pub struct Selector<'a> {
-    project: &'a Project,
+pub struct Selector {
     pub files: Files,
     sources: Sources,
 }
 
-impl<'a> Selector<'a> {
-    pub fn new(project: &'a Project) -> Self {
+impl Selector {
+    pub fn new(project: &Project) -> Self {
         Self {
-            project,
             files: Files::new(project.repository()),
             sources: Sources::new(project.repository()),
         }
@@ -38,7 +36,7 @@ impl<'a> Selector<'a> {
         let layout = if source.is_archive() {
             archive_layout(source).map_err(failed)?
         } else {
-            builders::layout(self.project, target, source)?
+            builders::layout(target, source)?
         };
         let parts = self.parts(source, &layout).map_err(failed)?;
         let digest = self
@@ -53,6 +51,9 @@ impl<'a> Selector<'a> {
         if let Some(folder) = &layout.source_at {
             let patterns = excludes::after_defaults(&[&layout.source_excludes, &source.exclude]);
             let files = self.files.list(&source.path, &patterns)?;
+            if files.is_empty() && layout.extra_inputs.is_empty() {
+                return Err(contents::no_files());
+            }
             let mut to = folder.clone();
             if is_one_file(&files) {
                 let name = source.path.file_name().unwrap_or_default().display();

@@ -201,3 +201,21 @@ fn field(hasher: &mut blake3::Hasher, bytes: &[u8]) {
     hasher.update(&(bytes.len() as u64).to_le_bytes());
     hasher.update(bytes);
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn requirements_count_even_when_excluded_and_need_no_installer() {
+        let dir = tempfile::tempdir().unwrap();
+        let root = dir.path().canonicalize().unwrap();
+        let config = "[functions.api]\nsource = '.'\nruntime = 'python3.13'\nexclude = ['*.txt']";
+        let project = crate::config::from_text(&root.join("config"), config.into()).unwrap();
+        std::fs::write(root.join("app.py"), "").unwrap();
+        std::fs::write(root.join("requirements.txt"), "-r base.txt").unwrap();
+        let [old, new] = ["idna==3.9", "idna==3.10"].map(|pin| {
+            std::fs::write(root.join("base.txt"), pin).unwrap();
+            crate::package::sources_digest(&project, &project.targets["api"]).unwrap()
+        });
+        assert_ne!(old, new);
+    }
+}

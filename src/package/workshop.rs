@@ -54,8 +54,8 @@ struct Job<'a> {
     selection: Selection,
 }
 
-pub struct Workshop<'a> {
-    selector: Selector<'a>,
+pub struct Workshop {
+    selector: Selector,
     builders: Builders,
     checks: Option<Checks>,
     archiver: Archiver,
@@ -63,12 +63,12 @@ pub struct Workshop<'a> {
     dir: PathBuf,
 }
 
-impl<'a> Workshop<'a> {
+impl Workshop {
     /// The zips are made in `dir`.
-    pub fn new(project: &'a Project, dir: &Path, checks: Option<Checks>) -> Self {
+    pub fn new(project: &Project, dir: &Path, checks: Option<Checks>) -> Self {
         Self {
             selector: Selector::new(project),
-            builders: Builders::new(project),
+            builders: Builders::default(),
             checks,
             archiver: Archiver::new(dir.to_owned()),
             layers: Memo::default(),
@@ -168,7 +168,7 @@ impl<'a> Workshop<'a> {
     /// The target's own files, and what its builder adds to them.
     fn entries(&self, target: &Target, source: &Source, parts: &[Part]) -> Result<Vec<Entry>> {
         let failed = |error: Error| cannot_package(target, error);
-        let mut trees = self.builders.prepare(target, source)?.trees;
+        let mut trees = self.builders.prepare(target, source)?;
         let mut entries: Vec<Entry> = parts.iter().flat_map(Part::entries).collect();
         if source.command.is_some() {
             let includes = self.selector.includes(source).map_err(failed)?;

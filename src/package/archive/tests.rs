@@ -65,7 +65,7 @@ fn the_golden_hash_holds_at_any_thread_count_and_memory_budget() {
     for (threads, budget) in [(1, MEMORY_BUDGET), (2, 0), (7, 100_000)] {
         assert_eq!(
             Sha256::of(zip(&entries(&files), threads, budget)).to_string(),
-            "GOLDEN1",
+            "a5fd8bd170adff6f03c183783ce15717d027ef113499a1209b9e5f2967b847b7",
             "other bytes would redeploy every function of every user"
         );
     }

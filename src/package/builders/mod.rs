@@ -21,7 +21,7 @@ pub use placeholder::placeholder;
 pub use warnings::Warnings;
 
 use super::parallel::Memo;
-use crate::config::{Project, Source, Target};
+use crate::config::{Source, Target};
 use crate::error::{Error, Result};
 use files::Scratch;
 use recipe::{Builder, Recipe};
@@ -37,10 +37,6 @@ pub struct Layout {
     pub extra_inputs: Vec<PathBuf>,
 }
 
-pub struct Prepared {
-    pub trees: Vec<Tree>,
-}
-
 /// A built folder of regular files. It lasts as long as the [`Builders`] that made it.
 #[derive(Clone, Debug)]
 pub struct Tree {
@@ -49,7 +45,7 @@ pub struct Tree {
     pub to: String,
 }
 
-pub fn layout(_: &Project, target: &Target, source: &Source) -> Result<Layout> {
+pub fn layout(target: &Target, source: &Source) -> Result<Layout> {
     let layout = Recipe::detect(target, source).and_then(|recipe| {
         Ok(Layout {
             source_at: recipe.source_at(),
@@ -79,17 +75,10 @@ struct Job<'a> {
 }
 
 impl Builders {
-    pub fn new(_: &Project) -> Self {
-        Self::default()
-    }
-
-    pub fn prepare(&self, target: &Target, source: &Source) -> Result<Prepared> {
-        let prepared = Recipe::detect(target, source).and_then(|recipe| {
-            Ok(Prepared {
-                trees: self.build(self.job(target, source), &recipe)?,
-            })
-        });
-        prepared.map_err(|error| naming(target, error))
+    pub fn prepare(&self, target: &Target, source: &Source) -> Result<Vec<Tree>> {
+        Recipe::detect(target, source)
+            .and_then(|recipe| self.build(self.job(target, source), &recipe))
+            .map_err(|error| naming(target, error))
     }
 
     /// Bytecode for the user's own files, given as paths in the zip and on disk.
