@@ -1,6 +1,6 @@
 //! The frame of a comment: the marker that names it, and the section that tells how apply went.
 
-use super::{Medium, RUN_LINK, Report, alert, fit, footer, join, label};
+use super::{FOOTER, Medium, RUN_LINK, Report, alert, fit, footer, join, label};
 use crate::error::Error;
 use crate::markdown;
 use crate::name::Name;
@@ -50,7 +50,7 @@ pub fn comment(report: &Report) -> String {
 pub fn same_but_for_run(old: &str, new: &str) -> bool {
     fn without_run(comment: &str) -> Option<(&str, &str)> {
         let (body, last) = comment.trim_end().rsplit_once('\n')?;
-        let (footer, _) = last.strip_prefix("<sub>")?.split_once(RUN_LINK)?;
+        let (footer, _) = last.strip_prefix(FOOTER)?.split_once(RUN_LINK)?;
         Some((body, footer))
     }
     without_run(old).is_some_and(|old| Some(old) == without_run(new))
@@ -93,7 +93,7 @@ pub fn with_outcome(stack: &Name, comment: Option<&str>, outcome: &str) -> Strin
         Some((_, after)) if rest.starts_with(OUTCOME_START) => after.trim_start(),
         _ => rest,
     };
-    let (body, footer) = rest.split_at(rest.rfind("<sub>Plan").unwrap_or(rest.len()));
+    let (body, footer) = rest.split_at(rest.rfind(FOOTER).unwrap_or(rest.len()));
     let outcome = fit::markdown(&outcome.replace("<!--", "<! --"), LIMIT / 2);
     let top = join([top, OUTCOME_START.into(), outcome, OUTCOME_END.into()]);
     let room = LIMIT.saturating_sub(top.len() + footer.len() + 2 * super::GAP.len());
@@ -118,7 +118,11 @@ mod tests {
 
     #[test]
     fn an_outcome_replaces_the_last_and_keeps_the_plan() {
-        let plan = with_marker(&prod(), Some("abc"), "### h\n\ndiff\n\n<sub>Plan</sub>");
+        let plan = with_marker(
+            &prod(),
+            Some("abc"),
+            "### h\n\ndiff\n\n<sub>lambdaseal</sub>",
+        );
         let first = with_outcome(&prod(), Some(&plan), &format!("one {OUTCOME_END} more"));
         assert_eq!(
             with_outcome(&prod(), Some(&first), "two"),
@@ -133,12 +137,12 @@ mod tests {
     #[test]
     fn a_long_outcome_on_a_long_plan_still_fits() {
         let long = markdown::fenced("diff", &"+ a line\n".repeat(7_000));
-        let plan = format!("### h\n\n<details>\n\n{long}\n</details>\n\n<sub>Plan</sub>");
+        let plan = format!("### h\n\n<details>\n\n{long}\n</details>\n\n<sub>lambdaseal</sub>");
         let plan = with_marker(&prod(), Some("abc"), &plan);
         let both = with_outcome(&prod(), Some(&plan), &long);
         assert!((LIMIT - 500..=LIMIT).contains(&both.len()));
         assert_eq!(both.matches("```").count(), 4);
-        assert!(both.contains("</details>") && both.ends_with("<sub>Plan</sub>"));
+        assert!(both.contains("</details>") && both.ends_with("<sub>lambdaseal</sub>"));
         assert_eq!(plan_id(&prod(), &both), Some("abc"));
     }
 }

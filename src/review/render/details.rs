@@ -1,6 +1,6 @@
 //! The folded diffs. A plan that does not fit loses detail in stages: long diffs are cut, then
-//! diffs give way to their headlines, then headlines to counts. Destroys are first in the list, so
-//! each stage reaches them last.
+//! diffs give way to their headlines, then headlines to counts. Destroys and replacements take their
+//! room first.
 
 use super::entry::Entry;
 use super::{Medium, overview, wording};
@@ -20,7 +20,20 @@ pub fn folded(entries: &[Entry], medium: Medium, bytes: usize) -> String {
         Medium::Comment { .. } => (1_000, "The run's summary has the long form."),
         Medium::Summary { .. } => (20_000, "`terraform show` prints all of a saved plan."),
     };
-    let (text, is_whole) = shrink(entries, width, bytes.saturating_sub(FRAME));
+    let mut room = Room(bytes.saturating_sub(FRAME));
+    let (dangers, others) = entries.split_at(entries.partition_point(Entry::is_danger));
+    let mut whole = room;
+    let (text, is_whole) = match shrink(entries, width, &mut whole) {
+        all @ (_, true) => all,
+        // Up to three quarters, so that the rest can at least be named.
+        _ => {
+            let kept = if others.is_empty() { 0 } else { room.0 / 4 };
+            room.0 -= kept;
+            let (first, _) = shrink(dangers, width, &mut room);
+            room.0 += kept;
+            (first + &shrink(others, width, &mut room).0, false)
+        }
+    };
     let diff = fenced("diff", &text);
     let fold = format!("<details><summary>Terraform changes</summary>\n\n{diff}\n</details>");
     if is_whole {
@@ -30,20 +43,23 @@ pub fn folded(entries: &[Entry], medium: Medium, bytes: usize) -> String {
     }
 }
 
-fn shrink(entries: &[Entry], width: usize, bytes: usize) -> (String, bool) {
-    let mut room = Room(bytes);
+fn shrink(entries: &[Entry], width: usize, room: &mut Room) -> (String, bool) {
     let headlines = entries.iter().map(wording::headline);
     let headlines: Vec<String> = headlines.take_while(|line| room.take(line)).collect();
     if headlines.len() < entries.len() {
         let rest = overview::remainder(&entries[headlines.len()..]);
-        return (format!("{}\n# … and {rest}", headlines.join("\n")), false);
+        return (
+            format!("{}\n# … and {rest}\n\n", headlines.join("\n")),
+            false,
+        );
     }
 
     let mut diffs: Vec<Vec<String>> = Vec::new();
     let mut shown: Vec<String> = Vec::new();
     let mut is_whole = true;
+    let for_diffs = *room;
     for length in LENGTHS {
-        let mut room = room;
+        *room = for_diffs;
         shown.clear();
         for (index, entry) in entries.iter().enumerate() {
             if index == diffs.len() {

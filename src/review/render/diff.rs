@@ -157,6 +157,10 @@ fn changed(out: &mut Lines, label: &str, end: &str, old: &Node, new: &Node, plac
         _ => {
             let sides = match (old, new) {
                 (Node::Text(a), Node::Text(b)) => out.quoted_pair(&a.shown, &b.shown).map(Some),
+                (_, Node::Unknown) => [
+                    inline(out, old).or_else(|| Some(elided(old))),
+                    inline(out, new),
+                ],
                 _ => [inline(out, old), inline(out, new)],
             };
             match sides {
@@ -233,6 +237,17 @@ fn inline(out: &Lines, node: &Node) -> Option<String> {
         Node::Map(fields) if fields.is_empty() => "{}".into(),
         _ => return None,
     })
+}
+
+/// An old value says little beside one that is unknown, and in full it would read as a removal.
+fn elided(node: &Node) -> String {
+    let shape = match node {
+        Node::Json(..) => "jsonencode(…)",
+        Node::List(_) => "[…]",
+        Node::Text(_) => "\"…\"",
+        _ => "{…}",
+    };
+    shape.to_owned()
 }
 
 fn is_multiline(text: &Text) -> bool {

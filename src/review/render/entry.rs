@@ -115,6 +115,17 @@ impl Entry<'_> {
         }
     }
 
+    pub fn is_danger(&self) -> bool {
+        self.kind <= Kind::Replace
+    }
+
+    pub fn action(&self) -> Option<Action> {
+        match self.subject {
+            Subject::Output(output) => Some(output.change.action()),
+            _ => self.resource().map(ResourceChange::action),
+        }
+    }
+
     /// The lines under the headline. `width` is the most characters shown of one string.
     pub fn diff(&self, width: usize) -> Vec<String> {
         let mut out = Lines::new(width);
@@ -173,7 +184,7 @@ impl Entry<'_> {
             }
         }
         let [mut old, mut new] = sides(&values).map(|side| side.attributes(self.secrets));
-        if self.kind == Kind::Drift {
+        if matches!(self.kind, Kind::Drift | Kind::Replace) {
             old.retain(|_, node| !node.is_blank());
             new.retain(|_, node| !node.is_blank());
         }

@@ -50,9 +50,12 @@ pub fn plan(report: &Report, medium: Medium) -> String {
     let (Medium::Comment { bytes } | Medium::Summary { bytes }) = medium;
     let entries = entry::all(report.plan, report.secrets);
     let code = report.code.map(|code| code.markdown(bytes / 3));
-    let code_warnings = report.code.iter().flat_map(|code| &code.warnings);
-    let alerts = report.alerts.iter().chain(code_warnings);
-    let mut warnings: Vec<_> = alerts.map(|alert| report.scrub(alert)).collect();
+    let mut warnings: Vec<_> = report
+        .alerts
+        .iter()
+        .map(|text| report.scrub(text))
+        .collect();
+    warnings.extend(report.code.iter().flat_map(|code| code.warnings.clone()));
     warnings.extend(overview::warnings(report.plan, report.secrets));
     let notes: Vec<_> = report.notes.iter().map(|note| report.scrub(note)).collect();
 
@@ -60,7 +63,7 @@ pub fn plan(report: &Report, medium: Medium) -> String {
         format!("### {}: {}", label(report.stack), tally(report.plan)),
         overview::dangers(report.plan, &entries, bytes / 8),
         fit::markdown(&alert("WARNING", &join(warnings)), bytes / 8),
-        fit::markdown(&report.scrub(&code.unwrap_or_default()), bytes / 3),
+        code.unwrap_or_default(),
         overview::others(&entries, bytes / 16),
     ]);
     let end = join([
@@ -99,6 +102,7 @@ impl Report<'_> {
 }
 
 const GAP: &str = "\n\n";
+const FOOTER: &str = "<sub>lambdaseal";
 const RUN_LINK: &str = "[run log](";
 
 /// Blocks of Markdown, without the empty ones.
@@ -129,10 +133,9 @@ fn footer(plan_id: Option<&str>, commit: Option<&str>, run_url: Option<&str>) ->
         let plain = id.chars().filter(char::is_ascii_alphanumeric);
         plain.take(length).collect()
     };
-    let mut text = "Plan".to_owned();
-    text.extend(plan_id.map(|id| format!(" `{}`", short(id, 12))));
-    text.extend(commit.map(|commit| format!(" for commit {}", short(commit, 7))));
-    text.push_str(" · lambdaseal");
+    let mut text = FOOTER.to_owned();
+    text.extend(plan_id.map(|id| format!(" · plan `{}`", short(id, 12))));
+    text.extend(commit.map(|commit| format!(" · commit {}", short(commit, 7))));
     text.extend(run_url.map(|url| format!(" · {RUN_LINK}{url})")));
-    format!("<sub>{text}</sub>")
+    format!("{text}</sub>")
 }

@@ -6,10 +6,7 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use crate::digest::Sha256;
-use crate::terraform::secrets::{Secrets, embedded_json};
-
-/// JSON in a string is taken apart, and so is JSON in a string in that, but no more.
-const EMBEDDINGS: usize = 2;
+use crate::terraform::secrets::{EMBEDDINGS, Secrets, embedded_json};
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Node {

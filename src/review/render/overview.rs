@@ -40,15 +40,11 @@ pub fn tally(plan: &Plan) -> String {
     }
 }
 
-fn is_danger(entry: &Entry) -> bool {
-    entry.kind <= Kind::Replace
-}
-
 /// The box of what cannot be undone.
 pub fn dangers(plan: &Plan, entries: &[Entry], bytes: usize) -> String {
     let failed = "Planning stopped with an error, so this plan is partial and cannot be applied. \
                   The run log has the error.";
-    let dangers = &entries[..entries.partition_point(is_danger)];
+    let dangers = &entries[..entries.partition_point(Entry::is_danger)];
     let list = match dangers {
         [only] => fit::markdown(&wording::sentence(only), bytes),
         _ => list(dangers, MOST_DANGERS, bytes),
@@ -58,7 +54,7 @@ pub fn dangers(plan: &Plan, entries: &[Entry], bytes: usize) -> String {
 }
 
 pub fn others(entries: &[Entry], bytes: usize) -> String {
-    let others = &entries[entries.partition_point(is_danger)..];
+    let others = &entries[entries.partition_point(Entry::is_danger)..];
     // Outputs and reads follow from the rest, so they are listed only when they are all there is.
     let leading = others.partition_point(|entry| entry.kind < Kind::Output);
     let is_all = entries.first().is_some_and(|e| e.kind >= Kind::Output);

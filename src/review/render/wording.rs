@@ -4,7 +4,7 @@ use super::entry::{Entry, Kind, Subject};
 use super::fit;
 use super::place::PathStep;
 use crate::markdown;
-use crate::terraform::plan::{Action, ResourceChange};
+use crate::terraform::plan::Action;
 
 /// The most characters of an address or other name that are shown.
 const NAME_WIDTH: usize = 300;
@@ -35,7 +35,11 @@ pub fn sentence(entry: &Entry) -> String {
         Kind::Create => "Creates",
         Kind::Import => "Imports",
         Kind::Move => "Moves",
-        Kind::Output => "Changes output",
+        Kind::Output => match entry.action() {
+            Some(Action::Create) => "Adds output",
+            Some(Action::Delete) => "Removes output",
+            _ => "Changes output",
+        },
         Kind::Deferred => "Defers",
         Kind::Read => "Reads",
         Kind::Drift => "Changed outside Terraform:",
@@ -44,17 +48,12 @@ pub fn sentence(entry: &Entry) -> String {
     if entry.kind == Kind::Update {
         text.extend(listed(entry.changed_names(), as_code).map(|names| format!(": {names}")));
     }
-    text.extend(
-        remarks(entry, as_code)
-            .iter()
-            .map(|remark| format!(", {remark}")),
-    );
-    text
+    with_remarks(text, entry, as_code)
 }
 
 /// A line for a code block, in Terraform's words.
 pub fn headline(entry: &Entry) -> String {
-    let action = entry.resource().map(ResourceChange::action);
+    let action = entry.action();
     let fate = match entry.kind {
         Kind::Unknown => "has an action that lambdaseal does not know",
         Kind::Destroy => "will be destroyed",
@@ -65,6 +64,8 @@ pub fn headline(entry: &Entry) -> String {
         Kind::Create => "will be created",
         Kind::Import => "will be imported",
         Kind::Move => "has moved",
+        Kind::Output if action == Some(Action::Create) => "will be added",
+        Kind::Output if action == Some(Action::Delete) => "will be removed",
         Kind::Output => "will change",
         Kind::Deferred => "is deferred to a later plan",
         Kind::Read => "will be read during apply",
@@ -76,12 +77,19 @@ pub fn headline(entry: &Entry) -> String {
     } else {
         ""
     };
-    let mut text = format!("# {prefix}{} {fate}", name(entry, as_is));
-    text.extend(
-        remarks(entry, as_is)
-            .iter()
-            .map(|remark| format!(", {remark}")),
-    );
+    let text = format!("# {prefix}{} {fate}", name(entry, as_is));
+    with_remarks(text, entry, as_is)
+}
+
+fn with_remarks(mut text: String, entry: &Entry, quote: Quote) -> String {
+    for remark in remarks(entry, quote) {
+        text.push_str(if remark.starts_with("from ") {
+            " "
+        } else {
+            ", "
+        });
+        text.push_str(&remark);
+    }
     text
 }
 
@@ -118,12 +126,10 @@ fn remarks(entry: &Entry, quote: Quote) -> Vec<String> {
     }
     let forcing = entry.forcing().iter().map(|path| dotted(path)).collect();
     remarks.extend(listed(forcing, quote).map(|paths| format!("forced by {paths}")));
-    remarks.extend(
-        resource
-            .action_reason
-            .as_deref()
-            .and_then(|r| reason(r, quote)),
-    );
+    // A forgotten resource carries the reason for a delete, which would only mislead.
+    let code = resource.action_reason.as_deref();
+    let code = code.filter(|code| !(entry.kind == Kind::Forget && code.starts_with("delete_")));
+    remarks.extend(code.and_then(|code| reason(code, quote)));
     match resource.action() {
         Action::CreateThenDelete => remarks.push("creating the new one first".into()),
         Action::CreateAndForget => remarks.push("and a new one is created".into()),

@@ -15,6 +15,9 @@ pub const MAX_BYTES: u64 = 500_000_000;
 const HOW: &str = "run `terraform plan -out=tfplan`, then give `tfplan` or the output of \
                    `terraform show -json tfplan`";
 
+const WRITE_AGAIN: &str =
+    "write it again, without `2>&1`: `terraform show -json tfplan > plan.json`";
+
 /// Terraform leaves out whatever is empty.
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -90,7 +93,7 @@ pub fn each_document(text: &str, mut found: impl FnMut(Document)) -> Result<()> 
         return Err(too_large());
     }
     let (mut offset, mut plans) = (0, 0);
-    while let Some(start) = next_start(text, offset) {
+    while let Some(start) = next_start(text, offset)? {
         let (keys, length) = outline(&text[start..]).map_err(|e| invalid(text, start, &e))?;
         offset = start + length;
         if is_plan(&keys)? {
@@ -115,20 +118,28 @@ pub fn too_large() -> Error {
 }
 
 /// Where the next JSON object begins: at the start of a line, or a plan after a log prefix.
-fn next_start(text: &str, mut offset: usize) -> Option<usize> {
+fn next_start(text: &str, mut offset: usize) -> Result<Option<usize>> {
     let blank = |c: char| c.is_whitespace() || c == '\u{feff}';
     loop {
         let rest = text[offset..].trim_start_matches(blank);
         offset = text.len() - rest.len();
         if rest.starts_with('{') {
-            return Some(offset);
+            return Ok(Some(offset));
         }
-        let line = rest.lines().next()?;
+        let Some(line) = rest.lines().next() else {
+            return Ok(None);
+        };
         // setup-terraform's wrapper repeats the plan in `::debug::` and `::set-output` lines.
-        if !line.starts_with("::")
-            && let Some(column) = line.find("{\"format_version\"")
-        {
-            return Some(offset + column);
+        if !line.starts_with("::") {
+            if let Some(column) = line.find("{\"format_version\"") {
+                return Ok(Some(offset + column));
+            }
+            // Skipping the end of a plan would drop a whole unit from the review.
+            if line.contains("\"root_module\":") {
+                return Err(Error::new("the JSON is truncated")
+                    .detail("The beginning of a plan is missing.")
+                    .help(WRITE_AGAIN));
+            }
         }
         offset += line.len();
     }
@@ -177,7 +188,7 @@ fn invalid(text: &str, start: usize, error: &serde_json::Error) -> Error {
     match error.classify() {
         Category::Eof => Error::new("the JSON is truncated")
             .detail("It ends in the middle of a value.")
-            .help("write it again, straight to a file: `terraform show -json tfplan > plan.json`"),
+            .help(WRITE_AGAIN),
         Category::Data => Error::new(format!(
             "the plan is nested deeper than the limit of {MAX_DEPTH} levels"
         ))
@@ -188,7 +199,7 @@ fn invalid(text: &str, start: usize, error: &serde_json::Error) -> Error {
             place(text, start, error)
         ))
         .detail("It may be truncated, or have other output mixed into it.")
-        .help("write it again, without `2>&1`: `terraform show -json tfplan > plan.json`"),
+        .help(WRITE_AGAIN),
     }
 }
 

@@ -1,6 +1,6 @@
 //! Finding any of many strings in a text.
 //!
-//! A sorted set does the work of an automaton here, at a twentieth of its memory: a plan can hold
+//! A sorted set does the work of an automaton here, in far less memory: a plan can hold
 //! megabytes of sensitive text.
 
 use std::collections::{BTreeSet, HashSet};

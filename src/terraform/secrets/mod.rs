@@ -19,6 +19,9 @@ use index::{ANYWHERE, Index};
 /// What is shown in a secret's place, as Terraform words it.
 pub const HIDDEN: &str = "(sensitive value)";
 
+/// JSON in a string is taken apart, and so is JSON in a string in that, but no more.
+pub const EMBEDDINGS: usize = 2;
+
 /// Cheap to clone.
 #[derive(Clone, Default)]
 pub struct Secrets(Arc<Index>);
@@ -31,24 +34,12 @@ impl Secrets {
     }
 
     pub fn add(&mut self, text: impl AsRef<str>) {
-        let text = text.as_ref().trim();
-        self.insert(text);
-        // The parts of a secret are not all secret: a short one, such as `}`, is left alone.
-        let decoded = spellings::decoded(text);
-        let lines = text.lines().chain(decoded.iter().flat_map(|t| t.lines()));
-        for line in lines.map(str::trim) {
-            if line.len() >= ANYWHERE && line != text {
-                self.insert(line);
-            }
-        }
-        if let Some(document) = embedded_json(text) {
-            self.add_tree(&document, ANYWHERE);
-        }
+        self.add_text(text.as_ref(), 0);
     }
 
     /// Adds every string and number in a value that is sensitive as a whole.
     pub fn add_value(&mut self, value: &Value) {
-        self.add_tree(value, 1);
+        self.add_tree(value, 0);
     }
 
     pub fn scrub(&self, text: &str) -> String {
@@ -79,13 +70,35 @@ impl Secrets {
         }
     }
 
-    fn add_tree(&mut self, value: &Value, shortest: usize) {
+    /// `embeddings` counts the strings of JSON that were opened to get here.
+    fn add_text(&mut self, text: &str, embeddings: usize) {
+        let text = text.trim();
+        self.insert(text);
+        let decoded = spellings::decoded(text);
+        let lines = text.lines().chain(decoded.iter().flat_map(|t| t.lines()));
+        for line in lines.map(str::trim) {
+            if line.len() >= ANYWHERE && line != text {
+                self.insert(line);
+            }
+        }
+        if embeddings < EMBEDDINGS
+            && let Some(document) = embedded_json(decoded.as_deref().unwrap_or(text))
+        {
+            self.add_tree(&document, embeddings + 1);
+        }
+    }
+
+    fn add_tree(&mut self, value: &Value, embeddings: usize) {
+        // The parts of a secret are not all secret: a short one, such as `Allow`, is left alone.
+        let shortest = if embeddings == 0 { 1 } else { ANYWHERE };
         match value {
-            Value::String(text) if text.len() >= shortest => self.add(text),
+            Value::String(text) if text.len() >= shortest => self.add_text(text, embeddings),
             Value::Number(n) if n.as_str().len() >= shortest => self.insert(n.as_str()),
             Value::Array(items) if !items.is_empty() => {
                 Arc::make_mut(&mut self.0).trees.insert(fingerprint(value));
-                items.iter().for_each(|item| self.add_tree(item, shortest));
+                items
+                    .iter()
+                    .for_each(|item| self.add_tree(item, embeddings));
             }
             Value::Object(fields) if !fields.is_empty() => {
                 Arc::make_mut(&mut self.0).trees.insert(fingerprint(value));
@@ -93,7 +106,7 @@ impl Secrets {
                     if looks_generated(key) {
                         self.insert(key);
                     }
-                    self.add_tree(field, shortest);
+                    self.add_tree(field, embeddings);
                 }
             }
             _ => {}
