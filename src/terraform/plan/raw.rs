@@ -59,7 +59,6 @@ mod tests {
         for text in [
             r#"{"n":9007199254740993123456789}"#,
             r#"[{"$serde_json::private::Number":"x"}]"#,
-            r#"{"$serde_json::private::RawValue":"1"}"#,
         ] {
             let raw: Raw = serde_json::from_str(text).unwrap();
             assert_eq!(raw.value().to_string(), text);

@@ -131,14 +131,19 @@ fn next_start(text: &str, mut offset: usize) -> Result<Option<usize>> {
         };
         // setup-terraform's wrapper repeats the plan in `::debug::` and `::set-output` lines.
         if !line.starts_with("::") {
-            if let Some(column) = line.find("{\"format_version\"") {
-                return Ok(Some(offset + column));
-            }
+            let column = line.find("{\"format_version\"");
+            let skipped = &line[..column.unwrap_or(line.len())];
             // Skipping the end of a plan would drop a whole unit from the review.
-            if line.contains("\"root_module\":") {
+            if ["\"root_module\":", "\"prior_state\":"]
+                .iter()
+                .any(|key| skipped.contains(key))
+            {
                 return Err(Error::new("the JSON is truncated")
                     .detail("The beginning of a plan is missing.")
                     .help(WRITE_AGAIN));
+            }
+            if let Some(column) = column {
+                return Ok(Some(offset + column));
             }
         }
         offset += line.len();

@@ -125,7 +125,9 @@ impl Secrets {
 /// The object or list that a string holds, as one made by `jsonencode` does.
 pub fn embedded_json(text: &str) -> Option<Value> {
     let is_container = text.trim_start().starts_with(['{', '[']);
-    is_container.then(|| serde_json::from_str(text).ok())?
+    // serde_json would take such a key for a signal of its own, and read some other value.
+    let is_ordinary = is_container && !text.contains("serde_json::private");
+    is_ordinary.then(|| serde_json::from_str(text).ok())?
 }
 
 /// Most keys of a sensitive object are ordinary names, such as `password`. This one may be a token.
