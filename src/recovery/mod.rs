@@ -1,8 +1,9 @@
-//! Applies that can be finished after an interruption.
+//! Applies that can be finished after an interruption, and drift.
 
 mod adoption;
 mod apply;
 mod diagnosis;
+pub mod drift;
 mod examine;
 mod journal;
 mod lease;
@@ -47,6 +48,13 @@ pub async fn unfinished(store: &Store, stack: &Stack) -> Result<Option<Unfinishe
 pub async fn incomplete_plan(store: &Store, stack: &Name) -> Result<Option<Sha256>> {
     let runs = Journal::of(store, stack).load().await?;
     let apply = runs.apply().filter(|run| run.end() != Some(End::Succeeded));
+    Ok(apply.and_then(|run| run.intent.plan_id))
+}
+
+/// Like [`incomplete_plan`], but not for an apply that Terraform ended with an ordinary error.
+pub async fn interrupted_plan(store: &Store, stack: &Name) -> Result<Option<Sha256>> {
+    let runs = Journal::of(store, stack).load().await?;
+    let apply = runs.apply().filter(|run| !run.ended_in_order());
     Ok(apply.and_then(|run| run.intent.plan_id))
 }
 

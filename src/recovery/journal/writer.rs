@@ -204,6 +204,9 @@ async fn guard(lease: Lease, standing: Arc<Standing>) {
                     "no heartbeat could be written for {seconds}s; stopping Terraform"
                 ));
             }
+            if order == Order::Kill {
+                ui::note("Terraform was killed, since another run may soon take over.");
+            }
             standing.orders.send_if_modified(|now| {
                 *now != Order::Kill && std::mem::replace(now, order) != order
             });

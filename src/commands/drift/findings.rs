@@ -1,0 +1,182 @@
+//! What `drift` found on one stack, for the terminal, the issue and scripts.
+
+use std::fmt::Write as _;
+
+use serde_json::{Value, json};
+
+use crate::error::{Error, Exit, Result};
+use crate::github::Context;
+use crate::markdown;
+use crate::name::Name;
+
+/// With the plan, these keep an issue under GitHub's limit.
+const ITEMS_LISTED: usize = 20;
+const ERROR_CHARACTERS: usize = 8_000;
+
+#[derive(Default)]
+pub struct Findings {
+    /// A living run has the stack, so nothing can be said of it.
+    pub in_progress: bool,
+    pub unfinished: Option<String>,
+    /// The unfinished apply that this run has finished.
+    pub recovered: Option<String>,
+    pub outside: Vec<String>,
+    pub code: Vec<String>,
+    pub unapplied: Vec<String>,
+    pub missing: Vec<String>,
+    pub error: Option<Error>,
+    pub plan_id: Option<String>,
+    /// Markdown.
+    pub plan: String,
+}
+
+struct Section<'a> {
+    title: &'static str,
+    items: &'a [String],
+    advice: &'static str,
+}
+
+impl Findings {
+    fn sections(&self) -> Vec<Section<'_>> {
+        let section = |title, items, advice| Section {
+            title,
+            items,
+            advice,
+        };
+        let keep = "It may be an emergency fix, so it was left alone. To keep it, make the same change in the repository.";
+        let all = [
+            section(
+                "Unfinished apply",
+                self.unfinished.as_slice(),
+                "See what it left with `lambdaseal recover`, or finish it with `lambdaseal drift --recover`.",
+            ),
+            section("Changed outside Terraform", &self.outside, keep),
+            section("Code changed outside Terraform", &self.code, keep),
+            section(
+                "Merged but never applied",
+                &self.unapplied,
+                "An apply failed, was refused, or never ran.",
+            ),
+            section(
+                "Deployed but missing from the bucket",
+                &self.missing,
+                "Run `lambdaseal package` at the deployed commit to store it again.",
+            ),
+        ];
+        all.into_iter()
+            .filter(|section| !section.items.is_empty())
+            .collect()
+    }
+
+    pub fn is_clean(&self) -> bool {
+        self.error.is_none() && self.sections().is_empty()
+    }
+
+    fn headline(&self) -> &'static str {
+        match self {
+            _ if self.in_progress => "is being applied, so it was not checked",
+            Self {
+                unfinished: Some(_),
+                ..
+            } => "has an unfinished apply",
+            Self { error: Some(_), .. } => "could not be checked for drift",
+            _ if self.is_clean() => "has no drift",
+            _ => "has drifted",
+        }
+    }
+
+    pub fn title(&self, stack: &Name) -> String {
+        format!("{stack} {}", self.headline())
+    }
+
+    pub fn verdict(self, stack: &Name) -> Result<()> {
+        let message = format!("`{stack}` {}", self.headline());
+        match self.error {
+            None if self.in_progress || self.is_clean() => Ok(()),
+            None => Err(Error::unsettled(message)),
+            Some(error) if self.unfinished.is_some() => {
+                Err(error.within(message).with_exit(Exit::Unsettled))
+            }
+            Some(error) => Err(error.within(message)),
+        }
+    }
+
+    pub fn text(&self, stack: &Name, issue: Option<&str>) -> String {
+        let mut lines = vec![self.title(stack)];
+        lines.extend(
+            self.recovered
+                .iter()
+                .map(|run| format!("Recovered and finished: {run}")),
+        );
+        if self.in_progress {
+            return lines.join("\n");
+        }
+        for section in self.sections() {
+            lines.push(format!("\n{}:", section.title));
+            lines.extend(section.items.iter().map(|item| format!("  {item}")));
+            lines.push(section.advice.to_owned());
+        }
+        let command =
+            |id| format!("\nTo match the repository again: lambdaseal apply --plan-id {id}");
+        lines.extend(self.plan_id.as_ref().map(command));
+        lines.extend(issue.map(|url| format!("Issue: {url}")));
+        lines.join("\n")
+    }
+
+    pub fn markdown(&self, stack: &Name, context: &Context) -> String {
+        let mut text = format!(
+            "## {} {}\n",
+            markdown::code(stack.as_str()),
+            self.headline()
+        );
+        if self.in_progress {
+            return text;
+        }
+        for Section {
+            title,
+            items,
+            advice,
+        } in self.sections()
+        {
+            let mut listed = items[..items.len().min(ITEMS_LISTED)].join("\n");
+            if items.len() > ITEMS_LISTED {
+                let _ = write!(listed, "\nand {} more", items.len() - ITEMS_LISTED);
+            }
+            let _ = writeln!(
+                text,
+                "\n### {title}\n{}{advice}",
+                markdown::fenced("text", &listed)
+            );
+        }
+        if let Some(error) = &self.error {
+            let shown: String = error.to_string().chars().take(ERROR_CHARACTERS).collect();
+            let _ = write!(text, "\n### Error\n{}", markdown::fenced("text", &shown));
+        }
+        if !self.plan.is_empty() {
+            let _ = writeln!(
+                text,
+                "\nThis plan would make the stack match the repository again.\n\n{}",
+                self.plan
+            );
+        } else if let Some(url) = context.run_url() {
+            let _ = writeln!(text, "\n<sub>[run log]({url})</sub>");
+        }
+        text
+    }
+
+    pub fn json(&self, issue_url: Option<String>) -> Value {
+        json!({
+            "clean": self.is_clean() && !self.in_progress,
+            "in_progress": self.in_progress,
+            "unfinished": self.unfinished,
+            "recovered": self.recovered.is_some(),
+            "changed_outside": self.outside,
+            "changed_code": self.code,
+            "never_applied": self.unapplied,
+            "missing_keys": self.missing,
+            "error": self.error.as_ref().map(Error::to_string),
+            "plan_id": self.plan_id,
+            "issue_url": issue_url,
+        })
+    }
+}
