@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use aws_smithy_http_client::pool::{Client, ConnectionPool, DriverSpawner, Partition, PartitionId};
+use aws_smithy_http_client::pool::{Client, ConnectionPool};
 use aws_smithy_http_client::proxy::ProxyConfig;
 use aws_smithy_http_client::tls::rustls_provider::CryptoMode;
 use aws_smithy_http_client::tls::{Provider, TlsContext, TrustStore};
@@ -18,16 +18,13 @@ const MAX_BUNDLE_SIZE: u64 = 10_000_000;
 pub fn client() -> Result<Client> {
     let failed = || "cannot set up connections to AWS";
     let tls = TlsContext::builder().with_trust_store(trust_store()?);
-    let id = PartitionId::from_index(0);
-    let spawner = DriverSpawner::from_fn(|driver| drop(tokio::spawn(driver)));
     let pool = ConnectionPool::builder()
-        .partitions([Partition::new(id, spawner)])
         .proxy_config(ProxyConfig::from_env())
         .tls_provider(Provider::Rustls(CryptoMode::Ring))
         .tls_context(tls.build().context(failed)?)
         .build_https()
         .context(failed)?;
-    Client::from_partition(&pool, id).context(failed)
+    Client::new(&pool).context(failed)
 }
 
 /// As in the AWS CLI, a bundle takes the place of the system's roots.
