@@ -1,6 +1,7 @@
 //! `diff`, and the code section of a comment. The zips here are made by another library.
 
 mod command;
+mod comment;
 mod dependencies;
 mod odd_zips;
 
