@@ -49,7 +49,7 @@ locals {
     ])
     prune = concat(local.read, [
       { Effect = "Allow", Action = ["s3:DeleteObject"], Resource = [local.zips, local.records, local.runs] },
-      { Effect = "Allow", Action = ["lambda:ListFunctions"], Resource = ["*"] },
+      { Effect = "Allow", Action = ["lambda:ListFunctions", "lambda:ListVersionsByFunction"], Resource = ["*"] },
       { Effect = "Allow", Action = ["lambda:GetLayerVersion"], Resource = [local.layers] },
     ])
   }

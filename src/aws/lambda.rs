@@ -4,12 +4,13 @@ use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use aws_sdk_lambda::Client;
-use aws_sdk_lambda::types::{FunctionVersion, LastUpdateStatus, State};
+use aws_sdk_lambda::types::{FunctionConfiguration, FunctionVersion, LastUpdateStatus, State};
 
 use super::Failure;
 use crate::digest::Sha256;
 use crate::error::{Error, Result};
 
+const NOT_FOUND: &str = "ResourceNotFoundException";
 const LONGEST_UPDATE: Duration = Duration::from_secs(300);
 const FIRST_PAUSE: Duration = Duration::from_millis(200);
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
@@ -64,7 +65,7 @@ impl Lambda {
             let request = client.get_function_configuration().function_name(function);
             let live = match request.send().await.map_err(Failure::from) {
                 Ok(live) => live,
-                Err(failure) if failure.code == "ResourceNotFoundException" => return Ok(None),
+                Err(failure) if failure.code == NOT_FOUND => return Ok(None),
                 Err(failure) => {
                     return Err(failure.explain(failed(), "lambda:GetFunctionConfiguration"));
                 }
@@ -126,17 +127,22 @@ impl Lambda {
     }
 
     /// The code of every function and published version in the region, and of the layers that
-    /// they use from their own account.
-    pub async fn code_in_use(&self) -> Result<BTreeSet<Sha256>> {
+    /// they use from their own account. The `known` ARNs count even if another account owns them.
+    pub async fn code_in_use(&self, known: &BTreeSet<String>) -> Result<BTreeSet<Sha256>> {
         let client = self.client("").await?;
         let request = client.list_functions();
         let request = request.function_version(FunctionVersion::All);
         let functions = request.into_paginator().items().send();
-        let functions = functions.try_collect().await.map_err(|error| {
+        let mut functions = functions.try_collect().await.map_err(|error| {
             let region = self.region.as_deref().unwrap_or_default();
             let headline = format!("cannot list the functions in {region}");
             Failure::from(error).explain(headline, "lambda:ListFunctions")
         })?;
+        let arns = functions.iter().filter_map(|found| found.function_arn());
+        let listed: BTreeSet<String> = arns.map(unqualified).collect();
+        for arn in known.difference(&listed) {
+            functions.extend(versions(&client, arn).await?);
+        }
         let mut hashes = BTreeSet::new();
         let mut layers = BTreeSet::new();
         for function in &functions {
@@ -152,6 +158,20 @@ impl Lambda {
     }
 }
 
+/// Empty if the function has been deleted.
+async fn versions(client: &Client, arn: &str) -> Result<Vec<FunctionConfiguration>> {
+    let request = client.list_versions_by_function().function_name(arn);
+    let versions = request.into_paginator().items().send();
+    match versions.try_collect().await.map_err(Failure::from) {
+        Ok(versions) => Ok(versions),
+        Err(failure) if failure.code == NOT_FOUND => Ok(Vec::new()),
+        Err(failure) => {
+            let headline = format!("cannot list the versions of `{arn}`");
+            Err(failure.explain(headline, "lambda:ListVersionsByFunction"))
+        }
+    }
+}
+
 /// None for a version that was deleted, which functions may go on using.
 async fn layer_code(client: &Client, arn: &str) -> Result<Option<Sha256>> {
     let (layer, version) = arn.rsplit_once(':').unwrap_or_default();
@@ -159,7 +179,7 @@ async fn layer_code(client: &Client, arn: &str) -> Result<Option<Sha256>> {
     let request = request.set_version_number(version.parse().ok());
     match request.send().await.map_err(Failure::from) {
         Ok(layer) => code_hash(layer.content().and_then(|code| code.code_sha256()), arn).map(Some),
-        Err(failure) if failure.code == "ResourceNotFoundException" => Ok(None),
+        Err(failure) if failure.code == NOT_FOUND => Ok(None),
         Err(failure) => {
             Err(failure.explain(format!("cannot read `{arn}`"), "lambda:GetLayerVersion"))
         }
@@ -178,7 +198,12 @@ pub fn region_of(arn: &str) -> Option<&str> {
     arn_part(arn, 2)
 }
 
-pub fn account_of(arn: &str) -> Option<&str> {
+/// A function's ARN without its version.
+fn unqualified(arn: &str) -> String {
+    arn.split(':').take(7).collect::<Vec<_>>().join(":")
+}
+
+fn account_of(arn: &str) -> Option<&str> {
     arn_part(arn, 3)
 }
 

@@ -118,6 +118,14 @@ impl Store {
         }
     }
 
+    /// The bucket's region, which is certain once a request has been answered.
+    pub fn region(&self) -> Option<String> {
+        match &self.backend {
+            Backend::Local(_) => None,
+            Backend::S3(bucket) => Some(bucket.region()),
+        }
+    }
+
     /// An `s3://` URL or a path, for messages.
     pub fn locate(&self, key: &str) -> String {
         match &self.backend {

@@ -69,6 +69,8 @@ pub struct Function {
     /// Why the last update failed.
     pub failure: Option<String>,
     pub layers: Vec<String>,
+    /// It can be read by its ARN, but is in no list.
+    pub in_other_account: bool,
 }
 
 #[derive(Clone)]

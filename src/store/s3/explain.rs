@@ -1,6 +1,6 @@
 //! S3's refusals, as errors that say what to do next.
 
-use super::{Bucket, region_of};
+use super::Bucket;
 use crate::aws::Failure;
 use crate::error::Error;
 
@@ -26,7 +26,7 @@ impl Bucket {
                 "check the bucket's name, or make it first: apply examples/bucket as a stack of \
                  its own, or run `aws s3 mb s3://{} --region {}`",
                 self.name,
-                region_of(&self.client())
+                self.region()
             )),
             "InvalidObjectState" => self.archived(key),
             "BadDigest" | "XAmzContentChecksumMismatch" => error

@@ -44,6 +44,10 @@ impl Bucket {
         &self.name
     }
 
+    pub fn region(&self) -> String {
+        region_of(&self.client()).to_owned()
+    }
+
     pub fn locate(&self, key: &str) -> String {
         format!("s3://{}/{key}", self.name)
     }

@@ -15,6 +15,7 @@ pub fn action(path: &str) -> Option<&'static str> {
         ["2015-03-31", "functions", _] => Some("lambda:GetFunction"),
         ["2015-03-31", "functions", _, "configuration"] => Some("lambda:GetFunctionConfiguration"),
         ["2015-03-31", "functions", _, "code"] => Some("lambda:UpdateFunctionCode"),
+        ["2015-03-31", "functions", _, "versions"] => Some("lambda:ListVersionsByFunction"),
         ["2018-10-31", "layers", _, "versions", _] => Some("lambda:GetLayerVersion"),
         _ => None,
     }
@@ -37,6 +38,9 @@ pub fn answer(state: &mut State, call: &Call, request: &Request) -> ResponseTemp
             hash.map(|hash| json!({"Content": {"CodeSha256": hash}}))
         }
         "lambda:UpdateFunctionCode" => update(state, call, parts[1], &request.body_json().unwrap()),
+        "lambda:ListVersionsByFunction" => {
+            read(state, call, parts[1]).map(|f| json!({"Versions": [f]}))
+        }
         "lambda:GetFunction" => read(state, call, parts[1]).map(|f| json!({"Configuration": f})),
         _ => read(state, call, parts[1]),
     };
@@ -72,7 +76,7 @@ fn list(state: &State, call: &Call, request: &Request) -> Value {
     let start = query(request, "Marker").map_or(0, |marker| marker.parse().unwrap());
     let all = state.functions.iter();
     let mut rest = all
-        .filter(|(name, _)| versions || !name.contains(':'))
+        .filter(|(name, function)| !function.in_other_account && (versions || !name.contains(':')))
         .skip(start)
         .map(|(name, function)| configuration(call, name, function));
     let page: Vec<Value> = rest.by_ref().take(PAGE).collect();

@@ -1,0 +1,72 @@
+//! The code that Terraform's states name, and that Lambda holds.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::aws::lambda::{Lambda, region_of};
+use crate::config::Stack;
+use crate::digest::Sha256;
+use crate::error::{Error, Result};
+use crate::store::Store;
+use crate::terraform::tool::{State, Terraform};
+
+const HEX_DIGITS: usize = 64;
+
+pub async fn code(store: &Store, stacks: impl Iterator<Item = &Stack>) -> Result<BTreeSet<Sha256>> {
+    let mut code = BTreeSet::new();
+    let mut functions_by_region: BTreeMap<String, BTreeSet<String>> = BTreeMap::new();
+    for stack in stacks {
+        let state = state_of(stack).await?;
+        code.extend(zips_named_in(&state.text));
+        let functions = state
+            .instances
+            .iter()
+            .filter(|one| one.kind == "aws_lambda_function");
+        for arn in functions.filter_map(|function| function.text("arn")) {
+            if let Some(region) = region_of(arn) {
+                let known = functions_by_region.entry(region.to_owned()).or_default();
+                known.insert(arn.to_owned());
+            }
+        }
+    }
+    // Lambda cannot deploy from the local store.
+    let Some(home) = store.region() else {
+        return Ok(code);
+    };
+    functions_by_region.entry(home).or_default();
+    for (region, known) in functions_by_region {
+        code.extend(
+            Lambda::new(Some(&region))
+                .await?
+                .code_in_use(&known)
+                .await?,
+        );
+    }
+    Ok(code)
+}
+
+/// No state at all is what a wrong backend or workspace looks like, so it is not taken as empty.
+async fn state_of(stack: &Stack) -> Result<State> {
+    let name = &stack.name;
+    let read = async {
+        let mut terraform = Terraform::new(stack)?;
+        terraform.init().await?;
+        terraform.state().await
+    };
+    let state = read
+        .await
+        .map_err(|error| error.within(format!("cannot read the state of `{name}`")))?;
+    state.ok_or_else(|| {
+        Error::refused(format!("the stack `{name}` has no state"))
+            .detail(format!("It was looked for from `{}`.", stack.dir.display()))
+            .help(format!(
+                "check its folder, backend and workspace, or if it was never applied, pass \
+                 `--without-state {name}`"
+            ))
+    })
+}
+
+/// Searches the whole text, so that a key counts in any resource, output or deposed object.
+fn zips_named_in(state: &str) -> impl Iterator<Item = Sha256> {
+    let endings = state.match_indices(".zip");
+    endings.filter_map(|(end, _)| Sha256::from_hex(state.get(end.checked_sub(HEX_DIGITS)?..end)?))
+}

@@ -1,0 +1,129 @@
+//! Reads one store, and all that could need what is in it. Any failure fails the whole survey.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::retention::{Needs, Policy, StoredZip};
+use super::{deployed, records};
+use crate::config::Stack;
+use crate::error::{Error, Result};
+use crate::name::Name;
+use crate::recovery;
+use crate::review::history::History;
+use crate::review::record;
+use crate::store::{Object, Store};
+
+pub struct Survey {
+    pub store: Store,
+    /// Records come before zips, so that a prune that is cut short leaves none without its code.
+    pub unneeded: Vec<(Kind, Object)>,
+    pub zips_kept: usize,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Record,
+    Journal,
+    Artifact,
+}
+
+pub async fn of(
+    store: Store,
+    stacks: &[&Stack],
+    stateless: &[Name],
+    policy: &Policy,
+) -> Result<Survey> {
+    // Listed first, so that whatever is stored while the rest is read is out of reach.
+    let (mut zips, mut stored_records, mut names) = (Vec::new(), Vec::new(), BTreeSet::new());
+    for object in store.list(&store.key("")).await? {
+        if let Some((name, sha256)) = store.parse_artifact_key(&object.key) {
+            zips.push(StoredZip {
+                name,
+                sha256,
+                object,
+            });
+        } else if let Some(id) = record::id_of(&store, &object.key) {
+            stored_records.push((id, object));
+        } else {
+            names.extend(stack_of(&object.key[store.key("").len()..]));
+        }
+    }
+    refuse_strangers(&store, &names, stacks, stateless)?;
+
+    let mut needs = Needs::default();
+    let mut histories = BTreeMap::new();
+    let mut journals = Vec::new();
+    for name in names {
+        let entries = History::open(&store, &name).await?.since(0).await?;
+        policy.protect_history(&entries, &mut needs);
+        needs
+            .plans
+            .extend(recovery::incomplete_plan(&store, &name).await?);
+        let runs = recovery::superseded_runs(&store, &name).await?.into_iter();
+        let old = runs.filter(|run| run.iter().all(|object| policy.is_old(object)));
+        journals.extend(old.flatten());
+        histories.insert(name, entries);
+    }
+    let with_state = stacks
+        .iter()
+        .filter(|stack| !stateless.contains(&stack.name));
+    needs
+        .code
+        .extend(deployed::code(&store, with_state.copied()).await?);
+    let records = records::unneeded(&store, stored_records, &histories, policy, &mut needs).await?;
+
+    let zip_count = zips.len();
+    let zips = policy.unneeded(zips, &needs);
+    let zips_kept = zip_count - zips.len();
+    let unneeded = [
+        (Kind::Record, records),
+        (Kind::Journal, journals),
+        (Kind::Artifact, zips),
+    ]
+    .into_iter()
+    .flat_map(|(kind, objects)| objects.into_iter().map(move |object| (kind, object)))
+    .collect();
+    Ok(Survey {
+        store,
+        unneeded,
+        zips_kept,
+    })
+}
+
+/// The stack that a path under the prefix shows to have planned or applied here.
+fn stack_of(path: &str) -> Option<Name> {
+    let name = match path.split_once('/')? {
+        ("_salt", file) => file.strip_suffix(".json")?,
+        ("_history" | "_runs", rest) => rest.split_once('/')?.0,
+        _ => return None,
+    };
+    Name::new(name).ok()
+}
+
+fn refuse_strangers(
+    store: &Store,
+    seen: &BTreeSet<Name>,
+    stacks: &[&Stack],
+    stateless: &[Name],
+) -> Result<()> {
+    let known = |name: &Name| stateless.contains(name) || stacks.iter().any(|s| s.name == *name);
+    let strangers: Vec<&str> = seen
+        .iter()
+        .filter(|name| !known(name))
+        .map(Name::as_str)
+        .collect();
+    if strangers.is_empty() {
+        return Ok(());
+    }
+    let place = store.locate(&store.key(""));
+    Err(Error::refused(format!(
+        "{place} is also used by stacks whose state cannot be read"
+    ))
+    .detail(format!(
+        "They are not in the config: `{}`.",
+        strangers.join("`, `")
+    ))
+    .help(format!(
+        "add them to `lambdaseal.toml`, or if they are gone, pass `--without-state {}`",
+        strangers.join(",")
+    )))
+}
