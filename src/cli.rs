@@ -91,15 +91,16 @@ fn default_from_env(arg: Arg) -> Arg {
     if value.is_empty() {
         return arg;
     }
-    let arg = arg.required(false).hide_default_value(true);
+    let arg = arg.required(false);
     match arg.get_action() {
         ArgAction::Append => {
             let lines = value.lines().map(str::trim).filter(|line| !line.is_empty());
-            arg.default_values(lines.map(str::to_owned))
+            let values = lines.map(str::to_owned);
+            arg.hide_default_value(true).default_values(values)
         }
         ArgAction::SetTrue => arg
             .value_parser(clap::builder::BoolishValueParser::new())
             .default_value(value.to_owned()),
-        _ => arg.default_value(value.to_owned()),
+        _ => arg.hide_default_value(true).default_value(value.to_owned()),
     }
 }
