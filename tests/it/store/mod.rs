@@ -3,6 +3,7 @@
 mod connection;
 mod existing;
 mod local;
+mod permissions;
 mod writes;
 
 use serde_json::Value;
