@@ -62,7 +62,7 @@ pub fn failure(stack: &Name, error: &Error, commit: Option<&str>, run_url: Optio
     let text: Vec<String> = errors.map(Error::to_string).collect();
     let text = text.join("\n");
     let lines: Vec<_> = text.lines().map(|line| fit::text(line, 1_000)).collect();
-    let warning = "There is no plan to review, and an earlier one can no longer be applied.";
+    let warning = "There is no plan to review, and an earlier one no longer counts as reviewed.";
     join([
         format!("### {}: the plan failed", label(stack)),
         alert("CAUTION", warning),

@@ -122,7 +122,13 @@ fn whole(out: &mut Lines, sign: Sign, label: &str, end: &str, node: &Node, place
 fn changed(out: &mut Lines, label: &str, end: &str, old: &Node, new: &Node, place: &Place) {
     let nest = |out: &mut Lines, like: &Node, remark: &str, inside: &dyn Fn(&mut Lines)| {
         let (open, close) = brackets(like);
-        out.push(Sign::Changed, &format!("{label}{open}{remark}"));
+        // Left uncoloured, so that the lines which do change stand out.
+        let sign = if remark.is_empty() {
+            Sign::Same
+        } else {
+            Sign::Changed
+        };
+        out.push(sign, &format!("{label}{open}{remark}"));
         out.indented(inside);
         out.push(Sign::Same, &format!("{close}{end}"));
     };

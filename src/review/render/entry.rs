@@ -204,8 +204,8 @@ impl Entry<'_> {
             Action::Update => ("!", Sign::Same),
             Action::Read => ("<=", Sign::Same),
             Action::DeleteThenCreate => ("-/+", Sign::Same),
-            Action::CreateThenDelete => ("+/-", Sign::Same),
-            Action::CreateAndForget => ("+/.", Sign::Same),
+            Action::CreateThenDelete => ("! +/-", Sign::Same),
+            Action::CreateAndForget => ("! +/.", Sign::Same),
             Action::Unknown => ("?", Sign::Same),
         };
         let keyword = if resource.mode == "data" {

@@ -63,8 +63,8 @@ pub fn plan(report: &Report, medium: Medium) -> String {
         format!("### {}: {}", label(report.stack), tally(report.plan)),
         overview::dangers(report.plan, &entries, bytes / 8),
         fit::markdown(&alert("WARNING", &join(warnings)), bytes / 8),
-        code.unwrap_or_default(),
         overview::others(&entries, bytes / 16),
+        code.unwrap_or_default(),
     ]);
     let end = join([
         fit::markdown(&join(notes), bytes / 16),
@@ -129,13 +129,13 @@ fn label(stack: &Name) -> String {
 }
 
 fn footer(plan_id: Option<&str>, commit: Option<&str>, run_url: Option<&str>) -> String {
-    let short = |id: &str, length| -> String {
+    let short = |id: &str| -> String {
         let plain = id.chars().filter(char::is_ascii_alphanumeric);
-        plain.take(length).collect()
+        plain.take(7).collect()
     };
     let mut text = FOOTER.to_owned();
-    text.extend(plan_id.map(|id| format!(" · plan `{}`", short(id, 12))));
-    text.extend(commit.map(|commit| format!(" · commit {}", short(commit, 7))));
+    text.extend(plan_id.map(|id| format!(" · plan `{}`", short(id))));
+    text.extend(commit.map(|commit| format!(" · commit {}", short(commit))));
     text.extend(run_url.map(|url| format!(" · {RUN_LINK}{url})")));
     format!("{text}</sub>")
 }
