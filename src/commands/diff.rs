@@ -69,22 +69,17 @@ async fn find(zip: &str, flags: &ProjectFlags) -> Result<Source> {
         let store = Store::of(&project, &storage).await?;
         return Source::stored(store.with_bucket(bucket).await?, key, None).await;
     }
-    let no_file = |error: Error| {
-        let help = error.report().help.clone();
-        let error = error.within(format!("`{zip}` is not a file, nor a key that can be read"));
-        error.help(help.unwrap_or("give a path, an s3:// URL, or a key with `--bucket`".into()))
-    };
     if zip.starts_with(['/', '.']) {
         return Err(Error::new(format!("{zip} does not exist")).help("check the path"));
     }
     let store = Store::of(&project, &project.storage).await?;
-    let key = match zip.starts_with(&store.key(""))
-        && store.parse_artifact_key(&store.key(zip)).is_none()
-    {
-        true => zip.to_owned(),
-        false => store.key(zip),
-    };
-    Source::stored(store, &key, None).await.map_err(no_file)
+    // A function may have the prefix's name, so an artifact's key is known by its shape.
+    let lacks_prefix =
+        !zip.starts_with(&store.key("")) || store.parse_artifact_key(&store.key(zip)).is_some();
+    let key = if lacks_prefix { &store.key(zip) } else { zip };
+    Source::stored(store, key, None)
+        .await
+        .map_err(|error| error.within(format!("`{zip}` is not a file, nor a key that can be read")))
 }
 
 fn as_text(diff: &Diff) -> String {

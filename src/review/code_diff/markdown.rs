@@ -139,6 +139,12 @@ impl Writer<'_> {
             ("", first(files, most)),
             ("Dependencies:\n\n", first(dependencies, most)),
         ] {
+            // GitHub colours `!` as a change, and `~` not at all.
+            let marked = |line: String| match line.strip_prefix('~') {
+                Some(rest) => format!("!{rest}"),
+                None => line,
+            };
+            let lines: Vec<String> = lines.into_iter().map(marked).collect();
             if !lines.is_empty() {
                 body += &format!("{title}{}\n", fenced("diff", &lines.join("\n")));
             }

@@ -59,7 +59,9 @@ impl Source {
     pub async fn stored(store: Store, key: &str, version_id: Option<&str>) -> Result<Self> {
         let location = store.locate(key);
         let object = store.head_version(key, version_id).await?;
-        let object = object.ok_or_else(|| Error::new(format!("{location} does not exist")))?;
+        let object = object.ok_or_else(|| {
+            Error::new(format!("{location} does not exist")).help("check the bucket and the key")
+        })?;
         Ok(Self {
             location,
             size: object.size,

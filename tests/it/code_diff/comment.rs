@@ -91,7 +91,9 @@ async fn each_function_and_layer_gets_a_row_and_its_files() {
         change("idle", unchanged.clone(), unchanged),
     ]);
     let start = comment.find("| Function").expect(&comment);
-    let end = comment.find("\n- Updates").expect(&comment);
+    let end = comment
+        .find("<details><summary>Terraform changes")
+        .expect(&comment);
     insta::assert_snapshot!(comment[start..end], @"
     | Function | Package | Size | Code |
     |---|---|---|---|
@@ -102,7 +104,7 @@ async fn each_function_and_layer_gets_a_row_and_its_files() {
     <details><summary>Files in <code>orders</code></summary>
 
     ```diff
-    ~ app.py  5 B (+2 B)
+    ! app.py  5 B (+2 B)
     + newer.py  0 B
     - old.py  0 B
     ```
@@ -110,7 +112,7 @@ async fn each_function_and_layer_gets_a_row_and_its_files() {
     Dependencies:
 
     ```diff
-    ~ requests 2.32.3 → 2.34.2
+    ! requests 2.32.3 → 2.34.2
     ```
 
     </details>
