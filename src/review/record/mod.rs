@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 pub use inputs::{Configuration, PROVISIONER};
-pub use patterns::Patterns;
+pub use patterns::{Patterns, without_indexes};
 pub use shape::{Digest, Partial, Salt, Shape};
 pub use storage::{FOLDER, id_of, load, resolve, salt, save};
 
