@@ -1,6 +1,8 @@
 //! A repository that holds the example, whose unchanged workflow runs under act.
 //! Every run gets a new checkout, as it does on GitHub.
 
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use regex::Regex;
 use serde_json::{Value, json};
 
@@ -59,6 +61,16 @@ impl Repository {
 
     pub fn live_code(&self) -> Option<String> {
         self.aws.live_code(FUNCTION)
+    }
+
+    /// Which edit the function runs, read from the stored zip that has its `CodeSha256`.
+    pub fn live_edit(&self) -> Option<u32> {
+        let hash = hex::encode(BASE64_STANDARD.decode(self.live_code()?).unwrap());
+        let zip = (self.aws).get(ARTIFACTS, &format!("order_verification/{hash}.zip"));
+        let mut zip = zip::ZipArchive::new(std::io::Cursor::new(zip)).unwrap();
+        let code = std::io::read_to_string(zip.by_name("order_verification.py").unwrap());
+        let code = code.unwrap();
+        Some(code.rsplit("= ").next().unwrap().trim().parse().unwrap())
     }
 
     pub fn pull_request(&mut self, number: u64) -> Job {
@@ -126,16 +138,17 @@ impl Repository {
 }
 
 /// A job that succeeded.
-pub struct Job(pub Run);
+pub struct Job(Run);
 
 impl Job {
     /// The last value that a step gave this output.
     #[track_caller]
     pub fn output(&self, name: &str) -> String {
         let log = self.0.log();
-        let Some((_, rest)) = log.rsplit_once(&format!("::set-output:: {name}=")) else {
-            panic!("no output `{name}` in\n{log}");
-        };
-        rest.lines().next().unwrap().to_owned()
+        let set = Regex::new(&format!("::set-output:: {name}=(.+)")).unwrap();
+        match set.captures_iter(&log).last() {
+            Some(value) => value[1].to_owned(),
+            None => panic!("no output `{name}` in\n{log}"),
+        }
     }
 }

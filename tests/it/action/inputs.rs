@@ -73,6 +73,17 @@ fn the_working_directory_does_not_move_the_binary() {
         .says("::error::The input working-directory must be a folder");
 }
 
+#[test]
+fn a_switch_takes_true_or_false() {
+    let mut sandbox = runner();
+    sandbox.set("LAMBDASEAL_BINARY", binary().display());
+    sandbox.write("code/app.py", "");
+    let package = |json| run(&sandbox, &[("dir", "code"), ("json", json)]);
+    assert!(package("true").success().json()["artifacts"]["code"].is_object());
+    package("false").success().never_says("\"artifacts\"");
+    package("perhaps").exits(2).says("perhaps");
+}
+
 #[tokio::test]
 async fn the_action_declares_exactly_the_outputs_that_the_binary_sets() {
     let github = FakeGitHub::start().await;
