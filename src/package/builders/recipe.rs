@@ -154,3 +154,144 @@ fn asked_for(build: Build, target: &Target, source: &Source, dir: &Path) -> Resu
         Build::Rust => Builder::Rust(rust::Package::at(&nearest("", &["Cargo.toml"])?)),
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::config::Code;
+    use crate::name::Name;
+
+    /// What a build of the folder `api` reads, among these files.
+    fn inputs(runtime: &str, files: &[(&str, &str)]) -> Vec<String> {
+        let root = tempfile::tempdir().unwrap();
+        for (path, text) in files.iter().chain(&[(".git", "")]) {
+            let path = root.path().join(path);
+            std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+            std::fs::write(path, text).unwrap();
+        }
+        let source = Source {
+            path: root.path().join("api"),
+            ..Source::default()
+        };
+        let target = Target {
+            name: Name::nearest("api"),
+            is_layer: false,
+            code: Code::Source(source.clone()),
+            runtime: Some(runtime.to_owned()),
+            handler: None,
+            architecture: Default::default(),
+            layers: Vec::new(),
+            skip_checks: Vec::new(),
+        };
+        let inputs = Recipe::detect(&target, &source).unwrap().inputs().unwrap();
+        let relative = inputs.iter().map(|path| path.strip_prefix(&root).unwrap());
+        relative.map(|path| path.display().to_string()).collect()
+    }
+
+    #[test]
+    fn python_inputs_are_the_lists_locks_and_local_packages_in_use() {
+        let listed = [
+            ("api/requirements.txt", "-r ../base.txt\n-e lib"),
+            ("base.txt", ""),
+            ("lib/setup.py", ""),
+        ];
+        assert_eq!(
+            inputs("python3.13", &listed),
+            ["api/requirements.txt", "base.txt", "lib"]
+        );
+        let workspace = [
+            (
+                "pyproject.toml",
+                "[tool.uv]\nworkspace.members = ['*']\nsources.our-lib.workspace = true",
+            ),
+            ("uv.lock", ""),
+            (
+                "api/pyproject.toml",
+                "project.dependencies = ['Our_Lib>=1']",
+            ),
+            ("lib/pyproject.toml", "project.name = 'our-lib'"),
+            ("other/pyproject.toml", "project.name = 'other'"),
+        ];
+        assert_eq!(
+            inputs("python3.13", &workspace),
+            ["api/pyproject.toml", "lib", "uv.lock"]
+        );
+    }
+
+    #[test]
+    fn node_inputs_are_the_lock_and_the_members_in_use() {
+        let files = [
+            ("package.json", r#"{ "workspaces": ["api", "libs/**"] }"#),
+            ("package-lock.json", ""),
+            ("api/package.json", r#"{ "dependencies": { "a": "*" } }"#),
+            (
+                "libs/x/a/package.json",
+                r#"{ "name": "a", "dependencies": { "b": "file:../../../b" } }"#,
+            ),
+            ("libs/other/package.json", r#"{ "name": "other" }"#),
+            ("b/package.json", "{}"),
+        ];
+        let expected = [
+            "api/package.json",
+            "b",
+            "libs/x/a",
+            "package-lock.json",
+            "package.json",
+        ];
+        assert_eq!(inputs("nodejs22.x", &files), expected);
+    }
+
+    #[test]
+    fn go_inputs_are_the_imported_packages_and_what_they_embed() {
+        let files = [
+            (
+                "go.mod",
+                "module example.com/shop\nreplace example.com/lib => ./lib\n",
+            ),
+            (
+                "api/main.go",
+                "import (\n\"example.com/shop/pages\"\nl \"example.com/lib\"\n)",
+            ),
+            ("pages/pages.go", "//go:embed html/*.html\n"),
+            ("pages/pages_test.go", ""),
+            ("pages/html/a.html", ""),
+            ("lib/go.mod", "module example.com/lib"),
+            ("lib/lib.go", ""),
+            ("other/other.go", ""),
+        ];
+        let expected = [
+            "api/main.go",
+            "go.mod",
+            "lib/go.mod",
+            "lib/lib.go",
+            "pages/html",
+            "pages/pages.go",
+        ];
+        assert_eq!(inputs("provided.al2023", &files), expected);
+    }
+
+    #[test]
+    fn rust_inputs_are_the_workspace_files_and_the_crates_in_use() {
+        let files = [
+            (
+                "Cargo.toml",
+                "[workspace.dependencies]\na.path = 'a'\nother.path = 'other'",
+            ),
+            ("Cargo.lock", ""),
+            (
+                "api/Cargo.toml",
+                "dependencies.a.workspace = true\ndev-dependencies.other.workspace = true",
+            ),
+            (
+                "a/Cargo.toml",
+                "target.'cfg(unix)'.build-dependencies.b.path = '../b'",
+            ),
+            ("b/Cargo.toml", ""),
+            ("other/Cargo.toml", ""),
+        ];
+        assert_eq!(
+            inputs("provided.al2023", &files),
+            ["Cargo.lock", "Cargo.toml", "a", "api", "b"]
+        );
+    }
+}

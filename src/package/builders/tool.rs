@@ -13,7 +13,8 @@ use crate::error::{Context as _, Error, Result};
 use crate::{text, ui};
 
 const TIME_LIMIT: Duration = Duration::from_secs(60 * 60);
-const LINES_SHOWN: usize = 60;
+/// Of each end of a long message: some tools give the cause first, and some last.
+const LINES_SHOWN: usize = 30;
 
 /// The tool by this name, or an error that says how to get it.
 pub fn find(name: &str, help: &str) -> Result<Command> {
@@ -48,7 +49,7 @@ fn run_within(command: &mut Command, label: &str, limit: Duration) -> Result<Str
         secrets_in(std::env::vars_os().filter_map(|(name, value)| {
             Some((name.into_string().ok()?, value.into_string().ok()?))
         }));
-    let said = [stdout, stderr].map(|text| ending(&hide_credentials(&text, &secrets)));
+    let said = [stdout, stderr].map(|text| abridged(&hide_credentials(&text, &secrets)));
     Err(said.into_iter().fold(Error::new(failure), Error::detail))
 }
 
@@ -72,17 +73,17 @@ fn contents(mut file: std::fs::File) -> Result<String> {
     Ok(text::decode(bytes))
 }
 
-fn ending(text: &str) -> String {
-    let lines: Vec<_> = text
+fn abridged(text: &str) -> String {
+    let mut lines: Vec<_> = text
         .lines()
         .filter(|line| !line.trim().is_empty())
         .collect();
-    let skipped = lines.len().saturating_sub(LINES_SHOWN);
-    let shown = lines[skipped..].join("\n");
-    match skipped {
-        0 => shown,
-        _ => format!("({} not shown)\n{shown}", text::count(skipped, "line")),
+    let skipped = lines.len().saturating_sub(2 * LINES_SHOWN);
+    let gap = format!("({} not shown)", text::count(skipped, "line"));
+    if skipped > 0 {
+        lines.splice(LINES_SHOWN..LINES_SHOWN + skipped, [gap.as_str()]);
     }
+    lines.join("\n")
 }
 
 /// The values of variables whose names say that they are secret, longest first.

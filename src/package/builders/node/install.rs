@@ -116,7 +116,7 @@ impl Stage {
         command.current_dir(files::mirrored(&self.dir, root));
         command.args(["--ignore-scripts", "--os=linux", "--libc=glibc"]);
         command.arg(format!("--cpu={}", cpu(job.target.architecture)));
-        tool::run(&mut command, label)?;
+        tool::run(&mut command, label).map_err(without_manual)?;
         Ok(())
     }
 }
@@ -132,6 +132,21 @@ fn npm(verb: &str) -> Result<Command> {
     ]);
     npm.args(["--no-update-notifier", "--loglevel=error"]);
     Ok(npm)
+}
+
+/// After it names what is stale in a lock, `npm ci` prints its whole manual.
+fn without_manual(error: Error) -> Error {
+    let report = error.report();
+    match report
+        .details
+        .join("\n")
+        .split_once("npm error Clean install a project")
+    {
+        Some((cause, _)) => Error::new(&report.message)
+            .detail(cause.trim())
+            .help("run `npm install` and commit the lock file"),
+        None => error,
+    }
 }
 
 fn pnpm() -> Result<Command> {

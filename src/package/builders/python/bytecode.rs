@@ -5,6 +5,7 @@ use std::process::Command;
 
 use serde_json::json;
 
+use super::super::runtime::{Family, Runtime};
 use super::super::{Job, Tree, files, tool};
 use super::{Installer, version};
 use crate::config::Target;
@@ -63,7 +64,12 @@ impl Installer {
         sources.retain(|(name, _)| files::name(name).ends_with(".py"));
         // What one file interns can change the bytes of the next, so the order is fixed.
         sources.sort();
-        if sources.is_empty() {
+        // `bytecode` may come from the defaults, and npm packages have Python scripts too.
+        let for_python = matches!(
+            Runtime::of(job.target).family,
+            Family::Python | Family::Other
+        );
+        if sources.is_empty() || !for_python {
             return Ok(());
         }
         let version = version(job.target)?.to_string();

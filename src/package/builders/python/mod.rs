@@ -103,6 +103,7 @@ impl Installer {
             Dependencies::Requirements(list) => self.listed(job, list)?,
             Dependencies::Poetry => {
                 let lock = poetry::read(&project.dir)?;
+                pyproject::check_locked_for(&lock.python_range, version(job.target)?)?;
                 let indexes = lock.indexes.iter();
                 let mut request = self.listed(job, &lock.requirements)?;
                 request.env = lock.credentials();
@@ -119,6 +120,7 @@ impl Installer {
             Dependencies::UvLock { root } => {
                 let export = || self.uv.export(job, &project.dir);
                 let lock = self.locks.get((project.dir.clone(), Vec::new()), export)?;
+                pyproject::check_locked_for(&uv::python_range(&lock)?, version(job.target)?)?;
                 self.locked(job, &lock, &[&project.dir, root])?
             }
             Dependencies::Pyproject => {

@@ -12,10 +12,12 @@ use super::requirements::{Line, Requirements, normalize};
 use crate::digest::Sha256;
 use crate::error::{Error, Result};
 
+#[derive(Default)]
 pub struct Lock {
     pub requirements: Requirements,
     /// URLs by name.
     pub indexes: BTreeMap<String, String>,
+    pub python_range: String,
 }
 
 pub fn has_dependencies(manifest: &Value) -> bool {
@@ -47,8 +49,11 @@ pub fn read(dir: &Path) -> Result<Lock> {
         return Err(unusable("is out of date with `pyproject.toml`"));
     }
     let mut read = Lock {
-        requirements: Requirements::default(),
-        indexes: BTreeMap::new(),
+        python_range: lock["metadata"]["python-versions"]
+            .as_str()
+            .unwrap_or_default()
+            .to_owned(),
+        ..Lock::default()
     };
     read.requirements.files.push(file);
     for package in files::items(&lock["package"]) {
@@ -177,5 +182,40 @@ fn python_json(value: &Value) -> String {
                 _ => format!("\\u{unit:04x}"),
             })
             .collect(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The hashes are what Poetry 2.5.3 computes.
+    #[test]
+    fn the_content_hash_is_poetrys() {
+        let manifest = json!({
+            "project": { "name": "a", "requires-python": ">=3.12", "dependencies": ["six; os_name != \"é\""] },
+            "dependency-groups": { "dev": ["mdurl"] },
+        });
+        let hashes = [
+            "ce535b402f850e5af0ff2c33a92e41d0043b5b2c8045bcc7c542bcd649dcc719",
+            "8c5f21cfdb50d85bdd425a6f13d007c3622eb66a00c934901ae2d99038f839ec",
+        ];
+        assert_eq!(
+            [true, false].map(|groups| content_hash(&manifest, groups)),
+            hashes
+        );
+    }
+
+    #[test]
+    fn a_git_package_is_pinned_to_its_commit_with_the_main_groups_markers() {
+        let source = json!({ "type": "git", "url": "git@host:a.git", "resolved_reference": "0a1", "subdirectory": "py" });
+        let markers = json!({ "main": "os_name == 'posix'", "dev": "os_name == 'nt'" });
+        let mut lock = Lock::default();
+        lock.add(
+            &json!({ "name": "a", "source": source, "markers": markers }),
+            Path::new("/"),
+        );
+        let line = "a @ git+ssh://git@host/a.git@0a1#subdirectory=py ; os_name == 'posix'";
+        assert_eq!(lock.requirements.lines, [Line::Package(line.to_owned())]);
     }
 }

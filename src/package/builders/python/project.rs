@@ -132,15 +132,24 @@ fn own(dir: &Path, manifest: &Value, target: &Target, source: &Source) -> Own {
     if !is_package || source.command.is_some() || Runtime::of(target).family != Family::Python {
         return Own::Files;
     }
+    let (src, name) = (dir.join("src"), pyproject::name(manifest));
     let handler = target.handler.as_deref();
-    let file = handler.and_then(|handler| Family::Python.handler_file(handler));
-    let imported_as_src = file.is_some_and(|file| file.starts_with("src/"));
-    if !imported_as_src && source.path == dir && dir.join("src").is_dir() {
+    // What is imported first: the handler's top package, or one named after the project.
+    let tops = [
+        handler
+            .and_then(|handler| handler.split(['.', '/']).next())
+            .map(str::to_owned),
+        name.as_ref().map(|name| name.replace('-', "_")),
+    ];
+    let is_in_src =
+        |top: &String| src.join(top).is_dir() || src.join(format!("{top}.py")).is_file();
+    let imports_src = tops[0].as_deref() == Some("src") || src.join("__init__.py").is_file();
+    if source.path == dir && !imports_src && tops.iter().flatten().any(is_in_src) {
         return Own::Wheel;
     }
     let version =
         [&manifest["project"], &manifest["tool"]["poetry"]].map(|t| t["version"].as_str());
-    match (pyproject::name(manifest), version[0].or(version[1])) {
+    match (name, version[0].or(version[1])) {
         (Some(name), Some(version)) => Own::Metadata {
             name,
             version: version.to_owned(),

@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::super::files;
+use super::super::runtime::Version;
 use super::requirements::{self, normalize};
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 pub fn read(dir: &Path) -> Result<Value> {
     files::manifest(&dir.join("pyproject.toml"))
@@ -24,6 +25,40 @@ pub fn has_dependencies(manifest: &Value) -> bool {
     let project = &manifest["project"];
     files::strings(&project["dependencies"]).next().is_some()
         || files::strings(&project["dynamic"]).any(|field| field == "dependencies")
+}
+
+/// A lock holds no packages for versions outside its `requires-python`, and would not say so.
+pub fn check_locked_for(range: &str, version: Version) -> Result<()> {
+    if range
+        .split('|')
+        .any(|choice| !choice.is_empty() && admits(choice, version))
+        || range.is_empty()
+    {
+        return Ok(());
+    }
+    Err(Error::new(format!(
+        "the lock file is for Python {range}, and the runtime has {version}"
+    ))
+    .help("change `runtime`, or the Python version in `pyproject.toml`"))
+}
+
+/// Whether some release of a minor version is in a range. What is not understood admits it.
+fn admits(range: &str, version: Version) -> bool {
+    range.split(',').map(str::trim).all(|clause| {
+        let number = clause.trim_start_matches(|c: char| !c.is_ascii_digit());
+        let Some(bound) = Version::parse(number) else {
+            return true;
+        };
+        let patch = number.split('.').nth(2);
+        match clause[..clause.len() - number.len()].trim() {
+            "~=" if patch.is_some() => version == bound,
+            ">=" | ">" | "~=" | "^" => version >= bound,
+            "<" if patch.is_none_or(|patch| patch == "0") => version < bound,
+            "<" | "<=" => version <= bound,
+            "==" | "~" if patch.is_some() || bound.1 > 0 => version == bound,
+            _ => true,
+        }
+    })
 }
 
 fn members(root: &Path) -> Result<Vec<PathBuf>> {
@@ -108,4 +143,36 @@ pub fn uv_settings(dir: &Path) -> Result<String> {
         }
     }
     Ok(settings)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_lock_serves_only_the_versions_in_its_range() {
+        let fits = |range| check_locked_for(range, Version(3, 12)).is_ok();
+        for range in [
+            "",
+            "*",
+            ">=3.9, <4",
+            ">=3.12.3",
+            "==3.12.*",
+            "^3.11",
+            "<3.12.5",
+            "~3.9 || ~3.12",
+        ] {
+            assert!(fits(range), "{range}");
+        }
+        for range in [
+            ">=3.13",
+            ">=3.9,<3.12",
+            "==3.11.*",
+            "~=3.11.2",
+            "^3.13",
+            "~3.9 || ~3.10",
+        ] {
+            assert!(!fits(range), "{range}");
+        }
+    }
 }

@@ -65,7 +65,12 @@ impl Requirements {
                     self.lines.push(Line::Option(format!("--find-links {url}")));
                 }
                 // An editable install is only a pointer to the folder.
-                Some(("-e" | "--editable", package)) => self.add(package, dir).map_err(located)?,
+                Some(("-e" | "--editable", package)) => {
+                    // Even a bare word is a folder here, and must never be asked of an index.
+                    let is_bare = !package.contains([':', '/', '$']) && !package.starts_with('.');
+                    let package = format!("{}{package}", if is_bare { "./" } else { "" });
+                    self.add(&package, dir).map_err(located)?;
+                }
                 Some(_) => self.lines.push(Line::Option(line)),
                 None if constrains => self.constraints.push(line),
                 None => self.add(&line, dir).map_err(located)?,

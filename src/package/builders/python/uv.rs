@@ -140,12 +140,23 @@ fn locate(job: Job) -> Result<PathBuf> {
     Ok(dir.join("uv"))
 }
 
+fn parse(lock: &str) -> Result<toml::Table> {
+    lock.parse().context(|| "cannot read what uv resolved")
+}
+
+/// The Python versions that a `pylock.toml` is for.
+pub fn python_range(lock: &str) -> Result<String> {
+    let lock = parse(lock)?;
+    let range = lock.get("requires-python").and_then(toml::Value::as_str);
+    Ok(range.unwrap_or_default().to_owned())
+}
+
 /// Rewrites each local path of a `pylock.toml`, given its package's name.
 pub fn relocate(
     lock: &str,
     mut place: impl FnMut(&str, &str) -> Result<PathBuf>,
 ) -> Result<String> {
-    let mut lock: toml::Table = lock.parse().context(|| "cannot read what uv resolved")?;
+    let mut lock = parse(lock)?;
     // uv would hold this against the interpreter that it found here, not against Lambda's.
     lock.remove("requires-python");
     let packages = lock.get_mut("packages").and_then(toml::Value::as_array_mut);
