@@ -1,0 +1,2 @@
+def handler(event, context):
+    return {"accepted": bool(event.get("items"))}
