@@ -1,1 +1,115 @@
-//! Tests of checks.
+//! Builders and checks, with scripts and hand-built binaries in place of real tools.
+
+mod command;
+mod detection;
+mod entry;
+mod images;
+mod installers;
+mod native;
+mod placeholders;
+mod secrets;
+
+use std::collections::BTreeMap;
+use std::io::Read as _;
+use std::os::unix::fs::PermissionsExt as _;
+
+use crate::support::sandbox::{Run, Sandbox};
+
+/// A project whose function `api` has these settings, and these files with a word in each.
+fn function(settings: &str, files: &[&str]) -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "lambdaseal.toml",
+        format!("[functions.api]\nsource = 'api'\n{settings}\n"),
+    );
+    for file in files {
+        sandbox.write(&format!("api/{file}"), "code");
+    }
+    sandbox
+}
+
+fn package(sandbox: &Sandbox) -> Run {
+    sandbox.run(&["package", "--json"])
+}
+
+/// The entries of an artifact that a run built.
+#[track_caller]
+fn zipped(run: &Run, name: &str) -> BTreeMap<String, String> {
+    let result = run.json();
+    let file = std::fs::File::open(result["artifacts"][name]["path"].as_str().unwrap());
+    let mut zip = zip::ZipArchive::new(file.unwrap()).unwrap();
+    let entries = (0..zip.len()).map(|index| {
+        let (mut entry, mut bytes) = (zip.by_index(index).unwrap(), Vec::new());
+        entry.read_to_end(&mut bytes).unwrap();
+        let path = String::from_utf8_lossy(entry.name_raw()).into_owned();
+        (path, String::from_utf8_lossy(&bytes).into_owned())
+    });
+    entries.filter(|(path, _)| !path.ends_with('/')).collect()
+}
+
+#[track_caller]
+fn paths(sandbox: &Sandbox, name: &str) -> Vec<String> {
+    zipped(&package(sandbox).success(), name)
+        .into_keys()
+        .collect()
+}
+
+/// Leaves nothing on `PATH` but these shell scripts, which themselves have the usual tools.
+fn only_tools(sandbox: &mut Sandbox, scripts: &[(&str, &str)]) {
+    let bin = sandbox.outside("bin");
+    std::fs::create_dir_all(&bin).unwrap();
+    for (name, script) in scripts {
+        // Written by a child: a file that any of our threads has open cannot be executed.
+        let text = format!(
+            "#!/bin/sh\nPATH='{}'\n{script}\n",
+            std::env::var("PATH").unwrap()
+        );
+        let path = bin.join(name);
+        let write = [
+            "-c",
+            "printf %s \"$0\" > \"$1\"",
+            &text,
+            path.to_str().unwrap(),
+        ];
+        sandbox.tool("/bin/sh", &write);
+        std::fs::set_permissions(path, std::fs::Permissions::from_mode(0o755)).unwrap();
+    }
+    sandbox.set("PATH", bin.display());
+}
+
+#[test]
+fn a_function_and_its_layers_share_the_size_limit() {
+    let sandbox = function(
+        "layers = ['big']\n[layers.big]\nsource = 'big'",
+        &["app.py"],
+    );
+    sandbox.write("big/data", "").write("api/data", "");
+    let resize = |path, size| {
+        let file = std::fs::File::options()
+            .write(true)
+            .open(sandbox.path(path));
+        file.unwrap().set_len(size).unwrap();
+    };
+    resize("big/data", 1_000_000);
+    resize("api/data", 262_144_000 - 1_000_000 - 3);
+    let run = package(&sandbox)
+        .exits(1)
+        .says("`api` failed the size check");
+    run.says("1 B over Lambda's limit")
+        .says("`api` 261.1 MB, `big` 1.0 MB");
+}
+
+#[test]
+fn an_unknown_runtime_is_a_warning_that_can_be_turned_off() {
+    let run = package(&function("runtime = 'pyhton3.13'", &["app.py"])).success();
+    run.says("`pyhton3.13` is not a runtime")
+        .says("write `python3.13`");
+    for settings in [
+        "runtime = 'python3.9'",
+        "runtime = 'python4.0'\nskip_checks = ['runtime']",
+    ] {
+        package(&function(settings, &["app.py"]))
+            .success()
+            .never_says("warning");
+    }
+}

@@ -1,0 +1,111 @@
+//! Go and Rust.
+
+use super::*;
+
+/// Packages from two places, and again after a commit that does not touch the code.
+fn package_across_commits(sandbox: &Sandbox) -> Value {
+    let artifacts = package_reproducibly(sandbox);
+    sandbox.write("README.md", "Unrelated.").commit();
+    assert_eq!(
+        package(sandbox)["api"]["sha256"],
+        artifacts["api"]["sha256"]
+    );
+    artifacts
+}
+
+fn start(sandbox: &Sandbox, artifact: &Value) -> String {
+    let dir = unzip(sandbox, artifact);
+    assert_eq!(Vec::from_iter(contents(&dir).keys()), ["bootstrap"]);
+    run_in(sandbox, &dir, &[dir.join("bootstrap").to_str().unwrap()])
+}
+
+#[test]
+fn a_go_binary_starts_and_has_no_path_commit_or_machine_setting_in_it() {
+    let config = "[defaults]\nruntime = 'provided.al2'\n[functions.api]\nsource = 'cmd/api'\n\
+                  [functions.arm]\nsource = '.'\nmain = 'cmd/api'\narchitecture = 'arm64'\n";
+    let main = "package main\nimport (\"os\"; \"example.com/shop/words\")\nfunc main() { os.Stdout.WriteString(words.Hello) }\n";
+    let mut sandbox = project(&[
+        ("lambdaseal.toml", config),
+        ("go.mod", "module example.com/shop\n\ngo 1.22\n"),
+        ("cmd/api/main.go", main),
+        ("words/words.go", "package words\nconst Hello = \"hello\"\n"),
+    ]);
+    // The copy elsewhere is built without these.
+    sandbox.set_all([
+        ("GOFLAGS", "-tags=other"),
+        ("GOAMD64", "v3"),
+        ("CGO_ENABLED", "1"),
+    ]);
+    let artifacts = package_across_commits(&sandbox);
+    assert_eq!(start(&sandbox, &artifacts["api"]), "hello");
+    assert_eq!(
+        machine(&contents(&unzip(&sandbox, &artifacts["arm"]))["bootstrap"]),
+        "aarch64"
+    );
+
+    sandbox.write("words/words.go", "package words\n");
+    sandbox
+        .run(&["package"])
+        .exits(1)
+        .says("undefined: words.Hello")
+        .says("cannot build `arm`");
+}
+
+#[test]
+fn a_rust_binary_starts_keeps_the_users_flags_and_has_no_path_in_it() {
+    let config = "[functions.api]\nsource = 'api'\nruntime = 'provided.al2023'\n";
+    let crate_named =
+        |name: &str| format!("[package]\nname = '{name}'\nversion = '1.0.0'\nedition = '2021'\n");
+    // Code that a build script writes is under the build folder, whose path is new each time.
+    let script = r#"fn main() { std::fs::write(std::env::var("OUT_DIR").unwrap() + "/place.rs", "file!()").unwrap() }"#;
+    let main = r#"fn main() { println!("{} {} {}", cfg!(configured), words::HERE, include!(concat!(env!("OUT_DIR"), "/place.rs"))) }"#;
+    let sandbox = project(&[
+        // A machine with a newer glibc than Lambda's could not pass this check.
+        (
+            "lambdaseal.toml",
+            &format!("{config}skip_checks = ['native']"),
+        ),
+        (
+            "Cargo.toml",
+            "[workspace]\nmembers = ['api', 'words']\nresolver = '2'\n",
+        ),
+        (
+            ".cargo/config.toml",
+            "[build]\nrustflags = ['--cfg', 'configured']\n",
+        ),
+        (
+            "api/Cargo.toml",
+            &format!(
+                "{}[dependencies]\nwords = {{ path = '../words' }}\n",
+                crate_named("api")
+            ),
+        ),
+        ("api/build.rs", script),
+        ("api/src/main.rs", main),
+        ("api/src/bin/other.rs", "fn main() {}"),
+        ("words/Cargo.toml", &crate_named("words")),
+        ("words/src/lib.rs", "pub const HERE: &str = file!();"),
+    ]);
+    sandbox
+        .run(&["package"])
+        .exits(1)
+        .says("cargo generate-lockfile");
+    sandbox.tool("cargo", &["generate-lockfile", "--offline"]);
+    let api = &package_across_commits(&sandbox)["api"];
+    let said = start(&sandbox, api);
+    assert!(said.starts_with("true words/src/lib.rs /target/"), "{said}");
+
+    sandbox.write(
+        "built.zip",
+        std::fs::read(api["path"].as_str().unwrap()).unwrap(),
+    );
+    sandbox.write(
+        "lambdaseal.toml",
+        "[functions.api]\nsource = 'built.zip'\nruntime = 'provided.al2'",
+    );
+    sandbox
+        .run(&["package"])
+        .exits(1)
+        .says("`bootstrap` needs glibc 2.")
+        .says("provided.al2 has 2.26");
+}

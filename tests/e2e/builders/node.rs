@@ -1,0 +1,225 @@
+//! npm and pnpm, against the npm registry.
+
+use serde_json::json;
+
+use super::*;
+
+const CONFIG: &str =
+    "[functions.api]\nsource = 'api'\nruntime = 'nodejs22.x'\nhandler = 'index.handler'\n";
+const NPM: &[&str] = &["npm", "install", "--package-lock-only", "--prefer-offline"];
+const PNPM: &[&str] = &["pnpm", "install", "--lockfile-only", "--prefer-offline"];
+
+/// debug needs a newer `ms` than the function does.
+const HANDLER: &str = "
+const versionFrom = (from) => require(require.resolve('ms/package.json', { paths: [from] })).version;
+exports.handler = () => [require('debug').humanize(60000), versionFrom(__dirname), versionFrom(require.resolve('debug'))];
+";
+
+fn function(manifest: Value) -> Sandbox {
+    project(&[
+        ("lambdaseal.toml", CONFIG),
+        ("api/index.js", HANDLER),
+        ("api/package.json", &manifest.to_string()),
+    ])
+}
+
+fn lock(sandbox: &Sandbox, dir: &str, command: &[&str]) {
+    run_in(sandbox, &sandbox.path(dir), command);
+}
+
+fn invoke(sandbox: &Sandbox, dir: &Path) -> String {
+    run_in(
+        sandbox,
+        dir,
+        &["node", "-p", "require('./index').handler().join(' ')"],
+    )
+}
+
+fn packages(dir: &Path) -> Vec<String> {
+    let files = contents(dir).into_keys();
+    let folders = files.filter_map(|path| {
+        Some(
+            path.strip_suffix("/package.json")?
+                .replace("node_modules/", ""),
+        )
+    });
+    folders.collect()
+}
+
+fn a_lone_project(locker: &[&str]) {
+    // semver has a `bin`.
+    let mut manifest = json!({
+        "dependencies": { "debug": "4.4.1", "ms": "2.0.0", "semver": "7.7.2", "lib": "file:../lib" },
+        "devDependencies": { "is-number": "7.0.0" },
+    });
+    let sandbox = function(manifest.clone());
+    let lib = json!({ "name": "lib", "version": "1.0.0", "files": ["index.js"], "dependencies": { "isarray": "2.0.5" } });
+    sandbox
+        .write("lib/package.json", lib.to_string())
+        .write("lib/index.js", "require('isarray')");
+    sandbox
+        .write("lib/notes.txt", "")
+        .write("api/node_modules/stale/package.json", "{}");
+    sandbox.write(
+        "api/.npmrc",
+        "//registry.example.com/:_authToken=correct-horse\n",
+    );
+    lock(&sandbox, "api", locker);
+
+    let dir = unzip(&sandbox, &package_reproducibly(&sandbox)["api"]);
+    assert_eq!(invoke(&sandbox, &dir), "1m 2.0.0 2.1.3");
+    run_in(&sandbox, &dir, &["node", "-e", "require('lib')"]);
+    let mut installed = packages(&dir);
+    // Where it goes is the installer's choice.
+    installed.retain(|package| !package.ends_with("isarray"));
+    assert_eq!(installed, ["debug/ms", "debug", "lib", "ms", "semver"]);
+    for path in contents(&dir).keys() {
+        assert!(
+            !path.starts_with('.')
+                && !path.contains("node_modules/.")
+                && !path.ends_with("notes.txt"),
+            "{path}"
+        );
+    }
+
+    manifest["dependencies"]["ms"] = "2.1.1".into();
+    sandbox.write("api/package.json", manifest.to_string());
+    sandbox
+        .run(&["package"])
+        .exits(1)
+        .says("cannot build `api`")
+        .says("2.1.1")
+        .never_says("--dry-run");
+}
+
+#[test]
+fn npm_ships_production_dependencies_from_its_lock() {
+    a_lone_project(NPM);
+}
+
+#[test]
+fn pnpm_ships_production_dependencies_from_its_lock() {
+    a_lone_project(PNPM);
+}
+
+fn a_workspace(locker: &[&str], version: &str) {
+    let sandbox = function(
+        json!({ "name": "api", "dependencies": { "@shop/log": version, "ms": "2.0.0", "debug": "4.4.1" } }),
+    );
+    for (path, manifest) in [
+        (
+            "package.json",
+            json!({ "workspaces": ["api", "libs/*"], "scripts": { "prepare": "exit 1" } }),
+        ),
+        (
+            "libs/log/package.json",
+            json!({ "name": "@shop/log", "version": "1.0.0", "dependencies": { "ms": "2.1.1" } }),
+        ),
+        (
+            "libs/web/package.json",
+            json!({ "name": "web", "dependencies": { "is-number": "7.0.0" } }),
+        ),
+    ] {
+        sandbox.write(path, manifest.to_string());
+    }
+    sandbox.write(
+        "libs/log/index.js",
+        "module.exports = require('ms/package.json').version",
+    );
+    sandbox.write("libs/log/.env", "KEY=secret");
+    if locker == PNPM {
+        sandbox.write("pnpm-workspace.yaml", "packages:\n  - api\n  - libs/*\n");
+    }
+    lock(&sandbox, "", &[locker, &["--ignore-scripts"]].concat());
+
+    let dir = unzip(&sandbox, &package_reproducibly(&sandbox)["api"]);
+    assert_eq!(invoke(&sandbox, &dir), "1m 2.0.0 2.1.3");
+    assert_eq!(
+        run_in(&sandbox, &dir, &["node", "-p", "require('@shop/log')"]),
+        "2.1.1"
+    );
+    assert_eq!(
+        packages(&dir),
+        ["@shop/log/ms", "@shop/log", "debug/ms", "debug", "ms"]
+    );
+    assert!(!dir.join("node_modules/@shop/log/.env").exists());
+}
+
+#[test]
+fn an_npm_workspace_member_gets_only_what_it_reaches() {
+    a_workspace(NPM, "*");
+}
+
+#[test]
+fn a_pnpm_workspace_member_gets_only_what_it_reaches() {
+    a_workspace(PNPM, "workspace:*");
+}
+
+#[test]
+fn native_packages_are_those_of_the_target_and_a_lock_without_them_is_refused() {
+    const NATIVE: &str = "node_modules/@node-rs/crc32-linux-arm64-gnu";
+    let sandboxes = [NPM, PNPM].map(|locker| {
+        let sandbox = function(json!({ "dependencies": { "@node-rs/crc32": "1.10.6" } }));
+        sandbox.write("lambdaseal.toml", format!("{CONFIG}architecture = 'arm64'"));
+        lock(&sandbox, "api", locker);
+        let files = contents(&unzip(&sandbox, &package(&sandbox)["api"]));
+        let binaries = files.iter().filter(|(path, _)| path.ends_with(".node"));
+        let binaries: Vec<_> = binaries
+            .map(|(path, elf)| (path.clone(), machine(elf)))
+            .collect();
+        assert_eq!(
+            binaries,
+            [(format!("{NATIVE}/crc32.linux-arm64-gnu.node"), "aarch64")]
+        );
+        sandbox
+    });
+    let npm = &sandboxes[0];
+    let mut lock: Value = serde_json::from_str(&npm.read("api/package-lock.json")).unwrap();
+    lock["packages"]
+        .as_object_mut()
+        .unwrap()
+        .remove(NATIVE)
+        .unwrap();
+    let optional = &mut lock["packages"]["node_modules/@node-rs/crc32"]["optionalDependencies"];
+    optional
+        .as_object_mut()
+        .unwrap()
+        .retain(|name, _| !NATIVE.ends_with(name));
+    npm.write("api/package-lock.json", lock.to_string());
+    npm.run(&["package"])
+        .exits(1)
+        .says("`@node-rs/crc32-linux-arm64-gnu`, which `@node-rs/crc32` needs on Lambda");
+}
+
+#[test]
+fn install_scripts_run_only_when_asked_and_a_missing_lock_is_a_warning() {
+    let sandbox = function(
+        json!({ "dependencies": { "lib": "file:../lib" }, "scripts": { "postinstall": "exit 1" } }),
+    );
+    let scripts = json!({ "postinstall": "echo $npm_config_arch > built" });
+    sandbox.write(
+        "lib/package.json",
+        json!({ "name": "lib", "version": "1.0.0", "scripts": scripts }).to_string(),
+    );
+    let built = |run: Run| {
+        std::fs::read_to_string(
+            unzip(&sandbox, &run.json()["artifacts"]["api"]).join("node_modules/lib/built"),
+        )
+    };
+
+    let run = sandbox
+        .run(&["package", "--json"])
+        .success()
+        .says("has no lock file");
+    assert!(built(run.says("install scripts of lib were not run")).is_err());
+
+    sandbox.write(
+        "lambdaseal.toml",
+        format!("{CONFIG}architecture = 'arm64'\ninstall_scripts = true"),
+    );
+    assert_eq!(
+        built(sandbox.run(&["package", "--json"]).success()).unwrap(),
+        "arm64\n"
+    );
+    assert!(!sandbox.path("lib/built").exists());
+}

@@ -1,0 +1,175 @@
+//! How often, and how, the installers and compilers are called.
+
+use super::*;
+
+/// Notes its call, and installs one file that holds the requirements it was given.
+const UV: &str = r#"
+echo "$@" >> "$HOME/calls"
+while [ $# -gt 0 ]; do
+  case $1 in --target) out=$2 ;; --requirements) list=$2 ;; esac
+  shift
+done
+mkdir "$out/six-1.17.0.dist-info"
+cp "$list" "$out/six.py"
+echo six.py,, > "$out/six-1.17.0.dist-info/RECORD"
+"#;
+
+const NPM: &str = r#"
+echo "$@" >> "$HOME/calls"
+mkdir -p node_modules/ms
+echo {} > node_modules/ms/package.json
+"#;
+
+fn calls(sandbox: &Sandbox) -> Vec<String> {
+    let log = std::fs::read_to_string(sandbox.outside("home/calls")).unwrap();
+    log.lines().map(str::to_owned).collect()
+}
+
+fn python(settings: &str, requirements: impl AsRef<[u8]>) -> Sandbox {
+    let mut sandbox = function(&format!("runtime = 'python3.13'\n{settings}"), &["app.py"]);
+    only_tools(&mut sandbox, &[("uv", UV)]);
+    sandbox.write("api/requirements.txt", requirements);
+    sandbox
+}
+
+#[test]
+fn functions_with_equal_dependencies_share_one_install() {
+    let mut sandbox = Sandbox::new();
+    only_tools(&mut sandbox, &[("uv", UV), ("npm", NPM)]);
+    let mut config = String::new();
+    for number in 0..20 {
+        for (name, runtime) in [("py", "python3.13"), ("js", "nodejs22.x")] {
+            config += &format!(
+                "[functions.{name}{number}]\nsource = '{name}{number}'\nruntime = '{runtime}'\n"
+            );
+        }
+        sandbox.write(
+            &format!("py{number}/requirements.txt"),
+            format!("six==1.17.0 # {number}"),
+        );
+        let manifest = format!(r#"{{ "name": "js{number}", "dependencies": {{ "ms": "2" }} }}"#);
+        let lock = format!(r#"{{ "packages": {{ "": {manifest}, "node_modules/ms": {{}} }} }}"#);
+        sandbox.write(&format!("js{number}/package.json"), manifest);
+        sandbox.write(&format!("js{number}/package-lock.json"), lock);
+    }
+    config += "[layers.py]\nsource = 'py0'\nruntime = 'python3.13'\n";
+    config += "[layers.js]\nsource = 'js0'\nruntime = 'nodejs22.x'\n";
+    let run = package(sandbox.write("lambdaseal.toml", &config)).success();
+    assert_eq!(calls(&sandbox).len(), 2);
+    for (name, path) in [
+        ("py19", "six.py"),
+        ("js19", "node_modules/ms/package.json"),
+        ("py", "python/six.py"),
+        ("js", "nodejs/node_modules/ms/package.json"),
+    ] {
+        assert!(zipped(&run, name).contains_key(path), "{name}");
+    }
+
+    sandbox.write("py1/requirements.txt", "six==1.16.0");
+    sandbox.write("py2/uv.toml", "index-url = 'https://example.com'");
+    sandbox.write(
+        "js1/package-lock.json",
+        r#"{ "packages": { "node_modules/ms": { "version": "2.0.0" } } }"#,
+    );
+    config += "[functions.arm]\nsource = 'py0'\nruntime = 'python3.13'\narchitecture = 'arm64'\n";
+    package(sandbox.write("lambdaseal.toml", config)).success();
+    assert_eq!(calls(&sandbox).len(), 2 + 6);
+}
+
+#[test]
+fn requirements_are_read_however_they_were_saved() {
+    let text = "\u{feff}# é\r\n-r more/base.txt\r\nsix==1.17.0 \\\r\n  --hash=sha256:0\r\n";
+    let sandbox = python(
+        "",
+        text.encode_utf16()
+            .flat_map(u16::to_le_bytes)
+            .collect::<Vec<_>>(),
+    );
+    sandbox.write(
+        "api/more/base.txt",
+        "--requirement=../requirements.txt\nidna==3.10",
+    );
+    let files = zipped(&package(&sandbox).success(), "api");
+    assert_eq!(files["six.py"], "idna==3.10\nsix==1.17.0 --hash=sha256:0\n");
+    assert!(files.keys().all(|path| !path.ends_with(".txt")));
+}
+
+#[test]
+fn a_package_that_is_not_pinned_is_a_warning() {
+    package(&python("", "six>=1"))
+        .success()
+        .says("1 package not pinned")
+        .says("six 1.17.0");
+    package(&python("skip_checks = ['unpinned']", "six"))
+        .success()
+        .never_says("warning");
+    let constrained = python("", "-c pins.txt\nsix");
+    package(constrained.write("api/pins.txt", "six==1.17.0"))
+        .success()
+        .never_says("warning");
+}
+
+#[test]
+fn with_build_set_the_manifest_may_be_above_the_source() {
+    let sandbox = python("", "six==1.17.0");
+    let config =
+        "[functions.api]\nsource = 'api/src/one.py'\nruntime = 'python3.13'\nbuild = 'python'";
+    sandbox
+        .write("lambdaseal.toml", config)
+        .write("api/src/one.py", "code");
+    assert_eq!(
+        paths(&sandbox, "api"),
+        ["one.py", "six-1.17.0.dist-info/RECORD", "six.py"]
+    );
+}
+
+#[test]
+fn the_actions_installer_is_asked_for_uv_only_when_it_is_needed() {
+    let mut sandbox = function("runtime = 'python3.13'", &["app.py"]);
+    let installer = r#"echo "$1" >> "$HOME/calls"; cp "$HOME/../bin/pinned" "$2/uv""#;
+    only_tools(&mut sandbox, &[("pinned", UV), ("installer", installer)]);
+    sandbox.set(
+        "LAMBDASEAL_UV_INSTALLER",
+        sandbox.outside("bin/installer").display(),
+    );
+    package(sandbox.write("api/requirements.txt", "")).success();
+    assert!(!sandbox.outside("home/calls").exists());
+
+    assert!(paths(sandbox.write("api/requirements.txt", "six"), "api").contains(&"six.py".into()));
+    assert_eq!(calls(&sandbox)[0], "install-uv");
+}
+
+#[test]
+fn rust_is_linked_for_the_runtimes_glibc_by_a_tool_that_can() {
+    let cargo = r#"
+        [ "$1" = metadata ] || { echo "cargo $*"; exit 1; }
+        bin() { echo "{ \"name\": \"$1\", \"kind\": [\"bin\"] }"; }
+        echo "{ \"workspace_root\": \"$PWD\", \"packages\": [{ \"name\": \"shop\", \"targets\": [$(bin a), $(bin b)] }] }"
+    "#;
+    let settings = "runtime = 'provided.al2'\narchitecture = 'arm64'";
+    for (tool, call) in [
+        (
+            "cargo-zigbuild",
+            "cargo zigbuild --target aarch64-unknown-linux-gnu.2.26 ",
+        ),
+        (
+            "cargo-lambda",
+            "cargo lambda build --target aarch64-unknown-linux-gnu.2.26 ",
+        ),
+        ("neither", "cargo build --target aarch64-unknown-linux-gnu "),
+    ] {
+        let mut sandbox = function(settings, &["Cargo.lock"]);
+        only_tools(&mut sandbox, &[("cargo", cargo), ("rustc", ""), (tool, "")]);
+        package(sandbox.write("api/Cargo.toml", ""))
+            .exits(2)
+            .says("Its binaries: a, b.");
+        sandbox.write(
+            "lambdaseal.toml",
+            sandbox.read("lambdaseal.toml") + "main = 'b'",
+        );
+        package(&sandbox)
+            .exits(1)
+            .says(call)
+            .says("--locked --package shop --bin b");
+    }
+}
