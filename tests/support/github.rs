@@ -25,6 +25,9 @@ pub const APP_TOKEN: &str = "ghs_app";
 /// Writes as `release-user`.
 pub const PERSONAL_TOKEN: &str = "ghp_personal";
 
+/// The one person with write access.
+pub const WRITER: &str = "maintainer";
+
 /// What happens to one request in place of the usual answer.
 #[derive(Clone, Debug)]
 pub enum Fault {
@@ -186,6 +189,11 @@ impl FakeGitHub {
         for status in self.state().attempts.values_mut() {
             *status = "completed".into();
         }
+    }
+
+    /// Each manual run that was asked for: the workflow's file and the request.
+    pub fn dispatches(&self) -> Vec<(String, serde_json::Value)> {
+        self.state().dispatches.clone()
     }
 
     /// Sets a fault for the next request with this method whose path holds `path`.

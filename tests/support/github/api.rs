@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use wiremock::{Request, ResponseTemplate};
 
 use super::state::{Note, Planned, State, user};
-use super::{APP_TOKEN, BOT, Fault, PERSONAL_TOKEN, READ_ONLY_TOKEN, TOKEN};
+use super::{APP_TOKEN, BOT, Fault, PERSONAL_TOKEN, READ_ONLY_TOKEN, TOKEN, WRITER};
 
 const NOT_ACCESSIBLE: &str = "Resource not accessible by integration";
 const BODY_LIMIT: usize = 65_536;
@@ -101,6 +101,18 @@ impl State {
                 return status
                     .map_or_else(not_found, |status| reply(200, json!({"status": status})));
             }
+            ["actions", "workflows", _, "runs"] => {
+                let run = parameter(request, "head_sha").and_then(|sha| self.pull_runs.get(&sha));
+                let runs = Vec::from_iter(run.map(|id| json!({"id": id})));
+                return reply(
+                    200,
+                    json!({"total_count": runs.len(), "workflow_runs": runs}),
+                );
+            }
+            ["collaborators", login, "permission"] => {
+                let permission = if *login == WRITER { "write" } else { "read" };
+                return reply(200, json!({"permission": permission}));
+            }
             ["pulls"] => {
                 let open = pulls.filter(|pull| pull.open);
                 open.map(|pull| self.pull_json(pull)).collect()
@@ -150,6 +162,21 @@ impl State {
                 Some(title) => reply(201, self.add_issue(login, title, body).issue_json()),
                 None => error(422, "Invalid request. \"title\" wasn't supplied."),
             },
+            ("POST", ["actions", "runs", run, "rerun"]) => {
+                let mut attempts = self
+                    .attempts
+                    .iter()
+                    .filter(|((id, _), _)| *id == number(run));
+                if attempts.all(|(_, status)| status == "completed") {
+                    reply(201, json!({}))
+                } else {
+                    error(403, "This workflow is already running")
+                }
+            }
+            ("POST", ["actions", "workflows", file, "dispatches"]) => {
+                self.dispatches.push((file.to_string(), content.clone()));
+                ResponseTemplate::new(204)
+            }
             ("PATCH", ["issues", "comments", id]) => {
                 let comment = self.comments.iter_mut().find(|note| note.id == number(id));
                 comment.map_or_else(not_found, |note| {

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::state::{made_up_sha, user};
-use super::{FakeGitHub, READ_ONLY_TOKEN, REPOSITORY};
+use super::{FakeGitHub, READ_ONLY_TOKEN, REPOSITORY, WRITER};
 use crate::support::sandbox::Sandbox;
 
 const MAIN: &str = "refs/heads/main";
@@ -26,6 +26,8 @@ impl FakeGitHub {
         let git_ref = format!("refs/pull/{number}/merge");
         let event = self.pull_request_event(number);
         let run = self.begin(sandbox, "pull_request", &git_ref, &sha, event);
+        let head = self.state().pull(number).head().to_owned();
+        self.state().pull_runs.insert(head, run);
         if self.state().pull(number).from_fork {
             sandbox.set("GITHUB_TOKEN", READ_ONLY_TOKEN);
         }
@@ -39,7 +41,7 @@ impl FakeGitHub {
 
     /// Someone has written `body` on a pull request or an issue.
     pub fn on_issue_comment(&self, sandbox: &mut Sandbox, number: u64, body: &str) -> u64 {
-        let comment = json!({"body": body, "user": user("maintainer")});
+        let comment = json!({"body": body, "user": user(WRITER)});
         let mut event =
             json!({"action": "created", "issue": {"number": number}, "comment": comment});
         if self.state().pulls.contains_key(&number) {
@@ -116,7 +118,7 @@ impl FakeGitHub {
             ("GITHUB_EVENT_PATH", file.to_str().unwrap()),
             ("GITHUB_REF", git_ref),
             ("GITHUB_SHA", sha),
-            ("GITHUB_ACTOR", "maintainer"),
+            ("GITHUB_ACTOR", WRITER),
             ("GITHUB_RUN_ID", &run.to_string()),
             ("GITHUB_RUN_ATTEMPT", "1"),
         ]);

@@ -19,6 +19,9 @@ pub struct State {
     pub comments: Vec<Note>,
     pub issues: Vec<Note>,
     pub attempts: BTreeMap<(u64, u64), String>,
+    /// The latest `pull_request` run of each head commit.
+    pub pull_runs: BTreeMap<String, u64>,
+    pub dispatches: Vec<(String, Value)>,
     pub faults: Vec<Planned>,
     pub requests: Vec<String>,
     pub last_id: u64,

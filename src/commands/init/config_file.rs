@@ -1,0 +1,115 @@
+//! `lambdaseal.toml`, from what was found.
+
+use super::survey::{Function, Stack, Survey, Tree};
+use crate::config::Tool;
+use crate::name::Name;
+
+pub fn render(tree: &Tree, survey: &Survey, bucket: Option<&str>) -> String {
+    let mut head = vec![match bucket {
+        Some(bucket) => setting("bucket", bucket),
+        None => "# The workflows set the bucket. Without one, zips go to .lambdaseal/store.".into(),
+    }];
+    head.extend(
+        survey
+            .list
+            .iter()
+            .map(|list| setting("functions_from", &tree.show(&list.file))),
+    );
+    let mut tables = vec![head.join("\n")];
+    tables.extend(
+        survey
+            .functions
+            .iter()
+            .map(|(name, one)| function(tree, name, one)),
+    );
+    tables.extend(survey.stacks.iter().map(|one| stack(tree, one)));
+    tables.join("\n\n") + "\n"
+}
+
+/// A function that cannot be packaged yet is commented out. A placeholder would be quicker, but
+/// it would take the place of the code that is running.
+pub fn function(tree: &Tree, name: &Name, function: &Function) -> String {
+    let mut lines = vec![header(
+        if function.is_layer {
+            "layers"
+        } else {
+            "functions"
+        },
+        name,
+    )];
+    let source = function.source.as_deref().map(|path| tree.show(path));
+    let settings = [
+        ("source", source.as_deref()),
+        ("image", function.image.as_deref()),
+        ("main", function.main.as_deref()),
+        ("runtime", function.runtime.as_deref()),
+        ("handler", function.handler.as_deref()),
+        ("architecture", function.is_arm.then_some("arm64")),
+    ];
+    lines.extend(
+        settings
+            .into_iter()
+            .filter_map(|(key, value)| Some(setting(key, value?))),
+    );
+    let includes = function.include.iter();
+    let includes = includes.map(|(from, to)| {
+        format!(
+            "{{ {}, {} }}",
+            setting("from", &tree.show(from)),
+            setting("to", to)
+        )
+    });
+    lines.extend(list("include", includes));
+    lines.extend(list(
+        "exclude",
+        function.exclude.iter().map(|pattern| quoted(pattern)),
+    ));
+
+    if function.missing.is_some() {
+        lines.iter_mut().for_each(|line| line.insert_str(0, "# "));
+    }
+    if let Some(comment) = function.missing.or(function.remark) {
+        lines.insert(0, format!("# To do: {comment}."));
+    }
+    lines.join("\n")
+}
+
+fn stack(tree: &Tree, stack: &Stack) -> String {
+    let mut lines = vec![
+        header("stacks", &stack.name),
+        setting("dir", &tree.show(&stack.dir)),
+    ];
+    if stack.tool == Tool::Tofu {
+        lines.push(setting("tool", "tofu"));
+    }
+    lines.extend(list(
+        "after",
+        stack.after.iter().map(|name| quoted(name.as_str())),
+    ));
+    // Which of them goes with which state is something only the team knows.
+    let var_files = stack.var_files.iter().map(|file| quoted(&tree.show(file)));
+    lines.extend(var_files.map(|file| format!("# var_files = [{file}]")));
+    lines.join("\n")
+}
+
+fn header(table: &str, name: &Name) -> String {
+    if name.as_str().contains('.') {
+        format!("[{table}.\"{name}\"]")
+    } else {
+        format!("[{table}.{name}]")
+    }
+}
+
+fn setting(key: &str, value: &str) -> String {
+    format!("{key} = {}", quoted(value))
+}
+
+fn list(key: &str, items: impl Iterator<Item = String>) -> Option<String> {
+    let items: Vec<String> = items.collect();
+    (!items.is_empty()).then(|| format!("{key} = [{}]", items.join(", ")))
+}
+
+/// A JSON string is a TOML string too, and always one line, so it can be commented out.
+fn quoted(text: &str) -> String {
+    serde_json::Value::from(text).to_string()
+}

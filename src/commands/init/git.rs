@@ -1,0 +1,45 @@
+//! What git knows about the repository, without asking its remote.
+
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+pub fn default_branch(repository: &Path) -> String {
+    let remote = ask(
+        repository,
+        &["symbolic-ref", "--short", "refs/remotes/origin/HEAD"],
+    );
+    let remote = remote.and_then(|branch| Some(branch.strip_prefix("origin/")?.to_owned()));
+    let exists =
+        |name: &&str| ask(repository, &["show-ref", &format!("refs/heads/{name}")]).is_some();
+    remote.unwrap_or_else(|| {
+        ["main", "master"]
+            .into_iter()
+            .find(exists)
+            .unwrap_or("main")
+            .into()
+    })
+}
+
+/// `owner/name`, from the URL of `origin` in its HTTPS or SSH form.
+pub fn github_repository(repository: &Path) -> Option<String> {
+    let url = ask(repository, &["config", "remote.origin.url"]).filter(|url| url.contains(':'))?;
+    let mut parts = url
+        .trim_end_matches('/')
+        .trim_end_matches(".git")
+        .rsplit(['/', ':']);
+    let (name, owner) = (parts.next()?, parts.next()?);
+    // In a URL of any other shape, these parts could be a password and a host.
+    (!name.contains('@') && !owner.contains('@')).then(|| format!("{owner}/{name}"))
+}
+
+fn ask(repository: &Path, args: &[&str]) -> Option<String> {
+    let mut git = Command::new("git");
+    let output = git
+        .args(args)
+        .current_dir(repository)
+        .stdin(Stdio::null())
+        .output()
+        .ok()?;
+    let answer = String::from_utf8(output.stdout).ok()?;
+    output.status.success().then(|| answer.trim().to_owned())
+}

@@ -1,0 +1,176 @@
+//! Functions found in source code, by the way each language declares a handler.
+
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::Function;
+use super::tree::{self, Tree};
+
+struct Language {
+    extensions: &'static [&'static str],
+    /// Its first group, if it has one, is the handler's name.
+    declaration: Regex,
+    manifests: &'static [&'static str],
+    runtime: &'static str,
+}
+
+const CUSTOM_RUNTIME: &str = "provided.al2023";
+const TYPESCRIPT: &[&str] = &["ts", "mts", "cts"];
+
+static LANGUAGES: LazyLock<[Language; 5]> = LazyLock::new(|| {
+    let language = |extensions, declaration, manifests, runtime| Language {
+        extensions,
+        declaration: Regex::new(declaration).expect("the patterns below are valid"),
+        manifests,
+        runtime,
+    };
+    [
+        language(
+            &["py"],
+            r"(?m)^def ((?:lambda_)?handler|main|handle)\(\s*_?event\b[^)]*,\s*(?:_|context|ctx)",
+            &["requirements.txt", "pyproject.toml"],
+            "python3.13",
+        ),
+        language(
+            &["js", "mjs", "cjs", "ts", "mts", "cts"],
+            r"(?m)^(?:(?:module\.)?exports\.|export (?:const|(?:async )?function) )((?:lambdaH|h)andler)\b",
+            &["package.json"],
+            "nodejs24.x",
+        ),
+        language(
+            &["rb"],
+            r"(?m)^def (\w+)\(event:, context:\)",
+            &["Gemfile"],
+            "ruby3.4",
+        ),
+        language(
+            &["go"],
+            r"\blambda\.Start(?:WithOptions)?\(",
+            &[],
+            CUSTOM_RUNTIME,
+        ),
+        language(
+            &["rs"],
+            r"(?s)\blambda_(?:runtime|http)\b.*\bfn main\(",
+            &["Cargo.toml"],
+            CUSTOM_RUNTIME,
+        ),
+    ]
+});
+
+/// A handler, as a function that could be deployed.
+pub struct Found<'a> {
+    pub file: &'a Path,
+    /// The folder that holds the function's code and manifest.
+    pub home: &'a Path,
+    pub function: Function,
+}
+
+pub fn scan(tree: &Tree) -> Vec<Found<'_>> {
+    let files = tree.files_under(&tree.root);
+    let files = files.filter(|file| !tree.is_sample(file) && !is_test(file));
+    files.filter_map(|file| declared_in(tree, file)).collect()
+}
+
+fn is_test(file: &Path) -> bool {
+    let stem = tree::stem(file);
+    stem.starts_with("test_")
+        || ["_test", ".test", ".spec", ".d"]
+            .iter()
+            .any(|end| stem.ends_with(end))
+}
+
+fn declared_in<'a>(tree: &Tree, file: &'a Path) -> Option<Found<'a>> {
+    let extension = tree::extension(file);
+    let language = LANGUAGES
+        .iter()
+        .find(|one| one.extensions.contains(&extension))?;
+    let text = tree::read(file).ok()?;
+    let export = language
+        .declaration
+        .captures(&text)?
+        .get(1)
+        .map(|name| name.as_str());
+
+    let has_manifest = |dir: &&Path| {
+        language
+            .manifests
+            .iter()
+            .any(|name| tree.has(&dir.join(name)))
+    };
+    let dir = tree::folder(file);
+    // A manifest further up than this belongs to the repository, not to the function.
+    let reach = if tree::file_name(dir) == "bin" { 3 } else { 2 };
+    let is_own = |home: &&Path| {
+        *home == dir || tree.passes_through(file, "src") || dir.join("__init__.py").exists()
+    };
+    let home = dir
+        .ancestors()
+        .take(reach)
+        .find(has_manifest)
+        .filter(is_own)
+        .unwrap_or(dir);
+
+    let module = tree::relative(&file.with_extension(""), home);
+    let module = if extension == "py" {
+        module.replace('/', ".")
+    } else {
+        module
+    };
+    let mut function = Function {
+        source: Some(home.to_owned()),
+        runtime: Some(language.runtime.into()),
+        handler: Some(export.map_or("bootstrap".into(), |name| format!("{module}.{name}"))),
+        main: (reach == 3 && extension == "rs").then(|| tree::stem(file).into()),
+        remark: Some("found in the code: check the runtime"),
+        ..Function::default()
+    };
+    if TYPESCRIPT.contains(&extension) {
+        function.handler = export.map(|name| format!("{}.{name}", tree::stem(file)));
+        function.unresolved("TypeScript needs a `command` that bundles it");
+    } else if export.is_some() && !has_manifest(&home) && holds_other_things(tree, home) {
+        function.source = Some(file.to_owned());
+    }
+    Some(Found {
+        file,
+        home,
+        function,
+    })
+}
+
+/// Whether a zip of this folder would take in the repository or its Terraform.
+fn holds_other_things(tree: &Tree, dir: &Path) -> bool {
+    let is_terraform = |file| matches!(tree::extension(file), "tf" | "tofu" | "hcl");
+    dir == tree.root || tree.files_under(dir).any(is_terraform)
+}
+
+impl Found<'_> {
+    /// Whether this could be the code of a function that Terraform declares.
+    pub fn suits(&self, declared: &Function) -> bool {
+        let last = |handler: &str| {
+            let parts = handler.rsplit(['.', '/']).take(2);
+            parts.map(str::to_owned).collect::<Vec<_>>()
+        };
+        match (&declared.runtime, &self.function.runtime) {
+            (Some(wanted), Some(own)) if own == CUSTOM_RUNTIME => wanted.starts_with("provided"),
+            _ => {
+                declared.handler.as_deref().map(last) == self.function.handler.as_deref().map(last)
+            }
+        }
+    }
+
+    /// The folder from which the declared handler's path leads to this file.
+    pub fn handler_root(&self, declared: &Function) -> PathBuf {
+        let depth = declared
+            .handler
+            .as_deref()
+            .map_or(1, |handler| handler.matches(['.', '/']).count());
+        self.file
+            .ancestors()
+            .nth(depth)
+            .unwrap_or(self.home)
+            .to_owned()
+    }
+}

@@ -1,0 +1,157 @@
+//! A name for each function, and the expression by which its block looks that name up.
+
+use std::collections::BTreeMap;
+
+use hcl_edit::Decorate;
+
+use super::declared::{Instance, Site};
+use super::handlers::Found;
+use super::{Function, tree, unique_name};
+use crate::name::Name;
+
+/// Labels and file names that say nothing about a function.
+const GENERIC: &[&str] = &[
+    "app",
+    "default",
+    "function",
+    "handler",
+    "index",
+    "lambda",
+    "lambda_function",
+    "main",
+    "src",
+    "this",
+];
+
+/// The index into `lambda_artifacts`.
+pub enum Key {
+    /// A quoted name, or an expression such as `each.key`.
+    Expression(String),
+    /// The block serves several functions, and nothing in it tells their names.
+    OneOf(Vec<Name>),
+}
+
+#[derive(Default)]
+pub struct Names(pub BTreeMap<Name, Function>);
+
+impl Names {
+    pub fn add_site(&mut self, site: &Site) -> Key {
+        let first = &site.instances[0];
+        let has_each = site.block.get("for_each").is_some();
+        if has_each
+            && site.instances.iter().all(|one| one.scope.each.is_none())
+            && first.function.missing.is_some()
+        {
+            // Its keys cannot be known here; the functions may still be found in the code or a list.
+            return Key::Expression("each.key".into());
+        }
+        let is_one = site
+            .instances
+            .iter()
+            .all(|one| one.function == first.function)
+            && (first.function.missing.is_none() || site.instances.len() == 1);
+        if is_one && !has_each {
+            let name = self.add(&label(site, first), &first.function);
+            return Key::Expression(format!("\"{name}\""));
+        }
+        for candidate in candidates(site) {
+            if self.add_by(site, &candidate).is_some() {
+                return Key::Expression(candidate);
+            }
+        }
+        let each = site.instances.iter();
+        let mut names: Vec<Name> = each
+            .map(|one| self.add(&label(site, one), &one.function))
+            .collect();
+        names.sort();
+        names.dedup();
+        match &names[..] {
+            [name] => Key::Expression(format!("\"{name}\"")),
+            _ => Key::OneOf(names),
+        }
+    }
+
+    /// A function takes its folder's name, unless it shares the folder with others.
+    pub fn add_found(&mut self, found: &Found, shares_home: bool) -> Name {
+        let (folder, file) = (tree::file_name(found.home), tree::stem(found.file));
+        let is_one_file = found.function.source.as_deref() == Some(found.file);
+        let choices = if shares_home || is_one_file || found.function.main.is_some() {
+            [file, folder]
+        } else {
+            [folder, file]
+        };
+        let outer = found.home.ancestors().map(tree::file_name);
+        let name = choices
+            .into_iter()
+            .chain(outer)
+            .find(|name| !GENERIC.contains(name));
+        self.add(name.unwrap_or(folder), &found.function)
+    }
+
+    /// The same code under the same name, as in two stacks, is one function.
+    fn add(&mut self, wanted: &str, function: &Function) -> Name {
+        let name = unique_name(wanted, |name| {
+            self.0.get(name).is_some_and(|other| other != function)
+        });
+        self.0.insert(name.clone(), function.clone());
+        name
+    }
+
+    /// Names every instance by an expression's value, if that gives no name to two functions.
+    fn add_by(&mut self, site: &Site, expression: &str) -> Option<()> {
+        let expression = hcl_edit::parser::parse_expr(expression).ok()?;
+        let mut added = BTreeMap::new();
+        for Instance {
+            scope, function, ..
+        } in &site.instances
+        {
+            let name = Name::new(scope.value(&expression).as_str()?).ok()?;
+            if self
+                .0
+                .get(&name)
+                .or(added.get(&name))
+                .is_some_and(|other| other != function)
+            {
+                return None;
+            }
+            added.insert(name, function.clone());
+        }
+        self.0.extend(added);
+        Some(())
+    }
+}
+
+/// Expressions that may tell a block's instances apart, the plainest first.
+fn candidates(site: &Site) -> Vec<String> {
+    let mut candidates = vec!["each.key".to_owned()];
+    if let Some(name) = site
+        .block
+        .get("function_name")
+        .or(site.block.get("layer_name"))
+    {
+        let references = site.module.references(name).into_iter();
+        candidates
+            .extend(references.filter(|one| one.starts_with("var.") && one.ends_with("name")));
+        let mut whole = name.clone();
+        whole.decor_mut().clear();
+        candidates.push(whole.to_string());
+    }
+    candidates
+}
+
+fn label(site: &Site, instance: &Instance) -> String {
+    let key = instance.scope.each.iter().map(|(key, _)| key.as_str());
+    let calls = instance
+        .calls
+        .iter()
+        .rev()
+        .map(|(_, call)| call.label.as_str());
+    let deployed = instance.scope.text(site.block, "function_name");
+    let source = instance.function.source.as_deref().map(tree::stem);
+    let labels = key.chain([site.block.label.as_str()]).chain(calls);
+    let mut choices = labels.chain(deployed.as_deref()).chain(source);
+    choices
+        .find(|name| !GENERIC.contains(name))
+        .unwrap_or(&site.block.label)
+        .to_owned()
+}

@@ -1,0 +1,214 @@
+//! Which folders are Terraform roots or Terragrunt units, and what runs them.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use serde_json::Map;
+
+use super::hcl::{self, Block, Module};
+use super::scope::Scope;
+use super::tree::{self, Tree};
+use super::{Stack, unique_name};
+use crate::config::{self, Tool};
+
+/// Folders that group stacks, and add nothing to their names.
+const GROUPING: &[&str] = &[
+    "deploy",
+    "env",
+    "environments",
+    "envs",
+    "infra",
+    "infrastructure",
+    "live",
+    "stacks",
+    "terraform",
+    "terragrunt",
+    "tf",
+    "tofu",
+];
+
+/// The Terraform of a repository, by folder.
+pub struct Sources {
+    pub modules: BTreeMap<PathBuf, Module>,
+    pub units: BTreeMap<PathBuf, Module>,
+}
+
+impl Sources {
+    pub fn read(tree: &Tree, notes: &mut Vec<String>) -> Self {
+        let is_unit = |file: &&Path| {
+            tree::file_name(file) == "terragrunt.hcl"
+                && !["examples", "fixtures"]
+                    .iter()
+                    .any(|name| tree.passes_through(file, name))
+        };
+        let files: Vec<&Path> = tree.files_under(&tree.root).filter(is_unit).collect();
+        // In older layouts, the config that units include has the same name as theirs.
+        let is_parent = |file: &Path| {
+            let dir = tree::folder(file);
+            files
+                .iter()
+                .any(|other| *other != file && other.starts_with(dir))
+        };
+        let units = files.iter().filter_map(|file| {
+            let unit = hcl::unit(tree, file, notes);
+            let is_unit = unit.settings.has_blocks("include") || !is_parent(file);
+            is_unit.then(|| (unit.dir.clone(), unit))
+        });
+        Self {
+            units: units.collect(),
+            modules: hcl::modules(tree, notes),
+        }
+    }
+
+    /// The module that a call names by its path.
+    pub fn callee(&self, scope: &Scope, call: &Block) -> Option<&Module> {
+        let source = scope.text(call, "source")?;
+        let is_local = call.kind == hcl::CALL && source.starts_with(['.', '/']);
+        let dir = is_local.then(|| config::absolute(&scope.module.dir, source))?;
+        self.modules.get(&dir)
+    }
+
+    /// A stack's top module, with the variables that Terraform loads by itself.
+    pub fn scope<'a>(&'a self, tree: &'a Tree, dir: &Path, notes: &mut Vec<String>) -> Scope<'a> {
+        let mut scope = top_scope(
+            tree,
+            self.units.get(dir).unwrap_or_else(|| &self.modules[dir]),
+        );
+        for file in var_files(tree, dir).filter(|file| is_automatic(file)) {
+            if let Some((body, _)) = hcl::parse(tree, file, notes) {
+                let values = scope.attributes(&body);
+                scope.arguments.extend(values);
+            }
+        }
+        scope
+    }
+}
+
+pub fn find(tree: &Tree, sources: &Sources, notes: &mut Vec<String>) -> Vec<Stack> {
+    let dirs = sources.units.keys().chain(roots(tree, sources));
+    let mut names = BTreeMap::new();
+    for dir in dirs.collect::<BTreeSet<_>>() {
+        let name = unique_name(&name_of(tree, dir), |name| {
+            names.values().any(|n| n == name)
+        });
+        names.insert(dir, name);
+    }
+    let stack = |(dir, name): (&&PathBuf, &crate::name::Name)| {
+        let unit = sources.units.get(*dir);
+        if unit.is_none() {
+            notes.extend(backend_note(tree, &sources.modules[*dir]));
+        }
+        let needed = unit.map(|unit| dependencies(&top_scope(tree, unit)));
+        let after = needed.iter().flatten().filter_map(|dir| names.get(dir));
+        let own_files = var_files(tree, dir).filter(|file| !is_automatic(file));
+        Stack {
+            name: name.clone(),
+            dir: dir.to_path_buf(),
+            tool: unit.map_or_else(|| super::tools::engine(tree, dir), |_| Tool::Terragrunt),
+            after: after.cloned().collect(),
+            var_files: own_files.map(Path::to_owned).collect(),
+        }
+    };
+    names.iter().map(stack).collect()
+}
+
+fn top_scope<'a>(tree: &'a Tree, module: &'a Module) -> Scope<'a> {
+    Scope {
+        module,
+        stack_dir: &module.dir,
+        repository: &tree.repository,
+        arguments: Map::new(),
+        each: None,
+    }
+}
+
+fn roots<'a>(tree: &Tree, sources: &'a Sources) -> Vec<&'a PathBuf> {
+    let callers = sources.modules.values().chain(sources.units.values());
+    let mut called = BTreeSet::new();
+    for caller in
+        callers.filter(|module| module.backend().is_some() || !tree.is_sample(&module.dir))
+    {
+        let scope = top_scope(tree, caller);
+        let callees = caller
+            .blocks
+            .iter()
+            .filter_map(|call| sources.callee(&scope, call));
+        called.extend(callees.map(|module| &module.dir));
+    }
+    let is_root = |module: &&Module| {
+        let dir = &module.dir;
+        let is_shared = tree.passes_through(dir, "modules") || tree.is_sample(dir);
+        let stands_alone = module.backend().is_some() || (!is_shared && sources.units.is_empty());
+        stands_alone
+            && dir.starts_with(&tree.root)
+            && !called.contains(dir)
+            && !crate::commands::init::bucket::is_in(dir)
+    };
+    sources
+        .modules
+        .values()
+        .filter(is_root)
+        .map(|module| &module.dir)
+        .collect()
+}
+
+fn name_of(tree: &Tree, dir: &Path) -> String {
+    let path = tree.show(dir);
+    let own: Vec<&str> = path
+        .split('/')
+        .skip_while(|part| GROUPING.contains(part))
+        .collect();
+    if own.is_empty() { path } else { own.join("-") }
+}
+
+fn backend_note(tree: &Tree, root: &Module) -> Option<String> {
+    let dir = tree.show(&root.dir);
+    match root
+        .backend()
+        .map(|block| (block, block.labels.first().map(|kind| kind.as_str())))
+    {
+        None | Some((_, Some("local"))) => Some(format!(
+            "`{dir}` has no remote backend, so its state would be lost with the runner: add one before the first apply"
+        )),
+        Some((block, Some("s3")))
+            if !["bucket", "key"]
+                .iter()
+                .all(|name| block.body.has_attribute(name)) =>
+        {
+            Some(format!(
+                "the backend of `{dir}` is partial: give the rest in its stack's `backend_config`"
+            ))
+        }
+        _ => None,
+    }
+}
+
+fn dependencies(unit: &Scope) -> BTreeSet<PathBuf> {
+    let settings = unit.module.settings.blocks();
+    let written = settings.filter_map(|block| match block.ident.as_str() {
+        "dependency" => hcl::attribute(&block.body, "config_path"),
+        "dependencies" => hcl::attribute(&block.body, "paths"),
+        _ => None,
+    });
+    let paths = written.flat_map(|paths| super::strings(&unit.value(paths)));
+    paths.map(|path| unit.path(&path)).collect()
+}
+
+fn var_files<'a>(tree: &'a Tree, dir: &'a Path) -> impl Iterator<Item = &'a Path> {
+    let files = tree
+        .files_under(dir)
+        .filter(|file| tree::extension(file) == "tfvars");
+    let (mut files, named): (Vec<_>, Vec<_>) =
+        files.partition(|file| tree::stem(file) == "terraform");
+    files.extend(named);
+    // Automatic files count only in the folder itself; others are often one folder down.
+    files.into_iter().filter(move |file| {
+        let folder = tree::folder(file);
+        folder == dir || (!is_automatic(file) && tree::folder(folder) == dir)
+    })
+}
+
+fn is_automatic(var_file: &Path) -> bool {
+    let stem = tree::stem(var_file);
+    stem == "terraform" || stem.ends_with(".auto")
+}

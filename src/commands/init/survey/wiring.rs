@@ -1,0 +1,182 @@
+//! The changes that make Terraform take its code from lambdaseal.
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+
+use super::code;
+use super::declared::{Site, Style, VARIABLE};
+use super::hcl::{self, Block, Module};
+use super::names::Key;
+use super::tree::{self, Tree};
+
+pub const VARIABLE_BLOCK: &str = "variable \"lambda_artifacts\" {\n  type = any\n}";
+
+/// Inputs of terraform-aws-modules/lambda that only its own packaging uses.
+const MODULE_PACKAGING: &[&str] = &[
+    "create_package",
+    "store_on_s3",
+    "s3_prefix",
+    "artifacts_dir",
+    "build_in_docker",
+    "docker_image",
+    "docker_file",
+    "hash_extra",
+    "recreate_missing_package",
+    "trigger_on_package_timestamp",
+];
+
+#[derive(Default, Serialize)]
+pub struct Wiring {
+    /// The folders whose module must declare the variable.
+    pub declare_in: BTreeSet<String>,
+    pub edits: Vec<Edit>,
+}
+
+#[derive(Serialize)]
+pub struct Edit {
+    pub block: Place,
+    /// Attributes to take out.
+    pub remove: Vec<String>,
+    /// Attributes to put in, each with its expression.
+    pub add: Vec<(&'static str, String)>,
+    /// Blocks that are no longer needed.
+    pub replaces: Vec<Place>,
+    pub advice: Vec<String>,
+}
+
+#[derive(PartialEq, Eq, Serialize)]
+pub struct Place {
+    pub address: String,
+    pub file: String,
+    pub line: usize,
+}
+
+impl Wiring {
+    pub(super) fn add(&mut self, tree: &Tree, site: &Site, key: &Key) {
+        let mut edit = Edit::of(tree, site.block);
+        let index = match key {
+            Key::Expression(expression) => expression.as_str(),
+            Key::OneOf(names) => {
+                let names: Vec<&str> = names.iter().map(|name| name.as_str()).collect();
+                edit.advice.push(format!(
+                    "For NAME, pass in one of `{}`.",
+                    names.join("`, `")
+                ));
+                "NAME"
+            }
+        };
+        let artifact = format!("{}[{index}]", self.artifacts(tree, site.module, site.block));
+        edit.add = code_lines(site, &artifact);
+        let packaging = MODULE_PACKAGING
+            .iter()
+            .filter(|_| site.style == Style::Module);
+        let present = code::ATTRIBUTES
+            .iter()
+            .chain(packaging)
+            .filter(|name| site.block.get(name).is_some());
+        edit.remove = present.map(|name| name.to_string()).collect();
+        edit.replaces = site
+            .replaces
+            .iter()
+            .map(|block| Place::of(tree, block))
+            .collect();
+        edit.drop_leftovers(site);
+        self.edits.push(edit);
+
+        for (module, call) in site.instances.iter().flat_map(|instance| &instance.calls) {
+            let mut edit = Edit::of(tree, call);
+            if call.get(VARIABLE).is_none()
+                && self.edits.iter().all(|other| other.block != edit.block)
+            {
+                edit.add = vec![(VARIABLE, self.artifacts(tree, module, call))];
+                self.edits.push(edit);
+            }
+        }
+    }
+
+    /// How a block reaches the map of artifacts.
+    fn artifacts(&mut self, tree: &Tree, module: &Module, block: &Block) -> String {
+        if block.address == hcl::INPUTS {
+            let file = tree::relative(
+                &tree.root.join(".lambdaseal/artifacts.tfvars.json"),
+                &module.dir,
+            );
+            return format!("jsondecode(file(\"${{get_terragrunt_dir()}}/{file}\")).{VARIABLE}");
+        }
+        if !module.variables.contains_key(VARIABLE) {
+            self.declare_in.insert(tree.show(&module.dir));
+        }
+        format!("var.{VARIABLE}")
+    }
+}
+
+fn code_lines(site: &Site, artifact: &str) -> Vec<(&'static str, String)> {
+    let field = |name| format!("{artifact}.{name}");
+    let mut lines = match site.style {
+        _ if site.instances[0].function.is_image => vec![("image_uri", field("image_uri"))],
+        Style::Resource => vec![
+            ("s3_bucket", field("bucket")),
+            ("s3_key", field("key")),
+            ("source_code_hash", field("source_code_hash")),
+        ],
+        Style::Module => {
+            let package = format!(
+                "{{\n  bucket = {}\n  key    = {}\n}}",
+                field("bucket"),
+                field("key")
+            );
+            vec![("s3_existing_package", package)]
+        }
+    };
+    if site.style == Style::Module {
+        lines.insert(0, ("create_package", "false".into()));
+    }
+    lines
+}
+
+impl Edit {
+    fn of(tree: &Tree, block: &Block) -> Self {
+        Self {
+            block: Place::of(tree, block),
+            remove: Vec::new(),
+            add: Vec::new(),
+            replaces: Vec::new(),
+            advice: Vec::new(),
+        }
+    }
+
+    /// Deals with settings that would name a deleted block, or hide the new code from Terraform.
+    fn drop_leftovers(&mut self, site: &Site) {
+        let awaited = site
+            .block
+            .get("depends_on")
+            .map(|list| site.module.references(list));
+        let is_replaced =
+            |address: &String| self.replaces.iter().any(|place| place.address == *address);
+        let (gone, kept): (Vec<_>, Vec<_>) = awaited.into_iter().flatten().partition(is_replaced);
+        match (gone.is_empty(), kept.is_empty()) {
+            (true, _) => {}
+            (false, true) => self.remove.push("depends_on".into()),
+            (false, false) => self
+                .advice
+                .push(format!("Take `{}` out of `depends_on`.", gone.join("`, `"))),
+        }
+        let mut lifecycle = site.block.body.get_blocks("lifecycle");
+        let ignored = lifecycle.find_map(|block| hcl::attribute(&block.body, "ignore_changes"));
+        let ignored = ignored.map(ToString::to_string).unwrap_or_default();
+        if ignored.trim() == "all" || code::ATTRIBUTES.iter().any(|name| ignored.contains(name)) {
+            self.advice.push("Its `ignore_changes` would keep new code from being deployed: take the code's attributes out.".into());
+        }
+    }
+}
+
+impl Place {
+    fn of(tree: &Tree, block: &Block) -> Self {
+        Self {
+            address: block.address.clone(),
+            file: tree.show(&block.file),
+            line: block.line,
+        }
+    }
+}
