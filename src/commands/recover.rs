@@ -107,13 +107,8 @@ async fn attend(session: &Session<'_>, args: &Args) -> Result<(Report, Result<()
         history,
     } = session;
     let last = history.latest(Some).await?;
-    let is_incomplete = recovery::incomplete_plan(store, &stack.name)
-        .await?
-        .is_some();
-    let pull = last
-        .as_ref()
-        .and_then(|entry| entry.pull)
-        .filter(|_| is_incomplete);
+
+    let pull = last.as_ref().and_then(|entry| entry.pull);
     let artifacts = match last {
         Some(entry) => entry.artifacts,
         None => deploy::handed_on(project, stack)?,

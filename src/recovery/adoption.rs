@@ -24,7 +24,7 @@ enum Find {
     GlobalArn(&'static str),
     RegionalArn(&'static str),
     /// The provider retries the import of an absent queue for half a minute.
-    DataSource,
+    QueueByName,
     /// It has no name, or an import would succeed whether or not it was made.
     OnlyById,
 }
@@ -34,6 +34,8 @@ enum Find {
 enum Id {
     Imports,
     Is(&'static str),
+    /// A URL that ends with this attribute.
+    EndsWith(&'static str),
     Nothing,
 }
 
@@ -50,7 +52,7 @@ const TABLE: &[Row] = &[
     row("aws_cloudwatch_log_group",        "{name}",                                     &[],                     Find::Import,             Id::Imports),
     row("aws_s3_bucket",                   "{bucket}",                                   &[],                     Find::Import,             Id::Imports),
     row("aws_s3_bucket_notification",      "{bucket}",                                   &["bucket"],             Find::OnlyById,           Id::Imports),
-    row("aws_sqs_queue",                   "{name}",                                     &[],                     Find::DataSource,         Id::Imports),
+    row("aws_sqs_queue",                   "{name}",                                     &[],                     Find::QueueByName,        Id::EndsWith("name")),
     row("aws_sns_topic",                   "{name}",                                     &[],                     Find::RegionalArn("sns"), Id::Imports),
     row("aws_dynamodb_table",              "{name}",                                     &[],                     Find::Import,             Id::Imports),
 ];
@@ -129,6 +131,7 @@ pub fn identify(kind: &str, after: &Value, unknown: &Value, journalled: Option<&
     }
     let value = |attribute: &str| match (row.id, journalled) {
         (Id::Is(name), Some(id)) if name == attribute => Some(id),
+        (Id::EndsWith(name), Some(id)) if name == attribute => id.rsplit('/').next(),
         _ if unknown[attribute] == true => None,
         _ => Some(after[attribute].as_str().unwrap_or_default()),
     };
@@ -146,7 +149,7 @@ pub fn identify(kind: &str, after: &Value, unknown: &Value, journalled: Option<&
     named(match row.find {
         Find::GlobalArn(service) => arn(service, false, name),
         Find::RegionalArn(service) => arn(service, true, name),
-        Find::DataSource => By::Name(name),
+        Find::QueueByName => By::QueueName(name),
         Find::Import | Find::OnlyById => By::ImportId(name),
     })
 }
@@ -216,7 +219,7 @@ mod tests {
                 "r:p",
             ),
             ("aws_s3_bucket", json!({"bucket": "b"}), "b"),
-            ("aws_sqs_queue", json!({"name": "q"}), "Name(\"q\")"),
+            ("aws_sqs_queue", json!({"name": "q"}), "QueueName(\"q\")"),
             (
                 "aws_iam_role_policy",
                 json!({"role": true, "name": "p"}),
@@ -244,6 +247,7 @@ mod tests {
         for (kind, expected) in [
             ("aws_lambda_permission", "f/x"),
             ("aws_iam_role", "x"),
+            ("aws_sqs_queue", "QueueName(\"x\")"),
             ("aws_lambda_event_source_mapping", "x"),
             ("aws_s3_bucket_notification", "x"),
             ("aws_vpc", "Guess(\"x\")"),

@@ -36,7 +36,7 @@ pub async fn apply(
     let changes = probe::clear(terraform, saved, plan_id).await?;
 
     let _hold = cancel::Hold::new()?;
-    let writer = Writer::begin(&journal, &runs, context, Some(plan_id), changes).await?;
+    let writer = Writer::begin(&journal, &runs, terraform, context, Some(plan_id), changes).await?;
     let record = |address: &str, action, stage, id| {
         let address = saved.secrets.scrub_address(address);
         writer.record(Event {

@@ -26,6 +26,7 @@ use crate::digest::Sha256;
 use crate::error::{Error, Result};
 use crate::github::Context;
 use crate::name::Name;
+use crate::review::history::History;
 use crate::review::post::{self, Outcome};
 use crate::store::Store;
 use crate::terraform::tool::Terraform;
@@ -51,11 +52,21 @@ pub async fn incomplete_plan(store: &Store, stack: &Name) -> Result<Option<Sha25
     Ok(apply.and_then(|run| run.intent.plan_id))
 }
 
-/// Like [`incomplete_plan`], but not for an apply that Terraform ended with an ordinary error.
+/// The plan that the history shows as begun and not applied. The journal alone cannot tell: where
+/// a repair adopts everything, the plan finishes with no further run of Terraform.
+async fn open_plan(store: &Store, stack: &Name) -> Result<Option<Sha256>> {
+    let last = History::open(store, stack).await?.latest(Some).await?;
+    Ok(last
+        .filter(|entry| !entry.is_deployment())
+        .map(|entry| entry.plan_id))
+}
+
+/// The open plan, if its apply was interrupted and not ended by an ordinary error.
 pub async fn interrupted_plan(store: &Store, stack: &Name) -> Result<Option<Sha256>> {
     let runs = Journal::of(store, stack).load().await?;
     let apply = runs.apply().filter(|run| !run.ended_in_order());
-    Ok(apply.and_then(|run| run.intent.plan_id))
+    let open = open_plan(store, stack).await?;
+    Ok(open.filter(|_| apply.is_some_and(|run| run.intent.plan_id == open)))
 }
 
 impl Unfinished {
@@ -111,6 +122,10 @@ pub async fn recover(
     context: &Context,
     options: &RepairOptions,
 ) -> (Report, Result<()>) {
+    let open_plan = match open_plan(store, &stack.name).await {
+        Ok(id) => id,
+        Err(error) => return (Report::default(), Err(error)),
+    };
     let journal = Journal::of(store, &stack.name);
     let patient = Patient {
         terraform,
@@ -118,6 +133,7 @@ pub async fn recover(
         stack,
         context,
         options,
+        open_plan,
     };
     let mut report = Report::default();
     let outcome = match mode {
@@ -128,13 +144,9 @@ pub async fn recover(
     if let Err(error) = &outcome {
         markdown += &crate::markdown::fenced("text", &error.to_string());
     }
-    let posted = post::outcome(
-        &stack.name,
-        Outcome::Recovery,
-        &markdown,
-        context,
-        options.pull,
-    );
+    // A pull request whose plan was applied keeps that outcome.
+    let pull = options.pull.filter(|_| open_plan.is_some());
+    let posted = post::outcome(&stack.name, Outcome::Recovery, &markdown, context, pull);
     if let Err(error) = posted.await {
         ui::warn(error);
     }

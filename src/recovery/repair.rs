@@ -11,6 +11,7 @@ use super::rescue::{self, Push, Rescued};
 use super::verdict::{self, Life, Unlock};
 use super::witness;
 use crate::config::Stack;
+use crate::digest::Sha256;
 use crate::error::{Error, Result};
 use crate::github::Context;
 use crate::terraform::tool::{Lock, Order, Terraform, cancel};
@@ -38,6 +39,8 @@ pub struct Patient<'a> {
     pub stack: &'a Stack,
     pub context: &'a Context,
     pub options: &'a RepairOptions,
+    /// The plan that the stack's history shows as begun and not applied.
+    pub open_plan: Option<Sha256>,
 }
 
 struct Survey {
@@ -77,7 +80,7 @@ impl Patient<'_> {
                 "To repair this, run `lambdaseal recover --stack {} --yes`.",
                 self.stack.name
             ),
-            false => self.how_to_finish(&runs),
+            false => self.how_to_finish(),
         };
         Ok(())
     }
@@ -93,13 +96,22 @@ impl Patient<'_> {
             self.operate(&runs, survey, report).await?;
         }
         report.unsettled = false;
-        report.next = self.how_to_finish(&runs);
+        report.next = self.how_to_finish();
         Ok(())
     }
 
     async fn survey(&self, runs: &Runs, now: Timestamp, report: &mut Report) -> Result<Survey> {
         let life = |run| witness::life(run, now, self.context, self.options.assume_ended);
         report.facts.extend(runs.0.iter().map(describe));
+        let here = self.terraform.state_location();
+        if let Some(run) = wounded(runs).filter(|run| run.intent.state != here) {
+            return Err(Error::refused("the last apply was on another state")
+                .detail(format!(
+                    "It used {}, and this run has {here}.",
+                    run.intent.state
+                ))
+                .help("give the same workspace and backend settings as that run had"));
+        }
         let mut living = None;
         if let Some(run) = runs.last().filter(|run| run.end().is_none()) {
             let life = life(run).await;
@@ -170,7 +182,15 @@ impl Patient<'_> {
             );
         }
         let _hold = cancel::Hold::new()?;
-        let writer = Writer::begin(&self.journal, runs, self.context, None, Vec::new()).await?;
+        let writer = Writer::begin(
+            &self.journal,
+            runs,
+            self.terraform,
+            self.context,
+            None,
+            Vec::new(),
+        )
+        .await?;
         let mut orders = writer.orders.clone();
         let outcome = tokio::select! {
             outcome = self.mend(runs, survey, writer.number, report) => outcome,
@@ -291,13 +311,12 @@ impl Patient<'_> {
         }
         let resources = text::count(doubts, "resource");
         Err(Error::refused(format!("cannot tell what became of {resources}"))
-            .detail("All else is repaired. Applies stay blocked, because one could make a duplicate.")
+            .detail("All else is repaired. Another apply now could make a duplicate.")
             .help("look for each in the cloud, then run this again with `--import ADDRESS=ID` or `--assume-absent ADDRESS`"))
     }
 
-    fn how_to_finish(&self, runs: &Runs) -> String {
-        let unfinished = runs.apply().filter(|run| run.end() != Some(End::Succeeded));
-        match unfinished.and_then(|run| run.intent.plan_id) {
+    fn how_to_finish(&self) -> String {
+        match self.open_plan {
             Some(id) => format!(
                 "Nothing is left to repair. To finish the plan, run the workflow again, or \
                  `lambdaseal apply --stack {} --plan-id {id}`.",

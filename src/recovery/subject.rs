@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::adoption::{self, Identity};
 use crate::digest::Sha256;
+use crate::review::record::without_indexes;
 use crate::terraform::plan::{Action, Plan, ResourceChange};
 use crate::terraform::secrets::Secrets;
 use crate::terraform::tool::{By, Query};
@@ -44,7 +45,7 @@ impl Subject {
         let Identity::Named { by, .. } = &self.identity else {
             return None;
         };
-        let (By::ImportId(name) | By::Name(name) | By::Arn { resource: name, .. }) = by;
+        let (By::ImportId(name) | By::QueueName(name) | By::Arn { resource: name, .. }) = by;
         let region = self.region.as_deref().unwrap_or_default();
         Some(Sha256::of(format!(
             "{}\n{}\n{region}\n{name}",
@@ -109,7 +110,7 @@ pub fn subjects<'a>(
 }
 
 fn block_of<'a>(change: &ResourceChange, configuration: &'a Value) -> &'a Value {
-    let path = without_keys(change.module_address.as_deref().unwrap_or_default());
+    let path = without_indexes(change.module_address.as_deref().unwrap_or_default());
     let calls = path.split('.').skip(1).step_by(2);
     let module = calls.fold(&configuration["root_module"], |module, call| {
         &module["module_calls"][call]["module"]
@@ -119,21 +120,6 @@ fn block_of<'a>(change: &ResourceChange, configuration: &'a Value) -> &'a Value 
     blocks
         .find(|block| block["address"] == address)
         .unwrap_or(&Value::Null)
-}
-
-fn without_keys(address: &str) -> String {
-    let (mut plain, mut in_key, mut in_text) = (String::new(), false, false);
-    let mut characters = address.chars();
-    while let Some(c) = characters.next() {
-        match c {
-            '\\' if in_text => drop(characters.next()),
-            '"' => in_text = !in_text,
-            '[' | ']' if !in_text => in_key = c == '[',
-            _ if !in_key => plain.push(c),
-            _ => {}
-        }
-    }
-    plain
 }
 
 fn root_provider(block: &Value, configuration: &Value) -> Option<String> {

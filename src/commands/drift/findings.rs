@@ -159,7 +159,7 @@ impl Findings {
                 self.plan
             );
         } else if let Some(url) = context.run_url() {
-            let _ = writeln!(text, "\n<sub>[run log]({url})</sub>");
+            let _ = writeln!(text, "\n<sub>Drift check · [run log]({url})</sub>");
         }
         text
     }

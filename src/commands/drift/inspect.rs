@@ -8,7 +8,7 @@ use crate::digest::Sha256;
 use crate::error::Result;
 use crate::package;
 use crate::recovery::{self, RepairOptions, drift};
-use crate::review::history::{Event, History};
+use crate::review::history::History;
 use crate::review::live::{self, Mismatch};
 use crate::review::stored_artifact::{self, StoredArtifact, StoredArtifacts};
 use crate::store::Store;
@@ -27,7 +27,7 @@ pub async fn stack(
         findings.in_progress = true;
         return Ok(());
     }
-    let plan_id = plan_to_finish(session).await?;
+    let plan_id = recovery::interrupted_plan(&session.store, &session.stack.name).await?;
     findings.unfinished = unfinished.map(|run| run.describe()).or(plan_id.map(|id| {
         format!(
             "The apply of plan {} was interrupted and repaired, but not finished.",
@@ -46,16 +46,6 @@ pub async fn stack(
     let history = History::open(&session.store, &session.stack.name).await?;
     findings.in_progress = history.position() != session.history.position();
     Ok(())
-}
-
-/// An interrupted plan, unless it or another has been applied since.
-async fn plan_to_finish(session: &Session<'_>) -> Result<Option<Sha256>> {
-    let Some(id) = recovery::interrupted_plan(&session.store, &session.stack.name).await? else {
-        return Ok(None);
-    };
-    let last = session.history.latest(Some).await?;
-    let is_open = last.is_some_and(|entry| entry.plan_id == id && entry.event != Event::Applied);
-    Ok(is_open.then_some(id))
 }
 
 async fn finish(

@@ -17,6 +17,8 @@ pub struct Intent {
     pub lease_seconds: u32,
     /// `user@host`, as Terraform writes it in a lock.
     pub who: String,
+    /// The backend and workspace.
+    pub state: String,
     pub workflow: Option<Workflow>,
     pub commit: Option<String>,
     /// None for a repair.

@@ -233,6 +233,7 @@ pub mod samples {
             started: at(0),
             lease_seconds: 80,
             who: "runner@vm".into(),
+            state: String::new(),
             workflow: None,
             commit: None,
             plan_id: None,

@@ -14,7 +14,7 @@ use crate::digest::Sha256;
 use crate::error::{Error, Result};
 use crate::github::Context;
 use crate::recovery::lease::Lease;
-use crate::terraform::tool::{Order, cancel};
+use crate::terraform::tool::{Order, Terraform, cancel};
 use crate::ui;
 
 /// Between writes, so that a burst of events shares one; and between looks at the lease.
@@ -61,6 +61,7 @@ impl Writer {
     pub async fn begin(
         journal: &Journal,
         runs: &Runs,
+        terraform: &Terraform,
         context: &Context,
         plan_id: Option<Sha256>,
         changes: Vec<Planned>,
@@ -73,6 +74,7 @@ impl Writer {
             started: Timestamp::now(),
             lease_seconds: lease.seconds,
             who: who(),
+            state: terraform.state_location(),
             workflow: workflow(context),
             commit: context.sha.clone(),
             plan_id,
@@ -205,7 +207,7 @@ async fn guard(lease: Lease, standing: Arc<Standing>) {
                 ));
             }
             if order == Order::Kill {
-                ui::note("Terraform was killed, since another run may soon take over.");
+                ui::note("Killing Terraform if it still runs: another run may soon take over.");
             }
             standing.orders.send_if_modified(|now| {
                 *now != Order::Kill && std::mem::replace(now, order) != order

@@ -36,8 +36,8 @@ pub enum By {
         regional: bool,
         resource: String,
     },
-    /// The `name` of the data source of the same type.
-    Name(String),
+    /// A queue's name, which its data source turns into a URL.
+    QueueName(String),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -51,7 +51,7 @@ pub enum Answer {
 
 impl Query {
     fn address(&self, index: usize) -> String {
-        let mode = if matches!(self.by, By::Name(_)) {
+        let mode = if matches!(self.by, By::QueueName(_)) {
             "data."
         } else {
             ""
@@ -67,6 +67,17 @@ impl Query {
         }
     }
 
+    /// Behind a custom endpoint a queue's URL may have any host. The provider imports only this one.
+    fn standard_url(&self, url: &str) -> String {
+        let mut parts = url.rsplit('/');
+        match (&self.region, parts.next(), parts.next()) {
+            (Some(region), Some(name), Some(account)) if !url.starts_with("https://sqs.") => {
+                format!("https://sqs.{region}.amazonaws.com/{account}/{name}")
+            }
+            _ => url.to_owned(),
+        }
+    }
+
     fn hcl(&self, index: usize) -> String {
         let Self { kind, provider, .. } = self;
         let name = format!("lambdaseal_probe_{index}");
@@ -78,7 +89,7 @@ impl Query {
         };
         match &self.by {
             By::ImportId(id) => import(&quoted(&self.in_region(id))),
-            By::Name(name) => {
+            By::QueueName(name) => {
                 let mut body = format!("  name = {}\n", quoted(name));
                 if let Some(region) = &self.region {
                     let _ = writeln!(body, "  region = {}", quoted(region));
@@ -159,6 +170,9 @@ impl Terraform {
         let answer = |(index, query): (usize, &Query)| {
             let address = query.address(index);
             match (found.get(&address), &query.by) {
+                (Some(url), By::QueueName(_)) => {
+                    Answer::Found(query.in_region(&query.standard_url(url)))
+                }
                 (Some(_), By::ImportId(id)) | (Some(id), _) => Answer::Found(query.in_region(id)),
                 (None, _) => not_found(&address, &said, &like.secrets),
             }

@@ -99,7 +99,7 @@ impl Terraform {
 
     pub async fn init(&mut self) -> Result<()> {
         let _group = ui::group(self.title("init"));
-        let _ = fs_err::remove_file(self.working_dir.join(lookup::SCRATCH_FILE));
+
         self.engine = self.unwrapped_engine().await?;
         let mut outcome = self.init_in(self.stack.workspace.as_deref()).await;
         // Init refuses a workspace that does not exist yet; the first plan creates it.
@@ -112,6 +112,7 @@ impl Terraform {
             self.working_dir = info.working_dir;
             self.read_variables();
         }
+        let _ = fs_err::remove_file(self.working_dir.join(lookup::SCRATCH_FILE));
         Ok(())
     }
 

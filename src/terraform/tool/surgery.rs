@@ -22,7 +22,7 @@ const NO_LOCK: [&str; 3] = [
 impl Terraform {
     /// The lock that is held now, if any. A lock that cannot be read is an error.
     pub async fn lock(&self) -> Result<Option<Lock>> {
-        let on_s3 = self.backend().as_deref() == Some("s3");
+        let on_s3 = self.backend()["type"] == "s3";
         // No command shows a lock. S3 describes it on refusing to remove it under an id that no
         // lock has. Other backends may not compare the id, so there we try to take the lock.
         let args: &[&str] = match on_s3 {
@@ -65,11 +65,39 @@ impl Terraform {
             .help("check the network and this role's access to the lock, then run this again"))
     }
 
-    fn backend(&self) -> Option<String> {
+    /// A file that `init` keeps.
+    fn data_file(&self, name: &str) -> Option<String> {
         let data_dir = std::env::var_os("TF_DATA_DIR").unwrap_or(".terraform".into());
-        let file = self.working_dir.join(data_dir).join("terraform.tfstate");
-        let settings: Value = serde_json::from_str(&text::read(&file, 1_000_000).ok()?).ok()?;
-        Some(settings["backend"]["type"].as_str()?.to_owned())
+        text::read(&self.working_dir.join(data_dir).join(name), 1_000_000).ok()
+    }
+
+    fn backend(&self) -> Value {
+        let text = self.data_file("terraform.tfstate").unwrap_or_default();
+        let mut settings: Value = serde_json::from_str(&text).unwrap_or_default();
+        settings
+            .get_mut("backend")
+            .map(Value::take)
+            .unwrap_or_default()
+    }
+
+    /// Which state this is, in words that are the same on any machine and hold no secret.
+    pub fn state_location(&self) -> String {
+        let backend = self.backend();
+        let mut words = vec![backend["type"].as_str().unwrap_or("local")];
+        words.extend(
+            ["bucket", "key"]
+                .iter()
+                .filter_map(|name| backend["config"][name].as_str()),
+        );
+        let given = self.stack.workspace.clone();
+        let given = given.or_else(|| {
+            std::env::var("TF_WORKSPACE")
+                .ok()
+                .filter(|name| !name.is_empty())
+        });
+        let workspace = given.or_else(|| self.data_file("environment"));
+        let workspace = workspace.as_deref().map_or("default", str::trim);
+        format!("{} (workspace {workspace})", words.join(":"))
     }
 
     pub async fn unlock(&self, lock: &Lock) -> Result<()> {
