@@ -77,7 +77,7 @@ impl Workshop {
     }
 
     /// Gives each target's result to `deliver` as soon as it is known.
-    pub fn build(&self, targets: &[Target], deliver: impl Fn(&Target, Result<Built>) + Sync) {
+    pub fn build(self, targets: &[Target], deliver: impl Fn(&Target, Result<Built>) + Sync) {
         // Every listing comes first, so that no command's output can slip into another zip.
         let select = |target| self.selector.select(target);
         let selections = parallel::map(targets, parallel::cores(), select);
@@ -94,6 +94,9 @@ impl Workshop {
         parallel::map(&jobs, threads, |job| {
             deliver(job.target, self.build_one(job, &jobs));
         });
+        // Freeing a large tree's buffers takes milliseconds that nothing needs to wait for.
+        drop(jobs);
+        std::thread::spawn(move || drop(self.selector));
     }
 
     fn build_one(&self, job: &Job, jobs: &[Job]) -> Result<Built> {

@@ -20,8 +20,11 @@ use crate::digest::{Hasher, Sha256};
 use crate::error::{Error, Result};
 use spool::{Held, Spool};
 
-/// The fastest level that stays within 1% of `zip` on compiled libraries. Part of every hash.
+// These three are part of every hash. Large files need level 5 to stay within 1% of `zip`, while
+// small ones have too few matches to repay the search.
 const LEVEL: i32 = 5;
+const SMALL_FILE_LEVEL: i32 = 1;
+const SMALL_FILE: usize = 16 << 10;
 
 const MEMORY_BUDGET: u64 = 96 << 20;
 
@@ -150,17 +153,19 @@ impl<'a> Queue<'a> {
 /// One thread's compressor and buffers.
 struct Packer<'a> {
     spool: &'a Spool,
-    compressor: Compressor,
+    thorough: Compressor,
+    quick: Compressor,
     input: Vec<u8>,
     output: Vec<u8>,
 }
 
 impl<'a> Packer<'a> {
     fn new(spool: &'a Spool) -> Self {
-        let level = CompressionLvl::new(LEVEL).expect("libdeflate has this level");
+        let at = |level| Compressor::new(CompressionLvl::new(level).expect("a valid level"));
         Self {
             spool,
-            compressor: Compressor::new(level),
+            thorough: at(LEVEL),
+            quick: at(SMALL_FILE_LEVEL),
             input: Vec::new(),
             output: Vec::new(),
         }
@@ -170,11 +175,16 @@ impl<'a> Packer<'a> {
     fn pack(&mut self, blob: &Blob) {
         blob.packed.get_or_init(|| {
             let content = blob.read(&mut self.input)?;
-            let room = self.compressor.deflate_compress_bound(content.len());
+            let compressor = if content.len() < SMALL_FILE {
+                &mut self.quick
+            } else {
+                &mut self.thorough
+            };
+            let room = compressor.deflate_compress_bound(content.len());
             if self.output.len() < room {
                 self.output = vec![0; room];
             }
-            let length = self.compressor.deflate_compress(content, &mut self.output);
+            let length = compressor.deflate_compress(content, &mut self.output);
             let deflated = &self.output[..length.expect("the output has room for any result")];
             let shrank = deflated.len() < content.len();
             let data = self.spool.hold(if shrank { deflated } else { content });

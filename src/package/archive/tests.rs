@@ -58,14 +58,21 @@ fn sample(length: usize, noise: usize) -> Vec<u8> {
 
 #[test]
 fn the_golden_hash_holds_at_any_thread_count_and_memory_budget() {
-    let sizes = [(0, 0), (30, 0), (0, 5_000), (4_000, 0), (700_000, 70_000)];
-    let sizes = sizes.into_iter().chain((1..40).map(|n| (n * 311, n)));
+    let sizes = [
+        (0, 0),
+        (30, 0),
+        (0, 5_000),
+        (16_383, 0),
+        (16_384, 0),
+        (700_000, 70_000),
+    ];
+    let sizes = sizes.into_iter().chain((1..40).map(|n| (n * 811, n)));
     let files = sizes.map(|(text, noise)| (format!("é/{text}-{noise}"), sample(text, noise)));
     let files: BTreeMap<_, _> = files.collect();
     for (threads, budget) in [(1, MEMORY_BUDGET), (2, 0), (7, 100_000)] {
         assert_eq!(
             Sha256::of(zip(&entries(&files), threads, budget)).to_string(),
-            "a5fd8bd170adff6f03c183783ce15717d027ef113499a1209b9e5f2967b847b7",
+            "bfc148f72dd6ed6ad7e327ab00c3b2c93349b64d9e7052a126c7297836fabea4",
             "other bytes would redeploy every function of every user"
         );
     }

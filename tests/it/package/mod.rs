@@ -40,7 +40,7 @@ fn open(artifact: &Value) -> zip::ZipArchive<std::fs::File> {
 }
 
 /// Each file's text, by path.
-fn unzip(artifact: &Value) -> BTreeMap<String, String> {
+pub fn unzip(artifact: &Value) -> BTreeMap<String, String> {
     let mut zip = open(artifact);
     let files = (0..zip.len()).map(|index| {
         let mut file = zip.by_index(index).unwrap();

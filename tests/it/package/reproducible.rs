@@ -6,7 +6,7 @@ use super::{API, chmod, package, project};
 use crate::support::sandbox::{Run, Sandbox, binary};
 
 /// Another value here would redeploy every function of every user.
-const GOLDEN: &str = "a4008d1da5dc53b24d3ab44510cc95cf196e43ca0f2a7e2568eaab57bc5398cc";
+const GOLDEN: &str = "b9bb08eab5cd0da0e584d4cd43398dfe49719244089007cbbcfecab05650e738";
 
 #[test]
 fn the_golden_hash_holds_across_time_umask_order_place_and_zone() {

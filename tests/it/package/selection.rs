@@ -3,12 +3,18 @@
 use std::io::Write;
 
 use super::{API, chmod, link, open, package, paths, project, unzip};
-use crate::support::s3::sha256_hex;
+use crate::support::s3::{FakeS3, sha256_hex};
 
-#[test]
-fn a_folder_needs_no_config_and_no_network() {
+#[tokio::test]
+async fn a_folder_needs_no_config_credentials_or_network() {
     let mut sandbox = project("not even TOML", &["my code/app.py", "my code/notes.md"]);
+    let s3 = FakeS3::start().await;
+    sandbox.set_all(s3.env());
     sandbox.env.retain(|name, _| !name.contains("KEY"));
+    sandbox.write(
+        "../home/.aws/config",
+        "[default]\ncredential_process = touch asked",
+    );
     let flags = "--runtime python3.13 --handler app.run --architecture arm64 --exclude *.md";
     sandbox.write("my code/app.py", "def run(event, context): pass\n");
     let args: Vec<&str> = ["my code"].into_iter().chain(flags.split(' ')).collect();
@@ -17,6 +23,7 @@ fn a_folder_needs_no_config_and_no_network() {
     assert_eq!(artifact["architecture"], "arm64");
     assert_eq!(artifact["handler"], "app.run");
     assert!(artifact["bucket"].is_null());
+    assert!(s3.calls().is_empty() && !sandbox.path("asked").exists());
 
     let key = artifact["key"].as_str().unwrap();
     let stored = std::fs::read(sandbox.path(".lambdaseal/store").join(key)).unwrap();
