@@ -61,7 +61,8 @@ impl Session<'_> {
             }
             Ok((attempt, approved)) => self.carry_out(attempt, &approved, pr).await,
             Err(error) if error.exit() == Exit::Refused => {
-                self.offer_afresh(error, attempt.ok(), checkout, pr).await
+                self.offer_afresh(error, request, attempt.ok(), checkout, pr)
+                    .await
             }
             Err(error) => self.failed(error, pr).await,
         }

@@ -12,7 +12,7 @@ use crate::review::stored_artifact::{self, Role, StoredArtifacts};
 use crate::review::{gate, roles};
 use crate::{text, ui};
 
-/// A comment names this many unknown values and counts the rest.
+/// A note names this many things and counts the rest.
 const NAMED: usize = 12;
 
 /// What a plan is made for.
@@ -70,7 +70,7 @@ impl Session<'_> {
             return Ok(proposal);
         }
         let salt = record::salt(&self.store, &self.stack.name).await?;
-        let (reviewed, unknown) = seal::seal(subject, salt, &self.stack.ignore)?;
+        let (reviewed, unseen) = seal::seal(subject, salt, &self.stack.ignore)?;
         let is_idle = subject.plan.is_empty() && occasion.restores.is_empty();
         let record = Record {
             version: record::VERSION,
@@ -85,8 +85,18 @@ impl Session<'_> {
             reviewed,
         };
         let id = record::save(&self.store, &record).await?;
-        proposal.notes.extend(unreviewed_note(&unknown));
-        proposal.notes.extend(ignored_note(&self.stack.ignore));
+        let notes = [
+            note(
+                "Not known until apply, so not fully reviewed:",
+                &unseen.values,
+            ),
+            note(
+                "Provisioners, which a plan does not show, may run for",
+                &unseen.provisioned,
+            ),
+            note("Apply will accept any value for", &self.stack.ignore),
+        ];
+        proposal.notes.extend(notes.into_iter().flatten());
         if record.pull.is_none() && !is_idle {
             let command = code(&apply_command(&id.to_string()));
             proposal
@@ -174,18 +184,10 @@ pub fn apply_command(id: &str) -> String {
     format!("lambdaseal apply --plan-id {id}")
 }
 
-fn unreviewed_note(unknown: &[String]) -> Option<String> {
-    let mut named: Vec<String> = unknown.iter().take(NAMED).map(|path| code(path)).collect();
-    if unknown.len() > NAMED {
-        named.push(text::count(unknown.len() - NAMED, "other"));
+fn note(start: &str, items: &[String]) -> Option<String> {
+    let mut named: Vec<String> = items.iter().take(NAMED).map(|item| code(item)).collect();
+    if items.len() > NAMED {
+        named.push(text::count(items.len() - NAMED, "other"));
     }
-    let named = Some(named.join(", ")).filter(|named| !named.is_empty())?;
-    Some(format!(
-        "Not known until apply, so not fully reviewed: {named}."
-    ))
-}
-
-fn ignored_note(ignore: &[String]) -> Option<String> {
-    let named: Vec<String> = ignore.iter().map(|pattern| code(pattern)).collect();
-    (!named.is_empty()).then(|| format!("Apply will accept any value for {}.", named.join(", ")))
+    (!named.is_empty()).then(|| format!("{start} {}.", named.join(", ")))
 }

@@ -2,11 +2,12 @@
 
 use super::execute::Attempt;
 use super::propose::apply_command;
-use super::{Applied, Checkout, Occasion, Session};
+use super::{Applied, Checkout, Occasion, Request, Session, Workbench};
 use crate::commands::plan_outputs::PlanOutput;
 use crate::error::{Error, Exit, Result};
 use crate::review::gate;
 use crate::review::post::Outcome;
+use crate::review::record::Record;
 use crate::review::record::seal::Subject;
 use crate::review::render::{self, Medium};
 use crate::review::stored_artifact::{self, StoredArtifacts};
@@ -83,45 +84,53 @@ impl Session<'_> {
     pub(super) async fn offer_afresh(
         &self,
         refusal: Error,
+        request: &Request,
         attempt: Option<Attempt>,
         checkout: &mut Checkout,
         pr: Option<u64>,
     ) -> Applied {
-        let planned = async {
-            let artifacts = match &attempt {
-                // A rollback stays one: the checkout is what it is meant to get away from.
-                Some(attempt) if attempt.ticket.record().is_rollback() => {
-                    attempt.bench.artifacts.clone()
-                }
-                _ => checkout.package(self).await?,
+        let named = match &request.plan_id {
+            Some(id) => self.record(id).await.ok(),
+            None => None,
+        };
+        let named = named.filter(|record| record.stack == self.stack.name);
+        let (bench, saved) = match self.plan_afresh(named.as_ref(), attempt, checkout).await {
+            Ok(planned) => planned,
+            Err(error) => return self.refused(refusal, Err(error), pr).await,
+        };
+        // Someone who named a record must not be told that all is well while other code runs.
+        let is_as_asked = request.plan_id.is_none()
+            || named.is_some_and(|record| same_code(&record.artifacts, &bench.artifacts));
+        if saved.plan.is_empty() && is_as_asked {
+            ui::note(format!(
+                "{}, but nothing needs it",
+                refusal.report().message
+            ));
+            return match self.confirm_live(&bench).await {
+                Ok(()) => self.idle(&saved.plan),
+                Err(error) => self.failed(error, pr).await,
             };
-            let plain = stored_artifact::artifacts;
-            match attempt.filter(|one| plain(&one.bench.artifacts) == plain(&artifacts)) {
-                Some(attempt) => Ok((attempt.bench, attempt.saved)),
-                None => {
-                    let bench = self.init(artifacts).await?;
-                    bench.plan().await.map(|saved| (bench, saved))
-                }
-            }
+        }
+        let fresh = self.record_afresh(&saved, bench.artifacts, Occasion::default());
+        self.refused(refusal, fresh.await, pr).await
+    }
+
+    async fn plan_afresh(
+        &self,
+        named: Option<&Record>,
+        attempt: Option<Attempt>,
+        checkout: &mut Checkout,
+    ) -> Result<(Workbench, SavedPlan)> {
+        let artifacts = match named.filter(|record| record.is_rollback()) {
+            // A rollback stays one: the checkout is what it is meant to get away from.
+            Some(record) => record.artifacts.clone(),
+            None => checkout.package(self).await?,
         };
-        let fresh = match planned.await {
-            Ok((bench, saved)) if saved.plan.is_empty() => {
-                ui::note(format!(
-                    "{}, but nothing needs it",
-                    refusal.report().message
-                ));
-                return match self.confirm_live(&bench).await {
-                    Ok(()) => self.idle(&saved.plan),
-                    Err(error) => self.failed(error, pr).await,
-                };
-            }
-            Ok((bench, saved)) => {
-                self.record_afresh(&saved, bench.artifacts, Occasion::default())
-                    .await
-            }
-            Err(error) => Err(error),
-        };
-        self.refused(refusal, fresh, pr).await
+        if let Some(attempt) = attempt.filter(|one| same_code(&one.bench.artifacts, &artifacts)) {
+            return Ok((attempt.bench, attempt.saved));
+        }
+        let bench = self.init(artifacts).await?;
+        bench.plan().await.map(|saved| (bench, saved))
     }
 
     pub(super) async fn refused(
@@ -165,4 +174,8 @@ impl Session<'_> {
             result: Ok(()),
         }
     }
+}
+
+fn same_code(one: &StoredArtifacts, other: &StoredArtifacts) -> bool {
+    stored_artifact::artifacts(one) == stored_artifact::artifacts(other)
 }

@@ -59,12 +59,16 @@ pub fn replaces_a_function(plan: &Plan) -> bool {
     changes.any(|one| one.kind == "aws_lambda_function" && one.action().replaces())
 }
 
-/// Also returns the attributes that are written in the configuration but not yet known.
-pub fn seal(
-    subject: Subject<'_>,
-    salt: Salt,
-    ignore: &[String],
-) -> Result<(Reviewed, Vec<String>)> {
+/// What a plan cannot show its reviewer.
+#[derive(Default)]
+pub struct Unseen {
+    /// Attributes that are written in the configuration but not yet known.
+    pub values: Vec<String>,
+    /// Addresses whose provisioners may run.
+    pub provisioned: Vec<String>,
+}
+
+pub fn seal(subject: Subject<'_>, salt: Salt, ignore: &[String]) -> Result<(Reviewed, Unseen)> {
     let patterns = Patterns::new(ignore);
     let sealer = Sealer {
         subject,
@@ -72,13 +76,18 @@ pub fn seal(
         configurations: subject.configurations()?,
         ignore: &patterns,
     };
-    let mut unknown = Vec::new();
+    let mut unseen = Unseen::default();
     let mut changes = BTreeMap::new();
     for planned in planned::effective(subject.plan, &patterns) {
         let change = sealer.change(&planned, false)?;
         let hidden = change.hidden.iter().flat_map(|hidden| &hidden.attributes);
         let hidden = hidden.filter(|name| *name != PROVISIONER && planned.resource.is_some());
-        unknown.extend(hidden.map(|name| format!("{}.{name}", change.address)));
+        unseen
+            .values
+            .extend(hidden.map(|name| format!("{}.{name}", change.address)));
+        if change.provisioners.is_some() {
+            unseen.provisioned.push(change.address.clone());
+        }
         changes.insert(planned.key(&salt), raw(&change)?);
     }
     let mut function_parts = BTreeMap::new();
@@ -96,7 +105,7 @@ pub fn seal(
         changes,
         function_parts,
     };
-    Ok((reviewed, unknown))
+    Ok((reviewed, unseen))
 }
 
 fn raw(change: &Change) -> Result<Box<RawValue>> {
