@@ -2,6 +2,7 @@
 
 mod connection;
 mod existing;
+mod lambda;
 mod local;
 mod permissions;
 mod writes;
