@@ -18,44 +18,66 @@ inputs:
   download-url:
     description: A mirror of the releases, which serves `<url>/v<version>/lambdaseal-<target>`
   # begin generated inputs
+  action:
+    description: "The action that the workflows use, such as a commit or a mirror [default: this release] (init)"
   all-files:
     description: "List the files of dependencies too. `true` or `false` (diff)"
   apply-arg:
-    description: "One more argument for the tool's `apply`. One a line (comment, verify, plan, apply, history)"
+    description: "One more argument for the tool's `apply`. One a line (comment, verify, plan, apply, recover, drift, history, prune)"
   architecture:
     description: "With DIR: the architecture [default: x86_64] (package)"
+  assume-absent:
+    description: "Take a resource whose fate is unknown as never made; `*` matches any text. One a line (recover)"
+  assume-ended:
+    description: "Take a workflow run as completed when GitHub cannot be asked. `true` or `false` (recover)"
   backend-config:
-    description: "A backend setting, or a file of them. One a line (comment, verify, plan, apply, history)"
+    description: "A backend setting, or a file of them. One a line (comment, verify, plan, apply, recover, drift, history, prune)"
+  branch:
+    description: "The branch that deploys [default: the repository's default branch] (init)"
   bucket:
-    description: "The S3 bucket, as a name or s3://bucket/prefix/ [default: a local store] (package, comment, verify, plan, apply, history, diff)"
+    description: "The S3 bucket, as a name or s3://bucket/prefix/ [default: a local store] (package, comment, verify, plan, apply, recover, drift, history, diff, prune). The artifact bucket, to write into the config [default: the workflows read a variable] (init)"
+  bucket-stack:
+    description: "Also write Terraform for the bucket and the workflows' roles, into this folder (init)"
   build:
     description: "With DIR: the builder [default: detected] (package)"
   check-reproducible:
     description: "Build twice, in different places, and fail if any file differs. `true` or `false` (package)"
+  comments:
+    description: "Also write a workflow that obeys `/lambdaseal plan` and `/lambdaseal apply ID` in comments. `true` or `false` (init)"
   config:
-    description: "The config file [default: the nearest lambdaseal.toml, up to the repository's root] (package, comment, verify, plan, apply, history, diff)"
+    description: "The config file [default: the nearest lambdaseal.toml, up to the repository's root] (package, comment, verify, plan, apply, recover, drift, history, diff, prune)"
   dir:
     description: "One function's folder, file or ready-made zip; no config file is read (package)"
+  discard-rescued-state:
+    description: "Go on without pushing the state that an apply could not save. `true` or `false` (recover)"
   dry-run:
-    description: "Print the Markdown, and neither record nor post it. `true` or `false` (comment). Only say whether the gate passes. `true` or `false` (verify, apply)"
+    description: "Print the Markdown, and neither record nor post it. `true` or `false` (comment). Only say whether the gate passes. `true` or `false` (verify, apply). Show what would be written, and write nothing. `true` or `false` (init)"
   exclude:
     description: "With DIR: files to leave out, in gitignore syntax. One a line (package)"
   expected-bucket-owner:
-    description: "The account that must own the bucket (package, comment, verify, plan, apply, history, diff)"
+    description: "The account that must own the bucket (package, comment, verify, plan, apply, recover, drift, history, diff, prune)"
+  grace-days:
+    description: "Keep everything younger than this (prune)"
   handler:
     description: "With DIR: the Lambda handler, such as app.handler (package)"
   ignore:
-    description: "An ADDRESS.ATTRIBUTE pattern whose value changes at every plan. One a line (comment, verify, plan, apply, history)"
+    description: "An ADDRESS.ATTRIBUTE pattern whose value changes at every plan. One a line (comment, verify, plan, apply, recover, drift, history, prune)"
+  import:
+    description: "Adopt this object, which the interrupted apply made. One a line (recover)"
   init-arg:
-    description: "One more argument for the tool's `init`. One a line (comment, verify, plan, apply, history)"
+    description: "One more argument for the tool's `init`. One a line (comment, verify, plan, apply, recover, drift, history, prune)"
   json:
-    description: "Print the result as JSON. `true` or `false` (package, comment, verify, plan, apply, history, diff)"
+    description: "Print the result as JSON. `true` or `false` (package, comment, verify, plan, apply, recover, drift, history, diff, prune, init)"
+  keep:
+    description: "Of each function and layer, keep this many of the newest zips, and of those last deployed (prune)"
   kms-key-id:
-    description: "The KMS key that encrypts what is stored (package, comment, verify, plan, apply, history, diff)"
+    description: "The KMS key that encrypts what is stored (package, comment, verify, plan, apply, recover, drift, history, diff, prune)"
   limit:
     description: "How many applies to list for each stack, newest first (history)"
+  lock-id:
+    description: "Remove this lock although no journal accounts for it (recover)"
   lock-timeout:
-    description: "How long to wait for the state lock, such as 5m (comment, verify, plan, apply, history)"
+    description: "How long to wait for the state lock, such as 5m (comment, verify, plan, apply, recover, drift, history, prune)"
   name:
     description: "With DIR: the function's name [default: that of DIR] (package)"
   new:
@@ -71,37 +93,43 @@ inputs:
   plan:
     description: "A saved plan file or its `show -json` form; `-` reads standard input (comment, verify)"
   plan-arg:
-    description: "One more argument for the tool's `plan`. One a line (comment, verify, plan, apply, history)"
+    description: "One more argument for the tool's `plan`. One a line (comment, verify, plan, apply, recover, drift, history, prune)"
   plan-id:
     description: "The record to hold the plan to [default: the one on the merged pull request] (verify, apply)"
   pr:
     description: "The pull request to comment on [default: the one that started this run] (comment, plan). The pull request that was reviewed [default: the one that this run or commit belongs to] (verify, apply)"
   prefix:
-    description: "A folder in the bucket for everything that is stored (package, comment, verify, plan, apply, history, diff)"
+    description: "A folder in the bucket for everything that is stored (package, comment, verify, plan, apply, recover, drift, history, diff, prune)"
   protect:
-    description: "An address pattern that no plan may destroy or replace. One a line (comment, verify, plan, apply, history)"
+    description: "An address pattern that no plan may destroy or replace. One a line (comment, verify, plan, apply, recover, drift, history, prune)"
   recover:
-    description: "Repair an interrupted apply first, as `recover --yes` does. `true` or `false` (apply)"
+    description: "Repair an interrupted apply first, as `recover --yes` does. `true` or `false` (apply). Repair a dead apply and finish its reviewed plan. Other drift is still only reported. `true` or `false` (drift)"
   region:
-    description: "The bucket's region (package, comment, verify, plan, apply, history, diff)"
+    description: "The bucket's region (package, comment, verify, plan, apply, recover, drift, history, diff, prune)"
   runtime:
     description: "With DIR: the Lambda runtime, such as python3.13 (package)"
   skip-check:
     description: "Turn off a check before upload. One a line (package)"
   stack:
-    description: "Of the stacks with a bucket of their own, copy only to this one. One a line (package). A stack of the config; repeat it for more [default: all]. One a line (comment, verify, plan, apply, history)"
+    description: "Of the stacks with a bucket of their own, copy only to this one. One a line (package). A stack of the config; repeat it for more [default: all]. One a line (comment, verify, plan, apply, recover, drift, history, prune)"
   stack-dir:
-    description: "A Terraform root or Terragrunt unit that need not be in a config (comment, verify, plan, apply, history)"
+    description: "A Terraform root or Terragrunt unit that need not be in a config (comment, verify, plan, apply, recover, drift, history, prune)"
   text:
     description: "Show how the text of each listed file differs. `true` or `false` (diff)"
   tool:
-    description: "The tool to run [default: detected] (comment, verify, plan, apply, history)"
+    description: "The tool to run [default: detected] (comment, verify, plan, apply, recover, drift, history, prune)"
+  untaint:
+    description: "Keep a tainted resource, which the next apply would replace. One a line (recover)"
   var:
-    description: "A variable. One a line (comment, verify, plan, apply, history)"
+    description: "A variable. One a line (comment, verify, plan, apply, recover, drift, history, prune)"
   var-file:
-    description: "A file of variables. One a line (comment, verify, plan, apply, history)"
+    description: "A file of variables. One a line (comment, verify, plan, apply, recover, drift, history, prune)"
+  without-state:
+    description: "A stack whose state is not to be read, because it is gone or was never applied. One a line (prune)"
   workspace:
-    description: "The Terraform workspace (comment, verify, plan, apply, history)"
+    description: "The Terraform workspace (comment, verify, plan, apply, recover, drift, history, prune)"
+  yes:
+    description: "Repair: back up state, unlock, push rescued state and adopt what the run made. `true` or `false` (recover). Delete what is listed. `true` or `false` (prune)"
   # end generated inputs
 
 outputs:
@@ -159,24 +187,35 @@ runs:
         ACTION_INPUT_BINARY: ${{ inputs.binary }}
         ACTION_INPUT_DOWNLOAD_URL: ${{ inputs.download-url }}
         # begin generated variables
+        ACTION_INPUT_ACTION: ${{ inputs.action }}
         ACTION_INPUT_ALL_FILES: ${{ inputs.all-files }}
         ACTION_INPUT_APPLY_ARG: ${{ inputs.apply-arg }}
         ACTION_INPUT_ARCHITECTURE: ${{ inputs.architecture }}
+        ACTION_INPUT_ASSUME_ABSENT: ${{ inputs.assume-absent }}
+        ACTION_INPUT_ASSUME_ENDED: ${{ inputs.assume-ended }}
         ACTION_INPUT_BACKEND_CONFIG: ${{ inputs.backend-config }}
+        ACTION_INPUT_BRANCH: ${{ inputs.branch }}
         ACTION_INPUT_BUCKET: ${{ inputs.bucket }}
+        ACTION_INPUT_BUCKET_STACK: ${{ inputs.bucket-stack }}
         ACTION_INPUT_BUILD: ${{ inputs.build }}
         ACTION_INPUT_CHECK_REPRODUCIBLE: ${{ inputs.check-reproducible }}
+        ACTION_INPUT_COMMENTS: ${{ inputs.comments }}
         ACTION_INPUT_CONFIG: ${{ inputs.config }}
         ACTION_INPUT_DIR: ${{ inputs.dir }}
+        ACTION_INPUT_DISCARD_RESCUED_STATE: ${{ inputs.discard-rescued-state }}
         ACTION_INPUT_DRY_RUN: ${{ inputs.dry-run }}
         ACTION_INPUT_EXCLUDE: ${{ inputs.exclude }}
         ACTION_INPUT_EXPECTED_BUCKET_OWNER: ${{ inputs.expected-bucket-owner }}
+        ACTION_INPUT_GRACE_DAYS: ${{ inputs.grace-days }}
         ACTION_INPUT_HANDLER: ${{ inputs.handler }}
         ACTION_INPUT_IGNORE: ${{ inputs.ignore }}
+        ACTION_INPUT_IMPORT: ${{ inputs.import }}
         ACTION_INPUT_INIT_ARG: ${{ inputs.init-arg }}
         ACTION_INPUT_JSON: ${{ inputs.json }}
+        ACTION_INPUT_KEEP: ${{ inputs.keep }}
         ACTION_INPUT_KMS_KEY_ID: ${{ inputs.kms-key-id }}
         ACTION_INPUT_LIMIT: ${{ inputs.limit }}
+        ACTION_INPUT_LOCK_ID: ${{ inputs.lock-id }}
         ACTION_INPUT_LOCK_TIMEOUT: ${{ inputs.lock-timeout }}
         ACTION_INPUT_NAME: ${{ inputs.name }}
         ACTION_INPUT_NEW: ${{ inputs.new }}
@@ -198,7 +237,10 @@ runs:
         ACTION_INPUT_STACK_DIR: ${{ inputs.stack-dir }}
         ACTION_INPUT_TEXT: ${{ inputs.text }}
         ACTION_INPUT_TOOL: ${{ inputs.tool }}
+        ACTION_INPUT_UNTAINT: ${{ inputs.untaint }}
         ACTION_INPUT_VAR: ${{ inputs.var }}
         ACTION_INPUT_VAR_FILE: ${{ inputs.var-file }}
+        ACTION_INPUT_WITHOUT_STATE: ${{ inputs.without-state }}
         ACTION_INPUT_WORKSPACE: ${{ inputs.workspace }}
+        ACTION_INPUT_YES: ${{ inputs.yes }}
         # end generated variables

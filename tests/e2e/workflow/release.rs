@@ -10,7 +10,7 @@ use crate::support::github::FakeGitHub;
 use crate::support::sandbox::{Run, Sandbox, project_root};
 
 /// Of the example's zip.
-const GOLDEN: &str = "70a3c9ad350a27b305f0d9162c4183ead673dc90735d97d84e30207f22b478ec";
+const GOLDEN: &str = "8c35860bc31b531912ac021aeaa04f12390b634e73ed646cdbb134b664b7d029";
 
 const PLAN: &str = r#"{"format_version": "1.2", "planned_values": {}, "resource_changes": [
     {"address": "terraform_data.a", "mode": "managed", "type": "terraform_data", "name": "a",
