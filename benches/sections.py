@@ -1,0 +1,209 @@
+"""What is measured. Each section gets an empty folder and prints Markdown."""
+
+import json
+import os
+import re
+import shutil
+import statistics
+
+from harness import INPUTS, Timing, megabytes, table
+
+CLEAN = "rm -rf .lambdaseal"
+HANDLER = "def handler(event, context):\n    return {}\n"
+ZIPFILE = "python3 -c 'import shutil, sys; shutil.make_archive(sys.argv[1], \"zip\")'"
+
+
+def trees(bench, folder):
+    """One cold package of each input, beside the peers."""
+    times, sizes, against_zip = [], [], []
+    for name in ["py-api", "py-data", "node", "binary"]:
+        tree, out = bench.tree(name), folder / "peer.zip"
+        files = [path.stat().st_size for path in tree.rglob("*") if path.is_file()]
+        package = f"{bench.binary} package {tree} --name {name} --build none"
+        ours = bench.time(package, folder, CLEAN)
+        size = next(folder.glob(".lambdaseal/store/*/*.zip")).stat().st_size
+        zipped = bench.time(f"zip -qrX {out} .", tree, f"rm -f {out}")
+        zip_size = out.stat().st_size
+        seven = bench.time(f"7z a -tzip -mx=3 -mmt=on -bso0 {out} .", tree, f"rm -f {out}")
+        python = bench.time(f"{ZIPFILE} {folder}/peer", tree, f"rm -f {out}", runs=1)
+        peers = [f"{peer} ({peer.seconds / ours.seconds:.1f}×)" for peer in (zipped, seven, python)]
+        times.append([name, ours, *peers])
+        unzipped = [f"{len(files):,}", megabytes(sum(files))]
+        sizes.append([name, *unzipped, megabytes(size), f"{size / zip_size - 1:+.1%}", ours.memory])
+        against_zip.append(zipped.seconds / ours.seconds)
+    table(["Input", "lambdaseal", "`zip -qrX`", "`7z -mx=3`", "Python `zipfile`"], times)
+    table(["Input", "Files", "Unzipped", "Zip", "Against `zip`", "Peak memory"], sizes)
+    mean = statistics.geometric_mean(against_zip[:3])
+    print(f"Geometric mean of the three trees against `zip`: {mean:.1f}×")
+
+
+def write_functions(folder, count, requirements=None):
+    config = '[defaults]\nruntime = "python3.13"\nhandler = "app.handler"\n'
+    for number in range(count):
+        source = folder / f"f{number}"
+        source.mkdir(parents=True)
+        (source / "app.py").write_text(HANDLER.format(number))
+        if requirements:
+            shutil.copy(INPUTS / requirements, source / "requirements.txt")
+        config += f'[functions.f{number}]\nsource = "f{number}"\n'
+    (folder / "lambdaseal.toml").write_text(config)
+
+
+def count_installs(bench, folder, command):
+    """Runs the command with a `uv` that logs its arguments."""
+    (folder / "shim").mkdir()
+    shim = folder / "shim/uv"
+    shim.write_text(f'#!/bin/sh\necho "$*" >>{folder}/uv.log\nexec {bench.tools}/uv "$@"\n')
+    shim.chmod(0o755)
+    bench.shell(f"PATH={shim.parent}:$PATH {command}", folder)
+    return len(re.findall(r"pip (install|sync)", (folder / "uv.log").read_text()))
+
+
+def monorepo(bench, folder):
+    """100 functions with the py-api requirements. Our times include the install."""
+    write_functions(folder, 100, "py-api.txt")
+    package = f"{bench.binary} package"
+    installs = count_installs(bench, folder, package)
+    local = bench.time(package, folder, CLEAN)
+
+    each = f"zip -qrX {folder}/peer.zip . {folder}/f$n/app.py; rm {folder}/peer.zip"
+    loop = f"sh -ec 'for n in $(seq 0 {bench.zips - 1}); do {each}; done'"
+    zips = Timing(bench.median(loop, bench.tree("py-api"), "true", 1) * 100 / bench.zips, 0)
+    scaled = "" if bench.zips == 100 else f", scaled from {bench.zips}"
+
+    with bench.minio(folder) as requests:
+        upload = f"{package} --bucket bench"
+        empty = "aws s3 rm --quiet --recursive s3://bench"
+        first = bench.time(upload, folder, empty, runs=1)
+        again = bench.time(upload, folder, CLEAN)
+        before = requests()
+        bench.shell(upload, folder)
+        made = requests() - before
+
+    def row(label, timing):
+        return [label, timing, f"{zips.seconds / timing.seconds:.0f}×", timing.memory]
+
+    rows = [
+        [f"A `zip` for each, already installed{scaled}", zips, "1×", "-"],
+        row("Into the local store", local),
+        row("Into MinIO, on the same cores", first),
+        row("All already in MinIO", again),
+    ]
+    table(["100 functions", "Time", "Against `zip`", "Peak memory"], rows)
+    made = ", ".join(f"{count} {name}" for name, count in made.items())
+    print(f"Installs: {installs}. Requests when all are stored: {made}.")
+
+
+def scale(bench, folder):
+    """100 and 1,000 small functions, as a step of a workflow."""
+    rows, base = [], None
+    for count in [100, 1000]:
+        project = folder / str(count)
+        write_functions(project, count)
+        step = "env GITHUB_ACTIONS=true GITHUB_OUTPUT=output GITHUB_STEP_SUMMARY=summary"
+        reset = f"sh -c '{CLEAN}; : >output; : >summary'"
+        timing = bench.time(f"{step} {bench.binary} package", project, reset)
+        base = base or timing
+        written = [f"{(project / name).stat().st_size:,} B" for name in ("output", "summary")]
+        ratio = f"{timing.seconds / base.seconds:.1f}×"
+        rows.append([f"{count:,}", timing, ratio, timing.memory, *written])
+    table(["Functions", "Time", "Against 100", "Peak memory", "Outputs", "Summary"], rows)
+
+
+def plan_of(count):
+    """A plan in which every function gets a new setting, with a secret beside it."""
+
+    def values(number, level):
+        name = f"function-{number}"
+        variables = {"LOG_LEVEL": level, "TABLE": f"table-{number}", "TOKEN": f"s3cr3t-{number}-x"}
+        return {
+            "arn": f"arn:aws:lambda:us-east-1:111122223333:function:{name}",
+            "environment": [{"variables": variables}],
+            "function_name": name,
+            "handler": "app.handler",
+            "id": name,
+            "memory_size": 128,
+            "role": f"arn:aws:iam::111122223333:role/{name}",
+            "runtime": "python3.13",
+            "tags": {"team": "orders", "service": name},
+            "timeout": 30,
+        }
+
+    marks = {"environment": [{"variables": {"TOKEN": True}}], "tags": {}}
+    changes, before, after = [], [], []
+    for number in range(count):
+        identity = {
+            "address": f"aws_lambda_function.all[{number}]",
+            "mode": "managed",
+            "type": "aws_lambda_function",
+            "name": "all",
+            "index": number,
+            "provider_name": "registry.terraform.io/hashicorp/aws",
+        }
+        old, new = values(number, "info"), values(number, "debug")
+        change = {"actions": ["update"], "before": old, "after": new, "after_unknown": {}}
+        change |= {"before_sensitive": marks, "after_sensitive": marks}
+        changes.append(identity | {"change": change})
+        before.append(identity | {"values": old, "sensitive_values": marks})
+        after.append(identity | {"values": new, "sensitive_values": marks})
+    return {
+        "format_version": "1.2",
+        "terraform_version": "1.15.5",
+        "planned_values": {"root_module": {"resources": after}},
+        "resource_changes": changes,
+        "prior_state": {"format_version": "1.0", "values": {"root_module": {"resources": before}}},
+        "configuration": {"root_module": {}},
+        "applyable": True,
+        "complete": True,
+        "errored": False,
+    }
+
+
+def plans(bench, folder):
+    """Rendering and the gate, on 1,000 and 10,000 changed resources."""
+    rows, base = [], {}
+    for count in [1000, 10000]:
+        plan = folder / "plan.json"
+        plan.write_text(json.dumps(plan_of(count), separators=(",", ":")))
+        size = plan.stat().st_size
+        recorded = json.loads(bench.shell(f"{bench.binary} comment plan.json --json", folder))
+        for command, flags in [("comment", ""), ("verify", f"--plan-id {recorded['plan_id']}")]:
+            timing = bench.time(f"{bench.binary} {command} plan.json --dry-run {flags}", folder)
+            ratio = f"{timing.seconds / base.setdefault(command, timing).seconds:.1f}×"
+            memory = f"{timing.memory} ({timing.mebibytes * 2**20 / size:.1f}× the plan)"
+            label = f"`{command} --dry-run`"
+            rows.append([label, f"{count:,}", megabytes(size), timing, ratio, memory])
+    table(["Command", "Changes", "Plan", "Time", "Against 1,000", "Peak memory"], sorted(rows))
+
+
+def tiny(bench, folder):
+    """One file into the local store, and what it asks of the system."""
+    (folder / "app.py").write_text(HANDLER.format(0))
+    package = f"{bench.binary} package app.py --runtime python3.13 --handler app.handler"
+    timing = bench.time(package, folder, CLEAN, runs=bench.runs * 10)
+    bench.shell(f"strace -f -o calls -e trace=%network,%file {package}", folder)
+    calls = (folder / "calls").read_text()
+    sockets = len(re.findall(r"\b(socket|connect)\(", calls))
+    lookups = len(re.findall(rf"\.aws/|/ssl/|\.pem|\.crt|{os.devnull}", calls))
+    header = ["Time", "Peak memory", "Sockets", "AWS settings and certificates opened"]
+    table(header, [[timing, timing.memory, sockets, lookups]])
+
+
+def pipeline(bench, folder):
+    """From requirements to a stored artifact, with warm download caches."""
+    write_functions(folder, 1, "py-api.txt")
+    wheels = "--python-version 3.13 --platform manylinux2014_x86_64 --only-binary :all:"
+    by_hand = (
+        f"sh -ec 'pip install -q --no-compile {wheels} -r f0/requirements.txt -t build; "
+        "cp f0/app.py build; cd build; zip -qrX ../peer.zip .; "
+        "aws s3 cp --quiet ../peer.zip s3://bench/peer.zip'"
+    )
+    reset = f"sh -c '{CLEAN} build peer.zip; aws s3 rm --quiet --recursive s3://bench'"
+    with bench.minio(folder):
+        ours = bench.time(f"{bench.binary} package --bucket bench", folder, reset)
+        theirs = bench.time(by_hand, folder, reset)
+    ratio = f"{theirs} ({theirs.seconds / ours.seconds:.1f}×)"
+    table(["Input", "lambdaseal", "`pip install -t`, `zip`, `aws s3 cp`"], [["py-api", ours, ratio]])
+
+
+SECTIONS = {run.__name__: run for run in [trees, monorepo, scale, plans, tiny, pipeline]}
