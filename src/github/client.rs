@@ -13,9 +13,14 @@ use serde_json::Value;
 use tokio::sync::OnceCell;
 
 use super::failure::{Failure, Outcome, answered};
-use super::{Context, retry};
+use super::{Context, retry, transport};
 use crate::error::{Context as _, Error, Result, causes};
 use crate::ui;
+
+const USER_AGENT: &str = concat!("lambdaseal/", env!("CARGO_PKG_VERSION"));
+
+/// The one version that every Enterprise Server release has.
+const API_VERSION: &str = "2022-11-28";
 
 const TIMEOUT_VARIABLE: &str = "LAMBDASEAL_GITHUB_TIMEOUT_SECONDS";
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
@@ -44,7 +49,7 @@ impl Client {
         let (Some(token), Some(repository)) = (&context.token, &context.repository) else {
             return Ok(None);
         };
-        check_url("GITHUB_API_URL", &context.api_url)?;
+        let api = check_url("GITHUB_API_URL", &context.api_url)?;
         check_url("GITHUB_GRAPHQL_URL", &context.graphql_url)?;
         let mut authorization = http::HeaderValue::try_from(format!("Bearer {}", token.expose()))
             .map_err(|_| {
@@ -52,13 +57,8 @@ impl Client {
                 .help("check the secret for a line break")
         })?;
         authorization.set_sensitive(true);
-        let transport = Octocrab::builder().build().map_err(|error| {
-            Error::new("cannot set up TLS for GitHub")
-                .detail(transport_fault(&error))
-                .help("install the system's CA certificates, or name a bundle in SSL_CERT_FILE")
-        })?;
         Ok(Some(Self {
-            transport,
+            transport: transport::to(&api)?,
             authorization,
             timeout: timeout()?,
             repository_url: format!("{}/repos/{repository}", context.api_url),
@@ -162,6 +162,8 @@ impl Client {
         let request = http::Request::builder()
             .method(method)
             .uri(url)
+            .header(header::USER_AGENT, USER_AGENT)
+            .header("x-github-api-version", API_VERSION)
             .header(header::ACCEPT, "application/vnd.github+json")
             .header(header::AUTHORIZATION, &self.authorization);
         let exchange = async {
@@ -230,9 +232,9 @@ fn transport_fault(error: &octocrab::Error) -> String {
     causes(std::error::Error::source(error).unwrap_or(error))
 }
 
-fn check_url(variable: &str, url: &str) -> Result<()> {
-    match url.parse::<Uri>().as_ref().map(Uri::scheme_str) {
-        Ok(Some("http" | "https")) => Ok(()),
+fn check_url(variable: &str, url: &str) -> Result<Uri> {
+    match url.parse::<Uri>() {
+        Ok(uri) if matches!(uri.scheme_str(), Some("http" | "https")) => Ok(uri),
         _ => Err(
             Error::usage(format!("{variable} is `{url}`, which is not a URL"))
                 .help("write it in full, such as `https://github.example.com/api/v3`"),

@@ -19,12 +19,9 @@ pub struct Context {
     pub repository: Option<String>,
     /// On `pull_request` this is a test merge; the head is in `pull`.
     pub sha: Option<String>,
-    /// Such as `refs/heads/main`.
-    pub git_ref: Option<String>,
     /// The branch that the change goes to: the base of a pull request or merge group, or the
     /// branch of a push, a manual run or a schedule.
     pub base_branch: Option<String>,
-    pub event_name: Option<String>,
     pub actor: Option<String>,
     pub run_id: Option<u64>,
     pub run_attempt: Option<u64>,
@@ -101,7 +98,6 @@ impl Context {
             repository: variable("GITHUB_REPOSITORY").map(repository).transpose()?,
             sha: variable("GITHUB_SHA"),
             base_branch: event.base_branch(git_ref.as_deref()),
-            event_name: variable("GITHUB_EVENT_NAME"),
             actor: variable("GITHUB_TRIGGERING_ACTOR").or_else(|| variable("GITHUB_ACTOR")),
             run_id: number("GITHUB_RUN_ID"),
             run_attempt: number("GITHUB_RUN_ATTEMPT"),
@@ -109,7 +105,6 @@ impl Context {
             queued_pull: git_ref.as_deref().and_then(queued_pull),
             graphql_url: url("GITHUB_GRAPHQL_URL").unwrap_or_else(|| graphql_of(&api_url)),
             token: token.map(Token),
-            git_ref,
             server_url,
             api_url,
         })

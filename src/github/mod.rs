@@ -11,6 +11,7 @@ mod notes;
 mod pulls;
 mod retry;
 mod runs;
+mod transport;
 
 pub use client::Client;
 pub use context::{Context, PullRef};

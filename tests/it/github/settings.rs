@@ -1,5 +1,9 @@
 //! Events, URLs, TLS and the runner's files.
 
+use std::io::{BufRead, BufReader, Write};
+use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::sync::mpsc::{Receiver, channel};
+
 use super::{HEAD, Job};
 use crate::support::github::{FakeGitHub, TOKEN};
 use crate::support::sandbox::{Run, binary};
@@ -88,6 +92,54 @@ async fn https_needs_a_trusted_certificate() {
     job.sandbox.set("SSL_CERT_FILE", front.ca_file.display());
     job.post("first").success();
     job.assert_only_comment_shows("first");
+}
+
+#[tokio::test]
+async fn https_goes_through_the_proxy_unless_the_host_is_exempt() {
+    let mut job = Job::start().await;
+    let front = TlsFront::start(&job.github.uri());
+    let (proxy, requests) = proxy_to(front.url.trim_start_matches("https://").to_owned());
+    job.sandbox.env.remove("GITHUB_GRAPHQL_URL");
+    job.sandbox
+        .set("GITHUB_API_URL", &front.url)
+        .set("SSL_CERT_FILE", front.ca_file.display());
+    job.sandbox
+        .set("HTTPS_PROXY", format!("http://user:word@{proxy}"));
+    job.sandbox.set("NO_PROXY", "127.0.0.1");
+    job.post("first").success();
+    let first = requests.try_iter().collect::<String>();
+    assert!(first.starts_with("CONNECT localhost:"), "{first}");
+    assert!(
+        first.contains("Basic dXNlcjp3b3Jk") && !first.contains(TOKEN),
+        "{first}"
+    );
+
+    job.sandbox.set("NO_PROXY", "127.0.0.1,localhost");
+    job.post("second").success();
+    job.assert_only_comment_shows("second");
+    assert_eq!(requests.try_iter().count(), 0);
+}
+
+/// A proxy that leads to one server, and reports the head of each request.
+fn proxy_to(server: String) -> (SocketAddr, Receiver<String>) {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = listener.local_addr().unwrap();
+    let (report, requests) = channel();
+    std::thread::spawn(move || {
+        for mut client in listener.incoming().flatten() {
+            let lines = BufReader::new(&client).lines().map(Result::unwrap);
+            report
+                .send(lines.take_while(|line| !line.is_empty()).collect())
+                .unwrap();
+            client.write_all(b"HTTP/1.1 200 OK\r\n\r\n").unwrap();
+            let server = TcpStream::connect(&server).unwrap();
+            let back = (server.try_clone().unwrap(), client.try_clone().unwrap());
+            for (mut from, mut to) in [(client, server), back] {
+                std::thread::spawn(move || std::io::copy(&mut from, &mut to));
+            }
+        }
+    });
+    (address, requests)
 }
 
 #[tokio::test]

@@ -206,7 +206,7 @@ fn a_script_beside_an_archive_is_pointed_out() {
     sandbox
         .run(&["init"])
         .success()
-        .says("`api`: a script builds it now");
+        .says("`api`: set `command` if its build script");
 }
 
 #[test]

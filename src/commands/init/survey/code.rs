@@ -126,9 +126,8 @@ pub fn function(
         .is_some_and(|path| tree.has(path) && !is_output(path))
     {
         function.source = written;
-        function.remark = has_script.then_some(
-            "a script builds it now: set `command` if that does more than install dependencies",
-        );
+        function.remark = has_script
+            .then_some("set `command` if its build script does more than install dependencies");
     } else {
         function.exclude.clear();
         infer_source(
@@ -270,5 +269,5 @@ fn infer_source(function: &mut Function, handlers: &[Found], hints: &[PathBuf], 
     };
     function.main = found.function.main.clone();
     function.missing = function.missing.or(found.function.missing);
-    function.remark = Some("the source is inferred: check it");
+    function.remark = Some("check the source, which is inferred");
 }

@@ -124,7 +124,7 @@ fn declared_in<'a>(tree: &Tree, file: &'a Path) -> Option<Found<'a>> {
         runtime: Some(language.runtime.into()),
         handler: Some(export.map_or("bootstrap".into(), |name| format!("{module}.{name}"))),
         main: (reach == 3 && extension == "rs").then(|| tree::stem(file).into()),
-        remark: Some("found in the code: check the runtime"),
+        remark: Some("check the runtime, which is a guess"),
         ..Function::default()
     };
     if TYPESCRIPT.contains(&extension) {
