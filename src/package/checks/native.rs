@@ -95,41 +95,52 @@ pub fn check(
             }
         }
     }
-    let fits = |found: &&Found| found.misfit.is_none();
-    let working: BTreeSet<_> = builds
-        .values()
-        .flatten()
-        .filter(fits)
-        .map(|f| package(f.path))
-        .collect();
+    let (certain, doubtful) = unloadable(&Vec::from_iter(builds.values().map(Vec::as_slice)));
+    let doubtful = describe(target, &doubtful).map(|fault| fault.fatal_if(false));
+    Ok(describe(target, &certain)
+        .into_iter()
+        .chain(doubtful)
+        .collect())
+}
 
-    let (mut certain, mut doubtful) = (Vec::new(), Vec::new());
-    for builds in builds
-        .values()
-        .filter(|builds| !builds.iter().any(|found| fits(&found)))
-    {
-        let Some(closest) = builds.iter().min_by_key(|found| &found.misfit) else {
-            continue;
-        };
-        let foreign = matches!(closest.misfit, Some(Misfit::Platform(_)));
-        let named = words(closest.path).any(|word| PLATFORM_WORDS.contains(&word));
-        let spare = closest.role == Role::Library && (foreign || named);
-        let prebuilt = foreign && named && closest.path.ends_with(".node");
-        if (spare || prebuilt) && working.contains(&package(closest.path)) {
-            continue;
-        }
-        // A package with builds for others and none for us usually has a slower way as well.
-        if (spare && named) || (prebuilt && builds.len() > 1) {
-            doubtful.push(closest);
-        } else {
-            certain.push(closest);
+/// Of binaries with no build that fits: those that will be loaded, and those that may be.
+fn unloadable<'a>(binaries: &[&'a [Found<'a>]]) -> (Vec<&'a Found<'a>>, Vec<&'a Found<'a>>) {
+    let mut working = BTreeSet::new();
+    let mut platforms = BTreeMap::<_, BTreeSet<_>>::new();
+    for found in binaries.iter().copied().flatten() {
+        match found.misfit {
+            None => _ = working.insert(package(found.path)),
+            Some(Misfit::Platform(name)) => {
+                _ = platforms
+                    .entry(package(found.path))
+                    .or_default()
+                    .insert(name)
+            }
+            Some(_) => {}
         }
     }
-    let certain = describe(target, &certain);
-    Ok(certain
-        .into_iter()
-        .chain(describe(target, &doubtful).map(|f| f.fatal_if(false)))
-        .collect())
+    let (mut certain, mut doubtful) = (Vec::new(), Vec::new());
+    let closest = binaries
+        .iter()
+        .filter_map(|builds| builds.iter().min_by_key(|found| &found.misfit));
+    for found in closest.filter(|found| found.misfit.is_some()) {
+        let package = package(found.path);
+        let foreign = matches!(found.misfit, Some(Misfit::Platform(_)));
+        let named = words(found.path).any(|word| PLATFORM_WORDS.contains(&word));
+        let spare = found.role == Role::Library && (foreign || named);
+        let prebuilt = foreign && named && found.role == Role::Module;
+        if (spare || prebuilt) && working.contains(&package) {
+            continue;
+        }
+        // A package with builds for several others and none for us usually has a slower way too.
+        let portable = platforms.get(&package).is_some_and(|names| names.len() > 1);
+        if (spare && named) || (prebuilt && portable) {
+            doubtful.push(found);
+        } else {
+            certain.push(found);
+        }
+    }
+    (certain, doubtful)
 }
 
 fn role(file: &File) -> Option<Role> {

@@ -186,6 +186,17 @@ fn prebuilds_for_many_platforms_but_not_ours_are_a_warning() {
 }
 
 #[test]
+fn a_pure_wheel_with_optional_binaries_for_several_platforms_is_not_refused() {
+    let binaries = [
+        ("debugger/speedups.cpython-310-darwin.so", macos()),
+        ("debugger/attach_linux_amd64.so", linux(X86_64)),
+    ];
+    with(PYTHON, &binaries).success().never_says("warning");
+    let arm = with(&format!("{PYTHON}\narchitecture = 'arm64'"), &binaries);
+    arm.success().says("warning: `api`: `debugger/");
+}
+
+#[test]
 fn a_layers_binaries_must_fit_the_function_that_uses_it() {
     let settings = "architecture = 'arm64'\nlayers = ['base']\n[layers.base]\nsource = 'base'";
     let sandbox = function(settings, &["app.py"]);
