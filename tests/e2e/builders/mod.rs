@@ -61,10 +61,15 @@ fn package_reproducibly(sandbox: &Sandbox) -> Value {
     std::fs::create_dir(&temporary).unwrap();
     elsewhere.set("TMPDIR", temporary.display());
     for (path, bytes) in &before {
-        elsewhere.write(&format!("deeper/{path}"), bytes);
+        elsewhere.write(&format!("a folder é/{path}"), bytes);
     }
     let artifacts = package(sandbox);
-    let other = ["package", "--json", "--config", "deeper/lambdaseal.toml"];
+    let other = [
+        "package",
+        "--json",
+        "--config",
+        "a folder é/lambdaseal.toml",
+    ];
     let again = elsewhere.run(&other).success().json();
     for (name, artifact) in artifacts.as_object().unwrap() {
         assert_eq!(

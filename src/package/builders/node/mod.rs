@@ -19,11 +19,14 @@ use crate::error::{Context as _, Result};
 use flatten::{Package, Placement};
 use install::Stage;
 
+/// Each package's path in the zip, and where it was installed.
+type Places = Vec<(PathBuf, PathBuf)>;
+
 #[derive(Default)]
 pub struct Installer {
     stages: Memo<(String, Architecture), Result<Arc<Stage>>>,
     /// By what is placed where, and by whether install scripts run.
-    trees: Memo<(Vec<(PathBuf, PathBuf)>, bool), Result<PathBuf>>,
+    trees: Memo<(Places, bool), Result<PathBuf>>,
     warnings: Warnings,
 }
 
