@@ -10,7 +10,6 @@ mod placeholders;
 mod secrets;
 
 use std::collections::BTreeMap;
-use std::io::Read as _;
 use std::os::unix::fs::PermissionsExt as _;
 
 use crate::support::sandbox::{Run, Sandbox};
@@ -35,16 +34,7 @@ fn package(sandbox: &Sandbox) -> Run {
 /// The entries of an artifact that a run built.
 #[track_caller]
 fn zipped(run: &Run, name: &str) -> BTreeMap<String, String> {
-    let result = run.json();
-    let file = std::fs::File::open(result["artifacts"][name]["path"].as_str().unwrap());
-    let mut zip = zip::ZipArchive::new(file.unwrap()).unwrap();
-    let entries = (0..zip.len()).map(|index| {
-        let (mut entry, mut bytes) = (zip.by_index(index).unwrap(), Vec::new());
-        entry.read_to_end(&mut bytes).unwrap();
-        let path = String::from_utf8_lossy(entry.name_raw()).into_owned();
-        (path, String::from_utf8_lossy(&bytes).into_owned())
-    });
-    entries.filter(|(path, _)| !path.ends_with('/')).collect()
+    crate::package::unzip(&run.json()["artifacts"][name])
 }
 
 #[track_caller]
