@@ -165,3 +165,50 @@ impl StackFlags {
         Ok(stack)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use clap::{Args, FromArgMatches};
+
+    use super::*;
+
+    const CONFIG: &str = "[stacks.app]\ndir = 'app'\nafter = ['net']\nvars = { a = 1, b = 2 }\n\
+                          [stacks.net]\ndir = 'net'";
+
+    fn select(config: &str, args: &str) -> Result<Vec<Stack>> {
+        let project = config::from_text("/project/lambdaseal.toml".as_ref(), config.into())?;
+        let parser = StackFlags::augment_args(clap::Command::new("test").no_binary_name(true));
+        let matches = parser
+            .try_get_matches_from(args.split_whitespace())
+            .unwrap();
+        StackFlags::from_arg_matches(&matches)
+            .unwrap()
+            .select(&project)
+    }
+
+    #[test]
+    fn stacks_are_chosen_by_name_or_by_folder() {
+        for (config, args, expected) in [
+            (CONFIG, "", "net app"),
+            (CONFIG, "--stack app,net", "net app"),
+            (CONFIG, "--stack-dir /project/app/", "app"),
+            (CONFIG, "--stack-dir /project/a/b --workspace eu", "a-b-eu"),
+            ("", "", "default"),
+            ("", "--stack label", "label"),
+        ] {
+            let stacks = select(config, args).unwrap();
+            let names = stacks.iter().map(|stack| stack.name.as_str());
+            assert!(names.eq(expected.split(' ')), "{args}");
+        }
+        let error = select(CONFIG, "--stack ap").unwrap_err().to_string();
+        assert!(error.contains("did you mean `app`?"), "{error}");
+    }
+
+    #[test]
+    fn a_flag_beats_the_file_and_a_bad_variable_is_not_echoed() {
+        let stacks = select(CONFIG, "--stack app --var b=x=y").unwrap();
+        assert!(stacks[0].vars.values().eq(["1", "x=y"]));
+        let error = select(CONFIG, "--var hunter2").unwrap_err().to_string();
+        assert!(!error.contains("hunter2"), "{error}");
+    }
+}
