@@ -1,1 +1,11 @@
-//! Tests of recovery.
+//! Interrupted applies and drift, with real Terraform against moto.
+
+mod adoption;
+mod drift;
+mod locks;
+mod matrix;
+mod proxy;
+mod rescue;
+mod shop;
+mod tools;
+mod world;
