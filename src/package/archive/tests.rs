@@ -49,9 +49,7 @@ fn sample(length: usize, noise: usize) -> Vec<u8> {
             .wrapping_add(1);
         state >> 33
     });
-    let words = numbers
-        .clone()
-        .map(|n| format!("word{} ", n % (n % 900 + 1)));
+    let words = numbers.map(|n| format!("word{} ", n % (n % 900 + 1)));
     let text = words.flat_map(String::into_bytes).take(length);
     text.chain(numbers.map(|n| n as u8).take(noise)).collect()
 }
