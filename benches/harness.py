@@ -13,6 +13,7 @@ import tempfile
 import time
 import urllib.request
 from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -28,18 +29,18 @@ class Timing:
     seconds: float
     mebibytes: float
 
-    def __str__(self):
+    def __str__(self) -> str:
         milliseconds = self.seconds * 1000
         return f"{milliseconds:.1f} ms" if milliseconds < 20 else f"{milliseconds:,.0f} ms"
 
     @property
-    def memory(self):
+    def memory(self) -> str:
         return f"{self.mebibytes:.0f} MiB"
 
 
 class Bench:
-    def __init__(self, binary, tools, work, runs, zips):
-        self.binary, self.tools, self.work = binary, Path(tools), work
+    def __init__(self, binary: Path, tools: Path, work: Path, runs: int, zips: int) -> None:
+        self.binary, self.tools, self.work = binary, tools, work
         self.runs, self.zips = runs, zips
         work.mkdir(parents=True, exist_ok=True)
         foreign = ("AWS_", "GITHUB_", "LAMBDASEAL_")
@@ -51,27 +52,28 @@ class Bench:
             "AWS_CONFIG_FILE": os.devnull,
             "AWS_ENDPOINT_URL": NOWHERE,
             "AWS_EC2_METADATA_DISABLED": "true",
+            "CHECKPOINT_DISABLE": "1",
             "GITHUB_API_URL": NOWHERE,
         }
 
-    def describe_machine(self):
+    def describe_machine(self) -> None:
         model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
         cores = len(os.sched_getaffinity(0))
         cpu = model[1] if model else os.uname().machine
         print(f"{cpu}, {cores} cores, load {os.getloadavg()[0]:.1f}; medians of {self.runs} runs")
 
     @contextlib.contextmanager
-    def scratch(self):
+    def scratch(self) -> Iterator[Path]:
         with tempfile.TemporaryDirectory(dir=self.work) as folder:
             yield Path(folder)
 
-    def shell(self, command, cwd):
+    def shell(self, command: str, cwd: Path) -> str:
         done = subprocess.run(command, shell=True, cwd=cwd, env=self.env, capture_output=True)
         if done.returncode:
             sys.exit(f"`{command}` failed:\n{done.stderr.decode()}")
         return done.stdout.decode()
 
-    def time(self, command, cwd, prepare="true", runs=None):
+    def time(self, command: str, cwd: Path, prepare: str = "true", runs: int = 0) -> Timing:
         """One run for peak memory, which also warms the caches, then hyperfine's median."""
         with self.scratch() as folder:
             self.shell(prepare, cwd)
@@ -79,7 +81,7 @@ class Bench:
             seconds = self.median(command, cwd, prepare, runs or self.runs)
             return Timing(seconds, int((folder / "peak").read_text()) / 1024)
 
-    def median(self, command, cwd, prepare, runs):
+    def median(self, command: str, cwd: Path, prepare: str, runs: int) -> float:
         with self.scratch() as folder:
             report = folder / "report.json"
             options = ["-N", "--style", "none", "--runs", str(runs), "--export-json", report]
@@ -87,7 +89,7 @@ class Bench:
             subprocess.run(hyperfine, cwd=cwd, env=self.env, check=True, stderr=subprocess.DEVNULL)
             return json.loads(report.read_text())["results"][0]["median"]
 
-    def tree(self, name):
+    def tree(self, name: str) -> Path:
         """A pinned input, built once for each state of the pins."""
         pins = [*sorted(INPUTS.rglob("*.*")), PROJECT / "tests/e2e/install"]
         state = hashlib.sha256(b"".join(pin.read_bytes() for pin in pins)).hexdigest()[:12]
@@ -108,7 +110,7 @@ class Bench:
         return tree
 
     @contextlib.contextmanager
-    def minio(self, folder):
+    def minio(self, folder: Path) -> Iterator[Callable[[], Counter[str]]]:
         """MinIO on loopback with the bucket `bench`. Yields a counter of its requests by name."""
         with socket.create_server(("127.0.0.1", 0)) as free:
             address = f"127.0.0.1:{free.getsockname()[1]}"
@@ -121,14 +123,14 @@ class Bench:
             "MINIO_PROMETHEUS_AUTH_TYPE": "public",
         }
         command = [self.tools / "minio", "server", "--address", address, folder / "minio"]
-        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        server = subprocess.Popen(command, env=settings, **quiet)
+        quiet = subprocess.DEVNULL
+        server = subprocess.Popen(command, env=settings, stdout=quiet, stderr=quiet)
         direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
-        def get(path):
+        def get(path: str) -> str:
             return direct.open(f"http://{address}/minio/{path}", timeout=10).read().decode()
 
-        def requests():
+        def requests() -> Counter[str]:
             pattern = r'minio_api_requests_total\{name="(\w+)".*\} (\d+)'
             found = re.findall(pattern, get("metrics/v3/api/requests"))
             return Counter({name: int(count) for name, count in found})
@@ -148,11 +150,11 @@ class Bench:
             server.wait()
 
 
-def table(header, rows):
+def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
     for cells in [header, ["---"] * len(header), *rows]:
         print(f"| {' | '.join(map(str, cells))} |")
     print(flush=True)
 
 
-def megabytes(size):
+def megabytes(size: int) -> str:
     return f"{size / 1e6:.1f} MB"

@@ -5,15 +5,30 @@ import os
 import re
 import shutil
 import statistics
+from pathlib import Path
 
-from harness import INPUTS, Timing, megabytes, table
+from harness import INPUTS, Bench, Timing, megabytes, table
 
 CLEAN = "rm -rf .lambdaseal"
 HANDLER = "def handler(event, context):\n    return {}\n"
 ZIPFILE = "python3 -c 'import shutil, sys; shutil.make_archive(sys.argv[1], \"zip\")'"
+ARCHIVE_FILE = """
+data "archive_file" "peer" {{
+  type        = "zip"
+  source_dir  = "{}"
+  output_path = "peer.zip"
+}}
+"""
 
 
-def trees(bench, folder):
+def archive_file(bench: Bench, folder: Path, tree: Path) -> Timing:
+    """A whole plan of a configuration that only zips the tree."""
+    (folder / "main.tf").write_text(ARCHIVE_FILE.format(tree))
+    bench.shell(f"terraform init -plugin-dir {bench.tools.parent}/plugins", folder)
+    return bench.time("terraform plan", folder, "rm -f peer.zip", runs=1)
+
+
+def trees(bench: Bench, folder: Path) -> None:
     """One cold package of each input, beside the peers."""
     times, sizes, against_zip = [], [], []
     for name in ["py-api", "py-data", "node", "binary"]:
@@ -26,18 +41,19 @@ def trees(bench, folder):
         zip_size = out.stat().st_size
         seven = bench.time(f"7z a -tzip -mx=3 -mmt=on -bso0 {out} .", tree, f"rm -f {out}")
         python = bench.time(f"{ZIPFILE} {folder}/peer", tree, f"rm -f {out}", runs=1)
-        peers = [f"{peer} ({peer.seconds / ours.seconds:.1f}×)" for peer in (zipped, seven, python)]
-        times.append([name, ours, *peers])
+        peers = [zipped, seven, python, archive_file(bench, folder, tree)]
+        times.append([name, ours, *(f"{p} ({p.seconds / ours.seconds:.1f}×)" for p in peers)])
         unzipped = [f"{len(files):,}", megabytes(sum(files))]
         sizes.append([name, *unzipped, megabytes(size), f"{size / zip_size - 1:+.1%}", ours.memory])
         against_zip.append(zipped.seconds / ours.seconds)
-    table(["Input", "lambdaseal", "`zip -qrX`", "`7z -mx=3`", "Python `zipfile`"], times)
+    names = ["`zip -qrX`", "`7z -mx=3`", "Python `zipfile`", "`archive_file`"]
+    table(["Input", "lambdaseal", *names], times)
     table(["Input", "Files", "Unzipped", "Zip", "Against `zip`", "Peak memory"], sizes)
     mean = statistics.geometric_mean(against_zip[:3])
     print(f"Geometric mean of the three trees against `zip`: {mean:.1f}×")
 
 
-def write_functions(folder, count, requirements=None):
+def write_functions(folder: Path, count: int, requirements: str | None = None) -> None:
     config = '[defaults]\nruntime = "python3.13"\nhandler = "app.handler"\n'
     for number in range(count):
         source = folder / f"f{number}"
@@ -49,7 +65,7 @@ def write_functions(folder, count, requirements=None):
     (folder / "lambdaseal.toml").write_text(config)
 
 
-def count_installs(bench, folder, command):
+def count_installs(bench: Bench, folder: Path, command: str) -> int:
     """Runs the command with a `uv` that logs its arguments."""
     (folder / "shim").mkdir()
     shim = folder / "shim/uv"
@@ -59,7 +75,7 @@ def count_installs(bench, folder, command):
     return len(re.findall(r"pip (install|sync)", (folder / "uv.log").read_text()))
 
 
-def monorepo(bench, folder):
+def monorepo(bench: Bench, folder: Path) -> None:
     """100 functions with the py-api requirements. Our times include the install."""
     write_functions(folder, 100, "py-api.txt")
     package = f"{bench.binary} package"
@@ -80,7 +96,7 @@ def monorepo(bench, folder):
         bench.shell(upload, folder)
         made = requests() - before
 
-    def row(label, timing):
+    def row(label: str, timing: Timing) -> list[object]:
         return [label, timing, f"{zips.seconds / timing.seconds:.0f}×", timing.memory]
 
     rows = [
@@ -94,7 +110,7 @@ def monorepo(bench, folder):
     print(f"Installs: {installs}. Requests when all are stored: {made}.")
 
 
-def scale(bench, folder):
+def scale(bench: Bench, folder: Path) -> None:
     """100 and 1,000 small functions, as a step of a workflow."""
     rows, base = [], None
     for count in [100, 1000]:
@@ -110,10 +126,10 @@ def scale(bench, folder):
     table(["Functions", "Time", "Against 100", "Peak memory", "Outputs", "Summary"], rows)
 
 
-def plan_of(count):
+def plan_of(count: int) -> dict[str, object]:
     """A plan in which every function gets a new setting, with a secret beside it."""
 
-    def values(number, level):
+    def values(number: int, level: str) -> dict[str, object]:
         name = f"function-{number}"
         variables = {"LOG_LEVEL": level, "TABLE": f"table-{number}", "TOKEN": f"s3cr3t-{number}-x"}
         return {
@@ -159,7 +175,7 @@ def plan_of(count):
     }
 
 
-def plans(bench, folder):
+def plans(bench: Bench, folder: Path) -> None:
     """Rendering and the gate, on 1,000 and 10,000 changed resources."""
     rows, base = [], {}
     for count in [1000, 10000]:
@@ -176,7 +192,7 @@ def plans(bench, folder):
     table(["Command", "Changes", "Plan", "Time", "Against 1,000", "Peak memory"], sorted(rows))
 
 
-def tiny(bench, folder):
+def tiny(bench: Bench, folder: Path) -> None:
     """One file into the local store, and what it asks of the system."""
     (folder / "app.py").write_text(HANDLER.format(0))
     package = f"{bench.binary} package app.py --runtime python3.13 --handler app.handler"
@@ -189,7 +205,7 @@ def tiny(bench, folder):
     table(header, [[timing, timing.memory, sockets, lookups]])
 
 
-def pipeline(bench, folder):
+def pipeline(bench: Bench, folder: Path) -> None:
     """From requirements to a stored artifact, with warm download caches."""
     write_functions(folder, 1, "py-api.txt")
     wheels = "--python-version 3.13 --platform manylinux2014_x86_64 --only-binary :all:"
@@ -203,7 +219,9 @@ def pipeline(bench, folder):
         ours = bench.time(f"{bench.binary} package --bucket bench", folder, reset)
         theirs = bench.time(by_hand, folder, reset)
     ratio = f"{theirs} ({theirs.seconds / ours.seconds:.1f}×)"
-    table(["Input", "lambdaseal", "`pip install -t`, `zip`, `aws s3 cp`"], [["py-api", ours, ratio]])
+    table(
+        ["Input", "lambdaseal", "`pip install -t`, `zip`, `aws s3 cp`"], [["py-api", ours, ratio]]
+    )
 
 
 SECTIONS = {run.__name__: run for run in [trees, monorepo, scale, plans, tiny, pipeline]}
