@@ -16,23 +16,45 @@ struct Process {
     name: String,
 }
 
-pub fn send(group: i32) {
-    let engines = engines(&processes(), group);
-    for id in &engines {
-        let _ = kill(Pid::from_raw(*id), Signal::SIGINT);
+/// The interrupts that one process group has had.
+pub struct Interrupts {
+    group: i32,
+    /// The Terraforms that have had theirs, or the group's id if it had none to give one to.
+    sent: Vec<i32>,
+}
+
+impl Interrupts {
+    pub fn new(group: i32) -> Self {
+        let sent = Vec::new();
+        Self { group, sent }
     }
-    if engines.is_empty() {
-        let _ = killpg(Pid::from_raw(group), Signal::SIGINT);
+
+    /// Call it again and again: Terragrunt may go on from one Terraform command to the next.
+    pub fn send(&mut self) {
+        if self.sent.contains(&self.group) {
+            return;
+        }
+        for id in engines(&processes(), self.group, &self.sent) {
+            let _ = kill(Pid::from_raw(id), Signal::SIGINT);
+            self.sent.push(id);
+        }
+        if self.sent.is_empty() {
+            let _ = killpg(Pid::from_raw(self.group), Signal::SIGINT);
+            self.sent.push(self.group);
+        }
     }
 }
 
-fn engines(all: &[Process], group: i32) -> Vec<i32> {
+fn engines(all: &[Process], group: i32, sent: &[i32]) -> Vec<i32> {
     let named = || {
         let members = all.iter().filter(|process| process.group == group);
         members.filter(|process| ENGINES.contains(&process.name.as_str()))
     };
     let is_shim = |id: i32| named().any(|child| child.parent == id);
-    let ids = named().map(|process| process.id);
+    // Until it runs another program, a fork has its parent's name.
+    let is_new =
+        |process: &&Process| !sent.contains(&process.id) && !sent.contains(&process.parent);
+    let ids = named().filter(is_new).map(|process| process.id);
     ids.filter(|id| !is_shim(*id)).collect()
 }
 
@@ -93,6 +115,7 @@ mod tests {
             group,
             name: name.to_owned(),
         });
-        assert_eq!(engines(&all, 10), [13]);
+        assert_eq!(engines(&all, 10, &[]), [13]);
+        assert_eq!(engines(&all, 10, &[13]), [0; 0]);
     }
 }

@@ -7,13 +7,16 @@ use tokio::io::{AsyncBufReadExt as _, AsyncRead, BufReader};
 use tokio::process::Command;
 use tokio::sync::{mpsc, watch};
 
+use super::cancel;
+use super::interrupt::Interrupts;
 use super::watchdog::Watchdog;
-use super::{cancel, interrupt};
 use crate::error::{Context as _, Error, Result};
 
 /// How long to wait for more output once the command has ended. Something that a hook left
 /// running may keep the pipes open for ever.
 const DRAIN: Duration = Duration::from_secs(2);
+/// Between looks for a Terraform that has not had its interrupt.
+const LOOK_AGAIN: Duration = Duration::from_millis(200);
 const STDERR_LINES_KEPT: usize = 400;
 
 /// What the caller wants of a running command.
@@ -76,7 +79,9 @@ pub async fn run(
     };
 
     let mut watchdog = Some(watchdog);
-    let mut interrupted = false;
+    let (mut interrupted, mut interrupts) = (false, Interrupts::new(group));
+    let mut looks = tokio::time::interval(LOOK_AGAIN);
+    looks.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
     let status = loop {
         tokio::select! {
             biased;
@@ -84,11 +89,9 @@ pub async fn run(
                 interrupted = true;
                 watchdog = None;
             }
-            () = stop_wanted(orders.clone()), if !interrupted => {
-                interrupted = true;
-                interrupt::send(group);
-            }
+            () = stop_wanted(orders.clone()), if !interrupted => interrupted = true,
             status = child.wait() => break status,
+            _ = looks.tick(), if interrupted && watchdog.is_some() => interrupts.send(),
             Some(line) = lines.recv() => take(line),
         }
     };

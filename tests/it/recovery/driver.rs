@@ -177,3 +177,23 @@ fn neither_terraform_nor_its_private_plan_file_outlives_a_kill() {
     let stat = || std::fs::read_to_string(format!("/proc/{id}/stat"));
     eventually(|| !folder.exists() && !stat().is_ok_and(|stat| !stat.contains(") Z ")));
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_terraform_that_terragrunt_starts_after_the_interrupt_gets_one_too() {
+    let sandbox = under_terragrunt();
+    let with_own_init = TERRAGRUNT.replace(
+        "shift 2\n",
+        "shift 2\n[ \"$1\" = apply ] && terraform own-init\n",
+    );
+    install(&sandbox, "terragrunt", &with_own_init);
+    let wait = "trap 'exit 0' INT; echo yes >\"$OUTSIDE/ready\"; while :; do sleep 0.05; done";
+    on(&sandbox, "own-init", wait);
+    on(&sandbox, "apply", "while :; do sleep 0.05; done");
+    let apply = std::cell::RefCell::new(start_apply(&sandbox, &plan(&sandbox)));
+    kill(Pid::from_raw(apply.borrow().id() as i32), Signal::SIGINT).unwrap();
+    eventually(|| apply.borrow_mut().try_wait().unwrap().is_some());
+    let ended = Run::from(apply.into_inner().wait_with_output().unwrap());
+    ended.exits(1).says("It was interrupted");
+    assert_eq!(outside(&sandbox, "signals"), "");
+}
