@@ -5,10 +5,18 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use crate::review::record::Patterns;
-use crate::terraform::plan::{Action, Plan, ResourceChange};
+use crate::terraform::plan::{Action, Change, Plan, ResourceChange};
 
 /// What the provider reads back of a function's code, in those versions that do.
 const CODE_HASHES: [&str; 2] = ["code_sha256", "source_code_hash"];
+/// What else it reads back once new code is deployed.
+const CODE_STAMPS: [&str; 5] = [
+    "last_modified",
+    "qualified_arn",
+    "qualified_invoke_arn",
+    "source_code_size",
+    "version",
+];
 
 /// Addresses, by why the plan changes them.
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -24,25 +32,35 @@ pub fn causes(plan: &Plan, ignore: &[String], placeholders: &[&str]) -> Causes {
     let drifts: BTreeMap<_, _> = drifts.map(|drift| (&drift.address, drift)).collect();
     let (mut causes, mut knock_on) = (Causes::default(), Vec::new());
     let mut any_ignored = false;
+    let is_placeholder = |change: &ResourceChange| {
+        let key = change.change.after.value()["s3_key"].take();
+        key.as_str().is_some_and(|key| placeholders.contains(&key))
+    };
+    let (mut over_placeholders, mut deploys) = (Vec::new(), Vec::new());
+    for drift in &plan.resource_drift {
+        if is_placeholder(drift) {
+            over_placeholders.extend(traces_of_a_deploy(drift));
+        }
+        deploys.extend(traces_of_a_deploy(drift));
+    }
     for change in plan.effective().filter(|change| change.mode != "data") {
         let address = change.address.clone();
-        let key = change.change.after.value()["s3_key"].take();
-        let is_placeholder = key.as_str().is_some_and(|key| placeholders.contains(&key));
-        let is_ignored = |path: &str| {
-            ignore.cover(&format!("{address}{path}"))
-                || (is_placeholder && CODE_HASHES.contains(&&path[1..]))
+        let is_placeholder = is_placeholder(change);
+        let is_ignored = |difference: &Difference| {
+            ignore.cover(&format!("{address}{}", difference.path))
+                || (is_placeholder && difference.is_in(&CODE_HASHES))
+                || difference.echoes(&over_placeholders)
         };
-        let (ignored, paths): (Vec<_>, Vec<_>) = differences(change)
+        let (ignored, paths): (Vec<_>, Vec<_>) = differences(&change.change)
             .into_iter()
-            .partition(|d| is_ignored(&d.path));
-        let known: Vec<_> = paths.iter().filter(|difference| difference.known).collect();
+            .partition(is_ignored);
+        let known: Vec<_> = paths.iter().filter(|one| one.values.is_some()).collect();
         let is_edit = change.action() == Action::Update || change.action().replaces();
         let drift = drifts.get(&change.address);
-        let drifted = drift.map(|drift| differences(drift)).unwrap_or_default();
+        let drifted = drift.map_or(Vec::new(), |drift| differences(&drift.change));
         let undoes_drift = known.iter().any(|ours| {
-            drifted
-                .iter()
-                .any(|theirs| ours.attribute() == theirs.attribute())
+            let mut theirs = drifted.iter();
+            ours.echoes(&deploys) || theirs.any(|theirs| ours.attribute() == theirs.attribute())
         });
         if is_edit && known.is_empty() && !ignored.is_empty() {
             any_ignored = true;
@@ -60,10 +78,13 @@ pub fn causes(plan: &Plan, ignore: &[String], placeholders: &[&str]) -> Causes {
             causes.unapplied.push(address);
         }
     }
-    let outputs = plan
-        .output_changes
-        .iter()
-        .filter(|output| output.change.action() != Action::NoOp);
+    // An output that only repeats a function's new version or date is catching up with the cloud.
+    let outputs = plan.output_changes.iter().filter(|output| {
+        let action = output.change.action();
+        let found = differences(&output.change);
+        let is_echo = !found.is_empty() && found.iter().all(|one| one.echoes(&deploys));
+        action != Action::NoOp && !(action == Action::Update && is_echo)
+    });
     knock_on.extend(outputs.map(|output| format!("output.{}", output.name)));
     // These follow from another change, if there is one to follow from.
     if causes.outside.is_empty() && !any_ignored {
@@ -75,20 +96,38 @@ pub fn causes(plan: &Plan, ignore: &[String], placeholders: &[&str]) -> Causes {
 struct Difference {
     /// Such as `.environment[0].variables.MODE`.
     path: String,
-    /// Whether the plan knows the new value.
-    known: bool,
+    /// The old and the new, if the plan knows the new.
+    values: Option<(Value, Value)>,
 }
 
 impl Difference {
     fn attribute(&self) -> Option<&str> {
         self.path.split(['.', '[']).nth(1)
     }
+
+    fn is_in(&self, attributes: &[&str]) -> bool {
+        self.attribute()
+            .is_some_and(|name| attributes.contains(&name))
+    }
+
+    /// Whether it goes from the same value to the same value as one of these.
+    fn echoes(&self, others: &[Self]) -> bool {
+        self.values.is_some() && others.iter().any(|other| other.values == self.values)
+    }
 }
 
-fn differences(change: &ResourceChange) -> Vec<Difference> {
-    let values = change.change.values();
-    let mut found = Vec::new();
-    if values.before.is_object() && values.after.is_object() {
+fn traces_of_a_deploy(drift: &ResourceChange) -> Vec<Difference> {
+    if drift.kind != "aws_lambda_function" {
+        return Vec::new();
+    }
+    let mut found = differences(&drift.change);
+    found.retain(|one| one.is_in(&CODE_HASHES) || one.is_in(&CODE_STAMPS));
+    found
+}
+
+fn differences(change: &Change) -> Vec<Difference> {
+    let (values, mut found) = (change.values(), Vec::new());
+    if !matches!(change.action(), Action::Create | Action::Delete) {
         compare(
             &values.before,
             &values.after,
@@ -108,7 +147,7 @@ fn compare(
     found: &mut Vec<Difference>,
 ) {
     match (before, after) {
-        _ if *unknown == true => found.push(Difference { path, known: false }),
+        _ if *unknown == true => found.push(Difference { path, values: None }),
         (Value::Object(old), Value::Object(new)) => {
             let unknowns = unknown
                 .as_object()
@@ -137,8 +176,20 @@ fn compare(
                 );
             }
         }
-        _ if before != after => found.push(Difference { path, known: true }),
+        // The first refresh after a create turns null into `{}` or `[]`.
+        _ if before != after && !(is_empty(before) && is_empty(after)) => {
+            let values = Some((before.clone(), after.clone()));
+            found.push(Difference { path, values });
+        }
         _ => {}
+    }
+}
+
+fn is_empty(value: &Value) -> bool {
+    match value {
+        Value::Array(items) => items.is_empty(),
+        Value::Object(fields) => fields.is_empty(),
+        other => other.is_null() || other == "",
     }
 }
 
@@ -176,6 +227,47 @@ mod tests {
             (none.clone(), a)
         );
         assert_eq!(check(&[], &[date]), (none.clone(), none));
+    }
+
+    #[test]
+    fn a_refresh_that_only_fills_in_an_empty_value_explains_nothing() {
+        let tags = |from, to| update("f.a", json!({"tags": from}), json!({"tags": to}));
+        let (merged, refreshed) = (
+            tags(json!({}), json!({"A": "b"})),
+            tags(json!(null), json!({})),
+        );
+        assert_eq!(check(&[merged], &[refreshed]).1, ["f.a"]);
+    }
+
+    #[test]
+    fn what_follows_code_deployed_by_hand_was_not_merged() {
+        for (key, outside) in [("stand-in.zip", &[][..]), ("real.zip", &["alias.a"])] {
+            let function = |version| json!({"s3_key": key, "version": version});
+            let mut deploy = update("f.a", function("1"), function("2"));
+            deploy["type"] = json!("aws_lambda_function");
+            let alias = update("alias.a", json!({"to": "1"}), json!({"to": "2"}));
+            let output =
+                |after| json!({"actions": ["update"], "before": {"v": "1"}, "after": {"v": after}});
+            let causes_of = |changes, outputs| {
+                let plan = json!({"format_version": "1.2", "resource_drift": [deploy],
+                    "resource_changes": changes, "output_changes": outputs});
+                causes(
+                    &Plan::parse(plan.to_string()).unwrap(),
+                    &[],
+                    &["stand-in.zip"],
+                )
+            };
+            let found = causes_of(json!([alias]), json!({}));
+            assert!(
+                found.outside == outside && found.unapplied.is_empty(),
+                "{found:?}"
+            );
+            let found = causes_of(
+                json!([]),
+                json!({"echo": output("2"), "edited": output("9")}),
+            );
+            assert_eq!(found.unapplied, ["output.edited"]);
+        }
     }
 
     #[test]

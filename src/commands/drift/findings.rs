@@ -129,6 +129,13 @@ impl Findings {
             markdown::code(stack.as_str()),
             self.headline()
         );
+        if let Some(run) = &self.recovered {
+            let _ = write!(
+                text,
+                "\n### Recovered and finished\n{}",
+                markdown::fenced("text", run)
+            );
+        }
         if self.in_progress {
             return text;
         }
