@@ -50,7 +50,8 @@ struct UsersWord {
 
 /// An instance key and an id may both hold `=`.
 fn address_and_id(text: &str) -> Result<(String, String), &'static str> {
-    let outside_a_key = |at: &usize| text[..*at].replace("\\\"", "").matches('"').count() % 2 == 0;
+    let quotes_before = |at: usize| text[..at].replace("\\\"", "").matches('"').count();
+    let outside_a_key = |at: &usize| quotes_before(*at).is_multiple_of(2);
     let at = text
         .match_indices('=')
         .map(|(at, _)| at)

@@ -1,14 +1,16 @@
 //! Gathers the evidence on each resource, and adopts what the diagnosis allows.
 
+use std::collections::BTreeMap;
+
 use super::diagnosis::{Evidence, Finding, Standing, diagnose};
 use super::journal::{Run, Stage};
 use super::probe::{self, Answers};
 use super::repair::Patient;
 use super::report::Report;
 use super::subject::{Subject, subjects};
-use crate::error::Result;
-use crate::terraform::tool::{Answer, PlanOptions, Query, SavedPlan, State};
-use crate::ui;
+use crate::error::{Error, Result};
+use crate::terraform::tool::{Answer, PlanOptions, Query, SavedPlan, State, cancel};
+use crate::{text, ui};
 
 struct Examination {
     saved: SavedPlan,
@@ -30,8 +32,10 @@ impl Patient<'_> {
     }
 
     /// Goes in rounds, because an object's name may depend on one that is adopted before it.
+    /// One that the provider refuses does not hold up the rest.
     pub(super) async fn adopt(&self, run: &Run, report: &mut Report) -> Result<()> {
         let (mut adopted, mut known_absent) = (Vec::new(), Vec::new());
+        let mut refused = BTreeMap::new();
         loop {
             let seen = self.round(run, None, &mut known_absent).await?;
             report.secrets = seen.saved.secrets.clone();
@@ -40,9 +44,13 @@ impl Patient<'_> {
             for found in &mut report.findings {
                 if let Standing::Orphan(id) = &found.standing
                     && !adopted.contains(&found.label)
+                    && !refused.contains_key(&found.label)
                 {
-                    self.import(&seen, &found.label, id).await?;
-                    adopted.push(found.label.clone());
+                    match self.import(&seen, &found.label, id).await {
+                        Ok(()) => adopted.push(found.label.clone()),
+                        Err(error) if cancel::is_requested() => return Err(error),
+                        Err(error) => drop(refused.insert(found.label.clone(), error)),
+                    }
                 }
                 if adopted.contains(&found.label) {
                     found.standing = Standing::Adopted;
@@ -53,7 +61,9 @@ impl Patient<'_> {
                 .iter()
                 .any(|found| found.standing == Standing::Pending);
             if !pending || adopted.len() == before {
-                return Ok(());
+                return Error::gather(refused.into_values().collect(), |count| {
+                    format!("cannot adopt {}", text::count(count, "resource"))
+                });
             }
         }
     }

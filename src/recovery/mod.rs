@@ -34,13 +34,13 @@ use crate::ui;
 
 /// A run that is still going, or that stopped and has not been repaired.
 pub struct Unfinished {
-    /// The record of the last apply, if the stack has had one.
-    pub plan_id: Option<Sha256>,
     stack: Name,
     run: Run,
 }
 
 pub async fn unfinished(store: &Store, stack: &Stack) -> Result<Option<Unfinished>> {
+    // Every apply asks this first, so a wrong setting stops it before its history has begun.
+    lease::Lease::from_env()?;
     let runs = Journal::of(store, &stack.name).load().await?;
     Ok(Unfinished::of(&runs, stack))
 }
@@ -73,7 +73,6 @@ impl Unfinished {
     fn of(runs: &Runs, stack: &Stack) -> Option<Self> {
         Some(Self {
             run: runs.obstacle()?.clone(),
-            plan_id: runs.apply().and_then(|run| run.intent.plan_id),
             stack: stack.name.clone(),
         })
     }

@@ -12,7 +12,7 @@ use super::verdict::{self, Life, Unlock};
 use super::witness;
 use crate::config::Stack;
 use crate::digest::Sha256;
-use crate::error::{Error, Result};
+use crate::error::{Error, Exit, Result};
 use crate::github::Context;
 use crate::terraform::tool::{Lock, Order, Terraform, cancel};
 use crate::text;
@@ -44,10 +44,34 @@ pub struct Patient<'a> {
 }
 
 struct Survey {
-    /// Why the last run cannot be taken over.
+    /// Why the last run, or the one that holds the lock, cannot be taken over.
     living: Option<Life>,
     lock: Option<(Lock, Unlock)>,
     rescued: Option<Rescued>,
+}
+
+impl Survey {
+    /// Why a repair would not be safe, and what to do about that.
+    fn hindrance(&self) -> Option<(&'static str, String)> {
+        let wait = "wait until it has ended, then run this again".to_owned();
+        match (&self.living, &self.lock) {
+            (Some(Life::Unproved(_)), _) => Some((
+                "its last run is not proved dead",
+                "set GITHUB_TOKEN to a token with `actions: read`; or see for yourself that the \
+                 workflow run is over, and pass `--assume-ended`"
+                    .to_owned(),
+            )),
+            (Some(_), _) => Some(("its last run may be alive", wait)),
+            (None, Some((lock, Unlock::Unaccounted | Unlock::OtherId))) => Some((
+                "it has a lock that may be in use",
+                format!(
+                    "make sure that its holder is gone, then pass `--lock-id {}`",
+                    lock.id
+                ),
+            )),
+            (None, _) => None,
+        }
+    }
 }
 
 /// The last apply, if it did not succeed and no repair has dealt with it.
@@ -65,7 +89,8 @@ impl Patient<'_> {
             runs.obstacle().is_some() || survey.lock.is_some() || survey.rescued.is_some();
         let mut newer = None;
         if let Some(rescued) = &survey.rescued {
-            let push = rescue::judge(&rescued.state, self.terraform.state().await?.as_ref());
+            let current = self.terraform.state().await?;
+            let push = rescue::judge(&rescued.state, current.as_ref(), wounded(&runs));
             report.say(rescued.describe(push));
             newer = Some(&rescued.state).filter(|_| push == Push::Newer);
         }
@@ -75,12 +100,16 @@ impl Patient<'_> {
         let mut standings = report.findings.iter().map(|found| &found.standing);
         report.unsettled |=
             standings.any(|s| matches!(s, Standing::Orphan(_) | Standing::Unknown(_)));
-        report.next = match report.unsettled {
-            true => format!(
-                "To repair this, run `lambdaseal recover --stack {} --yes`.",
-                self.stack.name
-            ),
-            false => self.how_to_finish(),
+        let command = format!("`lambdaseal recover --stack {} --yes`", self.stack.name);
+        report.next = match (&survey.living, survey.hindrance()) {
+            (Some(Life::Leased(_)), _) => {
+                format!(
+                    "{command} waits for the lease, and repairs this unless the run is heard from."
+                )
+            }
+            (_, Some((why, help))) => format!("{command} would refuse, because {why}: {help}."),
+            _ if report.unsettled => format!("To repair this, run {command}."),
+            _ => self.how_to_finish(),
         };
         Ok(())
     }
@@ -89,9 +118,15 @@ impl Patient<'_> {
         let (runs, now) = witness::outwait(&self.journal, self.journal.load().await?).await?;
         let survey = self.survey(&runs, now, report).await?;
         report.unsettled = true;
-        self.refuse_unless_safe(&survey)?;
+        if let Some((why, help)) = survey.hindrance() {
+            let message = format!("will not repair `{}`: {why}", self.stack.name);
+            return Err(Error::refused(message)
+                .detail("Nothing was changed.")
+                .help(help));
+        }
         let is_asked = !self.options.imports.is_empty() || !self.options.untaint.is_empty();
         let is_hurt = runs.obstacle().is_some() || wounded(&runs).is_some();
+        self.check_addresses(&runs, &survey).await?;
         if is_asked || is_hurt || survey.lock.is_some() || survey.rescued.is_some() {
             self.operate(&runs, survey, report).await?;
         }
@@ -121,14 +156,15 @@ impl Patient<'_> {
         let mut lock = None;
         if let Some(held) = self.terraform.lock().await? {
             let holder = match verdict::holder(&held, runs) {
-                Some(run) => Some((run.end(), life(run).await)),
+                Some(run) => Some(life(run).await),
                 None => None,
             };
             let named = self.options.lock_id.as_deref();
-            let verdict = verdict::unlock(&held, holder.as_ref().map(|found| &found.1), named);
+            let verdict = verdict::unlock(&held, holder.as_ref(), named);
             report.say(describe_lock(&held, &verdict));
-            if let (Unlock::HolderMayLive, Some((Some(_), life))) = (&verdict, &holder) {
-                report.say(describe_life(life));
+            if let (Unlock::HolderMayLive, Some(life), None) = (&verdict, holder, &living) {
+                report.say(describe_life(&life));
+                living = Some(life);
             }
             lock = Some((held, verdict));
         } else {
@@ -142,32 +178,43 @@ impl Patient<'_> {
         })
     }
 
-    fn refuse_unless_safe(&self, survey: &Survey) -> Result<()> {
-        let refuse = |what: &str, help: String| {
-            let message = format!("will not repair `{}`: {what}", self.stack.name);
-            Err(Error::refused(message)
+    /// Stops at a mistyped address before anything has changed.
+    async fn check_addresses(&self, runs: &Runs, survey: &Survey) -> Result<()> {
+        let unlisted = |address: &str, what: &str, flag: &str| {
+            Err(Error::usage(format!("`{address}` is not {what}"))
                 .detail("Nothing was changed.")
-                .help(help))
+                .help(format!(
+                    "give `{flag}` an address that `lambdaseal recover` lists"
+                )))
         };
-        let wait = "wait until it has ended, then run this again".to_owned();
-        match (&survey.living, &survey.lock) {
-            (Some(Life::Unproved(_)), _) => refuse(
-                "its last run is not proved dead",
-                "set GITHUB_TOKEN to a token with `actions: read`; or see for yourself that the \
-                 workflow run is over, and pass `--assume-ended`"
-                    .to_owned(),
-            ),
-            (Some(_), _) => refuse("its last run may be alive", wait),
-            (_, Some((_, Unlock::HolderMayLive))) => refuse("the lock's holder may be alive", wait),
-            (_, Some((lock, Unlock::Unaccounted | Unlock::OtherId))) => refuse(
-                "it has a lock that may be in use",
-                format!(
-                    "make sure that its holder is gone, then pass `--lock-id {}`",
-                    lock.id
-                ),
-            ),
-            _ => Ok(()),
+        let changes = runs.apply().map_or(&[][..], |run| &run.intent.changes);
+        for (address, _) in &self.options.imports {
+            if !changes
+                .iter()
+                .any(|one| one.creates && one.address == *address)
+            {
+                return unlisted(
+                    address,
+                    "something that the last apply was to create",
+                    "--import",
+                );
+            }
         }
+        if self.options.untaint.is_empty() {
+            return Ok(());
+        }
+        let current = self.terraform.state().await?;
+        let rescued = survey.rescued.as_ref().map(|rescued| &rescued.state);
+        for address in &self.options.untaint {
+            if current
+                .iter()
+                .chain(rescued)
+                .all(|state| state.get(address).is_none())
+            {
+                return unlisted(address, "in state", "--untaint");
+            }
+        }
+        Ok(())
     }
 
     /// Under a journal and a lease of its own, so that a repair can be repaired in turn.
@@ -190,7 +237,11 @@ impl Patient<'_> {
             None,
             Vec::new(),
         )
-        .await?;
+        .await
+        .map_err(|error| match error.exit() {
+            Exit::Unsettled => error.with_exit(Exit::Refused),
+            _ => error,
+        })?;
         let mut orders = writer.orders.clone();
         let outcome = tokio::select! {
             outcome = self.mend(runs, survey, writer.number, report) => outcome,
@@ -231,18 +282,15 @@ impl Patient<'_> {
             report.say(format!("Removed lock {}.", lock.id));
         }
         if let Some(rescued) = &survey.rescued {
-            let push = rescue::judge(&rescued.state, state.as_ref());
+            let push = rescue::judge(&rescued.state, state.as_ref(), wounded(runs));
             report.say(rescued.describe(push));
             self.settle_rescued(rescued, push, number, report).await?;
         }
         for address in &self.options.untaint {
-            let instance = self.terraform.state().await?;
+            let state = self.terraform.state().await?;
+            let instance = state.as_ref().and_then(|state| state.get(address));
             // Terraform fails on one that is not tainted, as it is on a second run.
-            if instance
-                .as_ref()
-                .and_then(|state| state.get(address))
-                .is_none_or(|one| one.tainted)
-            {
+            if instance.is_some_and(|one| one.tainted) {
                 self.terraform.untaint(address).await?;
                 report.say(format!("Untainted {address}."));
             }
@@ -251,7 +299,7 @@ impl Patient<'_> {
         if let Some(run) = wounded(runs).or_else(asked) {
             self.adopt(run, report).await?;
         }
-        self.refuse_if_in_doubt(report, wounded(runs).is_some())
+        wounded(runs).map_or(Ok(()), |_| refuse_if_in_doubt(report))
     }
 
     async fn settle_rescued(
@@ -275,6 +323,11 @@ impl Patient<'_> {
                     .detail(format!("{} is not a version of this stack's state.", rescued.place))
                     .help("check the backend and workspace; `--discard-rescued-state` goes on without it"));
             }
+            Push::Stray => {
+                return Err(Error::refused("will not push state that no apply of this stack left")
+                    .detail(format!("The backend is empty, and {} may be another stack's.", rescued.place))
+                    .help("recover the stack that it belongs to; if it is this one's, push it yourself with `terraform state push`"));
+            }
         }
         let file = self.terraform.errored_state_file();
         if file.exists() {
@@ -288,33 +341,6 @@ impl Patient<'_> {
         Ok(())
     }
 
-    fn refuse_if_in_doubt(&self, report: &Report, doubts_count: bool) -> Result<()> {
-        let is_listed =
-            |address: &String| report.findings.iter().any(|found| found.label == *address);
-        if let Some((address, _)) = self
-            .options
-            .imports
-            .iter()
-            .find(|(address, _)| !is_listed(address))
-        {
-            return Err(
-                Error::usage(format!("`{address}` is not part of the interrupted apply"))
-                    .help("give `--import` an address that `lambdaseal recover` lists"),
-            );
-        }
-        let standings = report.findings.iter().map(|found| &found.standing);
-        let doubts = standings
-            .filter(|s| matches!(s, Standing::Unknown(_) | Standing::Pending))
-            .count();
-        if doubts == 0 || !doubts_count {
-            return Ok(());
-        }
-        let resources = text::count(doubts, "resource");
-        Err(Error::refused(format!("cannot tell what became of {resources}"))
-            .detail("All else is repaired. Another apply now could make a duplicate.")
-            .help("look for each in the cloud, then run this again with `--import ADDRESS=ID` or `--assume-absent ADDRESS`"))
-    }
-
     fn how_to_finish(&self) -> String {
         match self.open_plan {
             Some(id) => format!(
@@ -325,4 +351,16 @@ impl Patient<'_> {
             None => "There is nothing to recover.".to_owned(),
         }
     }
+}
+
+fn refuse_if_in_doubt(report: &Report) -> Result<()> {
+    let standings = report.findings.iter().map(|found| &found.standing);
+    let doubts = standings.filter(|s| matches!(s, Standing::Unknown(_) | Standing::Pending));
+    let resources = match doubts.count() {
+        0 => return Ok(()),
+        count => text::count(count, "resource"),
+    };
+    Err(Error::refused(format!("cannot tell what became of {resources}"))
+        .detail("All else is repaired. Another apply now could make a duplicate.")
+        .help("look for each in the cloud, then run this again with `--import ADDRESS=ID` or `--assume-absent ADDRESS`"))
 }

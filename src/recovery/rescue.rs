@@ -5,7 +5,7 @@ use std::os::unix::fs::{OpenOptionsExt as _, PermissionsExt as _};
 use std::path::Path;
 use std::time::Duration;
 
-use super::journal::{Journal, Run, Writer, patiently};
+use super::journal::{Journal, Run, Stage, Writer, patiently};
 use crate::error::Result;
 use crate::terraform::tool::{State, Terraform};
 use crate::{text, ui};
@@ -26,6 +26,8 @@ pub enum Push {
     Superseded,
     /// It is the state of something else.
     Foreign,
+    /// The backend has no lineage to compare, and no run on this stack can have left it.
+    Stray,
 }
 
 impl Rescued {
@@ -34,17 +36,30 @@ impl Rescued {
             Push::Newer => "is newer than the backend's",
             Push::Superseded => "is no newer than the backend's, so it is not pushed",
             Push::Foreign => "is of another lineage, so it is never pushed",
+            Push::Stray => "is not from an apply of this stack, so it is never pushed",
         };
         format!("The unsaved state in {} {verdict}.", self.place)
     }
 }
 
-pub fn judge(rescued: &State, current: Option<&State>) -> Push {
+/// `apply` is the stack's last, if that still needs repair.
+pub fn judge(rescued: &State, current: Option<&State>, apply: Option<&Run>) -> Push {
     match current {
         Some(current) if current.lineage != rescued.lineage => Push::Foreign,
         Some(current) if current.serial >= rescued.serial => Push::Superseded,
+        None if !apply.is_some_and(|run| may_have_left(run, rescued)) => Push::Stray,
         _ => Push::Newer,
     }
+}
+
+/// Stacks that share a directory share its `errored.tfstate` too.
+fn may_have_left(run: &Run, state: &State) -> bool {
+    let journalled = |address| run.reached(address, Stage::Completed)?.id.as_deref();
+    let mut ids = state
+        .instances
+        .iter()
+        .filter_map(|instance| journalled(&instance.address).zip(instance.text("id")));
+    !run.ended_in_order() && ids.all(|(theirs, ours)| theirs == ours)
 }
 
 /// Copies unsaved state to the store, and returns a plain statement of where it now is.
@@ -78,8 +93,11 @@ pub async fn save(journal: &Journal, writer: &Writer, state: Vec<u8>, file: &Pat
 }
 
 fn keep_private(file: &Path, state: &[u8]) -> std::io::Result<()> {
+    if file.exists() {
+        std::fs::set_permissions(file, std::fs::Permissions::from_mode(0o600))?;
+    }
     if std::fs::read(file).is_ok_and(|found| found == state) {
-        return std::fs::set_permissions(file, std::fs::Permissions::from_mode(0o600));
+        return Ok(());
     }
     let mut options = std::fs::File::options();
     options.write(true).create(true).truncate(true).mode(0o600);
@@ -112,18 +130,44 @@ pub async fn find(
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
+    use super::super::journal::samples::apply;
+    use super::super::journal::{End, Event};
     use super::*;
+
+    fn state(lineage: &str, serial: u64) -> State {
+        let vpc = json!({"mode": "managed", "type": "aws_vpc", "name": "v",
+            "instances": [{"attributes": {"id": "vpc-1"}}]});
+        let state = json!({"lineage": lineage, "serial": serial, "resources": [vpc]});
+        State::parse(state.to_string()).unwrap()
+    }
 
     #[test]
     fn only_newer_state_of_the_same_lineage_is_pushed() {
-        let state = |lineage: &str, serial: u64| {
-            State::parse(format!(r#"{{"lineage":"{lineage}","serial":{serial}}}"#)).unwrap()
+        let onto = |current| judge(&state("a", 5), Some(&current), None);
+        assert_eq!(onto(state("a", 4)), Push::Newer);
+        assert_eq!(onto(state("a", 5)), Push::Superseded);
+        assert_eq!(onto(state("a", 6)), Push::Superseded);
+        assert_eq!(onto(state("b", 1)), Push::Foreign);
+    }
+
+    #[test]
+    fn an_empty_backend_takes_only_what_its_own_apply_left() {
+        let made = |id: &str, end| {
+            let mut run = apply(Some(end));
+            run.entries[0].events.push(Event {
+                address: "aws_vpc.v".into(),
+                action: "create".into(),
+                stage: Stage::Completed,
+                id: Some(id.into()),
+            });
+            Some(run)
         };
-        let rescued = state("a", 5);
-        assert_eq!(judge(&rescued, None), Push::Newer);
-        assert_eq!(judge(&rescued, Some(&state("a", 4))), Push::Newer);
-        assert_eq!(judge(&rescued, Some(&state("a", 5))), Push::Superseded);
-        assert_eq!(judge(&rescued, Some(&state("a", 6))), Push::Superseded);
-        assert_eq!(judge(&rescued, Some(&state("b", 1))), Push::Foreign);
+        let after = |run: Option<Run>| judge(&state("a", 1), None, run.as_ref());
+        assert_eq!(after(made("vpc-1", End::Interrupted)), Push::Newer);
+        assert_eq!(after(made("vpc-2", End::Interrupted)), Push::Stray);
+        assert_eq!(after(made("vpc-1", End::Failed)), Push::Stray);
+        assert_eq!(after(None), Push::Stray);
     }
 }

@@ -7,6 +7,9 @@ use jiff::Timestamp;
 use super::journal::{End, Run, Runs};
 use crate::terraform::tool::Lock;
 
+/// As they are named in a lock. The first is `import`'s.
+const REPAIR_OPERATIONS: [&str; 4] = ["OperationTypeInvalid", "state-push", "state-rm", "untaint"];
+
 /// What GitHub says of a run's attempt.
 #[derive(Clone, Debug)]
 pub enum Attempt {
@@ -66,7 +69,7 @@ pub fn holder<'a>(lock: &Lock, runs: &'a Runs) -> Option<&'a Run> {
 fn accounts_for(run: &Run, lock: &Lock) -> bool {
     let operation = match run.is_apply() {
         true => !run.ended_in_order() && lock.operation == "OperationTypeApply",
-        false => ["import", "state-push", "state-rm", "untaint"].contains(&&*lock.operation),
+        false => REPAIR_OPERATIONS.contains(&&*lock.operation),
     };
     let own = || {
         run.entries
@@ -148,7 +151,7 @@ mod tests {
             (apply(Some(End::Failed)), lock(us, applying, 1), false),
             (apply(Some(End::Interrupted)), lock(us, applying, 21), false),
             (busy, lock(us, applying, 21), false),
-            (repair(None), lock(us, "import", 30), true),
+            (repair(None), lock(us, "OperationTypeInvalid", 30), true),
             (repair(None), lock(us, applying, 1), false),
         ] {
             assert_eq!(

@@ -7,7 +7,7 @@ use tokio::sync::watch;
 use super::events::Event;
 use super::process::{self, Order};
 use super::transcript::Transcript;
-use super::{SavedPlan, Terraform};
+use super::{SavedPlan, State, Terraform};
 use crate::error::{Error, Result};
 use crate::terraform::secrets::Secrets;
 use crate::ui;
@@ -69,15 +69,21 @@ impl Terraform {
         })
         .await?;
 
+        let unsaved_state: Option<Vec<u8>> = match dumped {
+            Some(state) => Some(state.get().into()),
+            None => fs_err::read(self.errored_state_file()).ok(),
+        };
         // What the apply made may be secret too, and only the state knows.
         let mut secrets = saved.secrets.clone();
-        if !ended.succeeded() && !ended.interrupted {
-            let state = self.state().await.ok().flatten();
-            let instances = state.iter().flat_map(|state| &state.instances);
-            instances
-                .flat_map(|found| &found.secrets)
-                .for_each(|text| secrets.add(text));
-        }
+        let state = match &unsaved_state {
+            Some(bytes) => State::parse(String::from_utf8_lossy(bytes).into_owned()).ok(),
+            None if ended.succeeded() || ended.interrupted => None,
+            None => self.state().await.ok().flatten(),
+        };
+        let instances = state.iter().flat_map(|state| &state.instances);
+        instances
+            .flat_map(|found| &found.secrets)
+            .for_each(|text| secrets.add(text));
         transcript.print(&ended, &secrets);
         let said = |phrase: &str| {
             let mut errors = transcript.errors();
@@ -97,10 +103,7 @@ impl Terraform {
             collisions: collisions
                 .filter_map(|error| error.address.clone())
                 .collect(),
-            unsaved_state: match dumped {
-                Some(state) => Some(state.get().into()),
-                None => fs_err::read(self.errored_state_file()).ok(),
-            },
+            unsaved_state,
         })
     }
 

@@ -1,4 +1,6 @@
-use super::{on, plan, sandbox};
+use serde_json::json;
+
+use super::{on, outside, plan, sandbox};
 use crate::support::sandbox::Sandbox;
 
 fn error(summary: &str) -> String {
@@ -82,4 +84,54 @@ fn a_journal_from_a_later_release_stops_an_apply() {
         .run(&["apply", "--plan-id", &plan])
         .exits(1)
         .says("upgrade lambdaseal");
+}
+
+#[test]
+fn unsaved_state_that_no_apply_left_is_not_pushed_to_an_empty_backend() {
+    let sandbox = sandbox();
+    sandbox.write("errored.tfstate", r#"{"lineage":"dev","serial":9}"#);
+    sandbox
+        .run(&["recover", "--yes"])
+        .exits(3)
+        .says("may be another stack's");
+    assert!(!outside(&sandbox, "calls").contains("state push"));
+    assert!(sandbox.path("errored.tfstate").exists());
+}
+
+#[test]
+fn an_id_that_the_provider_refuses_does_not_hold_up_the_other_adoptions() {
+    let sandbox = sandbox();
+    let names = ["a", "b"];
+    let create = |name| {
+        json!({"address": format!("aws_vpc.{name}"), "mode": "managed", "type": "aws_vpc",
+            "name": name, "change": {"actions": ["create"], "after": {}}})
+    };
+    let shown = json!({"format_version": "1.2", "resource_changes": names.map(create)});
+    on(&sandbox, "show", &format!("echo '{shown}'; exit"));
+    let complete = |name| {
+        let hook = json!({"resource": {"addr": format!("aws_vpc.{name}")}, "action": "create",
+            "id_value": format!("vpc-{name}")});
+        let event = json!({"@message": "", "type": "apply_complete", "hook": hook});
+        format!("echo '{event}'; ")
+    };
+    on(
+        &sandbox,
+        "apply",
+        &(names.map(complete).concat() + "kill -s KILL $$"),
+    );
+    sandbox
+        .run(&["apply", "--plan-id", &plan(&sandbox)])
+        .exits(1);
+
+    let mistyped = ["recover", "--yes", "--import", "aws_vpc.c=vpc-c"];
+    sandbox.run(&mistyped).exits(2).says("Nothing was changed");
+    assert!(!outside(&sandbox, "calls").contains(": import "));
+
+    on(&sandbox, "import", "case $* in *vpc-a) exit 1 ;; esac");
+    sandbox
+        .run(&["recover", "--yes"])
+        .exits(1)
+        .says("cannot adopt aws_vpc.a")
+        .says("to = aws_vpc.a")
+        .says("aws_vpc.b  adopted");
 }
