@@ -16,6 +16,7 @@ fn the_other_types_are_adopted_by_name_or_by_journalled_id() {
     apply.kill();
 
     world.proxy.restore();
+    world.proxy.skip_the_wait();
     let repair = world.run(&["recover", "--yes"]).success();
     assert_eq!(
         repair.log().matches("Adopting ").count(),
@@ -83,19 +84,12 @@ fn what_was_there_before_stops_the_apply_and_a_generated_name_stops_the_repair()
     assert!(files.all(|file| file.file_name() != "lambdaseal-probe.tf"));
 
     west("logs", "delete_log_group(logGroupName='app')");
-    let mut begun = false;
-    world.proxy.rule(move |head| {
-        begun |= head.starts_with(super::world::JOURNAL_WRITE);
-        if begun && head.contains("/sns/aws4_request") {
-            Fate::LoseReply
-        } else {
-            Fate::Pass
-        }
-    });
+    world.during_apply(|head| Fate::LoseReply.only_if(head.contains("/sns/aws4_request")));
     let mut apply = world.start_apply(&plan);
     apply.until(|| world.proxy.has_struck());
     apply.kill();
     world.proxy.restore();
+    world.proxy.skip_the_wait();
     let topic = "module.app.aws_sns_topic.generated";
     world
         .run(&["recover", "--yes"])

@@ -21,6 +21,9 @@ resource "aws_lambda_function" "all" {
   s3_bucket     = each.value.bucket
   s3_key        = each.value.key
 }
+output "code" {
+  value = { for name, function in aws_lambda_function.all : name => function.code_sha256 }
+}
 "#;
 
 const PLACEHOLDER: &str = "[functions.legacy]\nplaceholder = true\nruntime = \"python3.13\"\nhandler = \"main.handler\"\n";
@@ -90,11 +93,18 @@ fn console_changes_are_filed_once_and_put_back_by_plan_id() {
         (&found["changed_outside"], &found["never_applied"]),
         (&json!([]), &json!([]))
     );
+    let writes = github.writes().len();
+    assert_eq!((drift(4), github.writes().len()), (found, writes));
     assert_ne!(world.aws.live_code("orders"), ours);
     world.apply(&offered(&github)).success();
     assert_eq!(
         (world.aws.live_code("orders"), world.aws.live_code("legacy")),
         (ours, theirs)
+    );
+
+    assert_eq!(
+        (&drift(0)["clean"], open_issues()),
+        (&json!(true), vec![false])
     );
 
     let memory = |call: &str| {
@@ -110,9 +120,9 @@ fn console_changes_are_filed_once_and_put_back_by_plan_id() {
     );
     assert_eq!(
         (&found["changed_code"], open_issues()),
-        (&json!([]), vec![true])
+        (&json!([]), vec![false, true])
     );
-    assert!(github.issues()[0].body.contains("memory_size"));
+    assert!(github.issues()[1].body.contains("memory_size"));
     world.apply(&offered(&github)).success();
     assert_eq!(
         memory("get_function_configuration(FunctionName='orders')"),
@@ -120,7 +130,7 @@ fn console_changes_are_filed_once_and_put_back_by_plan_id() {
     );
     assert_eq!(
         (&drift(0)["clean"], open_issues()),
-        (&json!(true), vec![false])
+        (&json!(true), vec![false, false])
     );
 
     let keys = world.aws.keys("artifacts");
@@ -152,7 +162,8 @@ fn console_changes_are_filed_once_and_put_back_by_plan_id() {
 
 #[test]
 fn a_schedule_finishes_a_dead_apply_and_reports_errors_apart() {
-    let mut world = World::new(SLOW);
+    let mut world = World::new(SLOW).with_short_lease();
+    world.proxy.skip_the_wait();
     let github = on_schedule(&mut world);
     let plan = world.plan();
     world.start_slow_apply(&plan).kill();
@@ -169,13 +180,9 @@ fn a_schedule_finishes_a_dead_apply_and_reports_errors_apart() {
     assert_eq!(world.state()["resources"].as_array().unwrap().len(), 2);
     assert!(!github.issues()[0].open && !world.is_locked());
 
-    world.proxy.rule(|head| {
-        if head.contains(".tflock") {
-            Fate::Deny
-        } else {
-            Fate::Pass
-        }
-    });
+    world
+        .proxy
+        .rule(|head| Fate::Deny.only_if(head.contains(".tflock")));
     world
         .sandbox
         .write("infra/more.tf", "resource \"terraform_data\" \"more\" {}");

@@ -1,13 +1,14 @@
 //! Whose lock may be removed, and when.
 
 use super::proxy::Fate;
-use super::world::{JOURNAL_WRITE, LOCK_WRITE, SLOW, World, eventually};
+use super::world::{JOURNAL_WRITE, LOCK_WRITE, SLOW, STATE_WRITE, UNLOCK, World, eventually};
 use crate::rig;
 use crate::support::github::FakeGitHub;
 
 #[test]
 fn a_run_keeps_its_lock_until_its_lease_and_github_both_say_it_is_dead() {
-    let (mut world, github) = (World::new(SLOW), rig::block_on(FakeGitHub::start()));
+    let mut world = World::new(SLOW).with_short_lease();
+    let github = rig::block_on(FakeGitHub::start());
     let sha = world.sandbox.commit();
     let pull = github.open_pull(&sha);
     github.on_pull_request(&mut world.sandbox, pull);
@@ -90,6 +91,11 @@ fn a_lock_without_a_journal_needs_its_id_and_a_403_is_not_contention() {
         .says("another run holds it")
         .says("ann@laptop");
     world
+        .run(&["recover"])
+        .exits(4)
+        .says("would refuse")
+        .says("--lock-id by-hand");
+    world
         .run(&["recover", "--yes"])
         .exits(3)
         .says("No journal accounts for it");
@@ -97,13 +103,9 @@ fn a_lock_without_a_journal_needs_its_id_and_a_403_is_not_contention() {
         .run(&["recover", "--yes", "--lock-id", "other"])
         .exits(3);
 
-    world.proxy.rule(|head| {
-        if head.contains("prod.tflock") {
-            Fate::Deny
-        } else {
-            Fate::Pass
-        }
-    });
+    world
+        .proxy
+        .rule(|head| Fate::Deny.only_if(head.contains("prod.tflock")));
     world
         .run(&["recover", "--yes", "--lock-id", "by-hand"])
         .exits(1)
@@ -125,7 +127,7 @@ fn a_lock_without_a_journal_needs_its_id_and_a_403_is_not_contention() {
 
 #[test]
 fn a_run_that_is_cut_off_stops_terraform_before_recovery_can_begin() {
-    let world = World::new(SLOW);
+    let world = World::new(SLOW).with_short_lease();
     let plan = world.plan();
     world.proxy.on(JOURNAL_WRITE, Fate::Deny);
     world.apply(&plan).exits(1).says("nothing was started");
@@ -159,16 +161,23 @@ fn a_run_that_is_cut_off_stops_terraform_before_recovery_can_begin() {
 
 #[test]
 fn of_two_repairs_one_acts_and_one_that_is_killed_is_repaired_in_turn() {
-    let world = World::new(SLOW);
+    let world = World::new(SLOW).with_short_lease();
     let plan = world.plan();
     world.start_slow_apply(&plan).kill();
 
-    world.proxy.on("DELETE /state/prod.tflock", Fate::Stall);
+    world.proxy.on(UNLOCK, Fate::Stall);
     let mut pair = [(); 2].map(|()| world.start(&["recover", "--yes"]));
     eventually(|| world.proxy.has_struck() && pair.iter_mut().any(|one| one.has_ended()));
     let mut codes = pair.map(|one| one.kill().code);
     codes.sort();
     assert_eq!(codes, [None, Some(3)]);
+
+    // The next is killed in an import, which leaves a lock of the repair's own.
+    world.proxy.skip_the_wait();
+    world.proxy.on(STATE_WRITE, Fate::Stall);
+    let mut importing = world.start(&["recover", "--yes", "--import", "terraform_data.first=x"]);
+    importing.until(|| world.proxy.has_struck());
+    importing.kill();
 
     world.proxy.restore();
     world.apply(&plan).exits(4);

@@ -2,10 +2,9 @@
 
 use super::proxy::Fate;
 use super::shop;
-use super::world::{JOURNAL_WRITE, LOCK_WRITE, STATE_WRITE, World, eventually, side_by_side};
+use super::world::{LOCK_WRITE, STATE_WRITE, World, eventually, side_by_side};
 
 const CREATE_FUNCTION: &str = "POST /2015-03-31/functions ";
-const UNLOCK: &str = "DELETE /state/prod.tflock";
 
 #[derive(Debug)]
 enum Fault {
@@ -17,25 +16,10 @@ enum Fault {
     StateWritesDenied,
 }
 
-/// Like [`super::proxy::Proxy::rule`], from the moment that the apply has written its intent.
-fn during_apply(world: &World, mut rule: impl FnMut(&str) -> Fate + Send + 'static) {
-    let mut begun = false;
-    world.proxy.rule(move |head| {
-        begun |= head.starts_with(JOURNAL_WRITE);
-        if begun { rule(head) } else { Fate::Pass }
-    });
-}
-
 /// Breaks an apply, and returns something that `recover` must then say.
 fn inject(fault: &Fault, world: &World, plan: &str) -> &'static str {
-    let struck = |start: &'static str, fate| {
-        during_apply(world, move |head| {
-            if head.starts_with(start) {
-                fate
-            } else {
-                Fate::Pass
-            }
-        });
+    let struck = |start: &'static str, fate: Fate| {
+        world.during_apply(move |head| fate.only_if(head.starts_with(start)));
         let mut apply = world.start_apply(plan);
         apply.until(|| world.proxy.has_struck());
         apply
@@ -56,8 +40,7 @@ fn inject(fault: &Fault, world: &World, plan: &str) -> &'static str {
             "Adopting aws_lambda_function.shop["
         }
         Fault::KilledBeforeStateIsWritten => {
-            let apply = struck(STATE_WRITE, Fate::Stall);
-            apply.kill();
+            struck(STATE_WRITE, Fate::Stall).kill();
             "Adopting aws_lambda_permission.events"
         }
         Fault::Cancelled => {
@@ -107,68 +90,9 @@ fn every_fault_is_repaired_and_the_reviewed_plan_finishes() {
         Fault::StateWritesDenied,
     ];
     side_by_side(&faults, |fault| {
-        let world = shop::world();
-        let plan = world.plan();
+        let (world, plan) = shop::planned();
         let expected = inject(fault, &world, &plan);
         let said = shop::recover_and_check(&world, &plan);
         assert!(said.contains(expected), "no {expected:?} in\n{said}");
     });
-}
-
-/// A kill at one of Terraform's requests, counted from the one that takes the lock.
-#[derive(Debug)]
-struct KillPoint {
-    request: usize,
-    fate: Fate,
-}
-
-/// About as many as a whole apply makes. A later point falls on the request that unlocks.
-const REQUESTS: usize = 70;
-const POINTS_AT_ONCE: usize = 5;
-
-/// `tests/e2e/recovery/kill-points` runs this with many more points.
-#[test]
-fn a_kill_at_a_random_point_is_repaired() {
-    let setting = |name| std::env::var(name).map_or(1, |text| text.parse().unwrap());
-    let mut random = fastrand::Rng::with_seed(setting("KILL_SEED"));
-    let point = |_| KillPoint {
-        request: random.usize(..REQUESTS),
-        fate: if random.bool() {
-            Fate::Stall
-        } else {
-            Fate::LoseReply
-        },
-    };
-    let points: Vec<_> = (0..setting("KILL_POINTS")).map(point).collect();
-    let queue = std::sync::Mutex::new(points.iter());
-    let workers: Vec<_> = (0..POINTS_AT_ONCE).collect();
-    side_by_side(&workers, |_| {
-        while let Some(point) = { queue.lock().unwrap().next() } {
-            kill_at(point);
-        }
-    });
-}
-
-fn kill_at(point: &KillPoint) {
-    let world = shop::world();
-    let plan = world.plan();
-    let (wanted, fate, mut count) = (point.request, point.fate, 0);
-    during_apply(&world, move |head| {
-        if head.starts_with(JOURNAL_WRITE) || (count == 0 && !head.starts_with(LOCK_WRITE)) {
-            return Fate::Pass;
-        }
-        count += 1;
-        if count > wanted || head.starts_with(UNLOCK) {
-            fate
-        } else {
-            Fate::Pass
-        }
-    });
-    let mut apply = world.start_apply(&plan);
-    apply.until(|| world.proxy.has_struck());
-    let created = apply.kill().log().matches(": created in").count();
-    let adopted = shop::recover_and_check(&world, &plan)
-        .matches("Adopting ")
-        .count();
-    println!("recovered from {point:?}: {created} of 9 had been created, {adopted} were adopted");
 }

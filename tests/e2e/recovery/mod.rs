@@ -2,6 +2,7 @@
 
 mod adoption;
 mod drift;
+mod kill_points;
 mod locks;
 mod matrix;
 mod proxy;

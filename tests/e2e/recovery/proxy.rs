@@ -18,6 +18,12 @@ pub enum Fate {
     LoseReply,
 }
 
+impl Fate {
+    pub fn only_if(self, condition: bool) -> Self {
+        if condition { self } else { Self::Pass }
+    }
+}
+
 type Rule = Box<dyn FnMut(&str) -> Fate + Send>;
 
 pub struct Proxy {
@@ -29,6 +35,7 @@ struct Shared {
     upstream: String,
     rule: Mutex<Rule>,
     struck: AtomicBool,
+    is_later: AtomicBool,
 }
 
 impl Proxy {
@@ -39,6 +46,7 @@ impl Proxy {
             upstream: upstream.trim_start_matches("http://").to_owned(),
             rule: Mutex::new(Box::new(|_| Fate::Pass)),
             struck: AtomicBool::new(false),
+            is_later: AtomicBool::new(false),
         });
         let serving = shared.clone();
         thread::spawn(move || {
@@ -58,17 +66,16 @@ impl Proxy {
 
     /// Gives a fate to the requests that begin with a text.
     pub fn on(&self, start: &'static str, fate: Fate) {
-        self.rule(move |head| {
-            if head.starts_with(start) {
-                fate
-            } else {
-                Fate::Pass
-            }
-        });
+        self.rule(move |head| fate.only_if(head.starts_with(start)));
     }
 
     pub fn restore(&self) {
         self.rule(|_| Fate::Pass);
+    }
+
+    /// Sets the bucket's clock far ahead, so that a repair need not wait for a dead run's lease.
+    pub fn skip_the_wait(&self) {
+        self.shared.is_later.store(true, Ordering::SeqCst);
     }
 
     /// Whether the rule has done anything to a request.
@@ -86,10 +93,15 @@ fn serve(mut client: TcpStream, shared: &Shared) -> std::io::Result<()> {
     }
     let text = String::from_utf8_lossy(&head).into_owned();
     // moto has no S3 Control host. On a denial the provider reads a bucket's tags through S3.
-    let fate = match text.contains("/v20180820/") {
-        true => return deny(client),
-        false => shared.rule.lock().unwrap()(&text),
-    };
+    if text.contains("/v20180820/") {
+        return deny(client);
+    }
+    let asks_the_time = text.starts_with("HEAD ") && text.contains("/clock-");
+    if asks_the_time && shared.is_later.load(Ordering::SeqCst) {
+        let later = "200 OK\r\nLast-Modified: Fri, 01 Jan 2100 00:00:00 GMT";
+        return reply(client, later, "");
+    }
+    let fate = shared.rule.lock().unwrap()(&text);
     let strike = || shared.struck.store(true, Ordering::SeqCst);
     if !matches!(fate, Fate::Pass | Fate::LoseReply) {
         strike();
@@ -117,12 +129,16 @@ fn serve(mut client: TcpStream, shared: &Shared) -> std::io::Result<()> {
     Ok(())
 }
 
-fn deny(mut client: TcpStream) -> std::io::Result<()> {
+fn deny(client: TcpStream) -> std::io::Result<()> {
     let body = "<Error><Code>AccessDenied</Code><Message>Access Denied</Message></Error>";
+    reply(client, "403 Forbidden", body)
+}
+
+fn reply(mut client: TcpStream, head: &str, body: &str) -> std::io::Result<()> {
     let length = body.len();
     write!(
         client,
-        "HTTP/1.1 403 Forbidden\r\nConnection: close\r\nContent-Length: {length}\r\n\r\n{body}"
+        "HTTP/1.1 {head}\r\nConnection: close\r\nContent-Length: {length}\r\n\r\n{body}"
     )?;
     client.shutdown(Shutdown::Write)?;
     std::io::copy(&mut client, &mut std::io::sink()).map(drop)

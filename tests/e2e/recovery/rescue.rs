@@ -19,20 +19,15 @@ fn stack(version: u32) -> String {
 #[test]
 fn state_that_cannot_be_uploaded_stays_private_and_only_newer_state_is_pushed() {
     let mut world = World::new(&stack(1));
-    world
-        .sandbox
-        .set("TF_VAR_password", SECRET)
-        .set("LAMBDASEAL_LEASE_SECONDS", "5");
+    world.sandbox.set("TF_VAR_password", SECRET);
     world.apply(&world.plan()).success();
     let first = world.state();
 
     world.sandbox.write("infra/main.tf", stack(2));
     let plan = world.plan();
+    world.sandbox.set("LAMBDASEAL_LEASE_SECONDS", "10");
     world.proxy.rule(|head| {
-        match head.starts_with(STATE_WRITE) || head.contains("errored.tfstate") {
-            true => Fate::Deny,
-            false => Fate::Pass,
-        }
+        Fate::Deny.only_if(head.starts_with(STATE_WRITE) || head.contains("errored.tfstate"))
     });
     let apply = world.apply(&plan).exits(1);
     apply

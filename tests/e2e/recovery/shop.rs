@@ -1,5 +1,8 @@
 //! The stack of the fault matrix, and what must be true of it after any recovery.
 
+use std::collections::BTreeMap;
+use std::sync::OnceLock;
+
 use super::world::World;
 use crate::rig;
 use crate::support::s3::sha256_base64;
@@ -22,9 +25,7 @@ names(json.loads(fn.get_policy(FunctionName="orders")["Policy"])["Statement"], "
 
 /// A world with the AWS provider and a Python function of each name.
 pub fn with_functions(resources: &str, functions: &[&str], more_config: &str) -> World {
-    let mut world = World::new(&format!("{}{resources}", rig::PROVIDER));
-    // Several providers at once can keep moto from answering for a while.
-    world.sandbox.set("LAMBDASEAL_LEASE_SECONDS", "16");
+    let world = World::new(&format!("{}{resources}", rig::PROVIDER));
     let mut config = more_config.to_owned();
     for name in functions {
         let code = format!("def handler(event, context):\n    return {name:?}\n");
@@ -37,8 +38,27 @@ pub fn with_functions(resources: &str, functions: &[&str], more_config: &str) ->
     world
 }
 
-pub fn world() -> World {
-    with_functions(include_str!("shop.tf"), &FUNCTIONS, "")
+/// The stack, and the id of the plan that creates it. One plan serves every test.
+pub fn planned() -> (World, String) {
+    static PLAN: OnceLock<(String, BTreeMap<String, Vec<u8>>)> = OnceLock::new();
+    let world = with_functions(include_str!("shop.tf"), &FUNCTIONS, "");
+    let (id, objects) = PLAN.get_or_init(|| {
+        let id = world.plan();
+        let object = |key: String| (key.clone(), world.aws.get("artifacts", &key));
+        (
+            id,
+            world
+                .aws
+                .keys("artifacts")
+                .into_iter()
+                .map(object)
+                .collect(),
+        )
+    });
+    for (key, bytes) in objects {
+        world.aws.put("artifacts", key, bytes.clone());
+    }
+    (world, id.clone())
 }
 
 /// The `CodeSha256` of the one zip that is stored for a function.
@@ -61,6 +81,7 @@ pub fn assert_no_changes(world: &World) {
 /// Repairs and finishes a plan, then checks the cloud itself. Returns what `recover` said.
 pub fn recover_and_check(world: &World, plan: &str) -> String {
     world.proxy.restore();
+    world.proxy.skip_the_wait();
     let repair = world.run(&["recover", "--yes"]).success();
     assert!(!world.is_locked());
     world.apply(plan).success();

@@ -22,6 +22,7 @@ boto3.client("dynamodb").create_table(TableName="locks", BillingMode="PAY_PER_RE
 
 fn world(setup: &Setup) -> World {
     let mut world = World::new(SLOW);
+    world.proxy.skip_the_wait();
     let with_table = |world: &World, lock_file: &str| {
         world.aws.boto(LOCK_TABLE);
         let settings = format!("dynamodb_table = \"locks\"\n{lock_file}");
@@ -42,6 +43,7 @@ fn world(setup: &Setup) -> World {
             world.sandbox.set("LAMBDASEAL_TOOL", "tofu");
         }
         Setup::LocalStateAndStore => {
+            world = world.with_short_lease();
             world.sandbox.write("infra/backend.tf", "");
             world
                 .sandbox
@@ -86,6 +88,8 @@ fn a_kill_and_then_a_cancel_are_each_recovered() {
             .says("The state is not locked");
         diagnosis.says("  tainted: the next apply destroys it");
 
+        let mistyped = ["recover", "--yes", "--untaint", "terraform_data.slwo"];
+        world.run(&mistyped).exits(2).says("is not in state");
         let keep = ["recover", "--yes", "--untaint", "terraform_data.slow"];
         world
             .run(&keep)

@@ -9,13 +9,15 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use serde_json::Value;
 
-use super::proxy::Proxy;
+use super::proxy::{Fate, Proxy};
 use crate::rig::{self, Aws};
 use crate::support::sandbox::{Run, Sandbox, binary};
 
 pub const STATE_WRITE: &str = "PUT /state/prod?";
 pub const LOCK_WRITE: &str = "PUT /state/prod.tflock";
+pub const UNLOCK: &str = "DELETE /state/prod.tflock";
 pub const JOURNAL_WRITE: &str = "PUT /artifacts/_runs/";
+pub const PERSIST_INTERVAL: &str = "TF_STATE_PERSIST_INTERVAL";
 
 /// Creates `first`, then stays in the create of `slow` until the file `go` exists.
 pub const SLOW: &str = r#"
@@ -47,7 +49,10 @@ impl World {
         sandbox
             .set("HTTP_PROXY", &proxy.endpoint)
             .set("NO_PROXY", "127.0.0.1/32");
-        sandbox.set("LAMBDASEAL_LEASE_SECONDS", "8");
+        // Long enough that a busy machine does not cost a run its lease.
+        sandbox.set("LAMBDASEAL_LEASE_SECONDS", "40");
+        // State is written at the end alone, however slowly the apply goes.
+        sandbox.set(PERSIST_INTERVAL, "3600");
         sandbox.set("TF_VAR_outside", sandbox.outside("").display());
         sandbox.write("infra/backend.tf", rig::backend("state", "prod"));
         sandbox.write("infra/main.tf", resources);
@@ -64,6 +69,21 @@ impl World {
         let stack = "bucket = \"artifacts\"\n[stacks.prod]\ndir = \"infra\"\n";
         self.sandbox
             .write("lambdaseal.toml", format!("{stack}{functions}"));
+    }
+
+    /// For a test that waits for a lease to run out.
+    pub fn with_short_lease(mut self) -> Self {
+        self.sandbox.set("LAMBDASEAL_LEASE_SECONDS", "16");
+        self
+    }
+
+    /// Like [`Proxy::rule`], from the moment that an apply has written its intent.
+    pub fn during_apply(&self, mut rule: impl FnMut(&str) -> Fate + Send + 'static) {
+        let mut begun = false;
+        self.proxy.rule(move |head| {
+            begun |= head.starts_with(JOURNAL_WRITE);
+            if begun { rule(head) } else { Fate::Pass }
+        });
     }
 
     pub fn run(&self, args: &[&str]) -> Run {
@@ -169,16 +189,16 @@ impl Running {
         kill(Pid::from_raw(self.child.id() as i32), signal).unwrap();
     }
 
-    /// As the runner does: SIGINT, SIGTERM after 7.5 s, and a kill 2.5 s later.
+    /// As the runner does: SIGINT, and SIGTERM after 7.5 s. Its kill, 2.5 s later, is left to the
+    /// tests that kill, so that the outcome does not depend on the machine's speed.
     pub fn cancel(mut self) -> Run {
-        for (signal, millis) in [(Signal::SIGINT, 7500), (Signal::SIGTERM, 2500)] {
-            if !self.has_ended() {
-                self.signal(signal);
-            }
-            let sent = Instant::now();
-            eventually(|| self.has_ended() || sent.elapsed() > Duration::from_millis(millis));
+        self.signal(Signal::SIGINT);
+        let sent = Instant::now();
+        eventually(|| self.has_ended() || sent.elapsed() > Duration::from_millis(7500));
+        if !self.has_ended() {
+            self.signal(Signal::SIGTERM);
         }
-        self.kill()
+        self.end()
     }
 
     pub fn kill(mut self) -> Run {
