@@ -21,7 +21,7 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use tokio::process::Command;
 
-pub use self::apply::{ApplyEnd, Stage, Step};
+pub use self::apply::{Stage, Step};
 pub use self::lock::Lock;
 pub use self::lookup::{Answer, By, Query, quoted};
 pub use self::planning::{PlanOptions, SavedPlan};

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::transcript::Transcript;
 use super::watchdog::PrivateDir;
-use super::{Terraform, process};
+use super::{Terraform, process, variables};
 use crate::error::{Error, Result};
 use crate::terraform::plan::Plan;
 use crate::terraform::secrets::Secrets;
@@ -90,16 +90,10 @@ impl Terraform {
     }
 
     /// The extra plan arguments that set variables, which other commands need as well.
-    pub(super) fn variable_args(&self) -> Vec<&String> {
-        let (mut args, mut kept) = (self.stack.plan_args.iter(), Vec::new());
-        while let Some(arg) = args.next() {
-            let name = arg.trim_start_matches('-').split('=').next();
-            if matches!(name, Some("var" | "var-file")) {
-                kept.push(arg);
-                kept.extend((!arg.contains('=')).then(|| args.next()).flatten());
-            }
-        }
-        kept
+    pub(super) fn variable_args(&self) -> Vec<String> {
+        let args = variables::variable_args(&self.stack.plan_args).into_iter();
+        args.map(|(flag, value)| format!("-{flag}={value}"))
+            .collect()
     }
 
     fn inputs(&self, artifacts_file: Option<&Path>, dir: &PrivateDir) -> Result<Vec<OsString>> {

@@ -108,7 +108,7 @@ fn without_source(stderr: &str) -> String {
 
 pub fn mask(text: &str, secrets: &Secrets) -> String {
     static URL_LOGIN: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"(https?://)[^/@\s]+@").expect("a valid pattern"));
+        LazyLock::new(|| Regex::new(r"(\w://)[^/@\s]+@").expect("a valid pattern"));
     let text = secrets.scrub(text);
     URL_LOGIN.replace_all(&text, "${1}***@").into_owned()
 }
@@ -125,7 +125,7 @@ mod tests {
             code: Some(1),
             interrupted: false,
             stderr: "Error: bad hunter2-hunter2\n  on a.tfvars line 3:\n   3: key = \"quoted\"\n\
-                     from git::https://me:token@example.com/m.git"
+                     from git::https://me:token@example.com/m.git, postgres://me:token@db/state"
                 .into(),
         };
         let error = Transcript::default().failure("failed".into(), &ended, &secrets);

@@ -14,13 +14,18 @@ use crate::text;
 
 const FILE_LIMIT: u64 = 16_000_000;
 
+/// Each with its blocks: an override file may declare a variable again.
 #[derive(Debug, Default)]
-pub struct Variables(BTreeMap<String, Value>);
+pub struct Variables(BTreeMap<String, Vec<Value>>);
 
 impl Variables {
     pub fn declared_in(dir: &Path) -> Self {
         let files = files(dir, &[".tf", ".tofu", ".tf.json", ".tofu.json"]);
-        Self(files.iter().flat_map(|file| declarations(file)).collect())
+        let mut declared = BTreeMap::<String, Vec<Value>>::new();
+        for (name, block) in files.iter().flat_map(|file| declarations(file)) {
+            declared.entry(name).or_default().push(block);
+        }
+        Self(declared)
     }
 
     pub fn has(&self, name: &str) -> bool {
@@ -29,7 +34,10 @@ impl Variables {
 
     /// A saved plan does not hold these, so apply must be given them again.
     pub fn any_ephemeral(&self) -> bool {
-        self.0.values().any(|block| block["ephemeral"] == true)
+        self.0
+            .values()
+            .flatten()
+            .any(|block| block["ephemeral"] == true)
     }
 
     /// Every text given to a sensitive variable, for masking when there is no plan to learn from.
@@ -40,28 +48,53 @@ impl Variables {
             ".auto.tfvars",
             ".auto.tfvars.json",
         ];
-        let files = [files(dir, &automatic), stack.var_files.clone()].concat();
+        let mut files = [files(dir, &automatic), stack.var_files.clone()].concat();
+        let mut vars: Vec<(&str, &str)> = stack.vars.iter().map(|(k, v)| (&**k, &**v)).collect();
+        for (flag, value) in variable_args(&stack.plan_args) {
+            match flag {
+                "var" => vars.extend(value.split_once('=')),
+                _ => files.push(dir.join(value)),
+            }
+        }
         let files: Vec<Value> = files.iter().map(|file| assignments(file)).collect();
         let mut texts = Vec::new();
-        for (name, block) in &self.0 {
-            if block["sensitive"] != true && block["ephemeral"] != true {
+        let is_secret = |block: &Value| block["sensitive"] == true || block["ephemeral"] == true;
+        for (name, blocks) in &self.0 {
+            if !blocks.iter().any(is_secret) {
                 continue;
             }
             let given = std::env::var(format!("TF_VAR_{name}")).ok();
-            for raw in given.iter().chain(stack.vars.get(name)) {
-                texts.push(raw.clone());
+            let passed = vars.iter().filter(|(key, _)| key == name);
+            for raw in passed.map(|(_, raw)| *raw).chain(given.as_deref()) {
+                texts.push(raw.to_owned());
                 if raw.trim_start().starts_with(['{', '[']) {
                     let parsed = raw.parse().map(|value| literal(&value));
                     collect_texts(&parsed.unwrap_or_default(), &mut texts);
                 }
             }
-            collect_texts(&block["default"], &mut texts);
+            for block in blocks {
+                collect_texts(&block["default"], &mut texts);
+            }
             for file in &files {
                 collect_texts(&file[name], &mut texts);
             }
         }
         texts
     }
+}
+
+/// Each `var` and `var-file` among a tool's arguments, with its value.
+pub fn variable_args(args: &[String]) -> Vec<(&str, &str)> {
+    let (mut args, mut found) = (args.iter().map(String::as_str), Vec::new());
+    while let Some(arg) = args.next() {
+        let arg = arg.trim_start_matches('-');
+        let (flag, value) = arg.split_once('=').unzip();
+        let flag = flag.unwrap_or(arg);
+        if matches!(flag, "var" | "var-file") {
+            found.extend(value.or_else(|| args.next()).map(|value| (flag, value)));
+        }
+    }
+    found
 }
 
 fn files(dir: &Path, endings: &[&str]) -> Vec<PathBuf> {
@@ -175,5 +208,25 @@ mod tests {
                 "{content}"
             );
         }
+    }
+
+    #[test]
+    fn a_secret_is_known_through_an_override_file_and_plan_arguments() {
+        let dir = tempfile::tempdir().unwrap();
+        let dir = dir.path();
+        for (file, content) in [
+            ("main.tf", "variable \"key\" { sensitive = true }"),
+            ("override.tf", "variable \"key\" { default = \"one\" }"),
+            ("extra.tfvars", "key = \"two\""),
+        ] {
+            std::fs::write(dir.join(file), content).unwrap();
+        }
+        let name = crate::name::Name::new("prod").unwrap();
+        let mut stack = Stack::new(name, dir.into(), Default::default());
+        let args = "-var-file extra.tfvars -var=key=three --var key=four -var=other=five";
+        stack.plan_args = args.split(' ').map(String::from).collect();
+        let mut texts = Variables::declared_in(dir).secret_texts(&stack, dir);
+        texts.sort();
+        assert_eq!(texts, ["four", "one", "three", "two"]);
     }
 }
