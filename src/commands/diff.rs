@@ -90,7 +90,7 @@ fn as_text(diff: &Diff) -> String {
             zip.location,
             count(zip.files, "file"),
             text::size(zip.unzipped_size),
-            zip.size_since(before)
+            zip.size_since(before, 0)
         )
     };
     let before = diff.before.as_ref();

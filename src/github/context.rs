@@ -29,6 +29,8 @@ pub struct Context {
     /// its commit holds other people's changes too.
     pub pull: Option<PullRef>,
     pub queued_pull: Option<u64>,
+    /// What a push brought, oldest first.
+    pub pushed_commits: Vec<String>,
     pub(super) server_url: String,
     pub(super) api_url: String,
     pub(super) graphql_url: String,
@@ -65,6 +67,12 @@ struct Event {
     pull_request: Option<Pull>,
     issue: Option<EventIssue>,
     merge_group: Option<MergeGroup>,
+    commits: Option<Vec<EventCommit>>,
+}
+
+#[derive(Deserialize)]
+struct EventCommit {
+    id: String,
 }
 
 #[derive(Deserialize)]
@@ -103,6 +111,7 @@ impl Context {
             run_attempt: number("GITHUB_RUN_ATTEMPT"),
             pull: event.pull(git_ref.as_deref()),
             queued_pull: git_ref.as_deref().and_then(queued_pull),
+            pushed_commits: event.commits.into_iter().flatten().map(|c| c.id).collect(),
             graphql_url: url("GITHUB_GRAPHQL_URL").unwrap_or_else(|| graphql_of(&api_url)),
             token: token.map(Token),
             server_url,

@@ -21,11 +21,16 @@ pub struct Entry {
     pub version: u32,
     pub event: Event,
     pub plan_id: Sha256,
+    /// The records of the other pull requests in the same push.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub with: Vec<Sha256>,
     pub time: Timestamp,
     pub commit: Option<String>,
     pub pull: Option<u64>,
     pub actor: Option<String>,
     pub run_url: Option<String>,
+    #[serde(default)]
+    pub run_id: Option<u64>,
     /// As they were handed to the tool.
     pub artifacts: StoredArtifacts,
 }
@@ -42,6 +47,14 @@ pub enum Event {
 }
 
 impl Entry {
+    pub fn is_under(&self, id: Sha256) -> bool {
+        self.plan_id == id || self.with.contains(&id)
+    }
+
+    pub fn is_start(&self) -> bool {
+        matches!(self.event, Event::Started | Event::Verified)
+    }
+
     /// Whether its artifacts are taken to have gone live.
     pub fn is_deployment(&self) -> bool {
         matches!(self.event, Event::Applied | Event::Verified)

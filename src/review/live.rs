@@ -2,11 +2,11 @@
 //!
 //! The provider never reads a key back, and some versions save a new one after a failed update.
 
-use futures_util::{StreamExt, TryStreamExt, stream};
+use futures_util::{StreamExt, stream};
 
 use super::record::Restore;
 use crate::aws::lambda::{Lambda, LiveCode};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::name::Name;
 use crate::package::{Artifact, Artifacts};
 use crate::terraform::tool::{Instance, State};
@@ -45,8 +45,21 @@ impl Mismatch {
     }
 }
 
-/// Placeholders are left out: what runs there is another pipeline's.
+#[derive(Default)]
+pub struct Checked {
+    pub mismatches: Vec<Mismatch>,
+    /// One for each function that this role may not read.
+    pub denied: Vec<Error>,
+}
+
+/// Fails unless every function could be read.
 pub async fn mismatches(state: &State, artifacts: &Artifacts) -> Result<Vec<Mismatch>> {
+    let Checked { mismatches, denied } = check(state, artifacts).await?;
+    denied.into_iter().next().map_or(Ok(mismatches), Err)
+}
+
+/// Placeholders are left out: what runs there is another pipeline's.
+pub async fn check(state: &State, artifacts: &Artifacts) -> Result<Checked> {
     let functions = state
         .instances
         .iter()
@@ -56,7 +69,7 @@ pub async fn mismatches(state: &State, artifacts: &Artifacts) -> Result<Vec<Mism
         .filter(|(_, (_, artifact))| !artifact.placeholder)
         .collect();
     if expected.is_empty() {
-        return Ok(Vec::new());
+        return Ok(Checked::default());
     }
     let lambda = &Lambda::new(None).await?;
     let checks = stream::iter(expected).map(|(arn, (name, artifact))| async move {
@@ -69,8 +82,21 @@ pub async fn mismatches(state: &State, artifacts: &Artifacts) -> Result<Vec<Mism
             live,
         }))
     });
-    let found: Result<Vec<_>> = checks.buffered(CALLS_AT_ONCE).try_collect().await;
-    Ok(found?.into_iter().flatten().collect())
+    let found: Vec<Result<_>> = checks.buffered(CALLS_AT_ONCE).collect().await;
+    let mut checked = Checked::default();
+    for result in found {
+        match result {
+            Ok(mismatch) => checked.mismatches.extend(mismatch),
+            Err(error) if is_denial(&error) => checked.denied.push(error),
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(checked)
+}
+
+fn is_denial(error: &Error) -> bool {
+    let mut details = error.report().details.iter();
+    details.any(|cause| cause.contains("AccessDenied"))
 }
 
 pub fn runs(live: &LiveCode, artifact: &Artifact) -> bool {

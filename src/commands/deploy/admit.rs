@@ -174,11 +174,13 @@ impl Session<'_> {
             version: history::VERSION,
             event,
             plan_id: ticket.id(),
+            with: ticket.with().iter().map(|(id, _)| *id).collect(),
             time: Timestamp::now(),
             commit: ticket.record().commit.clone(),
             pull: ticket.record().pull,
             actor: self.context.actor.clone(),
             run_url: self.context.run_url(),
+            run_id: self.context.run_id,
             artifacts: artifacts.clone(),
         }
     }

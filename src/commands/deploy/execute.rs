@@ -12,7 +12,7 @@ use crate::review::{render, roles};
 use crate::terraform::plan::Plan;
 use crate::terraform::tool::SavedPlan;
 use crate::terraform::tool::cancel::Hold;
-use crate::{markdown, recovery, ui};
+use crate::{markdown, recovery, text, ui};
 
 /// How it went on one stack. A refusal has an output too: the fresh plan's.
 pub struct Applied {
@@ -41,7 +41,7 @@ impl Session<'_> {
             Err(error) => return error.into(),
         };
         let mut pr = pull.as_ref().map(|pull| pull.number);
-        let attempt = self.attempt(request, pull.as_ref(), checkout).await;
+        let attempt = self.best_attempt(request, pull.as_ref(), checkout).await;
         let verdict = match &attempt {
             Ok(attempt) => {
                 let ticket = &attempt.ticket;
@@ -68,14 +68,39 @@ impl Session<'_> {
         }
     }
 
-    async fn attempt(
+    /// Under the pull request's record, or if that is refused, under those of the whole push.
+    async fn best_attempt(
         &self,
         request: &Request,
         pull: Option<&Pull>,
         checkout: &mut Checkout,
     ) -> Result<Attempt> {
         self.settle(request, pull).await?;
-        let ticket = self.ticket(request, pull).await?;
+        let alone = match self.ticket(request, pull).await {
+            Ok(ticket) => self.attempt(ticket, request, checkout).await,
+            Err(error) => Err(error),
+        };
+        let is_refused = || match &alone {
+            Ok(Attempt { ticket, saved, .. }) => {
+                gate::approve(ticket, saved, &self.stack.protect, ticket.rule()).is_err()
+            }
+            Err(error) => error.exit() == Exit::Refused,
+        };
+        if self.may_hold_several(request)
+            && is_refused()
+            && let Some(ticket) = self.ticket_of_push(request, pull).await?
+        {
+            return self.attempt(ticket, request, checkout).await;
+        }
+        alone
+    }
+
+    async fn attempt(
+        &self,
+        ticket: Ticket,
+        request: &Request,
+        checkout: &mut Checkout,
+    ) -> Result<Attempt> {
         let artifacts = self.artifacts_for(&ticket, request, checkout).await?;
         let mut bench = self.init(artifacts).await?;
         let saved = bench.plan().await?;
@@ -116,16 +141,27 @@ impl Session<'_> {
             Ok(()) => self.confirm_live(bench).await,
             Err(error) => Err(error),
         };
-        if let Err(error) = outcome {
-            return self.failed(error, pr).await;
-        }
+        let unchecked = match outcome {
+            Ok(unchecked) => unchecked,
+            Err(error) => return self.failed(error, pr).await,
+        };
         let (id, stack) = (ticket.id(), &self.stack.name);
         let restored = ticket.record().restores.iter();
         let restored = restored.map(|one| format!("; `{}` restored", one.artifact));
         let done = render::tally(&saved.plan) + &restored.collect::<String>();
         ui::note(format!("Applied plan {} on `{stack}`: {done}", id.short()));
-        let text = format!("Plan {}: {done}.", markdown::code(&id.short()));
+        let mut text = format!("Plan {}: {done}.", markdown::code(&id.short()));
+        if unchecked > 0 {
+            let functions = text::count(unchecked, "function");
+            text += &format!(" The live code of {functions} was not checked: access was denied.");
+        }
         let url = self.announce(Outcome::Applied, &text, pr).await;
+        let others = ticket.with().iter().map(|(_, pull)| *pull);
+        let others = others.chain([ticket.record().pull]).flatten();
+        for other in others.filter(|other| Some(*other) != pr) {
+            let text = format!("#{other} was applied with the rest of its push. {text}");
+            self.announce(Outcome::Applied, &text, Some(other)).await;
+        }
         Applied {
             output: Some(PlanOutput::new(&saved.plan, Some(id.to_string()), url)),
             result: Ok(()),

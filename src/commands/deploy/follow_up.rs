@@ -3,30 +3,39 @@
 use super::{Occasion, Session, Workbench};
 use crate::aws::lambda::{Lambda, NewCode};
 use crate::error::{Error, Result};
+use crate::github::summary;
 use crate::review::gate::Ticket;
 use crate::review::live;
 use crate::review::record::seal::{self, FUNCTION_PARTS};
 use crate::review::stored_artifact::{self, StoredArtifacts};
 use crate::terraform::plan::Action;
 use crate::terraform::tool::{PlanOptions, SavedPlan};
+use crate::ui;
 
 impl Session<'_> {
     /// Fails, offering a record that puts it right, if a function runs other code than its state says.
-    pub(super) async fn confirm_live(&self, bench: &Workbench) -> Result<()> {
+    /// Returns how many functions this role may not read.
+    pub(super) async fn confirm_live(&self, bench: &Workbench) -> Result<usize> {
         if bench
             .artifacts
             .values()
             .all(|artifact| artifact.placeholder)
         {
-            return Ok(());
+            return Ok(0);
         }
-        let Some(state) = bench.terraform.state().await? else {
-            return Ok(());
+        let unchecked = |error: Error| {
+            error.within("Terraform has nothing left to do, but the live code could not be checked")
+        };
+        let Some(state) = bench.terraform.state().await.map_err(unchecked)? else {
+            return Ok(0);
         };
         let artifacts = stored_artifact::artifacts(&bench.artifacts);
-        let mismatches = live::mismatches(&state, &artifacts).await?;
+        let checked = live::check(&state, &artifacts).await;
+        let live::Checked { mismatches, denied } = checked.map_err(unchecked)?;
+        // The provider may assume a role in another account, which this process does not have.
+        denied.iter().for_each(ui::warn);
         if mismatches.is_empty() {
-            return Ok(());
+            return Ok(denied.len());
         }
         let error =
             Error::new("Terraform has nothing left to do, but the live code is not the artifact");
@@ -46,6 +55,8 @@ impl Session<'_> {
         let fresh = self
             .record_afresh(&saved, bench.artifacts.clone(), occasion)
             .await?;
+        ui::note(&fresh.markdown);
+        summary::append(&fresh.markdown)?;
         Err(fresh.offer(error.detail("An update failed unseen, or the code was changed by hand.")))
     }
 }

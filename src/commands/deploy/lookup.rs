@@ -60,7 +60,7 @@ impl Session<'_> {
         }
     }
 
-    async fn merged_as(&self, client: &Client, commit: &str) -> Result<Option<Pull>> {
+    pub(super) async fn merged_as(&self, client: &Client, commit: &str) -> Result<Option<Pull>> {
         let base = self.context.base_branch.as_ref();
         let pulls = client.pulls_of_commit(commit).await?.into_iter();
         let merged = pulls.filter(|one| one.merged && base.is_none_or(|b| *b == one.base_ref));
@@ -72,6 +72,15 @@ impl Session<'_> {
             Some(id) => id,
             None => self.reviewed_on(pull).await?,
         };
+        self.ticket_for(id, request, pull).await
+    }
+
+    pub(super) async fn ticket_for(
+        &self,
+        id: Sha256,
+        request: &Request,
+        pull: Option<&Pull>,
+    ) -> Result<Ticket> {
         let record = self.record(&id).await?;
         let own = match request.plan_id {
             Some(_) => self.own_pull(&id, &record).await?,
@@ -92,7 +101,18 @@ impl Session<'_> {
             pull: pull.map(|pull| (pull.number, pull.head_sha.as_str())),
         };
         let since = self.history.since(record.history).await?;
-        Ticket::issue(id, record, &claim, &since)
+        let mut ticket = Ticket::issue(id, record, &claim, &since)?;
+        // The checks of an open pull request run alongside the applies of others.
+        if pull.is_some_and(|pull| pull.merged) {
+            let commit = self.checked_out_commit();
+            ticket.check_not_overtaken(&since, self.context.run_id, commit.as_deref())?;
+        }
+        // What began under several records is resumed under them all.
+        let began = since.iter().rfind(|entry| entry.plan_id == id);
+        for other in began.iter().flat_map(|entry| &entry.with) {
+            ticket.absorb(*other, self.record(other).await?);
+        }
+        Ok(ticket)
     }
 
     pub async fn record(&self, id: &Sha256) -> Result<Record> {
@@ -114,13 +134,17 @@ impl Session<'_> {
             return Err(none(why.into()));
         };
         let pull = pull.ok_or_else(|| none("No merged pull request has this commit.".into()))?;
-        let id = post::reviewed_plan_id(&client, stack, pull.number).await?;
-        id.as_deref().and_then(Sha256::from_hex).ok_or_else(|| {
+        self.shown_on(&client, pull).await?.ok_or_else(|| {
             let number = pull.number;
             none(format!(
                 "#{number} has no comment by this token's user that shows a plan."
             ))
         })
+    }
+
+    pub(super) async fn shown_on(&self, client: &Client, pull: &Pull) -> Result<Option<Sha256>> {
+        let id = post::reviewed_plan_id(client, &self.stack.name, pull.number).await?;
+        Ok(id.as_deref().and_then(Sha256::from_hex))
     }
 
     /// The pull request of a record that was named by id, whose comment must not have moved on.

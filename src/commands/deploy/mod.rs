@@ -5,8 +5,10 @@ mod checkout;
 mod execute;
 mod follow_up;
 mod lookup;
+mod other_stacks;
 mod pin;
 mod propose;
+mod push;
 mod refusal;
 mod verify;
 

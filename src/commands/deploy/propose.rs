@@ -4,7 +4,7 @@ use super::Session;
 use crate::error::Result;
 use crate::github::Client;
 use crate::markdown::code;
-use crate::review::code_diff::{self, CodeReport};
+use crate::review::code_diff::{self, Built, CodeReport};
 use crate::review::record::seal::{self, Subject};
 use crate::review::record::{self, Record, Restore};
 use crate::review::render::Report;
@@ -57,8 +57,12 @@ impl Session<'_> {
     ) -> Result<Proposal> {
         roles::assign(subject.plan, &mut artifacts)?;
         let plain = stored_artifact::artifacts(&artifacts);
-        let shared = self.project.stacks.len() > 1;
-        let diff = code_diff::for_plan(subject.plan, subject.secrets, &plain, shared, &self.store);
+        let built = Built {
+            artifacts: &plain,
+            targets: &self.project.targets,
+            for_others: self.for_other_stacks(subject.plan, &artifacts).await,
+        };
+        let diff = code_diff::for_plan(subject.plan, subject.secrets, &built, &self.store);
         let mut proposal = Proposal {
             id: None,
             commit: self.commit(occasion.pull).await?,
@@ -72,11 +76,21 @@ impl Session<'_> {
         let salt = record::salt(&self.store, &self.stack.name).await?;
         let (reviewed, unseen) = seal::seal(subject, salt, &self.stack.ignore)?;
         let is_idle = subject.plan.is_empty() && occasion.restores.is_empty();
+        let mut pull = occasion.pull;
+        // Otherwise, running the plan again would be a way to make a plain re-run apply anything.
+        if let Some(number) = pull
+            && self.is_merged(number).await
+        {
+            pull = None;
+            let alert =
+                format!("#{number} was merged before this plan, so only its id applies it.");
+            proposal.alerts.extend((!is_idle).then_some(alert));
+        }
         let record = Record {
             version: record::VERSION,
             repository: self.context.repository.clone(),
             commit: proposal.commit.clone(),
-            pull: occasion.pull,
+            pull,
             stack: self.stack.name.clone(),
             workspace: self.stack.workspace.clone(),
             history: self.history.position(),
@@ -105,6 +119,14 @@ impl Session<'_> {
         }
         proposal.id = Some(id.to_string());
         Ok(proposal)
+    }
+
+    /// If GitHub cannot be asked, the comment cannot be posted either, and that says why.
+    async fn is_merged(&self, number: u64) -> bool {
+        let Ok(Some(client)) = Client::new(self.context) else {
+            return false;
+        };
+        client.pull(number).await.is_ok_and(|pull| pull.merged)
     }
 
     async fn commit(&self, pull: Option<u64>) -> Result<Option<String>> {

@@ -6,11 +6,12 @@ use super::{Applied, Checkout, Occasion, Request, Session, Workbench};
 use crate::commands::plan_outputs::PlanOutput;
 use crate::error::{Error, Exit, Result};
 use crate::review::gate;
+use crate::review::history::Entry;
 use crate::review::post::Outcome;
 use crate::review::record::Record;
 use crate::review::record::seal::Subject;
 use crate::review::render::{self, Medium};
-use crate::review::stored_artifact::{self, StoredArtifacts};
+use crate::review::stored_artifact::{self, Role, StoredArtifacts};
 use crate::terraform::plan::Plan;
 use crate::terraform::source::Source;
 use crate::terraform::tool::SavedPlan;
@@ -107,7 +108,7 @@ impl Session<'_> {
                 refusal.report().message
             ));
             return match self.confirm_live(&bench).await {
-                Ok(()) => self.idle(&saved.plan),
+                Ok(_) => self.idle(&saved.plan),
                 Err(error) => self.failed(error, pr).await,
             };
         }
@@ -123,7 +124,7 @@ impl Session<'_> {
     ) -> Result<(Workbench, SavedPlan)> {
         let artifacts = match named.filter(|record| record.is_rollback()) {
             // A rollback stays one: the checkout is what it is meant to get away from.
-            Some(record) => record.artifacts.clone(),
+            Some(record) => self.rolled_back_now(record).await?,
             None => checkout.package(self).await?,
         };
         if let Some(attempt) = attempt.filter(|one| same_code(&one.bench.artifacts, &artifacts)) {
@@ -131,6 +132,18 @@ impl Session<'_> {
         }
         let bench = self.init(artifacts).await?;
         bench.plan().await.map(|saved| (bench, saved))
+    }
+
+    /// A rollback's own pins, over whatever has been deployed since it was planned.
+    async fn rolled_back_now(&self, record: &Record) -> Result<StoredArtifacts> {
+        let since = self.history.since(record.history).await?;
+        let Some(mut last) = since.into_iter().rfind(Entry::is_deployment) else {
+            return Ok(record.artifacts.clone());
+        };
+        let mut pins = record.artifacts.clone();
+        pins.retain(|_, one| one.pinned && one.role == Role::Deployed);
+        last.artifacts.extend(pins);
+        Ok(last.artifacts)
     }
 
     pub(super) async fn refused(

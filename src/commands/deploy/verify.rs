@@ -45,8 +45,15 @@ impl Session<'_> {
         handed: &StoredArtifacts,
     ) -> Result<Ticket> {
         gate::check_alone(subject, &self.stack.protect)?;
-        let ticket = self.ticket(request, pull).await?;
-        gate::check(&ticket, subject, &self.stack.protect, ticket.rule())?;
+        let check = |ticket: Ticket| {
+            gate::check(&ticket, subject, &self.stack.protect, ticket.rule()).map(|()| ticket)
+        };
+        let ticket = match self.ticket(request, pull).await.and_then(check) {
+            Err(refusal) if refusal.exit() == Exit::Refused && self.may_hold_several(request) => {
+                check(self.ticket_of_push(request, pull).await?.ok_or(refusal)?)?
+            }
+            alone => alone?,
+        };
         // What the plan uses came from this job's `package` step, or else from the record.
         let (mut artifacts, mut handed) = (ticket.record().artifacts.clone(), handed.clone());
         roles::assign(subject.plan, &mut handed)?;

@@ -133,13 +133,20 @@ impl FileChange {
 }
 
 impl Summary {
-    /// Such as `23.1 MB (+400.0 kB), 17% of the limit`. Lambda's limit is on the unzipped size.
-    pub fn size_since(&self, before: Option<&Self>) -> String {
+    /// Such as `23.1 MB (+400.0 kB), 17% of the limit`. Lambda's limit is on the unzipped size of a
+    /// function and its layers.
+    pub fn size_since(&self, before: Option<&Self>, layers_size: u64) -> String {
         let size = size_change(before.map(|old| old.size), self.size);
-        match self.unzipped_size.saturating_mul(100) / UNZIPPED_LIMIT {
-            _ if self.unzipped_size > UNZIPPED_LIMIT => format!("{size}, over the limit"),
-            0 => format!("{size}, under 1% of the limit"),
-            share => format!("{size}, {share}% of the limit"),
+        let unzipped = self.unzipped_size.saturating_add(layers_size);
+        let layers = if layers_size > 0 {
+            " with its layers"
+        } else {
+            ""
+        };
+        match unzipped.saturating_mul(100) / UNZIPPED_LIMIT {
+            _ if unzipped > UNZIPPED_LIMIT => format!("{size}, over the limit{layers}"),
+            0 => format!("{size}, under 1% of the limit{layers}"),
+            share => format!("{size}, {share}% of the limit{layers}"),
         }
     }
 }

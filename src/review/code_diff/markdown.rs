@@ -72,11 +72,12 @@ impl Writer<'_> {
         let (size, what) = match &change.contents {
             Contents::Image => (String::new(), "container image".to_owned()),
             Contents::Compared(diff) => (
-                diff.after.size_since(diff.before.as_ref()),
+                diff.after
+                    .size_since(diff.before.as_ref(), change.layers_size),
                 self.headline(diff),
             ),
             Contents::OnlyNew(zip, why) => (
-                zip.size_since(None),
+                zip.size_since(None, change.layers_size),
                 format!(
                     "{}; no old zip to compare: {}",
                     count(zip.files, "file"),

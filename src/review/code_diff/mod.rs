@@ -9,6 +9,7 @@ mod patch;
 mod source;
 mod usage;
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use futures_util::{StreamExt as _, stream};
@@ -16,8 +17,10 @@ use futures_util::{StreamExt as _, stream};
 pub use self::compare::{Detail, Diff, Summary, Zip, compare};
 use self::deployments::{Code, Deployment, deployments};
 pub use self::source::Source;
+use crate::config::Target;
 use crate::digest::Sha256;
 use crate::error::{Error, Result};
+use crate::name::Name;
 use crate::package::Artifacts;
 use crate::store::Store;
 use crate::terraform::plan::Plan;
@@ -35,6 +38,24 @@ pub struct CodeReport {
     pub warnings: Vec<String>,
 }
 
+/// What was packaged for a plan.
+pub struct Built<'a> {
+    pub artifacts: &'a Artifacts,
+    pub targets: &'a BTreeMap<Name, Target>,
+    /// That this plan does not use these is no cause for a warning.
+    pub for_others: BTreeSet<Name>,
+}
+
+impl Built<'_> {
+    /// The layers that the config gives the function whose code this is.
+    fn layers_of(&self, code: &Code) -> &[Name] {
+        let mut artifacts = self.artifacts.iter();
+        let own = artifacts.find(|(_, one)| one.key.is_some() && one.key == code.key);
+        let target = own.and_then(|(name, _)| self.targets.get(name));
+        target.map_or(&[], |target| &target.layers)
+    }
+}
+
 /// A function or layer whose code the plan sets or replaces.
 struct CodeChange {
     name: String,
@@ -43,6 +64,8 @@ struct CodeChange {
     before: Option<String>,
     after: String,
     contents: Contents,
+    /// The unzipped size of a function's layers, which counts toward its limit.
+    layers_size: u64,
 }
 
 enum Contents {
@@ -53,32 +76,58 @@ enum Contents {
     Unreadable(String),
 }
 
-/// Never fails: a zip that cannot be read is reported as such. Where other stacks share the
-/// artifacts, one that this plan does not use is no cause for a warning.
+/// Never fails: a zip that cannot be read is reported as such.
 pub async fn for_plan(
     plan: &Plan,
     secrets: &Secrets,
-    artifacts: &Artifacts,
-    shared: bool,
+    built: &Built<'_>,
     store: &Store,
 ) -> CodeReport {
     let deployments = deployments(plan);
     let deadline = Instant::now() + TIME_ALLOWED;
-    let changes: Vec<_> = deployments
-        .iter()
-        .filter_map(|deployment| Some((deployment, deployment.new_code()?)))
-        .map(|(deployment, code)| describe(deployment, code, secrets, store, deadline))
+    let changed = deployments.iter();
+    let changed = changed.filter_map(|deployment| Some((deployment, deployment.new_code()?)));
+    let layers = changed.clone().flat_map(|(_, code)| built.layers_of(code));
+    let sizes = &unzipped_sizes(layers.collect(), built.artifacts, store, deadline).await;
+    let changes: Vec<_> = changed
+        .map(|(deployment, code)| async move {
+            let layers = built.layers_of(code).iter();
+            let sizes = layers.filter_map(|name| sizes.get(name).copied());
+            CodeChange {
+                layers_size: sizes.fold(0, u64::saturating_add),
+                ..describe(deployment, code, secrets, store, deadline).await
+            }
+        })
         .collect();
+    let artifacts = built.artifacts;
     let stale = usage::stale(&deployments, artifacts, |key| store.parse_artifact_key(key));
-    let unused = match shared {
-        true => Vec::new(),
-        false => usage::unused(plan, &deployments, artifacts, &stale),
-    };
+    let mut unused = usage::unused(plan, &deployments, artifacts, &stale);
+    unused.retain(|name| !built.for_others.contains(name));
     CodeReport {
         changes: stream::iter(changes).buffered(AT_ONCE).collect().await,
         secrets: secrets.clone(),
         warnings: usage::warnings(&stale, &unused, secrets),
     }
+}
+
+/// Leaves out a zip that cannot be read.
+async fn unzipped_sizes<'a>(
+    names: BTreeSet<&'a Name>,
+    artifacts: &Artifacts,
+    store: &Store,
+    deadline: Instant,
+) -> BTreeMap<&'a Name, u64> {
+    let mut sizes = BTreeMap::new();
+    for name in names {
+        let code = Code {
+            key: artifacts.get(name).and_then(|layer| layer.key.clone()),
+            ..Code::default()
+        };
+        if let Ok(zip) = open(&code, store, deadline).await {
+            sizes.insert(name, zip.summary().unzipped_size);
+        }
+    }
+    sizes
 }
 
 async fn describe(
@@ -103,6 +152,7 @@ async fn describe(
         before: before.map(|code| label(code, secrets)),
         after: label(after, secrets),
         contents,
+        layers_size: 0,
     }
 }
 

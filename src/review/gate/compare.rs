@@ -6,7 +6,7 @@ use std::fmt::{self, Display};
 use serde_json::Value;
 
 use crate::error::Result;
-use crate::review::record::planned::{self, Attribute, Planned};
+use crate::review::record::planned::{self, Attribute, Planned, VALUE};
 use crate::review::record::seal::{self, Subject};
 use crate::review::record::{Change, Configuration, PROVISIONER, Patterns, Reviewed, Salt, Shape};
 use crate::terraform::plan::Action;
@@ -67,6 +67,7 @@ pub fn differences(reviewed: &Reviewed, fresh: Subject<'_>, rule: Rule) -> Resul
     for planned in planned::effective(fresh.plan, &ignore) {
         let comparison = Comparison {
             salt: &reviewed.salt,
+            had_source: reviewed.had_source,
             subject: fresh,
             configuration: &configurations[planned.unit],
             planned: &planned,
@@ -79,8 +80,10 @@ pub fn differences(reviewed: &Reviewed, fresh: Subject<'_>, rule: Rule) -> Resul
     Ok(found)
 }
 
+#[derive(Clone, Copy)]
 struct Comparison<'a> {
     salt: &'a Salt,
+    had_source: bool,
     subject: Subject<'a>,
     configuration: &'a Configuration<'a>,
     planned: &'a Planned<'a>,
@@ -111,15 +114,28 @@ impl Comparison<'_> {
             let (reviewed, fresh) = (describe(&change.action), describe(&planned.verb));
             return Ok(vec![Fault::Action { reviewed, fresh }]);
         }
-        let mut faults = match rule {
-            Rule::Exact => self.exact(&change),
-            Rule::Resumed => self.resumed(&change),
-        };
+        let mut faults = self.values(&change, rule);
         let origin = planned.origin(self.salt);
         if origin != change.origin && (origin.is_some() || rule == Rule::Exact) {
             faults.push(Fault::Origin);
         }
         self.with_inputs(&change, faults)
+    }
+
+    fn values(&self, change: &Change, rule: Rule) -> Vec<Fault> {
+        let was_by_key = self.planned.is_output() && !was_reviewed(change, VALUE);
+        let by_key = self.planned.by_key(self.salt).filter(|_| was_by_key);
+        let planned = by_key.as_ref().unwrap_or(self.planned);
+        let comparison = Comparison { planned, ..*self };
+        let mut faults = match rule {
+            Rule::Exact => comparison.exact(change),
+            Rule::Resumed => comparison.resumed(change),
+        };
+        // An output's keys are digests, which tell a reader nothing.
+        if was_by_key && !faults.is_empty() {
+            faults = vec![Fault::After(VALUE.into())];
+        }
+        faults
     }
 
     fn exact(&self, change: &Change) -> Vec<Fault> {
@@ -248,6 +264,7 @@ impl Comparison<'_> {
         {
             faults.push(Fault::Provisioners);
         }
+        faults.extend(self.newly_written(change)?);
         let Some(hidden) = &change.hidden else {
             return Ok(faults);
         };
@@ -273,6 +290,24 @@ impl Comparison<'_> {
             }
         }
         Ok(faults)
+    }
+
+    /// An unknown that was left to the provider admits any value, so nobody may have set it since.
+    fn newly_written(&self, change: &Change) -> Result<Vec<Fault>> {
+        let hidden = change.hidden.as_ref();
+        let was_written = |name: &String| hidden.is_some_and(|all| all.attributes.contains(name));
+        let unknown = change.after.iter().filter(|(_, shape)| !shape.is_known());
+        let mut open = unknown.filter(|(name, _)| !was_written(name)).peekable();
+        if open.peek().is_none() {
+            return Ok(Vec::new());
+        }
+        let written = self.configuration.written(&self.planned.address)?;
+        // A review of JSON could not see a dynamic block, which only the source has.
+        let counts = |json: &Option<_>| json.is_some() || self.had_source;
+        let set = open.filter(|(name, _)| written.get(*name).is_some_and(counts));
+        Ok(set
+            .map(|(name, _)| Fault::Expression(name.clone()))
+            .collect())
     }
 
     fn starts_as_reviewed(&self, change: &Change, name: &str, attribute: &Attribute) -> bool {

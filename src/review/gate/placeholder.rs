@@ -29,7 +29,12 @@ pub async fn check(plan: &Plan, known: &[&StoredArtifact]) -> Result<()> {
         .collect();
     let mut overwritten = Vec::new();
     for function in sent_one_of(plan, &keys) {
-        let live = Lambda::new(None).await?.live_code(&function).await?;
+        let live = Lambda::new(None).await?.live_code(&function).await;
+        let live = live.map_err(|error| {
+            error.detail(format!(
+                "The plan sends it a placeholder; `{OVERRIDE}` does that without looking."
+            ))
+        })?;
         if live.is_some_and(|live| !is_placeholder(live.sha256)) {
             overwritten.push(format!("`{function}` runs other code."));
         }
@@ -43,12 +48,12 @@ pub async fn check(plan: &Plan, known: &[&StoredArtifact]) -> Result<()> {
     })
 }
 
-/// The ARN or name of each function whose update would send it one of the keys.
+/// The ARN or name of each function whose update or replacement would send it one of the keys.
 fn sent_one_of(plan: &Plan, keys: &[&str]) -> Vec<String> {
     let functions = plan
         .effective()
         .filter(|one| one.kind == "aws_lambda_function");
-    let updates = functions.filter(|one| one.action() == Action::Update && !keys.is_empty());
+    let updates = functions.filter(|one| one.action() == Action::Update || one.action().replaces());
     let sent = updates.filter_map(|update| {
         let values = update.change.values();
         let (before, after) = (&values.before, &values.after);
@@ -57,8 +62,8 @@ fn sent_one_of(plan: &Plan, keys: &[&str]) -> Vec<String> {
         let function = before["arn"]
             .as_str()
             .or(before["function_name"].as_str())?;
-        (keys.contains(&after["s3_key"].as_str()?) && CODE_ATTRIBUTES.iter().any(changes))
-            .then(|| function.to_owned())
+        let sends = update.action().replaces() || CODE_ATTRIBUTES.iter().any(changes);
+        (sends && keys.contains(&after["s3_key"].as_str()?)).then(|| function.to_owned())
     });
     sent.collect()
 }

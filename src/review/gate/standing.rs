@@ -21,6 +21,8 @@ pub struct Ticket {
     id: Sha256,
     record: Record,
     rule: Rule,
+    /// The records that it has absorbed, each with its pull request.
+    with: Vec<(Sha256, Option<u64>)>,
 }
 
 impl Ticket {
@@ -31,14 +33,51 @@ impl Ticket {
             return Err(Error::refused(format!("plan {short} is {reason}")));
         }
         if let Some(reason) = spent(id, &record, since) {
-            return Err(Error::refused(format!("plan {short} is spent")).detail(reason));
+            return Err(is_spent(id, reason));
         }
-        let began = |entry: &Entry| entry.plan_id == id && entry.event == Event::Started;
+        let began = |entry: &Entry| entry.is_under(id) && entry.event == Event::Started;
         let rule = match since.iter().any(began) {
             true => Rule::Resumed,
             false => Rule::Exact,
         };
-        Ok(Self { id, record, rule })
+        Ok(Self {
+            id,
+            record,
+            rule,
+            with: Vec::new(),
+        })
+    }
+
+    /// A merged pull request's record that has not begun outlasts unrelated applies, but not one by
+    /// a later workflow run (a re-run keeps its id), nor one of a plan made at this commit instead.
+    pub fn check_not_overtaken(
+        &self,
+        since: &[Entry],
+        run_id: Option<u64>,
+        commit: Option<&str>,
+    ) -> Result<()> {
+        if since.iter().any(|entry| entry.is_under(self.id)) {
+            return Ok(());
+        }
+        let overtakes = |entry: &&Entry| {
+            let is_later_run = run_id.is_some() && entry.run_id > run_id;
+            let is_here = commit.is_some() && entry.commit.as_deref() == commit;
+            entry.is_start() && (is_later_run || (is_here && entry.pull.is_none()))
+        };
+        let later = since.iter().rfind(overtakes);
+        later.map_or(Ok(()), |entry| Err(is_spent(self.id, began_later(entry))))
+    }
+
+    /// Also passes what another pull request of the same push was shown.
+    pub fn absorb(&mut self, id: Sha256, earlier: Record) {
+        if id != self.id && self.with.iter().all(|(known, _)| *known != id) {
+            self.with.push((id, earlier.pull));
+            self.record.absorb(earlier);
+        }
+    }
+
+    pub fn with(&self) -> &[(Sha256, Option<u64>)] {
+        &self.with
     }
 
     pub fn id(&self) -> Sha256 {
@@ -47,6 +86,10 @@ impl Ticket {
 
     pub fn record(&self) -> &Record {
         &self.record
+    }
+
+    pub fn into_record(self) -> Record {
+        self.record
     }
 
     pub fn rule(&self) -> Rule {
@@ -90,7 +133,7 @@ fn misplaced(record: &Record, claim: &Claim<'_>) -> Option<String> {
 }
 
 fn spent(id: Sha256, record: &Record, since: &[Entry]) -> Option<String> {
-    let ours = |entry: &&Entry| entry.plan_id == id;
+    let ours = |entry: &&Entry| entry.is_under(id);
     if let Some(done) = since
         .iter()
         .filter(ours)
@@ -98,17 +141,22 @@ fn spent(id: Sha256, record: &Record, since: &[Entry]) -> Option<String> {
     {
         return Some(format!("It was applied in full at {:.0}.", done.time));
     }
-    let began = since.iter().position(|entry| entry.plan_id == id);
+    let began = since.iter().position(|entry| entry.is_under(id));
     let later = since[began.unwrap_or(0)..].iter();
-    let mut others =
-        later.filter(|e| !ours(e) && matches!(e.event, Event::Started | Event::Verified));
+    let mut others = later.filter(|entry| !ours(entry) && entry.is_start());
     // A pull request waits while others merge, so their applies spend it only where they meet.
     let waits = began.is_none() && record.pull.is_some();
     let other = others.rfind(|entry| !waits || deploys_other_code(record, entry))?;
+    Some(began_later(other))
+}
+
+fn began_later(other: &Entry) -> String {
     let (plan, time) = (other.plan_id.short(), other.time);
-    Some(format!(
-        "Plan {plan} began to apply on this stack later, at {time:.0}."
-    ))
+    format!("Plan {plan} began to apply on this stack later, at {time:.0}.")
+}
+
+fn is_spent(id: Sha256, reason: String) -> Error {
+    Error::refused(format!("plan {} is spent", id.short())).detail(reason)
 }
 
 fn deploys_other_code(record: &Record, entry: &Entry) -> bool {

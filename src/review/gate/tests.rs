@@ -85,6 +85,44 @@ fn an_unknown_may_become_known_but_not_the_reverse() {
 }
 
 #[test]
+fn what_was_left_to_the_provider_may_not_be_set_after_the_review() {
+    let open = change("q.a", "create", json!(null), json!({}));
+    let reviewed = plan(&[with(open, "/change/after_unknown", "policy", json!(true))]);
+    let fresh = plan(&[change("q.a", "create", json!(null), json!({"policy": "*"}))]);
+    let resource = json!({"address": "q.a", "expressions": {"policy": {"constant_value": "*"}}});
+    let configuration = json!({"root_module": {"resources": [resource]}});
+    let written = with(fresh.clone(), "", "configuration", configuration);
+    for rule in [Rule::Exact, Rule::Resumed] {
+        assert_eq!(judge(&reviewed, &fresh, rule, &[]), []);
+        let faults = judge(&reviewed, &written, rule, &[]);
+        assert_eq!(faults, [Fault::Expression("policy".into())]);
+    }
+}
+
+#[test]
+fn only_the_changing_entries_of_an_output_are_under_review() {
+    let output = |before: Value, after: Value, unknown: Value| {
+        let change = json!({"hashes": {
+            "actions": ["update"], "before": before, "after": after, "after_unknown": unknown,
+        }});
+        with(plan(&[]), "", "output_changes", change)
+    };
+    let known = |[a, b]: [u8; 2], [new_a, new_b]: [u8; 2]| {
+        let (before, after) = (json!({"a": a, "b": b}), json!({"a": new_a, "b": new_b}));
+        output(before, after, json!(false))
+    };
+    let judge = |reviewed: &Value, fresh| judge(reviewed, &fresh, Rule::Exact, &[]);
+    let reviewed = &known([1, 1], [2, 1]);
+    assert_eq!(judge(reviewed, known([1, 7], [2, 7])), []);
+    for (before, fresh) in [([1, 1], [2, 7]), ([1, 1], [3, 1]), ([3, 1], [2, 1])] {
+        assert_eq!(judge(reviewed, known(before, fresh)), after("value"));
+    }
+    let unknown = output(json!({"a": 1, "b": 1}), json!(null), json!(true));
+    assert_eq!(judge(&unknown, reviewed.clone()), []);
+    assert_eq!(judge(reviewed, unknown), after("value"));
+}
+
+#[test]
 fn a_resumed_create_may_be_an_update_or_a_tainted_replacement() {
     let values = |size| json!({"size": size, "name": "a"});
     let create = &[change("q.a", "create", json!(null), values(1))];

@@ -32,7 +32,7 @@ pub struct Configuration<'a> {
 #[derive(Default)]
 struct Module<'a> {
     /// Named as in [`Source`].
-    blocks: HashMap<String, &'a RawValue>,
+    blocks: BTreeMap<String, &'a RawValue>,
     variables: Vec<String>,
 }
 
@@ -101,7 +101,7 @@ impl<'a> Configuration<'a> {
                 continue;
             };
             let body: ModuleJson = parse(body)?;
-            let mut blocks = HashMap::new();
+            let mut blocks = BTreeMap::new();
             for resource in body.resources {
                 blocks.insert(parse::<BlockJson>(resource)?.address, resource);
             }
@@ -149,6 +149,12 @@ impl<'a> Configuration<'a> {
         let (module, block) = locate(address);
         let start = |name: &String| (module.clone(), block.clone(), name.clone());
         let mut pending: Vec<Place> = attributes.iter().map(start).collect();
+        let connection = "connection".to_owned();
+        if attributes.iter().any(|name| name == PROVISIONER)
+            && self.written_in(&module, &block)?.contains_key(&connection)
+        {
+            pending.push(start(&connection));
+        }
         let mut seen = HashSet::new();
         let mut inputs = Inputs::default();
         while let Some(place) = pending.pop() {
@@ -197,7 +203,7 @@ impl<'a> Configuration<'a> {
         variables: &mut BTreeSet<String>,
     ) -> Result<()> {
         // Queues the attributes of a block that are written and wanted.
-        let mut visit = |module: &str, block: &str, wanted: &dyn Fn(&str) -> bool| {
+        let mut visit = |module: &str, block: &str, wanted: &dyn Fn(&str) -> bool| -> Result<()> {
             let names = self.written_in(module, block)?.into_keys();
             let names = names.filter(|name| wanted(name));
             pending.extend(names.map(|name| (module.to_owned(), block.to_owned(), name)));
@@ -207,6 +213,7 @@ impl<'a> Configuration<'a> {
         match plain.split('.').collect::<Vec<_>>()[..] {
             ["var", name, ..] if module.is_empty() => drop(variables.insert(name.to_owned())),
             ["var", name, ..] => {
+                visit(module, &format!("variable.{name}"), &|it| it == "default")?;
                 let (parent, call) = module.rsplit_once('.').unwrap_or(("", module));
                 return visit(parent, &format!("module.{call}"), &|input| input == name);
             }
@@ -220,7 +227,15 @@ impl<'a> Configuration<'a> {
                 let output = format!("output.{output}");
                 return visit(&child(module, call), &output, &|name| name == "value");
             }
-            ["module", call] => return visit(module, &format!("module.{call}"), &|_| true),
+            ["module", call] => {
+                let inner = child(module, call);
+                let blocks = self.modules.get(&inner).into_iter();
+                let blocks = blocks.flat_map(|module| module.blocks.keys());
+                for output in blocks.filter(|block| block.starts_with("output.")) {
+                    visit(&inner, output, &|name| name == "value")?;
+                }
+                return visit(module, &format!("module.{call}"), &|_| true);
+            }
             _ => {}
         }
         Ok(())
@@ -311,5 +326,30 @@ mod tests {
         assert_eq!(variables(None, "name"), ["action", "queue", "token"]);
         let hcl = "locals {\n  names = [local.one]\n  one = \"${var.queue}-x\"\n}\n";
         assert_eq!(variables(Some(hcl), "name"), ["queue"]);
+    }
+
+    #[test]
+    fn the_text_takes_in_defaults_outputs_of_whole_modules_and_connections() {
+        let json = json!({"root_module": {"module_calls": {"api": {"module": {
+            "outputs": {"policy": {"expression": {"references": ["var.actions"]}}},
+        }}}}});
+        let root = r#"
+resource "host" "h" {
+  policy = module.api[local.name].policy
+  connection { host = "first" }
+  provisioner "remote-exec" { inline = [] }
+}"#;
+        let api = r#"
+variable "actions" { default = ["s3:GetObject"] }
+output "policy" { value = jsonencode(var.actions) }"#;
+        let (json, mut source) = (json.to_string(), Source::default());
+        source.add("", root);
+        source.add("api", api);
+        let configuration = Configuration::read(&json, Some(&source)).unwrap();
+        let inputs = configuration.inputs("host.h", &["policy".into(), PROVISIONER.into()]);
+        let text = inputs.unwrap().text;
+        for part in ["s3:GetObject", "jsonencode", "first"] {
+            assert!(text.contains(part), "{text}");
+        }
     }
 }

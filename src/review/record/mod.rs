@@ -16,10 +16,10 @@ use serde_json::value::RawValue;
 
 pub use inputs::{Configuration, PROVISIONER};
 pub use patterns::{Patterns, without_indexes};
-pub use shape::{Digest, Partial, Salt, Shape};
+pub use shape::{Digest, Salt, Shape};
 pub use storage::{FOLDER, id_of, load, resolve, salt, save};
 
-use super::stored_artifact::StoredArtifacts;
+use super::stored_artifact::{Role, StoredArtifacts};
 use crate::digest::Sha256;
 use crate::error::{Context, Result};
 use crate::name::Name;
@@ -59,6 +59,9 @@ pub struct Reviewed {
     pub salt: Salt,
     /// The stack's patterns when the plan was reviewed. Later ones do not count.
     pub ignore: Vec<String>,
+    /// Whether the configuration's text was at hand, and not only the plan's JSON.
+    #[serde(default)]
+    pub had_source: bool,
     /// Each is a [`Change`], kept as text so that a large record stays small in memory.
     changes: BTreeMap<Digest, Box<RawValue>>,
     /// Aliases, permissions and the like, in full, if the plan replaces a function.
@@ -94,6 +97,25 @@ impl Record {
     /// Whether it deploys stored code in place of the commit's.
     pub fn is_rollback(&self) -> bool {
         !self.restores.is_empty() || self.artifacts.values().any(|artifact| artifact.pinned)
+    }
+
+    /// Adds what another pull request of the same push was shown, where this one has no say.
+    pub fn absorb(&mut self, earlier: Self) {
+        for (name, theirs) in earlier.artifacts {
+            let ours = self.artifacts.get(&name);
+            if ours.is_none_or(|ours| ours.role != Role::Deployed && theirs.role == Role::Deployed)
+            {
+                self.artifacts.insert(name, theirs);
+            }
+        }
+        let (ours, theirs) = (&mut self.reviewed, earlier.reviewed);
+        for (ours, mut theirs) in [
+            (&mut ours.changes, theirs.changes),
+            (&mut ours.function_parts, theirs.function_parts),
+        ] {
+            theirs.append(ours);
+            *ours = theirs;
+        }
     }
 }
 

@@ -8,6 +8,9 @@ use super::patterns::Patterns;
 use super::shape::{Digest, Partial, Salt};
 use crate::terraform::plan::{Action, Invocation, OutputChange, Plan, Raw, ResourceChange};
 
+/// The one attribute of an output.
+pub const VALUE: &str = "value";
+
 pub struct Planned<'a> {
     pub unit: usize,
     pub address: String,
@@ -82,7 +85,7 @@ impl<'a> Planned<'a> {
         let change = &output.change;
         let sides = [&change.before, &change.after, &change.after_unknown];
         let address = format!("output.{}", output.name);
-        let sides = sides.map(|side| json!({"value": side.value()}));
+        let sides = sides.map(|side| json!({VALUE: side.value()}));
         let (attributes, ignored) = split(&address, sides, ignore);
         Self {
             unit: output.unit,
@@ -109,6 +112,25 @@ impl<'a> Planned<'a> {
             attributes: split(&invocation.address, sides, &Patterns::default()).0,
             is_noise: false,
         }
+    }
+
+    /// An update of an output that is a map, with each entry as an attribute named `value.DIGEST`.
+    /// Such an output often has an entry for every function, which unrelated merges change.
+    pub fn by_key(&self, salt: &Salt) -> Option<Self> {
+        let whole = self.attributes.get(VALUE).filter(|_| self.is_output())?;
+        if self.action != Action::Update || !whole.before.is_object() || !whole.after.is_object() {
+            return None;
+        }
+        let sides = [&whole.before, &whole.after, &whole.unknown].map(Value::clone);
+        let entries = split(&self.address, sides, &Patterns::default()).0;
+        let named = |(key, entry): (String, _)| (format!("{VALUE}.{}", salt.text(&key)), entry);
+        Some(Self {
+            address: self.address.clone(),
+            instance: None,
+            verb: self.verb.clone(),
+            attributes: entries.into_iter().map(named).collect(),
+            ..*self
+        })
     }
 
     /// An address can hold a secret, so a record is keyed by its digest.
@@ -161,7 +183,7 @@ fn split(
     let [mut before, mut after, mut unknown] = sides.map(|side| match side {
         Value::Object(fields) => fields,
         Value::Null | Value::Bool(false) => Map::new(),
-        whole => Map::from_iter([("value".to_owned(), whole)]),
+        whole => Map::from_iter([(VALUE.to_owned(), whole)]),
     });
     let names = before.keys().chain(after.keys()).chain(unknown.keys());
     let names: BTreeSet<String> = names.cloned().collect();

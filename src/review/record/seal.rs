@@ -102,6 +102,7 @@ pub fn seal(subject: Subject<'_>, salt: Salt, ignore: &[String]) -> Result<(Revi
     let reviewed = Reviewed {
         salt,
         ignore: ignore.to_vec(),
+        had_source: subject.source.is_some(),
         changes,
         function_parts,
     };
@@ -122,9 +123,10 @@ struct Sealer<'a> {
 impl Sealer<'_> {
     fn change(&self, planned: &Planned<'_>, whole: bool) -> Result<Change> {
         let salt = &self.salt;
+        let by_key = planned.by_key(salt);
         let attributes: Vec<_> = match whole {
             true => planned.attributes.iter().collect(),
-            false => planned.under_review().collect(),
+            false => by_key.as_ref().unwrap_or(planned).under_review().collect(),
         };
         let (mut before, mut after) = (BTreeMap::new(), BTreeMap::new());
         for (name, attribute) in attributes {

@@ -1,6 +1,7 @@
 //! Values as salted digests, with holes where a value was not yet known.
 
 use std::collections::{BTreeMap, HashMap};
+use std::fmt::{self, Display};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -16,6 +17,12 @@ pub struct Salt(Sha256);
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Digest(String);
+
+impl Display for Digest {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
 
 impl Salt {
     pub fn random() -> Result<Self> {

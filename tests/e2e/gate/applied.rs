@@ -28,6 +28,40 @@ async fn the_reviewed_plan_also_after_an_unrelated_merge() {
 }
 
 #[tokio::test]
+async fn two_pull_requests_in_one_push_also_when_the_apply_stops_halfway() {
+    let keys = r#"
+output "keys" { value = { for name, one in terraform_data.function : name => one.output } }
+"#;
+    let flaky = r#"
+resource "terraform_data" "flaky" {
+  provisioner "local-exec" { command = "test -e $HOME/healthy" }
+}"#;
+    let mut team = Team::deployed(&format!("{STAND_INS}{keys}")).await;
+    team.code("billing", 2);
+    let last = team.review();
+    let billing = team.artifact("billing", "key");
+    team.code("billing", 1);
+    team.code("orders", 2);
+    team.repo.write("infra/flaky.tf", flaky);
+    let first = team.review();
+    let orders = team.artifact("orders", "key");
+
+    let before = team.merge(first);
+    team.code("billing", 2);
+    let head = team.merge(last);
+    team.github.on_push_of(&mut team.repo, &[&before, &head]);
+    team.apply().exits(1);
+    std::fs::write(team.repo.outside("home/healthy"), "").unwrap();
+    team.github.rerun(&mut team.repo);
+    team.apply().success();
+    assert_eq!(team.deployed_key("orders"), orders);
+    assert_eq!(team.deployed_key("billing"), billing);
+    for pr in [first, last] {
+        assert!(team.github.comment(pr).contains("**Applied**"));
+    }
+}
+
+#[tokio::test]
 async fn a_rerun_after_a_lock_error() {
     let mut team = Team::new(STAND_INS).await;
     let pr = team.review();

@@ -242,6 +242,56 @@ async fn artifacts_that_are_unused_or_passed_over_get_a_warning() {
 }
 
 #[tokio::test]
+async fn an_artifact_that_no_stack_uses_gets_a_warning() {
+    let mut scene = Scene::new().await;
+    let mut config = "[stacks.one]\ndir = 'ours'\n[stacks.two]\ndir = 'theirs'\n".to_owned();
+    for name in ["ours", "theirs", "nobodys"] {
+        scene.sandbox.write(&format!("{name}/app.py"), name);
+        config += &format!("[functions.{name}]\nsource = '{name}'\n");
+    }
+    scene.sandbox.write("lambdaseal.toml", &config);
+    let built = scene.sandbox.run(&["package", "--json"]).success().json();
+    let create = |name: &str| {
+        let key = built["artifacts"][name]["key"].as_str().unwrap();
+        [change(name, Value::Null, code(name, key))]
+    };
+    scene.sandbox.set("LAMBDASEAL_STACK", "two");
+    scene.comment(&create("theirs"));
+    let recorded = scene
+        .sandbox
+        .run(&["comment", "plan.json", "--json"])
+        .json();
+    let verify = [
+        "verify",
+        "plan.json",
+        "--plan-id",
+        recorded["plan_id"].as_str().unwrap(),
+    ];
+    scene.sandbox.run(&verify).success();
+
+    scene.sandbox.set("LAMBDASEAL_STACK", "one");
+    let comment = scene.comment(&create("ours"));
+    assert!(comment.contains("in this plan: `nobodys`."), "{comment}");
+}
+
+#[tokio::test]
+async fn a_functions_layers_count_toward_its_limit() {
+    let scene = Scene::new().await;
+    let config =
+        "[functions.orders]\nsource = 'orders'\nlayers = ['data']\n[layers.data]\nsource = 'data'";
+    scene.sandbox.write("lambdaseal.toml", config);
+    scene
+        .sandbox
+        .write("orders/app.py", "")
+        .write("data/table", vec![0; 6_000_000]);
+    let built = scene.sandbox.run(&["package", "--json"]).success().json();
+    let key = built["artifacts"]["orders"]["key"].as_str().unwrap();
+    let comment = scene.comment(&[change("orders", Value::Null, code("orders", key))]);
+    let size = "2% of the limit with its layers";
+    assert!(row(&comment, "orders").contains(size), "{comment}");
+}
+
+#[tokio::test]
 async fn names_from_a_zip_stay_text_and_secrets_stay_hidden() {
     let scene = Scene::new().await;
     let secret = "correct-horse-battery";

@@ -1,6 +1,8 @@
 //! `comment` records a plan and `verify` holds another to it, with plans given as JSON.
 
 mod formats;
+mod live;
+mod runs;
 
 use serde_json::{Value, json};
 

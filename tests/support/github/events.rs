@@ -66,13 +66,15 @@ impl FakeGitHub {
     }
 
     pub fn on_push(&self, sandbox: &mut Sandbox, sha: &str) -> u64 {
-        self.begin(
-            sandbox,
-            "push",
-            MAIN,
-            sha,
-            json!({"ref": MAIN, "after": sha}),
-        )
+        self.on_push_of(sandbox, &[sha])
+    }
+
+    /// Several commits in one push, oldest first.
+    pub fn on_push_of(&self, sandbox: &mut Sandbox, shas: &[&str]) -> u64 {
+        let head = shas.last().unwrap();
+        let commits: Vec<Value> = shas.iter().map(|sha| json!({"id": sha})).collect();
+        let event = json!({"ref": MAIN, "after": head, "commits": commits});
+        self.begin(sandbox, "push", MAIN, head, event)
     }
 
     pub fn on_workflow_dispatch(&self, sandbox: &mut Sandbox, sha: &str) -> u64 {
