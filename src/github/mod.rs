@@ -14,8 +14,8 @@ mod runs;
 mod transport;
 
 pub use client::Client;
-pub use context::{Context, PullRef};
-pub use notes::{Comment, Upsert};
+pub use context::Context;
+pub use notes::Upsert;
 pub use pulls::Pull;
 
 use std::io::Write as _;

@@ -87,9 +87,4 @@ impl Client {
             }),
         }
     }
-
-    pub async fn open_pulls(&self) -> Result<Vec<Pull>> {
-        let pulls = self.list(&self.url("pulls"), "state=open").await;
-        pulls.map_err(|failure| failure.explain("list the open pull requests", PERMISSION))
-    }
 }

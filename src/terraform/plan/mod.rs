@@ -17,7 +17,7 @@ pub use change::{Action, Change, ResourceChange, Values};
 pub use counts::Counts;
 pub use raw::Raw;
 pub use read::MAX_BYTES;
-pub use unit::{StateResource, Unit};
+pub use unit::Unit;
 
 use crate::error::Result;
 

@@ -20,8 +20,6 @@ pub struct Unit {
 #[derive(Deserialize)]
 pub struct StateResource {
     #[serde(default)]
-    pub address: String,
-    #[serde(default)]
     pub values: Raw,
     #[serde(default)]
     pub sensitive_values: Raw,
