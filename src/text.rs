@@ -61,6 +61,11 @@ fn mixed(bytes: &[u8]) -> String {
     text
 }
 
+/// Makes a JSON string an HCL string with the same value.
+pub fn escape_templates(json: &str) -> String {
+    json.replace("${", "$${").replace("%{", "%%{")
+}
+
 /// `1 file`, `2 files`: for nouns whose plural adds an `s`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })

@@ -7,7 +7,6 @@ use crate::error::{Error, Result};
 use crate::name::Name;
 
 #[derive(Clone, Debug, Default, clap::Args)]
-
 pub struct ProjectFlags {
     /// The config file [default: the nearest lambdaseal.toml, up to the repository's root]
     #[arg(long, value_name = "FILE")]
@@ -23,7 +22,6 @@ impl ProjectFlags {
 }
 
 #[derive(Clone, Debug, Default, clap::Args)]
-
 pub struct StackFlags {
     /// A stack of the config; repeat it for more [default: all]
     #[arg(long, value_name = "NAME", value_delimiter = ',')]

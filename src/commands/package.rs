@@ -91,15 +91,27 @@ pub async fn run(args: Args) -> Result<()> {
     let ((_, packaged), (tfvars, artifacts)) = (&copies[shown], &written[shown]);
     handoff::publish(artifacts, tfvars)?;
     report::summarize(packaged)?;
+    if store.bucket().is_none() && copies.len() == 1 {
+        say_that_the_store_is_local();
+    }
     if args.json {
         return ui::print_json(&json!({ "artifacts": packaged }));
     }
     report::print(packaged);
     ui::note(format!("Variables for Terraform: {}", tfvars.display()));
-    if store.bucket().is_none() && copies.len() == 1 {
-        ui::note("No bucket is set, so the zips are in `.lambdaseal/store`.");
-    }
     Ok(())
+}
+
+/// In a workflow this is most often a repository variable that was never set.
+fn say_that_the_store_is_local() {
+    let fact = "No bucket is set, so the zips are in `.lambdaseal/store`";
+    if ui::in_actions() {
+        ui::warn(format!(
+            "{fact}, which Lambda cannot read. To upload them, set `bucket`."
+        ));
+    } else {
+        ui::note(format!("{fact}."));
+    }
 }
 
 impl Args {
@@ -161,8 +173,8 @@ impl FunctionFlags {
                 build: self.build,
                 ..Source::default()
             }),
-            runtime: self.runtime.clone(),
-            handler: self.handler.clone(),
+            runtime: config::given(&self.runtime).map(Into::into),
+            handler: config::given(&self.handler).map(Into::into),
             architecture: self.architecture.unwrap_or_default(),
             layers: Vec::new(),
             skip_checks: Vec::new(),

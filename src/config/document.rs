@@ -2,9 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
+use schemars::JsonSchema;
 use toml::de::DeTable;
 
-use super::file::File;
+use super::file::{Entry, File};
 use crate::error::{Error, Exit, Result};
 use crate::text;
 
@@ -89,14 +90,38 @@ fn explain(message: &str) -> Error {
         (_, Some(parts)) => ("value", parts),
         _ => {
             return Error::usage("cannot read the config")
-                .detail(message.trim().replace("missing field", "missing key"))
+                .detail(in_toml_terms(message))
                 .help("correct that line; `docs/configuration.md` lists the keys");
         }
     };
     let valid: Vec<&str> = valid.collect();
     let error = Error::usage(format!("unknown {noun} `{found}` in the config"));
-    match text::nearest(&found.to_lowercase(), valid.iter().copied()) {
-        Some(nearest) => error.help(format!("did you mean `{nearest}`?")),
-        None => error.help(format!("use one of `{}`", valid.join("`, `"))),
-    }
+    let is_at_top = valid.iter().all(|key| has_key::<File>(key));
+    let help = if noun == "key" && has_key::<File>(found) {
+        "move it above the first `[table]`: every line below one belongs to it".to_owned()
+    } else if is_at_top && has_key::<Entry>(found) {
+        "move it under a `[functions.NAME]` table".to_owned()
+    } else if let Some(nearest) = text::nearest(&found.to_lowercase(), valid.iter().copied()) {
+        format!("did you mean `{nearest}`?")
+    } else {
+        format!("use one of `{}`", valid.join("`, `"))
+    };
+    error.help(help)
+}
+
+fn has_key<Table: JsonSchema>(key: &str) -> bool {
+    let schema = schemars::schema_for!(Table);
+    schema.as_value()["properties"].get(key).is_some()
+}
+
+fn in_toml_terms(message: &str) -> String {
+    let terms = [
+        ("missing field", "missing key"),
+        ("type: sequence", "type: list"),
+        ("type: map", "type: table"),
+        ("expected a sequence", "expected a list in square brackets"),
+        ("expected a map", "expected a table"),
+    ];
+    let reword = |text: String, (serde, toml)| text.replace(serde, toml);
+    terms.into_iter().fold(message.trim().to_owned(), reword)
 }

@@ -72,6 +72,12 @@ fn project(document: &Document, flags: &StorageSettings) -> Result<Project> {
     })
 }
 
+/// A setting without its padding. An empty one, as an unset shell variable gives, is not set.
+pub fn given(setting: &Option<String>) -> Option<&str> {
+    let text = setting.as_deref()?.trim();
+    (!text.is_empty()).then_some(text)
+}
+
 /// The items that are named, in their own order; all of them if none is.
 pub fn pick<'a, T>(
     noun: &str,

@@ -100,7 +100,8 @@ impl Source {
 #[derive(Clone, Debug)]
 pub struct Include {
     pub from: PathBuf,
-    /// A relative path in the zip, with `/` between its parts; empty for the root.
+    /// A relative path in the zip, with `/` between its parts; empty for the root. A file goes
+    /// inside it if it ends with `/`.
     pub to: String,
 }
 

@@ -9,6 +9,7 @@ use super::paths::{written, written_near};
 use super::{Stack, Storage, unknown};
 use crate::error::{Error, Result};
 use crate::name::Name;
+use crate::text::escape_templates;
 
 pub fn resolve(
     document: &Document,
@@ -93,10 +94,7 @@ fn argument(value: &toml::Value) -> String {
 }
 
 fn hcl(value: &toml::Value) -> String {
-    let quoted = |text: &str| {
-        let json = serde_json::Value::from(text).to_string();
-        json.replace("${", "$${").replace("%{", "%%{")
-    };
+    let quoted = |text: &str| escape_templates(&serde_json::Value::from(text).to_string());
     match value {
         toml::Value::String(text) => quoted(text),
         toml::Value::Datetime(time) => quoted(&time.to_string()),

@@ -1,6 +1,6 @@
 //! Bucket settings, from the forms in which people type them.
 
-use super::{Fault, Storage};
+use super::{Fault, Storage, given};
 use crate::error::{Error, Result};
 
 /// What the flags, the file or one stack say about the bucket.
@@ -61,11 +61,6 @@ impl StorageSettings {
             ..Storage::default()
         })
     }
-}
-
-fn given(setting: &Option<String>) -> Option<&str> {
-    let text = setting.as_deref()?.trim();
-    (!text.is_empty()).then_some(text)
 }
 
 /// A bucket and a prefix, from a name, an `s3://` URL or an ARN.

@@ -7,7 +7,7 @@ use super::document::{Document, at_line};
 use super::file::{Entry, File, IncludeEntry};
 use super::function_list::Listed;
 use super::paths::written;
-use super::{Code, Fault, Include, Source, Target, unknown};
+use super::{Code, Fault, Include, Source, Target, given, unknown};
 use crate::error::{Error, Result};
 use crate::name::Name;
 use crate::text::count;
@@ -208,8 +208,8 @@ fn target(root: &Path, name: &str, entry: Entry, is_layer: bool) -> Result<Targe
         name: checked(name)?,
         is_layer,
         code,
-        runtime: entry.runtime.filter(|_| is_zip),
-        handler: entry.handler.filter(|_| is_zip),
+        runtime: given(&entry.runtime).filter(|_| is_zip).map(Into::into),
+        handler: given(&entry.handler).filter(|_| is_zip).map(Into::into),
         architecture: entry.architecture.unwrap_or_default(),
         layers: layers.map(|name| checked(name)).collect::<Result<_, _>>()?,
         skip_checks: entry.skip_checks.unwrap_or_default(),
@@ -217,18 +217,35 @@ fn target(root: &Path, name: &str, entry: Entry, is_layer: bool) -> Result<Targe
 }
 
 fn include(root: &Path, entry: &IncludeEntry) -> Result<Include> {
-    let from = written(root, &entry.from);
-    let own_name = from.file_name().unwrap_or_default().to_string_lossy();
-    let to = entry.to.as_deref().unwrap_or(&own_name).replace('\\', "/");
+    if entry.from.trim().is_empty() {
+        return Err(Error::usage("an include's `from` is empty")
+            .help("name a file or a folder; `.` is the config file's own"));
+    }
+    let to = match &entry.to {
+        Some(to) => to.replace('\\', "/"),
+        None => own_name(&entry.from)?,
+    };
     let mut parts: Vec<&str> = to.split('/').collect();
     if parts.contains(&"..") {
         return Err(Error::usage(format!("`{to}` is outside the zip"))
             .help("give `to` as a path from the zip's root, without `..`"));
     }
-    if to.ends_with('/') && from.is_file() {
-        parts.push(&own_name);
-    }
     parts.retain(|part| !matches!(*part, "" | "."));
-    let to = parts.join("/");
-    Ok(Include { from, to })
+    if to.ends_with('/') {
+        parts.push("");
+    }
+    Ok(Include {
+        from: written(root, &entry.from),
+        to: parts.join("/"),
+    })
+}
+
+/// The name as it is written. What `.` or `..` is called differs from one checkout to another.
+fn own_name(from: &str) -> Result<String> {
+    let path = from.trim().replace('\\', "/");
+    let name = Path::new(&path).file_name().ok_or_else(|| {
+        Error::usage(format!("the include `{from}` has no name of its own"))
+            .help("give its place in the zip as `to`; `.` is the root")
+    })?;
+    Ok(name.to_string_lossy().into_owned())
 }

@@ -1,5 +1,7 @@
 //! A target's own files, listed before anything is built.
 
+use std::path::Path;
+
 use super::builders::{self, Layout};
 use super::contents::{self, Part};
 use super::files::{Files, Listing, excludes};
@@ -54,12 +56,7 @@ impl Selector {
             if files.is_empty() && layout.extra_inputs.is_empty() {
                 return Err(contents::no_files());
             }
-            let mut to = folder.clone();
-            if is_one_file(&files) {
-                let name = source.path.file_name().unwrap_or_default().display();
-                to = format!("{to}/{name}").trim_start_matches('/').to_owned();
-            }
-            parts.push(Part { files, to });
+            parts.push(in_folder(folder, &source.path, files));
         }
         if source.command.is_none() {
             parts.extend(self.includes(source)?);
@@ -80,14 +77,24 @@ impl Selector {
                     .help("check `exclude`; for a submodule, check out with `submodules: true`"));
             }
             let to = include.to.clone();
+            if to.is_empty() || to.ends_with('/') {
+                return Ok(in_folder(&to, &include.from, files));
+            }
             Ok(Part { files, to })
         });
         parts.collect()
     }
 }
 
-fn is_one_file(files: &Listing) -> bool {
-    matches!(&files[..], [(name, _)] if name.is_empty())
+/// The files of `path`, inside a folder of the zip. One file keeps the name that it was given by,
+/// which for a link is not that of its target.
+fn in_folder(folder: &str, path: &Path, files: Listing) -> Part {
+    let mut to = folder.trim_end_matches('/').to_owned();
+    if matches!(&files[..], [(name, _)] if name.is_empty()) {
+        let name = path.file_name().unwrap_or_default().display();
+        to = format!("{to}/{name}").trim_start_matches('/').to_owned();
+    }
+    Part { files, to }
 }
 
 fn archive_layout(source: &Source) -> Result<Layout> {

@@ -6,6 +6,8 @@ use base64::Engine as _;
 use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
+use crate::text::escape_templates;
+
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'-')
     .remove(b'_')
@@ -18,7 +20,7 @@ pub fn escaped(secret: &str) -> impl Iterator<Item = String> {
     if secret.contains(|c: char| !c.is_ascii_alphanumeric() && !"-_.".contains(c)) {
         let (plain, go) = (json(secret), go_json(secret));
         forms.extend([json(&plain), go_json(&go), ascii_json(&plain)]);
-        forms.extend([plain.replace("${", "$${").replace("%{", "%%{"), plain, go]);
+        forms.extend([escape_templates(&plain), plain, go]);
         if !secret.contains('\n') {
             let url = utf8_percent_encode(secret, RESERVED).to_string();
             forms.extend([url.replace("%20", "+"), url]);

@@ -121,7 +121,24 @@ fn a_mistake_is_named_with_its_line_and_a_remedy() {
             3,
             "did you mean `arm64`?",
         ),
-        (format!("{API}exclude = 'tests'"), 3, "expected a sequence"),
+        (format!("{API}exclude = 'tests'"), 3, "expected a list"),
+        (format!("{API}bucket = 'a'"), 3, "above the first `[table]`"),
+        ("source = 'api'".into(), 1, "under a `[functions.NAME]`"),
+        (
+            format!("{API}include = [{{ from = '' }}]"),
+            3,
+            "`from` is empty",
+        ),
+        (
+            format!("{API}include = [{{ from = './' }}]"),
+            3,
+            "no name of its own",
+        ),
+        (
+            format!("{API}include = [{{ from = 'a/..' }}]"),
+            3,
+            "no name of its own",
+        ),
         (
             format!("{API}handler = app.run"),
             3,

@@ -87,6 +87,20 @@ fn layers_and_placeholders_get_their_own_module_inputs() {
 }
 
 #[test]
+fn an_empty_setting_is_not_set_and_a_workflow_without_a_bucket_is_warned() {
+    let config = format!("{API}runtime = ''\nhandler = ' '");
+    let mut sandbox = project(&config, &["api/app.py"]);
+    sandbox.in_actions().set("LAMBDASEAL_BUCKET", "");
+    for flags in [&[][..], &["api", "--runtime", "", "--handler", ""]] {
+        let run = sandbox.run(&[&["package", "--json"], flags].concat());
+        let run = run.success().says("::warning::No bucket is set");
+        for field in ["bucket", "runtime", "handler"] {
+            assert_eq!(run.json()["artifacts"]["api"][field], Value::Null);
+        }
+    }
+}
+
+#[test]
 fn the_output_folder_ignores_itself() {
     let sandbox = project(API, &["api/app.py"]);
     sandbox.commit();

@@ -89,6 +89,21 @@ fn includes_go_where_they_are_sent() {
 }
 
 #[test]
+fn an_included_file_keeps_its_name_though_it_is_a_link_or_a_command_makes_it() {
+    let config = "[functions.api]\nsource = 'api'
+        command = 'echo built > ../tool && cp app.py \"$LAMBDASEAL_OUT\"'
+        include = [{ from = 'tool', to = 'bin/' }, { from = 'app.ini', to = '.' },
+                   { from = 'libs', to = 'lib/' }]";
+    let sandbox = project(config, &["api/app.py", "prod.ini", "libs/a.py"]);
+    link(&sandbox, "app.ini", "prod.ini");
+    // The second run finds what the first one built.
+    for _ in 0..2 {
+        let paths = paths(&package(&sandbox, &[])["api"]);
+        assert_eq!(paths, ["app.ini", "app.py", "bin/tool", "lib/a.py"]);
+    }
+}
+
+#[test]
 fn links_are_followed_and_their_siblings_kept() {
     let files = [
         "api/a.py",
