@@ -26,6 +26,14 @@ async fn json(path: &Path, stack: &Stack) -> Result<String> {
     if !is_saved_plan(&bytes) {
         return Ok(text::decode(bytes));
     }
+    let shown = show(path, bytes, stack).await;
+    shown.map_err(|error| match error.report().help {
+        Some(_) => error,
+        None => error.help(where_to_show(path, stack)),
+    })
+}
+
+async fn show(path: &Path, bytes: Vec<u8>, stack: &Stack) -> Result<String> {
     let terraform = Terraform::new(stack)?;
     if path.is_file() {
         return terraform.show_json(&std::path::absolute(path)?).await;
@@ -34,6 +42,21 @@ async fn json(path: &Path, stack: &Stack) -> Result<String> {
     let copy = tempfile::NamedTempFile::new()?;
     fs_err::write(copy.path(), bytes)?;
     terraform.show_json(copy.path()).await
+}
+
+/// The tool needs the providers that `init` put in the directory where the plan was made.
+fn where_to_show(path: &Path, stack: &Stack) -> String {
+    let folder = path.parent().unwrap_or(path);
+    let is_elsewhere = folder.canonicalize().is_ok_and(|real| real != stack.dir);
+    if is_elsewhere && folder.join(".terraform").is_dir() {
+        let folder = folder.display();
+        return format!("if the plan was made in `{folder}`, pass `--stack-dir {folder}`");
+    }
+    format!(
+        "run `init` in `{}` with the version that made the plan, name its folder with \
+         `--stack-dir`, or give the plan's `show -json` form",
+        stack.dir.display()
+    )
 }
 
 fn bytes(path: &Path) -> Result<Vec<u8>> {

@@ -88,10 +88,29 @@ impl Check {
     }
 }
 
-pub fn each_document(text: &str, mut found: impl FnMut(Document)) -> Result<()> {
+pub fn each_document(text: &str, found: impl FnMut(Document)) -> Result<()> {
     if text.len() as u64 > MAX_BYTES {
         return Err(too_large());
     }
+    scan(text, found).map_err(|error| {
+        if !is_for_people(text) {
+            return error;
+        }
+        Error::new("it is the text that `plan` prints, not a saved plan or its JSON").help(HOW)
+    })
+}
+
+/// That text has braces of its own, which would pass for broken JSON.
+fn is_for_people(text: &str) -> bool {
+    let phrases = [
+        "will perform the following actions:",
+        "Changes to Outputs:",
+        "Your infrastructure matches the configuration.",
+    ];
+    phrases.iter().any(|phrase| text.contains(phrase)) && !text.contains("\"format_version\"")
+}
+
+fn scan(text: &str, mut found: impl FnMut(Document)) -> Result<()> {
     let (mut offset, mut plans) = (0, 0);
     while let Some(start) = next_start(text, offset)? {
         let (keys, length) = outline(&text[start..]).map_err(|e| invalid(text, start, &e))?;

@@ -45,6 +45,8 @@ fn what_is_not_a_whole_plan_is_refused_with_the_cause_and_no_output() {
     let plan = fixture("secrets.json");
     let half = &plan[..plan.len() / 2];
     let mistyped = json!({"resource_changes": [{"address": "a.b", "change": "PLANTED"}]});
+    let printed =
+        "OpenTofu will perform the following actions:\n  policy = jsonencode(\n    {\n + a";
     for (text, cause) in [
         (fixture("not-plans/state.json"), "it is a state file"),
         (fixture("not-plans/raw-state.json"), "it is a state file"),
@@ -60,6 +62,7 @@ fn what_is_not_a_whole_plan_is_refused_with_the_cause_and_no_output() {
         ),
         (" \n".into(), "the plan is empty"),
         ("Plan: 1 to add, 0 to change".into(), "no plan JSON"),
+        (printed.into(), "the text that `plan` prints"),
         (r#"{"name":"package"}"#.into(), "not a plan"),
         (plan.replacen("\"1.2\"", "\"2.0\"", 1), "upgrade lambdaseal"),
         (mistyped.to_string(), "shape of a plan"),
@@ -126,5 +129,15 @@ fn a_saved_plan_goes_through_the_tool_from_a_file_or_standard_input() {
         piped.args(["comment", "-", "--dry-run"]);
         piped.stdin(File::open(sandbox.path(file)).unwrap());
         assert_eq!(Run::of(&mut piped).success().stdout, expected);
+    }
+
+    sandbox.write("infra/.terraform/providers", "");
+    for (file, help) in [
+        ("infra/tfplan", "pass `--stack-dir infra`"),
+        ("tfplan", "help: run `init` in"),
+    ] {
+        sandbox.write(file, "PK\x03\x04unreadable here");
+        let run = sandbox.run(&["comment", file, "--dry-run"]);
+        run.exits(1).says(help);
     }
 }
