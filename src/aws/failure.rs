@@ -80,6 +80,10 @@ impl Failure {
             "the AWS credentials are wrong or have expired; sign in again"
         } else if self.code == "RequestTimeTooSkewed" {
             "set this machine's clock"
+        } else if unsent("`region`") {
+            "write the region as its code, such as `eu-west-1`, in `region` or AWS_REGION"
+        } else if unsent("not a valid uri") {
+            "write AWS_ENDPOINT_URL in full, such as `https://s3.example.com`"
         } else if unsent("credential") {
             "sign in to AWS or set AWS_PROFILE; in a workflow, run \
              aws-actions/configure-aws-credentials first (a fork's pull request gets no role)"

@@ -28,10 +28,16 @@ impl Bucket {
                 self.name,
                 self.region()
             )),
+            "InvalidBucketName" => error.help(
+                "check the bucket's name: it has 3 to 63 small letters, digits, dots and hyphens",
+            ),
             "InvalidObjectState" => self.archived(key),
             "BadDigest" | "XAmzContentChecksumMismatch" => error
                 .detail("What arrived is not what was hashed, so S3 stored nothing.")
                 .help("run this again, with nothing else writing to `.lambdaseal`"),
+            "NotImplemented" if failure.cause.contains("KMS") => {
+                error.help("set up KMS on this server, or remove `kms_key_id`")
+            }
             "NotImplemented" if call == Call::Write => error.help(
                 "use a server that supports conditional writes (If-None-Match) and SHA-256 checksums",
             ),

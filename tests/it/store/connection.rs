@@ -80,6 +80,14 @@ async fn every_way_of_setting_an_endpoint_gives_path_style() {
 #[tokio::test]
 async fn missing_credentials_and_wrong_settings_are_named() {
     let mut scene = Scene::new().await;
+    let by_name = ["--region", "Europe (Ireland)"];
+    scene.fails(1, &by_name).says("such as `eu-west-1`");
+    let endpoint = scene.sandbox.env["AWS_ENDPOINT_URL"].clone();
+    scene
+        .sandbox
+        .set("AWS_ENDPOINT_URL", endpoint.replace("http://", ""));
+    scene.fails(1, &[]).says("write AWS_ENDPOINT_URL in full");
+    scene.sandbox.set("AWS_ENDPOINT_URL", endpoint);
     scene.sandbox.env.remove("AWS_ACCESS_KEY_ID");
     scene.sandbox.env.remove("AWS_SECRET_ACCESS_KEY");
     scene.fails(1, &[]).says("configure-aws-credentials");

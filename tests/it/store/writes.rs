@@ -161,6 +161,7 @@ async fn each_refusal_says_what_to_do() {
         (400, "ExpiredToken", "sign in again"),
         (403, "SignatureDoesNotMatch", "sign in again"),
         (403, "RequestTimeTooSkewed", "clock"),
+        (400, "InvalidBucketName", "3 to 63"),
         (400, "BadDigest", "S3 stored nothing"),
         (400, "KMS.DisabledException", "KMS key is enabled"),
         (501, "NotImplemented", "conditional writes"),
