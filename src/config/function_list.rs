@@ -13,6 +13,8 @@ use super::paths::{written, written_near};
 use crate::error::{Error, Result};
 
 const NAME: &str = "function_name";
+/// The key of a list that is the document itself.
+const TOP: &str = ".";
 
 pub struct Listed {
     pub entry: Entry,
@@ -37,8 +39,9 @@ pub fn read(root: &Path, file: &str, key: Option<&str>) -> Result<BTreeMap<Strin
         let Some(name) = field(item, NAME).and_then(scalar) else {
             let (number, list) = (index + 1, file.display());
             return Err(
-                Error::usage(format!("item {number} of `{list}` has no `{NAME}`"))
-                    .help("give it one, directly or under `options`"),
+                Error::usage(format!("item {number} of `{list}` has no `{NAME}`")).help(
+                    "give it one, directly or under `options`, in quotes if it looks like a number",
+                ),
             );
         };
         // Its code is already somewhere else, and a placeholder would replace it.
@@ -48,9 +51,11 @@ pub fn read(root: &Path, file: &str, key: Option<&str>) -> Result<BTreeMap<Strin
         let line = line_of(&text, &name);
         let mut entry = settings(item).map_err(|error| at_line(error, &file, line))?;
         let unusable_source = add_code(&mut entry, item, &locate).err().map(|reason| {
-            Error::usage(format!("cannot use the `source_path` of `{name}`"))
+            Error::usage(format!("cannot tell from the list what code `{name}` has"))
                 .detail(reason)
-                .help(format!("set `source` under `[functions.{name}]`"))
+                .help(format!(
+                    "set `source` or `image` under `[functions.{name}]`"
+                ))
         });
         let listed = Listed {
             entry,
@@ -76,8 +81,9 @@ fn parse(text: &str, file: &Path) -> Result<Value> {
     options.with_snippet = false;
     serde_saphyr::from_str_with_options(text, options).map_err(|error| {
         let line = error.location().map_or(1, |at| at.line() as usize);
+        let cause = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
         let error = Error::usage("cannot read the function list")
-            .detail(error.to_string())
+            .detail(cause)
             .help("correct the YAML or JSON there");
         at_line(error, file, line)
     })
@@ -86,7 +92,7 @@ fn parse(text: &str, file: &Path) -> Result<Value> {
 /// The items under `key`, or of the only list of functions that the document has.
 fn items<'a>(document: &'a Value, key: Option<&str>, file: &Path) -> Result<Vec<&'a Value>> {
     let mut lists = BTreeMap::new();
-    find_lists(document, "", &mut lists);
+    find_lists(document, TOP, &mut lists);
     let file = file.display();
     let keys = lists.keys().cloned().collect::<Vec<_>>().join("`, `");
     let chosen = match key {
@@ -116,13 +122,22 @@ fn find_lists<'a>(value: &'a Value, key: &str, lists: &mut BTreeMap<String, Vec<
         Value::Array(items) if items.iter().any(|item| is_function(&item)) => {
             lists.insert(key.into(), items.iter().filter(|i| !i.is_null()).collect());
         }
-        Value::Object(map) if map.values().any(|item| is_function(&item)) => {
-            lists.insert(key.into(), map.values().filter(is_function).collect());
-        }
         Value::Object(map) => {
-            for (name, inner) in map {
-                let dotted = format!("{key}.{name}");
-                find_lists(inner, dotted.trim_start_matches('.'), lists);
+            let (functions, others): (Vec<_>, Vec<_>) =
+                map.iter().partition(|(_, item)| is_function(item));
+            if !functions.is_empty() {
+                lists.insert(
+                    key.into(),
+                    functions.iter().map(|(_, item)| *item).collect(),
+                );
+            }
+            for (name, inner) in others {
+                let dotted = if key == TOP {
+                    name.clone()
+                } else {
+                    format!("{key}.{name}")
+                };
+                find_lists(inner, &dotted, lists);
             }
         }
         _ => {}
@@ -140,7 +155,8 @@ fn field<'a>(item: &'a Value, name: &str) -> Option<&'a Value> {
 fn scalar(value: &Value) -> Option<String> {
     match value {
         Value::String(text) => Some(text.trim().to_owned()),
-        Value::Number(number) => Some(number.to_string()),
+        // How a fraction or a leading zero was written is lost by now.
+        Value::Number(number) if !number.is_f64() => Some(number.to_string()),
         _ => None,
     }
 }
@@ -177,16 +193,19 @@ fn add_code(
     locate: &dyn Fn(&str) -> String,
 ) -> Result<(), String> {
     let module_builds = field(item, "create_package").is_none_or(|on| on != false && on != "false");
-    let ready_made = field(item, "local_existing_package").filter(|_| !module_builds);
+    let ready_made = field(item, "local_existing_package")
+        .filter(|_| !module_builds || field(item, "source_path").is_none());
     let paths = ready_made.or(field(item, "source_path"));
     for part in paths.map_or(&[][..], one_or_many) {
         let is_plain = |key: &&String| matches!(key.as_str(), "path" | "prefix_in_zip");
         let mut keys = part.as_object().into_iter().flat_map(|map| map.keys());
         if let Some(key) = keys.find(|key| !is_plain(key)) {
-            return Err(format!("It uses `{key}`, which only the module can run."));
+            return Err(format!(
+                "Its `source_path` uses `{key}`, which only the module can run."
+            ));
         }
         let path = part.as_str().or(part["path"].as_str());
-        let path = path.ok_or("It is neither a path nor a list of paths.")?;
+        let path = path.ok_or("Its `source_path` is neither a path nor a list of paths.")?;
         if path.contains("${") {
             return Err(format!("`{path}` is a template."));
         }
@@ -199,11 +218,15 @@ fn add_code(
         } else if folder.is_empty() {
             entry.source = Some(locate(path));
         } else {
-            return Err("Its first path has a `prefix_in_zip`.".into());
+            return Err("Its first `source_path` has a `prefix_in_zip`.".into());
         }
     }
     if entry.source.is_none() {
         entry.image = field(item, "image_uri").and_then(scalar);
+        let is_image = field(item, "package_type").is_some_and(|kind| kind == "Image");
+        if is_image && entry.image.as_ref().is_none_or(|uri| uri.contains("${")) {
+            return Err("It is an image, and has no plain `image_uri`.".into());
+        }
         entry.placeholder = Some(entry.image.is_none());
     }
     Ok(())

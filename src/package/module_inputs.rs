@@ -38,19 +38,22 @@ fn inputs(artifact: &Artifact, local_store: &Path) -> Value {
             "architectures": architectures,
         }),
     };
+    inputs = without_nulls(inputs);
     inputs["create_package"] = false.into();
     inputs["ignore_source_code_hash"] = true.into();
     match (&artifact.bucket, &artifact.key) {
         (Some(bucket), Some(key)) => {
             let object = json!({ "bucket": bucket, "key": key, "version_id": artifact.version_id });
             inputs["s3_existing_package"] = without_nulls(object);
+            // The module would pass on both, and the provider takes only one.
+            inputs["local_existing_package"] = Value::Null;
         }
         (None, Some(key)) => {
             inputs["local_existing_package"] = local_store.join(key).to_string_lossy().into();
         }
         (_, None) => {}
     }
-    without_nulls(inputs)
+    inputs
 }
 
 /// In a `merge()`, a null would wipe out the unit's own value.

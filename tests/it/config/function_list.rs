@@ -69,10 +69,40 @@ fn one_of_several_lists_must_be_chosen() {
 }
 
 #[test]
+fn another_key_that_names_a_function_does_not_hide_the_list() {
+    let list = "alarm: {function_name: a}\nall: [{function_name: b}]";
+    let run = with_list("", list).run(&["package"]).exits(2);
+    run.says("one of `.`, `all`");
+    let chosen = artifacts(&with_list("functions_key = 'all'", list));
+    assert!(chosen.as_object().unwrap().keys().eq(["b"]));
+}
+
+#[test]
+fn an_existing_zip_is_never_swapped_for_a_placeholder() {
+    let sandbox = project("[functions.api]\nsource = 'api'");
+    let built = sandbox.run(&["package", "--json"]).json()["artifacts"]["api"].take();
+    let list = format!(
+        "- function_name: api\n  local_existing_package: {}",
+        built["path"]
+    );
+    assert_eq!(
+        artifacts(&with_list("", &list))["api"]["sha256"],
+        built["sha256"]
+    );
+}
+
+#[test]
 fn a_mistake_in_the_list_is_named() {
     let first = "- function_name: a\n";
     for (rest, message, place) in [
         ("- function_name: a", "`a` is listed twice", "lambdas.yaml"),
+        ("- function_name: 007", "in quotes", "lambdas.yaml"),
+        (
+            "- function_name: b\n  package_type: Image",
+            "no plain `image_uri`",
+            "line 2",
+        ),
+        ("- function_name: b\n  a: 1\n  a: 2", "duplicate", "line 4"),
         ("- handler: x", "item 2 of", "lambdas.yaml"),
         (
             "- function_name: b c",

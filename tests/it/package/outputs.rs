@@ -46,6 +46,7 @@ async fn one_artifact_is_described_the_same_everywhere_and_on_every_run() {
         json!({ "api": {
             "create_package": false, "ignore_source_code_hash": true,
             "s3_existing_package": { "bucket": "acme", "key": key, "version_id": version },
+            "local_existing_package": null,
             "runtime": "python3.13", "handler": "app.run", "architectures": ["x86_64"],
         }})
     );
