@@ -42,7 +42,9 @@ impl Commands {
 
         let dir = scratch.folder()?;
         // npm's launchers are links, which do not work as copies.
-        scratch.copy(&out, &dir, |path, _| path.ends_with("node_modules/.bin"))?;
+        scratch.copy(&out, &dir, |path, _| {
+            path.ends_with("node_modules/.bin") || path.ends_with(".gitignore")
+        })?;
         if files::list(&dir)?.is_empty() {
             return Err(
                 Error::new("its `command` wrote no file to `$LAMBDASEAL_OUT`")

@@ -208,7 +208,7 @@ pub fn manifest(path: &Path) -> Result<Value> {
         _ => toml::from_str(&text).map_err(|error| error.to_string()),
     };
     parsed.map_err(|why| {
-        let why = super::tool::hide_credentials(&why, &[]);
+        let why = super::credentials::hide(&why);
         Error::new(format!("`{}` cannot be read", path.display())).detail(why)
     })
 }

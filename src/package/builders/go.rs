@@ -1,13 +1,14 @@
 //! Go: a static `bootstrap` with no path, commit or build id in it.
 
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
+use std::sync::{LazyLock, Mutex};
 
 use regex::Regex;
 
 use super::{Job, Tree, files, tool};
 use crate::config::{Architecture, Source};
 use crate::error::{Error, Result};
+use crate::package::parallel::lock;
 
 pub struct Module {
     root: PathBuf,
@@ -22,6 +23,13 @@ pub fn has_code(dir: &Path) -> bool {
 fn is_code(path: &Path) -> bool {
     let name = files::name(path);
     name.ends_with(".go") && !name.ends_with("_test.go")
+}
+
+/// Assembly, objects and a profile, which Go takes from a package's folder by their names.
+fn is_other_input(path: &Path) -> bool {
+    [".s", ".h", ".syso", ".pgo"]
+        .iter()
+        .any(|ending| files::name(path).ends_with(ending))
 }
 
 impl Module {
@@ -57,6 +65,11 @@ impl Module {
                 inputs.extend(embedded(&code, package));
                 inputs.push(file);
             }
+            inputs.extend(
+                files::children(package)
+                    .into_iter()
+                    .filter(|file| is_other_input(file)),
+            );
             Ok(imported)
         })?;
         Ok(inputs)
@@ -138,6 +151,26 @@ pub fn build(job: Job, module: &Module) -> Result<Tree> {
         "-ldflags=-s -w -buildid=",
         "-o",
     ]);
-    tool::run(go.arg(program), "`go build`")?;
+    let run = || tool::run(go.arg(program), "`go build`");
+    match files::nearest_with(&module.root, &["go.work"]) {
+        Some(workspace) => restoring(&workspace.join("go.work.sum"), run)?,
+        None => run()?,
+    };
     Ok(tree)
+}
+
+/// Go adds to `go.work.sum` even in a read-only build, and no flag stops it or moves the file.
+fn restoring<T>(file: &Path, build: impl FnOnce() -> Result<T>) -> Result<T> {
+    static TURN: Mutex<()> = Mutex::new(());
+    let _turn = lock(&TURN);
+    let read = || file.exists().then(|| fs_err::read(file)).transpose();
+    let before = read()?;
+    let built = build();
+    if read()? != before {
+        before.map_or_else(
+            || fs_err::remove_file(file),
+            |bytes| fs_err::write(file, bytes),
+        )?;
+    }
+    built
 }

@@ -2,6 +2,9 @@
 
 use std::path::Path;
 
+use walkdir::{DirEntry, WalkDir};
+
+use super::files;
 use super::runtime::Family;
 use crate::config::Target;
 
@@ -9,12 +12,49 @@ use crate::config::Target;
 pub fn folder_for(target: &Target, family: Family, dir: &Path) -> String {
     let folder = folder(target, family);
     let top = folder.split('/').next().unwrap_or_default();
-    let laid_out = [top, "bin", "extensions"].map(|name| dir.join(name).is_dir());
-    if laid_out.contains(&true) {
-        String::new()
-    } else {
-        folder.to_owned()
+    let has = |name: &str| dir.join(name).is_dir();
+    if folder.is_empty() || has(top) || has("extensions") {
+        return String::new();
     }
+    // pip writes a `bin` beside its packages, so that folder alone does not tell.
+    if (has("bin") || has("lib")) && !has_code(family, dir) {
+        return String::new();
+    }
+    if folder.ends_with("/lib")
+        && has_code(family, &dir.join("lib"))
+        && !has_loose_code(family, dir)
+    {
+        return top.to_owned();
+    }
+    folder.to_owned()
+}
+
+fn is_code(family: Family, path: &Path) -> bool {
+    let extensions: &[&str] = match family {
+        Family::Python => &["py", "pyc", "dist-info"],
+        Family::Node => &["js", "mjs", "cjs"],
+        Family::Java => &["jar"],
+        Family::Ruby => &["rb"],
+        Family::Dotnet | Family::Provided | Family::Other => &[],
+    };
+    extensions
+        .iter()
+        .any(|wanted| path.extension().is_some_and(|found| found == *wanted))
+}
+
+/// Scripts that come with a program, in `bin` or `share`, are not for the runtime to import.
+fn has_code(family: Family, dir: &Path) -> bool {
+    let is_searched = |entry: &DirEntry| {
+        entry.depth() != 1 || !matches!(files::name(entry.path()), "bin" | "share")
+    };
+    let walk = WalkDir::new(dir).into_iter().filter_entry(is_searched);
+    walk.flatten().any(|entry| is_code(family, entry.path()))
+}
+
+fn has_loose_code(family: Family, dir: &Path) -> bool {
+    files::children(dir)
+        .iter()
+        .any(|path| is_code(family, path))
 }
 
 /// Empty for a function.

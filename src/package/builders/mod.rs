@@ -1,6 +1,7 @@
 //! What a function needs besides its own files, built for Lambda's platform in a temporary folder.
 
 mod command;
+pub mod credentials;
 mod files;
 mod go;
 mod image;

@@ -254,6 +254,7 @@ mod tests {
             ),
             ("pages/pages.go", "//go:embed html/*.html\n"),
             ("pages/pages_test.go", ""),
+            ("pages/sum_arm64.s", ""),
             ("pages/html/a.html", ""),
             ("lib/go.mod", "module example.com/lib"),
             ("lib/lib.go", ""),
@@ -266,6 +267,7 @@ mod tests {
             "lib/lib.go",
             "pages/html",
             "pages/pages.go",
+            "pages/sum_arm64.s",
         ];
         assert_eq!(inputs("provided.al2023", &files), expected);
     }

@@ -2,13 +2,13 @@
 
 use std::io::{Read as _, Seek as _};
 use std::process::{Command, ExitStatus, Stdio};
-use std::sync::{LazyLock, mpsc};
+use std::sync::mpsc;
 use std::time::Duration;
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
-use regex::Regex;
 
+use super::credentials;
 use crate::error::{Context as _, Error, Result};
 use crate::{text, ui};
 
@@ -45,11 +45,7 @@ fn run_within(command: &mut Command, label: &str, limit: Duration) -> Result<Str
         Some(status) => format!("{label} failed ({status})"),
         None => format!("{label} was stopped after {} minutes", limit.as_secs() / 60),
     };
-    let secrets =
-        secrets_in(std::env::vars_os().filter_map(|(name, value)| {
-            Some((name.into_string().ok()?, value.into_string().ok()?))
-        }));
-    let said = [stdout, stderr].map(|text| abridged(&hide_credentials(&text, &secrets)));
+    let said = [stdout, stderr].map(|text| abridged(&credentials::hide(&text)));
     Err(said.into_iter().fold(Error::new(failure), Error::detail))
 }
 
@@ -86,67 +82,9 @@ fn abridged(text: &str) -> String {
     lines.join("\n")
 }
 
-/// The values of variables whose names say that they are secret, longest first.
-fn secrets_in(variables: impl Iterator<Item = (String, String)>) -> Vec<String> {
-    let words = [
-        "TOKEN",
-        "SECRET",
-        "PASSWORD",
-        "_AUTH",
-        "API_KEY",
-        "HTTP_BASIC",
-    ];
-    let secret = |name: &str| words.iter().any(|word| name.to_uppercase().contains(word));
-    let mut values: Vec<_> = variables
-        .filter(|(name, value)| value.len() >= 6 && secret(name))
-        .map(|(_, value)| value)
-        .collect();
-    values.sort_by_key(|value| std::cmp::Reverse(value.len()));
-    values
-}
-
-pub fn hide_credentials(text: &str, secrets: &[String]) -> String {
-    static PATTERNS: LazyLock<[Regex; 4]> = LazyLock::new(|| {
-        [
-            r#"(://)[^/\s"'`]+(@)"#,
-            r"(?i)([?&][\w-]*(?:token|key|signature|sig|credential|password)=)[^&\s]+()",
-            r#"(?i)((?:_authToken|_auth|_password)"?\s*[=:]\s*)\S+()"#,
-            r"(?i)(authorization:\s*(?:bearer |basic |token )?)\S+()",
-        ]
-        .map(|pattern| Regex::new(pattern).expect("the patterns are valid"))
-    });
-    let mut text = console::strip_ansi_codes(text).into_owned();
-    for secret in secrets {
-        text = text.replace(secret, "***");
-    }
-    for pattern in PATTERNS.iter() {
-        text = pattern.replace_all(&text, "${1}***${2}").into_owned();
-    }
-    text
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn credentials_are_hidden_and_the_rest_is_kept() {
-        let variables = [("npm_token", "hunter22"), ("HOME", "/home/runner")];
-        let secrets = secrets_in(variables.into_iter().map(|(n, v)| (n.into(), v.into())));
-        for (said, shown) in [
-            ("https://me:p@ss@host/simple", "https://***@host/simple"),
-            ("https://host/@scope/pkg@1", "https://host/@scope/pkg@1"),
-            (
-                "a.whl?X-Amz-Signature=abc&v=1",
-                "a.whl?X-Amz-Signature=***&v=1",
-            ),
-            ("//host/:_authToken=abc", "//host/:_authToken=***"),
-            ("Authorization: Bearer abc", "Authorization: Bearer ***"),
-            ("hunter22 in /home/runner", "*** in /home/runner"),
-        ] {
-            assert_eq!(hide_credentials(said, &secrets), shown);
-        }
-    }
 
     #[test]
     fn a_tool_that_never_ends_is_stopped() {

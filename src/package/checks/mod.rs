@@ -19,8 +19,6 @@ use crate::name::Name;
 use crate::text;
 use reader::Reader;
 
-const MAX_LAYERS: usize = 5;
-
 /// A file of a package.
 #[derive(Clone, Copy, Debug)]
 pub struct File<'a> {
@@ -132,13 +130,6 @@ impl Checks {
 }
 
 fn size(target: &Target, files: &[File], layers: &[Layer]) -> Option<Fault> {
-    if target.layers.len() > MAX_LAYERS {
-        let what = format!(
-            "it has {} layers, and Lambda allows {MAX_LAYERS}",
-            target.layers.len()
-        );
-        return Some(Fault::fatal(what, "merge some of them"));
-    }
     let sum = |files: &[File]| {
         files
             .iter()

@@ -1,21 +1,10 @@
 //! Keys and credentials that are about to ship. Only files with a telling name are read.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
-
 use super::{Fault, File, Reader};
 use crate::error::Result;
+use crate::package::builders::credentials;
 
 const SHOWN: usize = 5;
-
-/// A password or token written out, and not a `${VARIABLE}` that stands for one.
-static REGISTRY_CREDENTIAL: LazyLock<Regex> = LazyLock::new(|| {
-    let in_url = r#"https?://(?:[^/\s"'@:$]*:[^/\s"'@$]+|[^/\s"'@:$]{20,})@"#;
-    let in_setting =
-        r#"(?m)^[^#;\n]*(?:_authToken|_auth|_password|npmAuthToken)\s*[=:]\s*["']?[^\s"'$]"#;
-    Regex::new(&format!("{in_url}|{in_setting}")).expect("the pattern is valid")
-});
 
 enum Suspect {
     /// If it has a private key in it.
@@ -42,10 +31,13 @@ fn suspect(file: &File) -> Option<Suspect> {
         ("package" | "package-lock" | "npm-shrinkwrap", "json") | ("pnpm-lock", "yaml") => {
             Suspect::Manifest
         }
-        ("pyproject" | "uv", "toml") | ("uv" | "poetry" | "yarn", "lock") => Suspect::Manifest,
-        (_, "txt" | "in") if stem.contains("requirements") || stem.contains("constraints") => {
+        ("pyproject" | "uv" | "pylock", "toml") | ("uv" | "poetry" | "yarn", "lock") => {
             Suspect::Manifest
         }
+        (_, "txt" | "in") if file.path.contains("requirements") || stem.contains("constraints") => {
+            Suspect::Manifest
+        }
+        ("setup", "py" | "cfg") if file.path == name => Suspect::Manifest,
         // A cloud service account's key.
         (_, "json") if file.size < 10_000 && file.path.matches('/').count() < 2 => Suspect::Key,
         _ => return None,
@@ -65,7 +57,7 @@ pub fn check(files: &[File], reader: &mut Reader) -> Result<Vec<Fault>> {
             Some(Suspect::Key) if reader.text(file)?.contains("PRIVATE KEY-----") => {
                 private.push(file.path)
             }
-            Some(Suspect::Manifest) if REGISTRY_CREDENTIAL.is_match(&reader.text(file)?) => {
+            Some(Suspect::Manifest) if credentials::are_in(&reader.text(file)?) => {
                 registry.push(file.path)
             }
             _ => {}

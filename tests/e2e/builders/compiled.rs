@@ -1,5 +1,7 @@
 //! Go and Rust.
 
+use std::io::Write as _;
+
 use super::*;
 
 /// Packages from two places, and again after a commit that does not touch the code.
@@ -49,6 +51,61 @@ fn a_go_binary_starts_and_has_no_path_commit_or_machine_setting_in_it() {
         .exits(1)
         .says("undefined: words.Hello")
         .says("cannot build `arm`");
+}
+
+#[test]
+fn a_go_workspace_builds_a_layer_and_gets_no_checksum_file() {
+    let main = "package main\nimport (\"example.com/far\"; \"example.com/near\")\nfunc main() { println(far.A, near.B) }\n";
+    let mut sandbox = project(&[
+        (
+            "lambdaseal.toml",
+            "[layers.tool]\nsource = 'tool'\nruntime = 'provided.al2023'\n",
+        ),
+        ("go.work", "go 1.22\nuse (\n./tool\n./near\n)\n"),
+        (
+            "tool/go.mod",
+            "module example.com/tool\ngo 1.22\nrequire example.com/far v1.0.0\n",
+        ),
+        ("tool/main.go", main),
+        ("near/go.mod", "module example.com/near\ngo 1.22\n"),
+        ("near/near.go", "package near\nconst B = 2\n"),
+        (
+            "proxy/example.com/far/@v/v1.0.0.mod",
+            "module example.com/far\n",
+        ),
+        (
+            "proxy/example.com/far/@v/v1.0.0.info",
+            r#"{"Version":"v1.0.0"}"#,
+        ),
+        (
+            "example.com/far@v1.0.0/far.go",
+            "package far\nconst A = 1\n",
+        ),
+    ]);
+    let module = "proxy/example.com/far/@v/v1.0.0.zip";
+    let mut zip = zip::ZipWriter::new(std::fs::File::create(sandbox.path(module)).unwrap());
+    let file = "example.com/far@v1.0.0/far.go";
+    zip.start_file(file, zip::write::SimpleFileOptions::default())
+        .unwrap();
+    zip.write_all(sandbox.read(file).as_bytes()).unwrap();
+    zip.finish().unwrap();
+    sandbox.set(
+        "GOPROXY",
+        format!("file://{}", sandbox.path("proxy").display()),
+    );
+    sandbox.set("GOSUMDB", "off");
+
+    let dir = unzip(&sandbox, &package(&sandbox)["tool"]);
+    Run::of(&mut sandbox.program(dir.join("bin/tool").to_str().unwrap()))
+        .success()
+        .says("1 2");
+    assert!(!sandbox.path("go.work.sum").exists());
+
+    run_in(&sandbox, &sandbox.path("tool"), &["go", "list", "-deps"]);
+    assert!(
+        sandbox.path("go.work.sum").exists(),
+        "Go no longer writes it"
+    );
 }
 
 #[test]

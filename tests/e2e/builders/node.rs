@@ -192,6 +192,32 @@ fn native_packages_are_those_of_the_target_and_a_lock_without_them_is_refused() 
 }
 
 #[test]
+fn a_required_package_for_the_target_ships_and_a_dev_one_that_is_an_optional_peer_does_not() {
+    for locker in [NPM, PNPM] {
+        let sandbox = function(json!({
+            "dependencies": { "@node-rs/crc32-linux-arm64-gnu": "1.10.6", "ws": "8.18.0" },
+            "devDependencies": { "bufferutil": "4.0.8" },
+        }));
+        sandbox.write("lambdaseal.toml", format!("{CONFIG}architecture = 'arm64'"));
+        lock(&sandbox, "api", &[locker, &["--force"]].concat());
+        let dir = unzip(&sandbox, &package(&sandbox)["api"]);
+        assert_eq!(packages(&dir), ["@node-rs/crc32-linux-arm64-gnu", "ws"]);
+    }
+}
+
+#[test]
+fn pnpms_patches_are_applied() {
+    let sandbox = function(json!({
+        "dependencies": { "ms": "2.0.0" },
+        "pnpm": { "patchedDependencies": { "ms@2.0.0": "../ms.patch" } },
+    }));
+    let patch = "diff --git a/new b/new\nnew file mode 100644\n--- /dev/null\n+++ b/new\n@@ -0,0 +1 @@\n+patched\n";
+    lock(sandbox.write("ms.patch", patch), "api", PNPM);
+    let files = contents(&unzip(&sandbox, &package(&sandbox)["api"]));
+    assert_eq!(files["node_modules/ms/new"], b"patched\n");
+}
+
+#[test]
 fn install_scripts_run_only_when_asked_and_a_missing_lock_is_a_warning() {
     let sandbox = function(
         json!({ "dependencies": { "lib": "file:../lib" }, "scripts": { "postinstall": "exit 1" } }),
@@ -210,7 +236,8 @@ fn install_scripts_run_only_when_asked_and_a_missing_lock_is_a_warning() {
     let run = sandbox
         .run(&["package", "--json"])
         .success()
-        .says("has no lock file");
+        .says("has no lock file")
+        .says("api/package.json` was not run");
     assert!(built(run.says("install scripts of lib were not run")).is_err());
 
     sandbox.write(

@@ -74,7 +74,7 @@ fn an_arm64_package_has_only_aarch64_libraries_and_follows_the_targets_markers()
     let marked = "\
 six==1.17.0 ; platform_machine == 'aarch64' and python_version == '3.13'
 mdurl==0.1.2 ; platform_machine == 'x86_64'
-iniconfig==2.1.0 ; python_version < '3.13'
+iniconfig==2.1.0 ; python_full_version < '3.13.1'
 ";
     let sandbox = function(
         "runtime = 'python3.13'\narchitecture = 'arm64'",
@@ -164,4 +164,20 @@ fn an_editable_folder_is_installed_in_full_and_stays_as_it_was() {
         .success()
         .says("1 package not pinned")
         .says(": six ");
+}
+
+#[test]
+fn a_project_that_requires_itself_ships_once_with_what_it_needs() {
+    let sandbox = function("runtime = 'python3.12'", "-e .[all]\n");
+    let manifest = "[project]\nname = 'api'\nversion = '1'\n[project.optional-dependencies]\n\
+                    all = ['api[old]']\nold = ['six==1.17.0']\ndev = ['mdurl']";
+    sandbox.write("api/pyproject.toml", manifest);
+    let dir = unzip(&sandbox, &package(&sandbox)["api"]);
+    assert!(dir.join("six.py").is_file() && !dir.join("mdurl").exists());
+
+    let sandbox = function("runtime = 'python3.12'", "-e .\n");
+    let setup = "import setuptools\nsetuptools.setup(name='api', version='1', py_modules=['app'], install_requires=['six'])";
+    sandbox.write("api/setup.py", setup);
+    let dir = unzip(&sandbox, &package(&sandbox)["api"]);
+    python_in(&sandbox, &dir, "import app, six");
 }

@@ -83,6 +83,29 @@ fn a_uv_workspace_member_gets_its_local_packages_and_no_dev_ones() {
 }
 
 #[test]
+fn checking_a_uv_lock_builds_nothing_in_the_users_folders() {
+    let mut sandbox = workspace();
+    let setup = "import setuptools\nsetuptools.setup(name='outside', version='3.0', py_modules=['outside'])";
+    sandbox
+        .write("vendor/outside/pyproject.toml", BACKEND)
+        .write("vendor/outside/setup.py", setup);
+    sandbox.tool("uv", &["lock"]);
+    std::fs::remove_dir_all(sandbox.path("vendor/outside/outside.egg-info")).unwrap();
+    // uv would answer from its cache, as it cannot on a fresh runner.
+    sandbox.write("vendor/outside/setup.py", format!("{setup}\n"));
+    sandbox.set("UV_FROZEN", "1");
+    let dir = unzip(&sandbox, &package_reproducibly(&sandbox)["api"]);
+    assert_eq!(distributions(&dir), WORKSPACE_PACKAGES);
+
+    let needing = setup.replace("py_modules", "install_requires=['mdurl'], py_modules");
+    sandbox.write("vendor/outside/setup.py", needing);
+    sandbox
+        .run(&["package"])
+        .exits(1)
+        .says("needs to be updated");
+}
+
+#[test]
 fn a_pyproject_without_a_lock_is_resolved_with_a_warning() {
     let sandbox = workspace();
     let dir = unzip(&sandbox, &package_reproducibly(&sandbox)["api"]);
@@ -128,11 +151,11 @@ fn a_poetry_lock_gives_the_main_group_for_the_targets_markers() {
     python_in(&sandbox, &dir, "import app");
 
     sandbox.write("lambdaseal.toml", config("python3.11", "app.handler"));
-    assert!(
-        unzip(&sandbox, &package(&sandbox)["api"])
-            .join("tomli_w")
-            .is_dir()
-    );
+    let older = &package(&sandbox)["api"];
+    assert!(unzip(&sandbox, older).join("tomli_w").is_dir());
+
+    sandbox.write("api/poetry.lock", sandbox.read("poetry-1.lock"));
+    assert_eq!(package(&sandbox)["api"]["sha256"], older["sha256"]);
 
     let edited = sandbox.read("api/pyproject.toml").replace("1.2.0", "1.1.0");
     sandbox.write("api/pyproject.toml", edited);

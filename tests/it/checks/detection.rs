@@ -166,7 +166,7 @@ fn what_cannot_be_built_says_why() {
             python,
             &[poetry, ("poetry.lock", "[[package]]\nname = 'six'")],
             1,
-            "in an old format",
+            "is out of date",
         ),
     ] {
         let mut sandbox = function(settings, &[]);
@@ -206,6 +206,39 @@ fn a_layers_files_go_where_its_runtime_looks() {
                 .write("lambdaseal.toml", config)
                 .write(&format!("base/{file}"), "code");
             assert_eq!(paths(&sandbox, "base"), [path]);
+        }
+    }
+}
+
+#[test]
+fn a_bin_or_lib_folder_stays_at_a_layers_top_only_without_the_runtimes_code() {
+    for (runtime, files, folder) in [
+        (
+            "python3.13",
+            ["bin/normalizer", "six/__init__.py"],
+            "python/",
+        ),
+        ("python3.13", ["bin/tool.py", "share/tool/a.py"], ""),
+        ("python3.13", ["lib/a.txt", "lib/libz.so"], ""),
+        ("python3.13", ["extensions/logs", "logs/main.py"], ""),
+        ("nodejs22.x", ["bin/cli", "lib/util.js"], "nodejs/"),
+        ("java21", ["lib/a.jar", "lib/b.jar"], "java/"),
+        ("ruby3.3", ["lib/a.rb", "util.rb"], "ruby/lib/"),
+    ] {
+        for command in ["", "command = 'cp -R . \"$LAMBDASEAL_OUT\"'"] {
+            let sandbox = Sandbox::new();
+            let config =
+                format!("[layers.base]\nsource = 'base'\nruntime = '{runtime}'\n{command}");
+            sandbox
+                .write("lambdaseal.toml", config)
+                .write("base/.gitignore", "");
+            for file in files {
+                sandbox.write(&format!("base/{file}"), "code");
+            }
+            assert_eq!(
+                paths(&sandbox, "base"),
+                files.map(|file| format!("{folder}{file}"))
+            );
         }
     }
 }

@@ -95,6 +95,54 @@ fn requirements_are_read_however_they_were_saved() {
 }
 
 #[test]
+fn an_included_list_may_be_named_as_on_windows_and_a_missing_one_is_reported() {
+    let sandbox = python("", "-r more\\base.txt");
+    package(&sandbox)
+        .exits(1)
+        .says("more/base.txt` does not exist")
+        .says("help: ");
+    sandbox.write("api/more/base.txt", "six==1.17.0");
+    assert_eq!(
+        zipped(&package(&sandbox).success(), "api")["six.py"],
+        "six==1.17.0\n"
+    );
+}
+
+#[test]
+fn a_launcher_is_dropped_and_a_program_is_kept() {
+    let mut sandbox = python("", "six==1.17.0");
+    let scripts =
+        r#"mkdir "$out/bin"; cd "$out/bin"; echo '#!/opt/python3' > launcher; echo ELF > program"#;
+    only_tools(&mut sandbox, &[("uv", &format!("{UV}{scripts}"))]);
+    let mut shipped = paths(&sandbox, "api");
+    shipped.retain(|path| path.starts_with("bin/"));
+    assert_eq!(shipped, ["bin/program"]);
+}
+
+#[test]
+fn credentials_in_an_installed_packages_metadata_never_ship() {
+    let url = "https://ci:SECRET@example.com/a";
+    let uv =
+        format!(r#"{UV}echo 'Requires-Dist: a @ {url}' > "$out/six-1.17.0.dist-info/METADATA""#);
+    let npm = format!(
+        r#"{NPM}echo '{{ "optionalDependencies": {{ "a": "{url}" }} }}' > node_modules/ms/package.json"#
+    );
+    for (runtime, name) in [("python3.13", "six"), ("nodejs22.x", "ms")] {
+        let mut sandbox = function(&format!("runtime = '{runtime}'"), &["app.py"]);
+        only_tools(&mut sandbox, &[("uv", &uv), ("npm", &npm)]);
+        sandbox.write("api/requirements.txt", "six");
+        sandbox.write("api/package.json", r#"{ "dependencies": { "ms": "2" } }"#);
+        let run = package(&sandbox).exits(1).never_says("SECRET");
+        run.says(&format!(
+            "credentials would ship in the metadata of `{name}`"
+        ));
+        sandbox
+            .run(&["package", "--skip-check", "secrets"])
+            .success();
+    }
+}
+
+#[test]
 fn a_package_that_is_not_pinned_is_a_warning() {
     package(&python("", "six>=1"))
         .success()

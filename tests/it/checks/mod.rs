@@ -90,6 +90,20 @@ fn a_function_and_its_layers_share_the_size_limit() {
 }
 
 #[test]
+fn a_function_may_have_five_layers_and_no_more() {
+    let with_layers = |count: usize| {
+        let names = Vec::from_iter((0..count).map(|number| format!("l{number}")));
+        let tables = names
+            .iter()
+            .map(|name| format!("[layers.{name}]\nsource = 'api'\n"));
+        let settings = format!("layers = {names:?}\n{}", tables.collect::<String>());
+        package(&function(&settings, &["app.py"]))
+    };
+    with_layers(5).success();
+    with_layers(6).exits(2).says("at most 5 layers");
+}
+
+#[test]
 fn an_unknown_runtime_is_a_warning_that_can_be_turned_off() {
     let run = package(&function("runtime = 'pyhton3.13'", &["app.py"])).success();
     run.says("`pyhton3.13` is not a runtime")

@@ -45,9 +45,21 @@ fn a_registrys_credentials_never_ship() {
             r#"{ "dependencies": { "a": "git+https://x:SECRET@example.com/a.git" } }"#,
         ),
         (".npmrc", "//example.com/:_authToken=SECRET"),
+        (".npmrc", "fund=false\r\n_auth = SECRET"),
+        ("requirements/dev.txt", "-i https://ci:SECRET$1@example.com"),
     ] {
         let run = with(settings, path, text).exits(1).never_says("SECRET");
         run.says(&format!("a registry's credentials would ship in `{path}`"));
         with(settings, path, &text.replace("SECRET", "${TOKEN}")).success();
+    }
+}
+
+#[test]
+fn a_name_that_only_ends_like_a_setting_is_no_credential() {
+    for (path, text) in [
+        ("requirements-dev.txt", "requests_auth==8.0.0"),
+        ("pyproject.toml", "[tool.shop]\nreset_password = true"),
+    ] {
+        with("build = 'none'", path, text).success();
     }
 }

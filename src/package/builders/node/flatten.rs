@@ -42,6 +42,7 @@ pub fn resolve(from: &Path, name: &str, stage: &Stage) -> Option<PathBuf> {
 }
 
 pub fn place(home: &Path, stage: &Stage, architecture: Architecture) -> Result<Placement> {
+    let needed = needed(home, stage)?;
     let mut placed = Placement::new();
     let mut queue = VecDeque::from([(PathBuf::new(), home.to_owned(), project::manifest(home)?)]);
     while let Some((at, dir, manifest)) = queue.pop_front() {
@@ -51,6 +52,9 @@ pub fn place(home: &Path, stage: &Stage, architecture: Architecture) -> Result<P
                 missing.push(name.as_str());
                 continue;
             };
+            if needed.binary_search(&found).is_err() {
+                continue;
+            }
             let Some(place) = choose(&placed, &at, name, &found) else {
                 continue;
             };
@@ -69,6 +73,23 @@ pub fn place(home: &Path, stage: &Stage, architecture: Architecture) -> Result<P
         check_complete(&manifest, &missing, architecture)?;
     }
     Ok(placed)
+}
+
+/// The packages that ship, sorted. Being an optional peer is not enough: both installers keep a
+/// dev dependency, such as TypeScript, if some production package could use it.
+fn needed(home: &Path, stage: &Stage) -> Result<Vec<PathBuf>> {
+    files::reachable([home.to_owned()], |dir| {
+        let manifest = project::manifest(dir)?;
+        let is_needed = |name: &&String| {
+            manifest["peerDependenciesMeta"][name]["optional"] != true
+                || !manifest["dependencies"][name].is_null()
+                || !manifest["optionalDependencies"][name].is_null()
+        };
+        let names = dependencies(&manifest)
+            .map(|(name, _)| name)
+            .filter(is_needed);
+        Ok(names.filter_map(|name| resolve(dir, name, stage)).collect())
+    })
 }
 
 /// The place for a dependency of the package at `at`. None if it can already be found from there.

@@ -116,7 +116,14 @@ impl Stage {
         command.current_dir(files::mirrored(&self.dir, root));
         command.args(["--ignore-scripts", "--os=linux", "--libc=glibc"]);
         command.arg(format!("--cpu={}", cpu(job.target.architecture)));
-        tool::run(&mut command, label).map_err(without_manual)?;
+        let outcome = match tool::run(&mut command, label) {
+            // npm holds a required package against this machine, whatever `--cpu` says.
+            Err(error) if error.to_string().contains("EBADPLATFORM") => {
+                tool::run(command.arg("--force"), label)
+            }
+            outcome => outcome,
+        };
+        outcome.map_err(without_manual)?;
         Ok(())
     }
 }

@@ -13,7 +13,7 @@ use serde_json::Value;
 pub use project::Project;
 
 use super::runtime::Family;
-use super::{Job, Memo, Tree, Warnings, files, layer};
+use super::{Job, Memo, Tree, Warnings, credentials, files, layer};
 use crate::config::{Architecture, Check};
 use crate::error::{Context as _, Result};
 use flatten::{Package, Placement};
@@ -50,6 +50,19 @@ impl Installer {
             }
         }
         let placement = flatten::place(&stage.home_of(project), &stage, job.target.architecture)?;
+        for Package {
+            manifest,
+            dir,
+            is_local,
+        } in placement.values()
+        {
+            let tools = files::entries(&manifest["devDependencies"]).filter(|_| *is_local);
+            let all = dependencies(manifest).chain(tools);
+            let versions = all.filter_map(|(_, version)| version.as_str());
+            let name = manifest["name"].as_str().unwrap_or(files::name(dir));
+            credentials::check_declared(job.target, name, versions)?;
+        }
+        self.warn_own_script(job, project)?;
         let places = placement
             .iter()
             .map(|(place, package)| (place.clone(), package.dir.clone()));
@@ -57,6 +70,20 @@ impl Installer {
         let dir = self.trees.get(key, || self.assemble(job, &placement))?;
         let to = layer::folder(job.target, Family::Node).to_owned();
         Ok(Some(Tree { dir, to }))
+    }
+
+    /// Such a script often changes what was installed, as patch-package and Prisma do.
+    fn warn_own_script(&self, job: Job, project: &Project) -> Result<()> {
+        for dir in [&project.dir, &project.root] {
+            if project::manifest(dir)?["scripts"]["postinstall"].is_string() {
+                let fault = format!(
+                    "the `postinstall` script in `{}` was not run. If the function needs it, build with a `command`",
+                    dir.join("package.json").display()
+                );
+                self.warnings.once(&job.target.name, fault);
+            }
+        }
+        Ok(())
     }
 
     fn assemble(&self, job: Job, placement: &Placement) -> Result<PathBuf> {

@@ -23,6 +23,8 @@ pub struct Distribution {
     pub version: String,
     /// Installed from a path or a URL, and not chosen from an index.
     pub direct: bool,
+    /// What its metadata says it needs.
+    pub requires: Vec<String>,
     info: PathBuf,
     /// The lines of its `RECORD`: a path, a hash and a size.
     record: Vec<String>,
@@ -35,7 +37,11 @@ pub fn distributions(dir: &Path) -> Result<Vec<Distribution>> {
         let stem = files::name(&info).strip_suffix(".dist-info");
         if let Some((name, version)) = stem.and_then(|stem| stem.rsplit_once('-')) {
             let record = files::read_optional(&info.join("RECORD"))?;
+            let metadata = files::read_optional(&info.join("METADATA"))?;
+            let headers = metadata.lines().take_while(|line| !line.is_empty());
+            let requires = headers.filter_map(|line| line.strip_prefix("Requires-Dist:"));
             found.push(Distribution {
+                requires: requires.map(str::to_owned).collect(),
                 name: normalize(name),
                 version: version.to_owned(),
                 direct: info.join("direct_url.json").is_file(),
@@ -98,6 +104,17 @@ pub fn clashes(distributions: &[Distribution]) -> Vec<Clash<'_>> {
     clashes.sort_by(|a, b| a.winner().cmp(b.winner()));
     clashes.dedup_by(|a, b| a.winner() == b.winner());
     clashes
+}
+
+/// Removes the installed files that `source` has too, at the same path and with the same bytes.
+pub fn remove_copies_of(source: &Path, dir: &Path) -> Result<()> {
+    for file in files::list(dir)? {
+        let (own, installed) = (source.join(&file), dir.join(&file));
+        if own.is_file() && fs_err::read(own)? == fs_err::read(&installed)? {
+            fs_err::remove_file(installed)?;
+        }
+    }
+    Ok(())
 }
 
 pub fn clean(dir: &Path, distributions: &[Distribution]) -> Result<()> {

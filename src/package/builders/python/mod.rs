@@ -1,10 +1,14 @@
 //! Python dependencies, installed by uv from wheels for the runtime's version, glibc and processor.
 
 mod bytecode;
+mod copies;
 mod installed;
+mod markers;
 mod poetry;
+mod poetry_graph;
 mod project;
 mod pyproject;
+mod ranges;
 mod requirements;
 mod uv;
 
@@ -15,7 +19,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 pub use project::{MANIFESTS, Project};
 
 use super::runtime::{AL2_GLIBC, Family, Runtime, Version, machine};
-use super::{Job, Memo, Tree, Warnings, files, layer};
+use super::{Job, Memo, Tree, Warnings, credentials, files, layer};
 use crate::config::{Check, Target};
 use crate::error::{Error, Result};
 use crate::package::parallel::lock;
@@ -56,6 +60,8 @@ struct Request {
     env: Vec<(String, String)>,
     /// The packages that may be built here.
     built: BTreeSet<String>,
+    /// A project that is installed and whose folder ships too. Its files are kept only once.
+    shipped: Option<PathBuf>,
 }
 
 struct Set {
@@ -69,10 +75,15 @@ impl Installer {
         let mut dirs = Vec::new();
         if let Some(request) = self.request(job, project)? {
             let set = self.set(job, &project.dir, request)?;
+            for found in &set.distributions {
+                let requires = found.requires.iter().map(String::as_str);
+                credentials::check_declared(job.target, &found.name, requires)?;
+            }
             self.warn_unpinned(job, project, &set);
             dirs.push(set.dir.clone());
         }
         match &project.own {
+            _ if project.requires_itself() => {}
             Own::Files => {}
             Own::Metadata { name, version } => {
                 let dir = job.scratch.folder()?;
@@ -102,7 +113,7 @@ impl Installer {
             Dependencies::None => return Ok(None),
             Dependencies::Requirements(list) => self.listed(job, list)?,
             Dependencies::Poetry => {
-                let lock = poetry::read(&project.dir)?;
+                let lock = poetry::read(&project.dir, project.environment)?;
                 pyproject::check_locked_for(&lock.python_range, version(job.target)?)?;
                 let indexes = lock.indexes.iter();
                 let mut request = self.listed(job, &lock.requirements)?;
@@ -118,7 +129,10 @@ impl Installer {
                 request
             }
             Dependencies::UvLock { root } => {
-                let export = || self.uv.export(job, &project.dir);
+                let export = || {
+                    let place = copies::for_lock_check(job.scratch, &project.dir, root)?;
+                    self.uv.export(job, &place)
+                };
                 let lock = self.locks.get((project.dir.clone(), Vec::new()), export)?;
                 pyproject::check_locked_for(&uv::python_range(&lock)?, version(job.target)?)?;
                 self.locked(job, &lock, &[&project.dir, root])?
@@ -139,6 +153,8 @@ impl Installer {
             }
         };
         request.built.extend(allowed);
+        let ships = job.source.path == project.dir && job.source.command.is_none();
+        request.shipped = (ships && project.requires_itself()).then(|| project.dir.clone());
         Ok(Some(request))
     }
 
@@ -180,16 +196,7 @@ impl Installer {
         let copy = files::mirrored(&stage, dir);
         let mut staged = lock(&self.staged);
         if !staged.contains(&copy) {
-            // setuptools would ship whatever an earlier build left in `build`.
-            job.scratch.copy(dir, &copy, |path, _| {
-                path == "build"
-                    || path.ends_with("node_modules")
-                    || files::name(path).ends_with(".egg-info")
-                    || dir.join(path).join("pyvenv.cfg").is_file()
-            })?;
-            for above in files::upwards(dir) {
-                files::mirror_file(&stage, &above.join("pyproject.toml"))?;
-            }
+            copies::project(job.scratch, &stage, dir)?;
             staged.insert(copy.clone());
         }
         Ok(copy)
@@ -227,6 +234,9 @@ impl Installer {
             for clash in installed::clashes(&distributions) {
                 self.warnings.once(&job.target.name, clash.to_string());
                 install(&[format!("--reinstall-package={}", clash.winner())])?;
+            }
+            if let Some(source) = &request.shipped {
+                installed::remove_copies_of(source, &out)?;
             }
             installed::clean(&out, &distributions)?;
             let tree = Tree {
@@ -293,7 +303,11 @@ fn platform(target: &Target) -> Result<Vec<String>> {
         Version(major, minor) => format!("manylinux_{major}_{minor}"),
     };
     Ok(vec![
-        format!("--python-version={}", version(target)?),
+        format!(
+            "--python-version={}.{}",
+            version(target)?,
+            ranges::NEWEST_PATCH
+        ),
         format!("--python-platform={}-{tag}", machine(target.architecture)),
     ])
 }

@@ -7,8 +7,9 @@ use std::path::Path;
 use serde_json::{Map, Value, json};
 
 use super::super::files;
-use super::pyproject;
+use super::markers::Environment;
 use super::requirements::{Line, Requirements, normalize};
+use super::{poetry_graph, pyproject};
 use crate::digest::Sha256;
 use crate::error::{Error, Result};
 
@@ -24,7 +25,7 @@ pub fn has_dependencies(manifest: &Value) -> bool {
     files::entries(&manifest["tool"]["poetry"]["dependencies"]).any(|(name, _)| name != "python")
 }
 
-pub fn read(dir: &Path) -> Result<Lock> {
+pub fn read(dir: &Path, lambda: Environment) -> Result<Lock> {
     let file = dir.join("poetry.lock");
     let unusable = |why: &str| {
         Error::new(format!("`{}` {why}", file.display()))
@@ -34,15 +35,16 @@ pub fn read(dir: &Path) -> Result<Lock> {
     if lock.is_null() {
         return Err(unusable("is missing"));
     }
-    if files::items(&lock["package"]).any(|package| !package["groups"].is_array()) {
-        return Err(unusable(
-            "is in an old format, which does not mark the dev dependencies",
-        ));
-    }
     let manifest = pyproject::read(dir)?;
-    // Poetry has hashed `dependency-groups` since 2.3.
-    let hashes = [true, false].map(|with_groups| content_hash(&manifest, with_groups));
-    if !hashes
+    // Poetry has hashed `project` since 2.0, and `dependency-groups` since 2.3.
+    let hashes = [
+        content_hash(&manifest, true),
+        content_hash(&manifest, false),
+        content_hash(&json!({ "tool": manifest["tool"] }), false),
+    ];
+    let has_groups = files::items(&lock["package"]).all(|package| package["groups"].is_array());
+    let is_for_poetry_1 = !has_groups && !pyproject::has_dependencies(&manifest);
+    if !hashes[..if is_for_poetry_1 { 3 } else { 2 }]
         .iter()
         .any(|hash| lock["metadata"]["content-hash"] == **hash)
     {
@@ -55,12 +57,27 @@ pub fn read(dir: &Path) -> Result<Lock> {
             .to_owned(),
         ..Lock::default()
     };
-    read.requirements.files.push(file);
-    for package in files::items(&lock["package"]) {
-        if files::strings(&package["groups"]).any(|group| group == "main") {
-            read.add(package, dir);
+    let packages = if has_groups {
+        let is_main =
+            |package: &&Value| files::strings(&package["groups"]).any(|group| group == "main");
+        files::items(&lock["package"]).filter(is_main).collect()
+    } else if is_for_poetry_1 {
+        poetry_graph::main_packages(&manifest, &lock, lambda).map_err(|why| unusable(&why))?
+    } else {
+        return Err(unusable(
+            "is from Poetry 1, which does not read `project.dependencies`",
+        ));
+    };
+    for package in packages {
+        // Before Poetry 1.3, the hashes were in a table of their own.
+        let name = package["name"].as_str().unwrap_or_default();
+        let mut package = package.clone();
+        if package.is_object() && package["files"].is_null() {
+            package["files"] = lock["metadata"]["files"][name].clone();
         }
+        read.add(&package, dir);
     }
+    read.requirements.files.push(file);
     Ok(read)
 }
 

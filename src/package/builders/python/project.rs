@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::super::files;
-use super::super::runtime::{Family, Runtime};
+use super::super::runtime::{Family, Runtime, machine};
+use super::markers::Environment;
 use super::requirements::{self, Requirements};
 use super::{poetry, pyproject};
 use crate::config::{Source, Target};
@@ -19,6 +20,7 @@ pub struct Project {
     pub dir: PathBuf,
     pub dependencies: Dependencies,
     pub own: Own,
+    pub environment: Environment,
     manifest: Value,
 }
 
@@ -68,12 +70,21 @@ impl Project {
             dir: dir.to_owned(),
             dependencies,
             own: own(dir, &manifest, target, source),
+            environment: Environment {
+                python: Runtime::of(target).version.unwrap_or_default(),
+                machine: machine(target.architecture),
+            },
             manifest,
         })
     }
 
     pub fn has_dependencies(&self) -> bool {
         !matches!(self.dependencies, Dependencies::None)
+    }
+
+    /// Whether its requirements have a `.` that only a build of the project can make sense of.
+    pub fn requires_itself(&self) -> bool {
+        matches!(&self.dependencies, Dependencies::Requirements(list) if list.folders().any(|dir| dir == self.dir))
     }
 
     pub fn pinned(&self) -> BTreeSet<String> {
@@ -110,7 +121,9 @@ impl Project {
         let local = match &self.dependencies {
             Dependencies::None => Vec::new(),
             Dependencies::Requirements(list) => from_list(list)?,
-            Dependencies::Poetry => from_list(&poetry::read(&self.dir)?.requirements)?,
+            Dependencies::Poetry => {
+                from_list(&poetry::read(&self.dir, self.environment)?.requirements)?
+            }
             Dependencies::Pyproject => pyproject::local_packages([self.dir.clone()])?,
             Dependencies::UvLock { root } => {
                 inputs.push(root.join("uv.lock"));

@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::super::files;
 use super::super::runtime::Version;
+use super::ranges;
 use super::requirements::{self, normalize};
 use crate::error::{Error, Result};
 
@@ -27,13 +28,29 @@ pub fn has_dependencies(manifest: &Value) -> bool {
         || files::strings(&project["dynamic"]).any(|field| field == "dependencies")
 }
 
+/// The project's requirements, with those of these extras and of the extras that they name.
+pub fn dependencies(manifest: &Value, extras: Vec<String>) -> Result<Vec<String>> {
+    let project = &manifest["project"];
+    let mut lines = Vec::from_iter(files::strings(&project["dependencies"]).map(str::to_owned));
+    files::reachable(extras, |extra| {
+        let mut lists = files::entries(&project["optional-dependencies"]);
+        let (_, list) = lists
+            .find(|(key, _)| normalize(key) == *extra)
+            .ok_or_else(|| {
+                Error::new(format!("`pyproject.toml` has no extra `{extra}`"))
+                    .help("correct its name in the requirements file")
+            })?;
+        let (own, others): (Vec<_>, Vec<_>) =
+            files::strings(list).partition(|line| Some(requirements::name(line)) == name(manifest));
+        lines.extend(others.into_iter().map(str::to_owned));
+        Ok(own.into_iter().flat_map(requirements::extras).collect())
+    })?;
+    Ok(lines)
+}
+
 /// A lock holds no packages for versions outside its `requires-python`, and would not say so.
 pub fn check_locked_for(range: &str, version: Version) -> Result<()> {
-    if range
-        .split('|')
-        .any(|choice| !choice.is_empty() && admits(choice, version))
-        || range.is_empty()
-    {
+    if ranges::admits(range, version) {
         return Ok(());
     }
     Err(Error::new(format!(
@@ -42,26 +59,7 @@ pub fn check_locked_for(range: &str, version: Version) -> Result<()> {
     .help("change `runtime`, or the Python version in `pyproject.toml`"))
 }
 
-/// Whether some release of a minor version is in a range. What is not understood admits it.
-fn admits(range: &str, version: Version) -> bool {
-    range.split(',').map(str::trim).all(|clause| {
-        let number = clause.trim_start_matches(|c: char| !c.is_ascii_digit());
-        let Some(bound) = Version::parse(number) else {
-            return true;
-        };
-        let patch = number.split('.').nth(2);
-        match clause[..clause.len() - number.len()].trim() {
-            "~=" if patch.is_some() => version == bound,
-            ">=" | ">" | "~=" | "^" => version >= bound,
-            "<" if patch.is_none_or(|patch| patch == "0") => version < bound,
-            "<" | "<=" => version <= bound,
-            "==" | "~" if patch.is_some() || bound.1 > 0 => version == bound,
-            _ => true,
-        }
-    })
-}
-
-fn members(root: &Path) -> Result<Vec<PathBuf>> {
+pub fn members(root: &Path) -> Result<Vec<PathBuf>> {
     let manifest = read(root)?;
     let workspace = &manifest["tool"]["uv"]["workspace"];
     let included = files::strings(&workspace["members"]).map(str::to_owned);

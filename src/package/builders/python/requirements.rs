@@ -49,6 +49,10 @@ impl Requirements {
         if self.files.iter().any(|seen| seen == file) {
             return Ok(());
         }
+        if !file.is_file() {
+            let message = format!("the requirements file `{}` does not exist", file.display());
+            return Err(Error::new(message).help("write its path from the file that names it"));
+        }
         self.files.push(file.to_owned());
         for (number, line) in logical_lines(&files::read(file)?) {
             let located = |error: Error| error.at(file, number);
@@ -57,7 +61,7 @@ impl Requirements {
                     if !path.contains("://") =>
                 {
                     let constrains = constrains || matches!(flag, "-c" | "--constraint");
-                    let path = files::join(files::parent(file), path);
+                    let path = files::join(files::parent(file), &path.replace('\\', "/"));
                     self.include(&path, dir, constrains).map_err(located)?;
                 }
                 Some(("-f" | "--find-links", path)) if !path.contains(['$', ':']) => {
@@ -91,11 +95,14 @@ impl Requirements {
             return Err(Error::new(message).help("write its path from that folder"));
         };
         let manifest = pyproject::read(&path)?;
-        if path == dir && manifest["project"]["dependencies"].is_array() {
+        let project = &manifest["project"];
+        let mut dynamic = files::strings(&project["dynamic"]);
+        let is_static =
+            project.is_object() && !dynamic.any(|field| field.ends_with("dependencies"));
+        if path == dir && is_static {
             // The project's own files are in the zip already.
-            let needed = files::strings(&manifest["project"]["dependencies"]);
-            self.lines
-                .extend(needed.map(|line| Line::Package(line.to_owned())));
+            let needed = pyproject::dependencies(&manifest, extras(line))?;
+            self.lines.extend(needed.into_iter().map(Line::Package));
         } else {
             let (before, after) = (before.to_owned(), after.to_owned());
             self.lines.push(Line::Local {
@@ -206,7 +213,7 @@ fn local(line: &str) -> Option<(&str, String, &str)> {
         Some(url) => percent_decode_str(url.strip_prefix("//").unwrap_or(url))
             .decode_utf8_lossy()
             .into_owned(),
-        None => path.to_owned(),
+        None => path.replace('\\', "/"),
     };
     Some((before, written, &rest[path.len()..]))
 }
@@ -235,6 +242,13 @@ pub fn name(requirement: &str) -> String {
         .trim()
         .split(|c: char| !c.is_ascii_alphanumeric() && !"-_.".contains(c));
     normalize(words.next().unwrap_or_default())
+}
+
+/// The names in a requirement's square brackets.
+pub fn extras(requirement: &str) -> Vec<String> {
+    let inside = requirement.split(['[', ']']).nth(1).unwrap_or_default();
+    let names = inside.split(',').map(normalize);
+    names.filter(|name| !name.is_empty()).collect()
 }
 
 /// The package's name, if the requirement allows one version.
