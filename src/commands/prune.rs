@@ -15,7 +15,6 @@ use super::flags::{ProjectFlags, StackFlags};
 use crate::config::{Project, Stack, Storage};
 use crate::error::Result;
 use crate::name::Name;
-use crate::store::Store;
 use crate::text::count;
 use crate::ui;
 
@@ -54,12 +53,11 @@ pub async fn run(args: Args) -> Result<()> {
         keep: args.keep,
     };
     let everywhere = args.stack.stack.is_empty() && args.stack.stack_dir.is_none();
-    let mut surveys = Vec::new();
-    for (storage, stacks) in places(&project, &selected, everywhere) {
-        let store = Store::of(&project, storage).await?;
-        let survey = survey::of(store, &stacks, &stateless, &policy).await;
-        surveys.push(survey.map_err(|error| error.detail("Nothing was deleted."))?);
-    }
+    let stacks = with_the_rest(&selected, &project);
+    let wanted = selected.iter().map(|stack| &stack.storage);
+    let places = distinct(wanted.chain(everywhere.then_some(&project.storage)));
+    let surveys = survey::all(&project, &places, &stacks, &stateless, &policy).await;
+    let surveys = surveys.map_err(|error| error.detail("Nothing was deleted."))?;
     if !args.json {
         report::list(&surveys);
     }
@@ -71,32 +69,25 @@ pub async fn run(args: Args) -> Result<()> {
     }
 }
 
-/// Each store to prune, with every stack that uses it: leaving a stack out of the selection
-/// must not leave its code unprotected.
-fn places<'a>(
-    project: &'a Project,
-    selected: &'a [Stack],
-    everywhere: bool,
-) -> Vec<(&'a Storage, Vec<&'a Stack>)> {
-    let same = |a: &Storage, b: &Storage| (&a.bucket, &a.prefix) == (&b.bucket, &b.prefix);
-    let is_selected = |stack: &Stack| {
-        let identity = |stack: &Stack| {
-            (
-                stack.name.clone(),
-                stack.dir.clone(),
-                stack.workspace.clone(),
-            )
-        };
-        selected.iter().any(|one| identity(one) == identity(stack))
-    };
-    let others = project.stacks.iter().filter(|stack| !is_selected(stack));
-    let all: Vec<&Stack> = selected.iter().chain(others).collect();
-    let wanted = selected.iter().map(|stack| &stack.storage);
-    let mut places: Vec<(&Storage, Vec<&Stack>)> = Vec::new();
-    for storage in wanted.chain(everywhere.then_some(&project.storage)) {
-        if !places.iter().any(|(known, _)| same(known, storage)) {
-            let users = all.iter().filter(|stack| same(&stack.storage, storage));
-            places.push((storage, users.copied().collect()));
+/// Leaving a stack out of the selection must not leave its code unprotected.
+fn with_the_rest<'a>(selected: &'a [Stack], project: &'a Project) -> Vec<&'a Stack> {
+    let same =
+        |a: &Stack, b: &Stack| (&a.name, &a.dir, &a.workspace) == (&b.name, &b.dir, &b.workspace);
+    let is_left_out = |stack: &&Stack| !selected.iter().any(|one| same(one, stack));
+    selected
+        .iter()
+        .chain(project.stacks.iter().filter(is_left_out))
+        .collect()
+}
+
+fn distinct<'a>(storages: impl Iterator<Item = &'a Storage>) -> Vec<&'a Storage> {
+    let mut places: Vec<&Storage> = Vec::new();
+    for storage in storages {
+        if !places
+            .iter()
+            .any(|known| survey::same_place(known, storage))
+        {
+            places.push(storage);
         }
     }
     places

@@ -11,7 +11,7 @@ use crate::terraform::tool::{State, Terraform};
 
 const HEX_DIGITS: usize = 64;
 
-pub async fn code(store: &Store, stacks: impl Iterator<Item = &Stack>) -> Result<BTreeSet<Sha256>> {
+pub async fn code(store: &Store, stacks: &[&Stack]) -> Result<BTreeSet<Sha256>> {
     let mut code = BTreeSet::new();
     let mut functions_by_region: BTreeMap<String, BTreeSet<String>> = BTreeMap::new();
     for stack in stacks {
@@ -44,7 +44,8 @@ pub async fn code(store: &Store, stacks: impl Iterator<Item = &Stack>) -> Result
     Ok(code)
 }
 
-/// No state at all is what a wrong backend or workspace looks like, so it is not taken as empty.
+/// No state is what a wrong backend looks like. So is an empty one, which some backends make for
+/// any workspace that is asked for.
 async fn state_of(stack: &Stack) -> Result<State> {
     let name = &stack.name;
     let read = async {
@@ -55,14 +56,16 @@ async fn state_of(stack: &Stack) -> Result<State> {
     let state = read
         .await
         .map_err(|error| error.within(format!("cannot read the state of `{name}`")))?;
-    state.ok_or_else(|| {
-        Error::refused(format!("the stack `{name}` has no state"))
-            .detail(format!("It was looked for from `{}`.", stack.dir.display()))
-            .help(format!(
-                "check its folder, backend and workspace, or if it was never applied, pass \
+    state
+        .filter(|state| !state.instances.is_empty())
+        .ok_or_else(|| {
+            Error::refused(format!("the stack `{name}` has no state"))
+                .detail(format!("It was looked for from `{}`.", stack.dir.display()))
+                .help(format!(
+                    "check its folder, backend and workspace, or if it has no resources, pass \
                  `--without-state {name}`"
-            ))
-    })
+                ))
+        })
 }
 
 /// Searches the whole text, so that a key counts in any resource, output or deposed object.

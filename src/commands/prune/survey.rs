@@ -1,10 +1,11 @@
-//! Reads one store, and all that could need what is in it. Any failure fails the whole survey.
+//! Reads the stores, and all that could need what is in them. Any failure fails the whole survey.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::retention::{Needs, Policy, StoredZip};
 use super::{deployed, records};
-use crate::config::Stack;
+use crate::config::{Project, Stack, Storage};
+use crate::digest::Sha256;
 use crate::error::{Error, Result};
 use crate::name::Name;
 use crate::recovery;
@@ -26,12 +27,48 @@ pub enum Kind {
     Artifact,
 }
 
-pub async fn of(
+/// What was read for one store, before anything is decided about its zips.
+struct Reading {
     store: Store,
+    zips: Vec<StoredZip>,
+    needs: Needs,
+    deployed: BTreeSet<Sha256>,
+    records: Vec<Object>,
+    journals: Vec<Object>,
+}
+
+pub fn same_place(a: &Storage, b: &Storage) -> bool {
+    (&a.bucket, &a.prefix) == (&b.bucket, &b.prefix)
+}
+
+pub async fn all(
+    project: &Project,
+    places: &[&Storage],
     stacks: &[&Stack],
     stateless: &[Name],
     policy: &Policy,
-) -> Result<Survey> {
+) -> Result<Vec<Survey>> {
+    let mut readings = Vec::new();
+    for storage in places {
+        let store = Store::of(project, storage).await?;
+        readings.push(read(store, storage, stacks, stateless, policy).await?);
+    }
+    // Nothing keeps a stack from deploying a zip that lies in another stack's store.
+    let deployed = readings.iter().flat_map(|reading| &reading.deployed);
+    let deployed: BTreeSet<Sha256> = deployed.copied().collect();
+    let surveys = readings
+        .into_iter()
+        .map(|one| decide(one, &deployed, policy));
+    Ok(surveys.collect())
+}
+
+async fn read(
+    store: Store,
+    storage: &Storage,
+    stacks: &[&Stack],
+    stateless: &[Name],
+    policy: &Policy,
+) -> Result<Reading> {
     // Listed first, so that whatever is stored while the rest is read is out of reach.
     let (mut zips, mut stored_records, mut names) = (Vec::new(), Vec::new(), BTreeSet::new());
     for object in store.list(&store.key("")).await? {
@@ -48,6 +85,13 @@ pub async fn of(
         }
     }
     refuse_strangers(&store, &names, stacks, stateless)?;
+    // A stack that has moved to another store runs code from this one until it is applied again.
+    let uses_it =
+        |stack: &&Stack| same_place(&stack.storage, storage) || names.contains(&stack.name);
+    let users = stacks.iter().copied().filter(uses_it);
+    let with_state: Vec<_> = users
+        .filter(|stack| !stateless.contains(&stack.name))
+        .collect();
 
     let mut needs = Needs::default();
     let mut histories = BTreeMap::new();
@@ -63,30 +107,36 @@ pub async fn of(
         journals.extend(old.flatten());
         histories.insert(name, entries);
     }
-    let with_state = stacks
-        .iter()
-        .filter(|stack| !stateless.contains(&stack.name));
-    needs
-        .code
-        .extend(deployed::code(&store, with_state.copied()).await?);
+    let deployed = deployed::code(&store, &with_state).await?;
     let records = records::unneeded(&store, stored_records, &histories, policy, &mut needs).await?;
+    Ok(Reading {
+        store,
+        zips,
+        needs,
+        deployed,
+        records,
+        journals,
+    })
+}
 
-    let zip_count = zips.len();
-    let zips = policy.unneeded(zips, &needs);
+fn decide(mut reading: Reading, deployed: &BTreeSet<Sha256>, policy: &Policy) -> Survey {
+    reading.needs.code.extend(deployed);
+    let zip_count = reading.zips.len();
+    let zips = policy.unneeded(reading.zips, &reading.needs);
     let zips_kept = zip_count - zips.len();
     let unneeded = [
-        (Kind::Record, records),
-        (Kind::Journal, journals),
+        (Kind::Record, reading.records),
+        (Kind::Journal, reading.journals),
         (Kind::Artifact, zips),
     ]
     .into_iter()
     .flat_map(|(kind, objects)| objects.into_iter().map(move |object| (kind, object)))
     .collect();
-    Ok(Survey {
-        store,
+    Survey {
+        store: reading.store,
         unneeded,
         zips_kept,
-    })
+    }
 }
 
 /// The stack that a path under the prefix shows to have planned or applied here.

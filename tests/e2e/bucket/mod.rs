@@ -14,6 +14,14 @@ const BUCKET: &str = "artifacts";
 const PACKAGE: [&str; 7] = [
     "package", "code", "--name", "orders", "--bucket", BUCKET, "--json",
 ];
+const PRUNE: [&str; 6] = [
+    "prune",
+    "--bucket",
+    BUCKET,
+    "--grace-days=0",
+    "--keep=0",
+    "--yes",
+];
 
 #[test]
 fn eight_racing_uploads_all_succeed_and_leave_one_correct_object() {
@@ -86,18 +94,8 @@ async fn prune_pages_through_a_versioned_bucket_and_keeps_what_real_state_names(
     sandbox.write("main.tf", resource);
     sandbox.tool("terraform", &["apply", "-auto-approve"]);
 
-    let prune = [
-        "prune",
-        "--bucket",
-        BUCKET,
-        "--grace-days",
-        "0",
-        "--keep",
-        "0",
-        "--yes",
-    ];
     sandbox
-        .run(&prune)
+        .run(&PRUNE)
         .success()
         .says("Deleted 1010 zips")
         .says("The bucket is versioned");
@@ -145,19 +143,9 @@ client.update_function_code(FunctionName="orders", S3Bucket="{BUCKET}", S3Key="{
 "#
     ));
 
-    let prune = [
-        "prune",
-        "--bucket",
-        BUCKET,
-        "--grace-days",
-        "0",
-        "--keep",
-        "0",
-        "--yes",
-    ];
-    sandbox.run(&prune).exits(3).says("has no state");
+    sandbox.run(&PRUNE).exits(3).says("has no state");
     sandbox
-        .run(&[&prune[..], &["--without-state", "default"]].concat())
+        .run(&[&PRUNE[..], &["--without-state", "default"]].concat())
         .success()
         .says(&unused);
     let mut kept = [published, live];

@@ -107,6 +107,26 @@ async fn a_stack_with_its_own_bucket_is_pruned_by_its_own_state() {
 }
 
 #[tokio::test]
+async fn a_stack_with_its_own_bucket_keeps_what_it_still_runs_from_the_shared_one() {
+    let scene = Scene::new().await;
+    let config = format!("{CONFIG}[stacks.far]\ndir = \"far\"\nbucket = \"far\"\n");
+    scene.sandbox.write("lambdaseal.toml", config);
+    scene.s3.bucket("far");
+    scene.old_zips(&["a-1", "a-2"]);
+    scene.set_state(
+        "far",
+        &[("aws_lambda_function", json!({"s3_key": key("a-1")}))],
+    );
+    scene.prune(&[]).success();
+    assert_eq!(scene.zips(), ["a-1"]);
+
+    // It is read for having planned here, even though its own bucket is not being pruned.
+    scene.put("team/_salt/far.json", "{}", 1);
+    scene.prune(&["--stack", "prod"]).success();
+    assert_eq!(scene.zips(), ["a-1"]);
+}
+
+#[tokio::test]
 async fn live_functions_their_versions_and_their_layers_keep_a_zip() {
     let scene = Scene::new().await;
     scene.old_zips(&["a-1", "a-2", "a-3", "deps-1", "deps-2", "far-1"]);

@@ -58,7 +58,7 @@ impl Scene {
         let path = format!("{}:{}", sandbox.path("bin").display(), sandbox.env["PATH"]);
         sandbox.set("PATH", path);
         let scene = Self { sandbox, s3 };
-        scene.set_state("prod", &[]);
+        scene.set_state("prod", &[("aws_iam_role", json!({}))]);
         scene
     }
 

@@ -27,7 +27,7 @@ impl Scene {
         let at = "2020-01-01T00:00:00Z";
         let intent = json!({
             "version": 1, "nonce": "n", "started": at, "lease_seconds": 60, "who": "runner@vm",
-            "plan_id": sha256_hex("plan"), "changes": [],
+            "state": "", "plan_id": sha256_hex("plan"), "changes": [],
         });
         let entry = json!({"version": 1, "at": at, "end": end});
         self.put(

@@ -28,6 +28,9 @@ async fn a_state_that_is_unreadable_or_missing() {
     refuses(&scene, 1).says("cannot read the state of `prod`");
     scene.sandbox.write("prod/state", "");
     refuses(&scene, 3).says("--without-state prod");
+    // The S3 backend makes this for a workspace that does not exist.
+    scene.set_state("prod", &[]);
+    refuses(&scene, 3).says("--without-state prod");
 
     scene.prune(&["--without-state", "prod"]).success();
     assert_eq!(scene.zips(), [""; 0]);
