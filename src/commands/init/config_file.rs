@@ -74,7 +74,7 @@ pub fn function(tree: &Tree, name: &Name, function: &Function) -> String {
     lines.join("\n")
 }
 
-fn stack(tree: &Tree, stack: &Stack) -> String {
+pub fn stack(tree: &Tree, stack: &Stack) -> String {
     let mut lines = vec![
         header("stacks", &stack.name),
         setting("dir", &tree.show(&stack.dir)),

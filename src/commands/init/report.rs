@@ -138,16 +138,19 @@ impl Report<'_> {
         }
     }
 
-    /// The functions that an existing config lacks.
+    /// The functions and stacks that an existing config lacks.
     fn config_additions(&self) -> Option<String> {
         let is_kept = self
             .files
             .iter()
             .any(|file| !file.is_new && file.path.ends_with(FILE_NAME));
         let functions = self.survey.functions.iter();
-        let tables: Vec<_> = functions
-            .map(|(name, one)| config_file::function(self.tree, name, one))
-            .collect();
+        let functions = functions.map(|(name, one)| config_file::function(self.tree, name, one));
+        let stacks = self.survey.stacks.iter();
+        let stacks =
+            stacks.filter(|one| self.project.stacks.iter().all(|known| known.dir != one.dir));
+        let stacks = stacks.map(|one| config_file::stack(self.tree, one));
+        let tables: Vec<_> = functions.chain(stacks).collect();
         (is_kept && !tables.is_empty())
             .then(|| format!("To {FILE_NAME}, add:\n\n{}", indented(&tables.join("\n\n"))))
     }

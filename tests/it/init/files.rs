@@ -84,6 +84,7 @@ fn nothing_is_overwritten_and_a_second_run_offers_what_is_new() {
         .success()
         .says("Kept lambdaseal.toml");
     run.says("[functions.refunds]")
+        .says("[stacks.infra]")
         .never_says("[functions.orders]")
         .never_says("Wrote");
     sandbox
@@ -93,6 +94,12 @@ fn nothing_is_overwritten_and_a_second_run_offers_what_is_new() {
     assert_eq!(sandbox.read("lambdaseal.toml"), mine);
     assert_eq!(sandbox.read(DEPLOY), "mine");
     assert!(!sandbox.outside("elsewhere").exists());
+
+    sandbox.write(
+        "lambdaseal.toml",
+        format!("{mine}[stacks.own]\ndir = \"infra\"\n"),
+    );
+    sandbox.run(&["init"]).success().never_says("[stacks.");
 }
 
 #[test]
@@ -215,7 +222,10 @@ fn in_a_subfolder_the_workflows_go_to_the_top_and_run_there() {
     let deploy = workflow(&sandbox, path);
     let job = &deploy["jobs"]["apply"];
     assert_eq!(deploy["on"]["push"]["branches"], json!(["1.10"]));
-    assert_eq!(job["steps"][1]["with"]["terraform_version"], "~1.9.2");
+    assert_eq!(
+        job["steps"][1]["with"]["terraform_version"],
+        ">=1.9.2 <1.10.0"
+    );
     assert_eq!(job["steps"][2]["run"], "corepack enable pnpm");
     assert_eq!(last_step(job)["with"]["working-directory"], "services/shop");
     assert_eq!(last_step(job)["uses"], action);

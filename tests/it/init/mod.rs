@@ -2,8 +2,10 @@
 
 mod code;
 mod files;
+mod json;
 mod terraform;
 mod terragrunt;
+mod versions;
 
 use serde_json::Value;
 

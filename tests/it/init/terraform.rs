@@ -91,6 +91,27 @@ fn for_each_gives_a_function_for_each_key() {
 }
 
 #[test]
+fn for_each_may_be_a_for_expression() {
+    let main = r#"
+        locals {
+          all = [{ name = "a", on = true }, { name = "b", on = false }]
+          on  = { for one in local.all : one.name => "src/${one.name}" if one.on }
+        }
+        module "function" {
+          source      = "terraform-aws-modules/lambda/aws"
+          for_each    = toset([for name, folder in local.on : name])
+          runtime     = "python3.12"
+          handler     = "app.handler"
+          source_path = local.on[each.key]
+        }"#;
+    let sandbox = repository(&[("main.tf", main), ("src/a/app.py", PYTHON)]);
+    sandbox.run(&["init"]).success().never_says("No Terraform");
+    let expected =
+        json!({"a": {"source": "src/a", "runtime": "python3.12", "handler": "app.handler"}});
+    assert_eq!(config(&sandbox)["functions"], expected);
+}
+
+#[test]
 fn the_registry_module_is_switched_to_an_existing_package() {
     let main = r#"
         module "api" {
@@ -300,7 +321,7 @@ fn broken_circular_and_huge_terraform_is_survived() {
         ("broken.tf", "\nresource \"x\" {"),
         ("deep.tf", &format!("a = {}", "[".repeat(100_000))),
         ("huge.tf", &" ".repeat(2_000_001)),
-        ("generated.tf.json", "{}"),
+        ("generated.tf.json", "{"),
     ]);
     let run = sandbox
         .run(&["init"])

@@ -45,7 +45,7 @@ pub struct Search<'a> {
     sources: &'a Sources,
     handlers: &'a [handlers::Found<'a>],
     calls_followed: usize,
-    sites: BTreeMap<(&'a Path, usize), Site<'a>>,
+    sites: BTreeMap<(&'a Path, usize, &'a str), Site<'a>>,
 }
 
 impl<'a> Search<'a> {
@@ -98,7 +98,8 @@ impl<'a> Search<'a> {
         }
         let builders = code::builders(&scope, block);
         let function = code::function(self.tree, self.handlers, &scope, block, &builders);
-        let site = self.sites.entry((&block.file, block.line)).or_insert(Site {
+        let place = (block.file.as_path(), block.line, block.address.as_str());
+        let site = self.sites.entry(place).or_insert(Site {
             module: scope.module,
             block,
             style,

@@ -142,7 +142,7 @@ fn declared_in<'a>(tree: &Tree, file: &'a Path) -> Option<Found<'a>> {
 
 /// Whether a zip of this folder would take in the repository or its Terraform.
 fn holds_other_things(tree: &Tree, dir: &Path) -> bool {
-    let is_terraform = |file| matches!(tree::extension(file), "tf" | "tofu" | "hcl");
+    let is_terraform = |file| matches!(tree::language(file), "tf" | "tofu" | "hcl");
     dir == tree.root || tree.files_under(dir).any(is_terraform)
 }
 

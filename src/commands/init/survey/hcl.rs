@@ -8,6 +8,7 @@ use hcl_edit::expr::{Expression, ObjectKey, Traversal, TraversalOperator};
 use hcl_edit::structure::{self, Attribute, Body};
 use hcl_edit::visit::{self, Visit};
 
+use super::json_syntax;
 use super::tree::{self, Tree};
 
 /// The `kind` of a module call.
@@ -43,16 +44,13 @@ pub struct Block {
 pub fn modules(tree: &Tree, notes: &mut Vec<String>) -> BTreeMap<PathBuf, Module> {
     let mut modules = BTreeMap::<_, Module>::new();
     for file in tree.files_under(&tree.repository) {
-        let is_json = tree::file_name(file).ends_with(".tf.json");
-        if !is_json && !matches!(tree::extension(file), "tf" | "tofu") {
+        if !matches!(tree::language(file), "tf" | "tofu") {
             continue;
         }
         let dir = tree::folder(file);
         let module = modules.entry(dir.to_owned()).or_default();
         dir.clone_into(&mut module.dir);
-        if is_json {
-            skip(tree, file, "only Terraform's native syntax is read", notes);
-        } else if let Some((body, text)) = parse(tree, file, notes) {
+        if let Some((body, text)) = parse(tree, file, notes) {
             module.add(file, body, &text);
         }
     }
@@ -87,7 +85,9 @@ pub fn unit(tree: &Tree, file: &Path, notes: &mut Vec<String>) -> Module {
         kind: CALL.into(),
         label: tree::file_name(&module.dir).into(),
         file: file.to_owned(),
-        line: inputs.map_or(1, |inputs| line_of(&inputs, &text)),
+        line: inputs.map_or(1, |inputs| {
+            line_of(inputs.span().map_or(0, |span| span.start), &text)
+        }),
         body,
     });
     module
@@ -96,7 +96,13 @@ pub fn unit(tree: &Tree, file: &Path, notes: &mut Vec<String>) -> Module {
 pub fn parse(tree: &Tree, file: &Path, notes: &mut Vec<String>) -> Option<(Body, String)> {
     let parsed = tree::read(file).map_err(|error| error.report().message.clone());
     let parsed = parsed.and_then(|text| {
-        let text = text.replace("\r\n", "\n");
+        if tree::extension(file) == "json" {
+            let json = serde_json::from_str(&text).map_err(|error| error.to_string())?;
+            return Ok(match tree::language(file) {
+                "tfvars" => (json_syntax::variables(&json), text),
+                _ => (json_syntax::configuration(&json), text),
+            });
+        }
         match hcl_edit::parser::parse_body(&text) {
             Ok(body) => Ok((body, text)),
             Err(error) => Err(format!(
@@ -141,12 +147,18 @@ impl Module {
                     continue;
                 }
             };
+            let start = match block.span() {
+                Some(span) => span.start,
+                None => {
+                    json_syntax::position(text, &[&[block.ident.as_str()], &labels[..]].concat())
+                }
+            };
             self.blocks.push(Block {
                 address,
                 kind: kind.into(),
                 label: label.into(),
                 file: file.to_owned(),
-                line: line_of(&block, text),
+                line: line_of(start, text),
                 body: block.body,
             });
         }
@@ -197,8 +209,7 @@ pub fn plain_key(key: &ObjectKey) -> Option<&str> {
     }
 }
 
-fn line_of(item: &impl Span, text: &str) -> usize {
-    let start = item.span().map_or(0, |span| span.start);
+fn line_of(start: usize, text: &str) -> usize {
     text.bytes()
         .take(start)
         .filter(|byte| *byte == b'\n')

@@ -58,7 +58,7 @@ pub fn find(tree: &Tree, notes: &mut Vec<String>) -> Option<List> {
 
 fn looks_like_one(file: &Path) -> bool {
     let is_data = matches!(tree::extension(file), "yaml" | "yml" | "json")
-        && !tree::stem(file).ends_with(".tf");
+        && !matches!(tree::language(file), "tf" | "tofu" | "tfvars");
     is_data
         && tree::read(file).is_ok_and(|text| {
             // A saved plan or state names functions too.

@@ -4,12 +4,14 @@ mod code;
 mod declared;
 mod handlers;
 mod hcl;
+mod json_syntax;
 mod lists;
 mod names;
 mod scope;
 mod stacks;
 mod tools;
 mod tree;
+mod versions;
 mod wiring;
 
 use std::collections::BTreeMap;
@@ -132,7 +134,7 @@ pub fn survey(tree: &Tree, existing: Option<&Project>) -> Survey {
     Survey {
         functions: names.0,
         undeclared,
-        tools: tools::needed(tree, &sources, &stacks),
+        tools: tools::needed(tree, &sources, &stacks, &mut notes),
         list,
         stacks,
         wiring,

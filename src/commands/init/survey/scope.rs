@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use hcl_edit::expr::{Expression, FuncCall, Traversal, TraversalOperator};
+use hcl_edit::expr::{Expression, ForExpr, FuncCall, Traversal, TraversalOperator};
 use hcl_edit::structure::Body;
 use hcl_edit::template::{Element, Template};
 use hcl_edit::visit::{self, Visit};
@@ -101,6 +101,7 @@ impl Scope<'_> {
             scope: self,
             steps: 0,
             depth: 0,
+            bound: Vec::new(),
         }
     }
 }
@@ -127,6 +128,8 @@ struct Evaluator<'a> {
     scope: &'a Scope<'a>,
     steps: usize,
     depth: usize,
+    /// The variables of the `for` expressions that are being evaluated, the innermost last.
+    bound: Vec<(String, Value)>,
 }
 
 impl Evaluator<'_> {
@@ -161,9 +164,57 @@ impl Evaluator<'_> {
                 true => self.value(&choice.true_expr),
                 false => self.value(&choice.false_expr),
             },
+            Expression::ForExpr(each) => self.for_each(each)?,
+            Expression::Variable(name) => self.bound(name.as_str())?,
             Expression::FuncCall(call) => self.call(call)?,
             Expression::Traversal(traversal) => self.traverse(traversal)?,
             _ => return None,
+        })
+    }
+
+    fn bound(&self, name: &str) -> Option<Value> {
+        let (_, value) = self.bound.iter().rfind(|(bound, _)| bound == name)?;
+        Some(value.clone())
+    }
+
+    /// Unknown as a whole if any key or condition is, since part of a `for_each` would mislead.
+    fn for_each(&mut self, each: &ForExpr) -> Option<Value> {
+        let intro = &each.intro;
+        let items: Vec<(Value, Value)> = match self.value(&intro.collection_expr) {
+            _ if each.grouping => return None,
+            Value::Object(map) => map
+                .into_iter()
+                .map(|(key, item)| (key.into(), item))
+                .collect(),
+            Value::Array(list) => list.into_iter().map(|item| (Value::Null, item)).collect(),
+            _ => return None,
+        };
+        let (mut map, mut list) = (Map::new(), Vec::new());
+        for (key, item) in items {
+            let outer = self.bound.len();
+            let key = intro
+                .key_var
+                .as_ref()
+                .map(|name| (name.as_str().to_owned(), key));
+            self.bound.extend(key);
+            self.bound.push((intro.value_var.as_str().to_owned(), item));
+            let is_kept = each
+                .cond
+                .as_ref()
+                .map_or(true.into(), |cond| self.value(&cond.expr));
+            let key = each.key_expr.as_ref().map(|key| self.value(key));
+            let value = self.value(&each.value_expr);
+            self.bound.truncate(outer);
+            match (is_kept.as_bool()?, key) {
+                (false, _) => {}
+                (true, Some(key)) => drop(map.insert(key.as_str()?.to_owned(), value)),
+                (true, None) => list.push(value),
+            }
+        }
+        Some(if each.key_expr.is_some() {
+            map.into()
+        } else {
+            list.into()
         })
     }
 
@@ -203,9 +254,13 @@ impl Evaluator<'_> {
             _ => None,
         });
         let keys = keys.collect::<Option<Vec<String>>>()?;
+        let root = traversal.expr.as_variable()?.as_str();
+        if let Some(start) = self.bound(root) {
+            return descend(&start, &keys);
+        }
         let (name, inner) = keys.split_first()?;
         let scope = self.scope;
-        let start = match (traversal.expr.as_variable()?.as_str(), name.as_str()) {
+        let start = match (root, name.as_str()) {
             ("path", "module") => scope.module.dir.to_str()?.into(),
             ("path", "root" | "cwd") => scope.stack_dir.to_str()?.into(),
             ("each", "key") => scope.each.as_ref()?.0.as_str().into(),
@@ -217,9 +272,12 @@ impl Evaluator<'_> {
             },
             _ => return None,
         };
-        inner
-            .iter()
-            .try_fold(&start, |value, key| value.get(key))
-            .cloned()
+        descend(&start, inner)
     }
+}
+
+fn descend(start: &Value, keys: &[String]) -> Option<Value> {
+    keys.iter()
+        .try_fold(start, |value, key| value.get(key))
+        .cloned()
 }

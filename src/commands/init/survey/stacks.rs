@@ -197,9 +197,9 @@ fn dependencies(unit: &Scope) -> BTreeSet<PathBuf> {
 fn var_files<'a>(tree: &'a Tree, dir: &'a Path) -> impl Iterator<Item = &'a Path> {
     let files = tree
         .files_under(dir)
-        .filter(|file| tree::extension(file) == "tfvars");
+        .filter(|file| tree::language(file) == "tfvars");
     let (mut files, named): (Vec<_>, Vec<_>) =
-        files.partition(|file| tree::stem(file) == "terraform");
+        files.partition(|file| tree::stem(tree::without_json(file)) == "terraform");
     files.extend(named);
     // Automatic files count only in the folder itself; others are often one folder down.
     files.into_iter().filter(move |file| {
@@ -209,6 +209,6 @@ fn var_files<'a>(tree: &'a Tree, dir: &'a Path) -> impl Iterator<Item = &'a Path
 }
 
 fn is_automatic(var_file: &Path) -> bool {
-    let stem = tree::stem(var_file);
+    let stem = tree::stem(tree::without_json(var_file));
     stem == "terraform" || stem.ends_with(".auto")
 }

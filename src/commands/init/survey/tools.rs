@@ -1,13 +1,17 @@
 //! The tools that a workflow must install, at the versions that the repository asks for.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use super::Stack;
 use super::stacks::Sources;
 use super::tree::{self, Tree};
+use super::{Stack, versions};
 use crate::config::Tool;
 
-#[derive(Default)]
+/// Each tool's name among version managers, and the version that lambdaseal is tested with.
+const TERRAFORM: (&str, &str) = ("terraform", "1.15.5");
+const TOFU: (&str, &str) = ("opentofu", "1.11.5");
+const TERRAGRUNT: (&str, &str) = ("terragrunt", "1.0.6");
+
 pub struct Tools {
     pub terraform: Option<String>,
     pub tofu: Option<String>,
@@ -15,82 +19,84 @@ pub struct Tools {
     pub pnpm: bool,
 }
 
-pub fn needed(tree: &Tree, sources: &Sources, stacks: &[Stack]) -> Tools {
+pub fn needed(tree: &Tree, sources: &Sources, stacks: &[Stack], notes: &mut Vec<String>) -> Tools {
+    let uses_tofu =
+        |stack: &&Stack| stack.tool == Tool::Tofu || engine(tree, &stack.dir) == Tool::Tofu;
+    let (tofu, terraform): (Vec<_>, Vec<_>) = stacks.iter().partition(uses_tofu);
+    let units = stacks.iter().filter(|stack| stack.tool == Tool::Terragrunt);
+    let mut version = |tool, users: &[&Stack]| version(tree, sources, tool, users, notes);
     let mut files = tree.files_under(&tree.repository);
-    let mut tools = Tools {
+    Tools {
+        terraform: (stacks.is_empty() || !terraform.is_empty())
+            .then(|| version(TERRAFORM, &terraform)),
+        tofu: (!tofu.is_empty()).then(|| version(TOFU, &tofu)),
+        terragrunt: Some(units.collect::<Vec<_>>())
+            .filter(|units| !units.is_empty())
+            .map(|units| version(TERRAGRUNT, &units)),
         pnpm: files.any(|file| tree::file_name(file) == "pnpm-lock.yaml"),
-        ..Tools::default()
-    };
-    let (mut terraform, mut tofu, mut terragrunt) = (Vec::new(), Vec::new(), Vec::new());
-    for stack in stacks {
-        let dir = stack.dir.as_path();
-        let required = sources.modules.get(dir).and_then(|module| {
-            module
-                .setting("terraform", "required_version")?
-                .as_str()
-                .and_then(range)
+    }
+}
+
+/// A job installs one version, so the first stack that asks for one decides.
+fn version(
+    tree: &Tree,
+    sources: &Sources,
+    (tool, default): (&str, &str),
+    users: &[&Stack],
+    notes: &mut Vec<String>,
+) -> String {
+    let mut wanted: Vec<String> = Vec::new();
+    for Stack { dir, .. } in users {
+        let pinned = pinned(tree, dir, tool).and_then(|(file, text)| {
+            let version = versions::exact(&text).map(str::to_owned);
+            let note = format!(
+                "`{}` gives no exact version of {tool}: check the one in the workflows",
+                tree.show(&file)
+            );
+            notes.extend((version.is_none() && !notes.contains(&note)).then_some(note));
+            version
         });
-        if stack.tool == Tool::Tofu || engine(tree, dir) == Tool::Tofu {
-            tofu.push(pinned(tree, dir, "opentofu").or(required));
-        } else {
-            terraform.push(pinned(tree, dir, "terraform").or(required));
-        }
-        if stack.tool == Tool::Terragrunt {
-            terragrunt.push(pinned(tree, dir, "terragrunt"));
-        }
+        let module = sources.modules.get(dir).filter(|_| tool != TERRAGRUNT.0);
+        let required =
+            module.and_then(|one| one.setting("terraform", "required_version")?.as_str());
+        let version = pinned.or_else(|| versions::range(required?, default));
+        wanted.extend(version.filter(|version| !wanted.contains(version)));
     }
-    if stacks.is_empty() {
-        terraform.push(None);
+    if wanted.len() > 1 {
+        notes.push(format!(
+            "the stacks ask for {tool} `{}`, and the workflows install only the first",
+            wanted.join("`, `")
+        ));
     }
-    // The defaults are the versions that lambdaseal is tested with.
-    let first = |wanted: Vec<Option<String>>, default: &str| {
-        let is_used = !wanted.is_empty();
-        is_used.then(|| {
-            wanted
-                .into_iter()
-                .flatten()
-                .next()
-                .unwrap_or(default.into())
-        })
-    };
-    tools.terraform = first(terraform, "1.15.5");
-    tools.tofu = first(tofu, "1.11.5");
-    tools.terragrunt = first(terragrunt, "1.0.6");
-    tools
+    wanted.into_iter().next().unwrap_or(default.into())
 }
 
 /// Terraform or OpenTofu, whether or not Terragrunt runs it.
 pub fn engine(tree: &Tree, dir: &Path) -> Tool {
     let lock = tree::read(&dir.join(".terraform.lock.hcl")).unwrap_or_default();
     let is_tofu = lock.contains("registry.opentofu.org")
-        || pinned(tree, dir, "opentofu").is_some()
+        || pinned(tree, dir, TOFU.0).is_some()
         || tree
             .files_under(dir)
-            .any(|file| tree::extension(file) == "tofu");
+            .any(|file| tree::language(file) == "tofu");
     if is_tofu { Tool::Tofu } else { Tool::Terraform }
 }
 
-/// The version in the nearest file of a version manager: tfenv, tenv, asdf or mise.
-fn pinned(tree: &Tree, dir: &Path, tool: &str) -> Option<String> {
+/// The nearest file of a version manager (tfenv, tenv, asdf or mise), and what it asks for.
+fn pinned(tree: &Tree, dir: &Path, tool: &str) -> Option<(PathBuf, String)> {
+    let asks = |file: PathBuf, start: &[&str]| {
+        let text = tree::read(&file).ok()?;
+        let version = text.lines().find_map(|line| {
+            let words: Vec<&str> = line.split('#').next()?.split_whitespace().collect();
+            words
+                .strip_prefix(start)?
+                .first()
+                .map(|word| word.to_string())
+        })?;
+        Some((file, version))
+    };
     tree.upward(dir).find_map(|folder| {
-        let own = tree::read(&folder.join(format!(".{tool}-version"))).ok();
-        let shared = tree::read(&folder.join(".tool-versions")).unwrap_or_default();
-        let mut lines = shared.lines().map(str::split_whitespace);
-        let listed = lines.find_map(|mut words| (words.next()? == tool).then(|| words.next())?);
-        exact(own.as_deref().or(listed)?).map(str::to_owned)
+        asks(folder.join(format!(".{tool}-version")), &[])
+            .or_else(|| asks(folder.join(".tool-versions"), &[tool]))
     })
-}
-
-/// A constraint that sets an upper bound, in the syntax of the setup actions.
-fn range(constraint: &str) -> Option<String> {
-    match constraint.trim().strip_prefix("~>") {
-        Some(lowest) => exact(lowest).map(|lowest| format!("~{lowest}")),
-        None => exact(constraint.trim().trim_start_matches('=')).map(str::to_owned),
-    }
-}
-
-fn exact(text: &str) -> Option<&str> {
-    let version = text.trim().trim_start_matches('v');
-    let numbers: Result<Vec<u32>, _> = version.split('.').map(str::parse).collect();
-    (numbers.ok()?.len() == 3).then_some(version)
 }

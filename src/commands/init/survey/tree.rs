@@ -95,8 +95,10 @@ impl Tree {
     }
 }
 
+/// The text, with every kind of line ending as `\n`.
 pub fn read(file: &Path) -> Result<String> {
-    text::read(file, LARGEST_READ)
+    let text = text::read(file, LARGEST_READ)?;
+    Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
 pub fn relative(path: &Path, from: &Path) -> String {
@@ -129,4 +131,13 @@ pub fn extension(path: &Path) -> &str {
     path.extension()
         .and_then(|name| name.to_str())
         .unwrap_or_default()
+}
+
+/// The extension before any `.json`: `tf` for both `main.tf` and `main.tf.json`.
+pub fn language(path: &Path) -> &str {
+    extension(without_json(path))
+}
+
+pub fn without_json(path: &Path) -> &Path {
+    Path::new(file_name(path).trim_end_matches(".json"))
 }

@@ -137,12 +137,14 @@ fn code_lines(site: &Site, artifact: &str) -> Vec<(&'static str, String)> {
 
 impl Edit {
     fn of(tree: &Tree, block: &Block) -> Self {
+        let in_json = (tree::extension(&block.file) == "json")
+            .then(|| "In JSON, write each expression as \"${...}\".".to_owned());
         Self {
             block: Place::of(tree, block),
             remove: Vec::new(),
             add: Vec::new(),
             replaces: Vec::new(),
-            advice: Vec::new(),
+            advice: Vec::from_iter(in_json),
         }
     }
 
