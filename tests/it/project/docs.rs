@@ -123,7 +123,7 @@ fn a_wrong_workflow_is_noticed() {
     assert_eq!(workflow_faults(step, &interface::commands()), faults);
 }
 
-/// What loading the config says, unless it gets as far as looking for the stack that is named.
+/// What loading the config says, unless it gets as far as looking for the function that is named.
 fn config_fault(config: &str) -> Option<String> {
     let sandbox = Sandbox::new();
     sandbox.write("lambdaseal.toml", config);
@@ -139,7 +139,9 @@ fn config_fault(config: &str) -> Option<String> {
     let log = sandbox
         .run(&["package", "--only", "not-in-any-config"])
         .log();
-    (!log.contains("not-in-any-config")).then_some(log)
+    let has_loaded =
+        log.contains("not-in-any-config") || log.contains("has no functions or layers");
+    (!has_loaded).then_some(log)
 }
 
 #[test]

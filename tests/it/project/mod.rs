@@ -3,6 +3,8 @@
 mod docs;
 pub mod interface;
 mod layers;
+mod messages;
+mod permissions;
 mod reference;
 
 use std::path::PathBuf;
