@@ -4,7 +4,7 @@ variable "bucket" {
 }
 
 variable "repository" {
-  description = "The GitHub repository that may use the roles: OWNER/NAME, as in its OIDC tokens' subject."
+  description = "The GitHub repository that may use the roles: OWNER/NAME or OWNER@ID/NAME@ID, as in its OIDC tokens' subject."
   type        = string
 }
 
