@@ -191,7 +191,10 @@ fn changed(out: &mut Lines, label: &str, end: &str, old: &Node, new: &Node, plac
 }
 
 fn list(out: &mut Lines, old: &[Node], new: &[Node], place: &Place) {
-    let steps = align(old, new, likeness);
+    let steps = align(old, new, |old, new| match (old, new) {
+        (Node::Text(a), Node::Text(b)) => out.differ_out_of_view(&a.shown, &b.shown).into(),
+        _ => likeness(old, new),
+    });
     let mut skipped = 0;
     for (at, step) in steps.iter().enumerate() {
         if let Step::Same(index) = *step

@@ -70,17 +70,22 @@ impl Lines {
         serde_json::Value::from(fit::text(text, self.width)).to_string()
     }
 
-    /// Two strings, cut so that the place where they differ is in view.
     pub fn quoted_pair(&self, old: &str, new: &str) -> [String; 2] {
-        let pairs = old.chars().zip(new.chars());
-        let shared = pairs.take_while(|(a, b)| a == b).count();
-        [old, new].map(|text| {
-            if shared + LEAD_IN <= self.width {
-                return self.quoted(text);
-            }
-            let rest: String = text.chars().skip(shared.saturating_sub(LEAD_IN)).collect();
-            self.quoted(&format!("…{rest}"))
-        })
+        self.in_view(old, new).map(|text| self.quoted(&text))
+    }
+
+    /// Whether two strings would look the same once each is cut to the width.
+    pub fn differ_out_of_view(&self, old: &str, new: &str) -> bool {
+        shared_length(old, new) + LEAD_IN > self.width
+    }
+
+    /// Two strings, less any beginning that would push their difference out of view.
+    fn in_view(&self, old: &str, new: &str) -> [String; 2] {
+        if !self.differ_out_of_view(old, new) {
+            return [old, new].map(str::to_owned);
+        }
+        let skipped = shared_length(old, new).saturating_sub(LEAD_IN);
+        [old, new].map(|text| format!("…{}", String::from_iter(text.chars().skip(skipped))))
     }
 
     pub fn key(&self, key: &Text) -> String {
@@ -108,21 +113,30 @@ impl Lines {
             _ => [&old.shown[..], &new.shown],
         };
         let [old, new] = texts.map(|text| text.split('\n').collect::<Vec<_>>());
-        let steps = align(&old, &new, |_, _| 0);
+        let steps = align(&old, &new, |a, b| self.differ_out_of_view(a, b).into());
         let mut skipped = 0;
         for (at, step) in steps.iter().enumerate() {
-            let (sign, line) = match *step {
-                Step::Same(_) if !near_change(&steps, at, CONTEXT) => {
-                    skipped += 1;
-                    continue;
-                }
-                Step::Same(index) => (Sign::Same, old[index]),
-                Step::Removed(index) => (Sign::Removed, old[index]),
-                Step::Added(index) | Step::Edited(_, index) => (Sign::Added, new[index]),
-            };
+            if matches!(step, Step::Same(_)) && !near_change(&steps, at, CONTEXT) {
+                skipped += 1;
+                continue;
+            }
             self.unchanged(&mut skipped, "line");
-            self.push(sign, &fit::text(line, self.width));
+            match *step {
+                Step::Same(index) => self.text(Sign::Same, old[index]),
+                Step::Removed(index) => self.text(Sign::Removed, old[index]),
+                Step::Added(index) => self.text(Sign::Added, new[index]),
+                Step::Edited(from, to) => {
+                    let [from, to] = self.in_view(old[from], new[to]);
+                    self.text(Sign::Removed, &from);
+                    self.text(Sign::Added, &to);
+                }
+            }
         }
         self.unchanged(&mut skipped, "line");
     }
+}
+
+fn shared_length(old: &str, new: &str) -> usize {
+    let pairs = old.chars().zip(new.chars());
+    pairs.take_while(|(a, b)| a == b).count()
 }

@@ -125,13 +125,21 @@ fn a_plan_is_empty_only_if_applying_it_does_nothing() {
 
 #[test]
 fn a_change_deep_in_a_long_string_is_in_view() {
-    let text = |word| json!({"x": format!("{0}{word}{0}", "a".repeat(5_000))});
-    let comment = render(plan_of([change("a", "update", text("OLD"), text("NEW"))]));
-    assert!(
-        comment.contains("aOLDa") && comment.contains("aNEWa"),
-        "{comment}"
-    );
-    assert!(comment.len() < 3_000);
+    let places: [fn(String) -> Value; 3] = [
+        |alone| json!(alone),
+        |item| json!(["first", item]),
+        |line| json!(format!("first\n{line}\nlast\n")),
+    ];
+    for place in places {
+        let text = |word| json!({"x": place(format!("{0}{word}{0}", "a".repeat(5_000)))});
+        let comment = render(plan_of([change("a", "update", text("OLD"), text("NEW"))]));
+        let signed = |sign, word| {
+            let mut lines = comment.lines();
+            lines.any(|line| line.starts_with(sign) && line.contains(word))
+        };
+        assert!(signed('-', "aOLDa") && signed('+', "aNEWa"), "{comment}");
+        assert!(comment.len() < 3_000);
+    }
 }
 
 #[test]
