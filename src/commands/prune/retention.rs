@@ -52,6 +52,7 @@ impl Policy {
         for (index, entry) in oldest_first.iter().enumerate().rev() {
             if Some(index) >= last_deployment || entry.time >= self.cutoff {
                 needs.plans.insert(entry.plan_id);
+                needs.plans.extend(&entry.with);
                 needs.add_artifacts(&entry.artifacts);
             }
             if entry.is_deployment() {

@@ -114,3 +114,18 @@ async fn only_old_journals_that_a_later_apply_has_superseded_go() {
         runs.map(|file| format!("team/_runs/prod/{file}.json"))
     );
 }
+
+#[tokio::test]
+async fn an_unfinished_apply_keeps_the_records_of_every_pull_request_in_its_push() {
+    let scene = Scene::new().await;
+    let [first, last] = ["a-1", "b-1"].map(|label| scene.record(label, None, HEAD, 100));
+    let entry = json!({
+        "version": 1, "event": "started", "plan_id": last, "with": [first],
+        "time": "2020-01-01T00:00:00Z", "artifacts": {},
+    });
+    scene.put("team/_history/prod/00000001.json", entry.to_string(), 100);
+    scene
+        .prune(&[])
+        .success()
+        .says("Nothing to delete; 2 zips kept");
+}
