@@ -2,8 +2,8 @@
 
 use clap::{Arg, ArgAction, CommandFactory, FromArgMatches, Parser, Subcommand};
 
-use crate::commands;
-use crate::error::{Context, Result};
+use crate::error::{Context, Error, Result};
+use crate::{commands, ui};
 
 const AFTER_HELP: &str = "\
 Every flag can also be set as LAMBDASEAL_<FLAG>, such as LAMBDASEAL_STACK_DIR; a flag that \
@@ -49,12 +49,22 @@ enum Command {
 
 pub fn run() -> Result<()> {
     let parser = Cli::command().mut_subcommands(|command| command.mut_args(default_from_env));
-    let cli = Cli::from_arg_matches(&parser.get_matches()).unwrap_or_else(|error| error.exit());
+    let matches = parser.try_get_matches();
+    let cli = matches.and_then(|matches| Cli::from_arg_matches(&matches));
+    let cli = cli.map_err(usage_error)?;
     let runtime = tokio::runtime::Runtime::new().context(|| "cannot start")?;
     let result = runtime.block_on(cli.command.run());
     // Work that a failure left behind must not delay the exit.
     runtime.shutdown_background();
     result
+}
+
+/// In a workflow, a wrong input is reported like any other error: annotated, and with its text inert.
+fn usage_error(error: clap::Error) -> Error {
+    if !error.use_stderr() || !ui::in_actions() {
+        error.exit();
+    }
+    Error::usage(error.to_string().trim_start_matches("error: ").trim_end())
 }
 
 impl Command {
@@ -74,7 +84,7 @@ impl Command {
             Self::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Cli::command(), "lambdaseal", &mut script);
-                crate::ui::print(String::from_utf8_lossy(&script));
+                ui::print(String::from_utf8_lossy(&script));
                 Ok(())
             }
         }

@@ -6,6 +6,7 @@ mod layers;
 mod messages;
 mod permissions;
 mod reference;
+mod usage;
 
 use std::path::PathBuf;
 
