@@ -12,6 +12,7 @@ mod repair;
 mod report;
 mod rescue;
 mod subject;
+mod survey;
 mod verdict;
 mod witness;
 

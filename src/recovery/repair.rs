@@ -5,16 +5,17 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 
 use super::diagnosis::Standing;
-use super::journal::{End, Journal, Run, Runs, Writer};
-use super::report::{Report, describe, describe_life, describe_lock};
+use super::journal::{End, Journal, Runs, Writer};
+use super::report::Report;
 use super::rescue::{self, Push, Rescued};
-use super::verdict::{self, Life, Unlock};
+use super::survey::Survey;
+use super::verdict::Life;
 use super::witness;
 use crate::config::Stack;
 use crate::digest::Sha256;
 use crate::error::{Error, Exit, Result};
 use crate::github::Context;
-use crate::terraform::tool::{Lock, Order, Terraform, cancel};
+use crate::terraform::tool::{Order, Terraform, cancel};
 use crate::text;
 
 #[derive(Clone, Debug, Default)]
@@ -43,43 +44,6 @@ pub struct Patient<'a> {
     pub open_plan: Option<Sha256>,
 }
 
-struct Survey {
-    /// Why the last run, or the one that holds the lock, cannot be taken over.
-    living: Option<Life>,
-    lock: Option<(Lock, Unlock)>,
-    rescued: Option<Rescued>,
-}
-
-impl Survey {
-    /// Why a repair would not be safe, and what to do about that.
-    fn hindrance(&self) -> Option<(&'static str, String)> {
-        let wait = "wait until it has ended, then run this again".to_owned();
-        match (&self.living, &self.lock) {
-            (Some(Life::Unproved(_)), _) => Some((
-                "its last run is not proved dead",
-                "set GITHUB_TOKEN to a token with `actions: read`; or see for yourself that the \
-                 workflow run is over, and pass `--assume-ended`"
-                    .to_owned(),
-            )),
-            (Some(_), _) => Some(("its last run may be alive", wait)),
-            (None, Some((lock, Unlock::Unaccounted | Unlock::OtherId))) => Some((
-                "it has a lock that may be in use",
-                format!(
-                    "make sure that its holder is gone, then pass `--lock-id {}`",
-                    lock.id
-                ),
-            )),
-            (None, _) => None,
-        }
-    }
-}
-
-/// The last apply, if it did not succeed and no repair has dealt with it.
-fn wounded(runs: &Runs) -> Option<&Run> {
-    runs.apply()
-        .filter(|run| run.end() != Some(End::Succeeded) && !runs.repaired())
-}
-
 impl Patient<'_> {
     /// Changes nothing.
     pub async fn explain(&self, report: &mut Report) -> Result<()> {
@@ -90,11 +54,11 @@ impl Patient<'_> {
         let mut newer = None;
         if let Some(rescued) = &survey.rescued {
             let current = self.terraform.state().await?;
-            let push = rescue::judge(&rescued.state, current.as_ref(), wounded(&runs));
+            let push = rescue::judge(&rescued.state, current.as_ref(), runs.wounded());
             report.say(rescued.describe(push));
             newer = Some(&rescued.state).filter(|_| push == Push::Newer);
         }
-        if let Some(run) = wounded(&runs) {
+        if let Some(run) = runs.wounded() {
             self.examine(run, newer, report).await?;
         }
         let mut standings = report.findings.iter().map(|found| &found.standing);
@@ -125,95 +89,13 @@ impl Patient<'_> {
                 .help(help));
         }
         let is_asked = !self.options.imports.is_empty() || !self.options.untaint.is_empty();
-        let is_hurt = runs.obstacle().is_some() || wounded(&runs).is_some();
+        let is_hurt = runs.obstacle().is_some() || runs.wounded().is_some();
         self.check_addresses(&runs, &survey).await?;
         if is_asked || is_hurt || survey.lock.is_some() || survey.rescued.is_some() {
             self.operate(&runs, survey, report).await?;
         }
         report.unsettled = false;
         report.next = self.how_to_finish();
-        Ok(())
-    }
-
-    async fn survey(&self, runs: &Runs, now: Timestamp, report: &mut Report) -> Result<Survey> {
-        let life = |run| witness::life(run, now, self.context, self.options.assume_ended);
-        report.facts.extend(runs.0.iter().map(describe));
-        let here = self.terraform.state_location();
-        if let Some(run) = wounded(runs).filter(|run| run.intent.state != here) {
-            return Err(Error::refused("the last apply was on another state")
-                .detail(format!(
-                    "It used {}, and this run has {here}.",
-                    run.intent.state
-                ))
-                .help("give the same workspace and backend settings as that run had"));
-        }
-        let mut living = None;
-        if let Some(run) = runs.last().filter(|run| run.end().is_none()) {
-            let life = life(run).await;
-            report.say(describe_life(&life));
-            living = Some(life).filter(|life| *life != Life::Dead);
-        }
-        let mut lock = None;
-        if let Some(held) = self.terraform.lock().await? {
-            let holder = match verdict::holder(&held, runs) {
-                Some(run) => Some(life(run).await),
-                None => None,
-            };
-            let named = self.options.lock_id.as_deref();
-            let verdict = verdict::unlock(&held, holder.as_ref(), named);
-            report.say(describe_lock(&held, &verdict));
-            if let (Unlock::HolderMayLive, Some(life), None) = (&verdict, holder, &living) {
-                report.say(describe_life(&life));
-                living = Some(life);
-            }
-            lock = Some((held, verdict));
-        } else {
-            report.say("The state is not locked.");
-        }
-        let rescued = rescue::find(self.terraform, &self.journal, wounded(runs)).await?;
-        Ok(Survey {
-            living,
-            lock,
-            rescued,
-        })
-    }
-
-    /// Stops at a mistyped address before anything has changed.
-    async fn check_addresses(&self, runs: &Runs, survey: &Survey) -> Result<()> {
-        let unlisted = |address: &str, what: &str, flag: &str| {
-            Err(Error::usage(format!("`{address}` is not {what}"))
-                .detail("Nothing was changed.")
-                .help(format!(
-                    "give `{flag}` an address that `lambdaseal recover` lists"
-                )))
-        };
-        let changes = runs.apply().map_or(&[][..], |run| &run.intent.changes);
-        for (address, _) in &self.options.imports {
-            if !changes
-                .iter()
-                .any(|one| one.creates && one.address == *address)
-            {
-                return unlisted(
-                    address,
-                    "something that the last apply was to create",
-                    "--import",
-                );
-            }
-        }
-        if self.options.untaint.is_empty() {
-            return Ok(());
-        }
-        let current = self.terraform.state().await?;
-        let rescued = survey.rescued.as_ref().map(|rescued| &rescued.state);
-        for address in &self.options.untaint {
-            if current
-                .iter()
-                .chain(rescued)
-                .all(|state| state.get(address).is_none())
-            {
-                return unlisted(address, "in state", "--untaint");
-            }
-        }
         Ok(())
     }
 
@@ -282,7 +164,7 @@ impl Patient<'_> {
             report.say(format!("Removed lock {}.", lock.id));
         }
         if let Some(rescued) = &survey.rescued {
-            let push = rescue::judge(&rescued.state, state.as_ref(), wounded(runs));
+            let push = rescue::judge(&rescued.state, state.as_ref(), runs.wounded());
             report.say(rescued.describe(push));
             self.settle_rescued(rescued, push, number, report).await?;
         }
@@ -296,10 +178,11 @@ impl Patient<'_> {
             }
         }
         let asked = || runs.apply().filter(|_| !self.options.imports.is_empty());
-        if let Some(run) = wounded(runs).or_else(asked) {
+        if let Some(run) = runs.wounded().or_else(asked) {
             self.adopt(run, report).await?;
         }
-        wounded(runs).map_or(Ok(()), |_| refuse_if_in_doubt(report))
+        runs.wounded()
+            .map_or(Ok(()), |_| refuse_if_in_doubt(report))
     }
 
     async fn settle_rescued(

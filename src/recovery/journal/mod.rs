@@ -84,15 +84,21 @@ impl Runs {
         self.0.last()
     }
 
-    pub fn repaired(&self) -> bool {
+    fn repaired(&self) -> bool {
         let mut repairs = self.0.iter().filter(|run| !run.is_apply());
         repairs.any(|run| run.end() == Some(End::Succeeded))
+    }
+
+    /// The last apply, if it did not succeed and no repair has dealt with it.
+    pub fn wounded(&self) -> Option<&Run> {
+        self.apply()
+            .filter(|run| run.end() != Some(End::Succeeded) && !self.repaired())
     }
 
     /// The run that stands in the way of another apply.
     pub fn obstacle(&self) -> Option<&Run> {
         let broken = |run: &&Run| !run.ended_in_order();
-        let unrepaired = || self.apply().filter(broken).filter(|_| !self.repaired());
+        let unrepaired = || self.wounded().filter(broken);
         self.last().filter(broken).or_else(unrepaired)
     }
 }
