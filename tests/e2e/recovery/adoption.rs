@@ -12,6 +12,7 @@ fn the_other_types_are_adopted_by_name_or_by_journalled_id() {
     world.proxy.on(STATE_WRITE, Fate::Stall);
     let mut apply = world.start_apply(&plan);
     apply.until(|| world.proxy.has_struck());
+    assert!(!apply.log().contains(": failed after"), "{}", apply.log());
     eventually(|| world.journal().matches("\"completed\"").count() == 9);
     apply.kill();
 

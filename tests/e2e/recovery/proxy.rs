@@ -92,9 +92,10 @@ fn serve(mut client: TcpStream, shared: &Shared) -> std::io::Result<()> {
         head.push(byte[0]);
     }
     let text = String::from_utf8_lossy(&head).into_owned();
-    // moto has no S3 Control host. On a denial the provider reads a bucket's tags through S3.
-    if text.contains("/v20180820/") {
-        return deny(client);
+    // The provider reads a bucket's tags through S3 Control, which moto serves on another host.
+    if text.starts_with("GET ") && text.contains("/v20180820/tags/") {
+        let none = "<ListTagsForResourceResult><Tags/></ListTagsForResourceResult>";
+        return reply(client, "200 OK", none);
     }
     let asks_the_time = text.starts_with("HEAD ") && text.contains("/clock-");
     if asks_the_time && shared.is_later.load(Ordering::SeqCst) {
