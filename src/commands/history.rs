@@ -1,6 +1,7 @@
 //! `history`: what was applied on a stack, when, and with which artifacts.
 
 use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
 
 use jiff::Timestamp;
 use serde::Serialize;
@@ -21,7 +22,7 @@ const NAMED: usize = 6;
 pub struct Args {
     /// How many applies to list for each stack, newest first
     #[arg(long, value_name = "NUMBER", default_value = "20")]
-    limit: usize,
+    limit: NonZeroUsize,
     /// Print the result as JSON
     #[arg(long)]
     json: bool,
@@ -63,9 +64,9 @@ pub async fn run(args: Args) -> Result<()> {
         // An apply has an entry for its start and one for its end.
         let from = history
             .position()
-            .saturating_sub(args.limit.saturating_mul(2));
+            .saturating_sub(args.limit.get().saturating_mul(2));
         let entries = without_ended_starts(history.since(from).await?);
-        let newest = entries.into_iter().rev().take(args.limit);
+        let newest = entries.into_iter().rev().take(args.limit.get());
         applies.extend(newest.map(|entry| Apply::new(&stack.name, entry)));
     }
     if args.json {

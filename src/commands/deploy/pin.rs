@@ -99,6 +99,7 @@ impl Session<'_> {
     /// Builds nothing, and reads no source.
     pub async fn pinned(&self, pins: &[Pin]) -> Result<StoredArtifacts> {
         let own = Shelf::read(self.store.clone(), Some(&self.stack.name)).await?;
+        self.check_names(pins, &own)?;
         let mut artifacts = self.history.deployed().await?;
         if artifacts.is_empty() {
             artifacts = super::handed_on(self.project, self.stack)?;
@@ -124,6 +125,26 @@ impl Session<'_> {
             artifacts.insert(name.clone(), artifact);
         }
         Ok(artifacts)
+    }
+
+    fn check_names(&self, pins: &[Pin], own: &Shelf) -> Result<()> {
+        let (targets, mut seen) = (&self.project.targets, BTreeSet::new());
+        for Pin { name, .. } in pins {
+            if !seen.insert(name) {
+                return Err(Error::usage(format!("`{name}` is pinned twice"))
+                    .help("pass one `--pin` for each function or layer"));
+            }
+            let is_known = targets.contains_key(name) || own.versions(name).next().is_some();
+            if !is_known && !targets.is_empty() {
+                return Err(self.unknown(name));
+            }
+        }
+        Ok(())
+    }
+
+    fn unknown(&self, name: &Name) -> Error {
+        let known = self.project.targets.keys().map(Name::as_str);
+        crate::config::unknown("function or layer", name.as_str(), known)
     }
 
     /// State has the last word on what is deployed: an apply may have failed halfway, or gone round us.
@@ -219,10 +240,8 @@ impl Session<'_> {
         shelf: &Shelf,
         current: &StoredArtifacts,
     ) -> Result<StoredArtifact> {
-        let artifact = self.describe(name, sha256, shelf, current).ok_or_else(|| {
-            let known = self.project.targets.keys().map(Name::as_str);
-            crate::config::unknown("function or layer", name.as_str(), known)
-        })?;
+        let artifact = self.describe(name, sha256, shelf, current);
+        let artifact = artifact.ok_or_else(|| self.unknown(name))?;
         if artifact.kind == Kind::Image {
             return Ok(artifact);
         }

@@ -42,7 +42,10 @@ async fn a_rollback_needs_no_sources_and_holds_until_someone_chooses_otherwise()
     team.by_hand(&["plan", "--pin", "orders=ffff0000"])
         .exits(1)
         .says("no stored artifact");
-    let pin = format!("orders={}", &second["orders/".len()..][..6]);
+    let pin = format!(
+        "billing=previous,orders={}",
+        &second["orders/".len()..][..6]
+    );
     team.by_hand(&["plan", "--pin", &pin]).success();
     let id = team.plan_id();
     team.by_hand(&["apply", "--plan-id", &id]).success();
@@ -50,6 +53,13 @@ async fn a_rollback_needs_no_sources_and_holds_until_someone_chooses_otherwise()
     team.by_hand(&["apply", "--plan-id", &rollback])
         .exits(3)
         .says("is spent");
+    // The fresh plan is still that rollback, and leaves alone what was deployed since.
+    assert_ne!(team.deployed_key("billing"), billing);
+    assert_eq!(
+        team.artifact("billing", "key"),
+        team.deployed_key("billing")
+    );
+    assert_eq!(team.artifact("orders", "key"), first);
 }
 
 #[tokio::test]

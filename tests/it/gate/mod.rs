@@ -269,3 +269,19 @@ async fn a_record_from_a_later_release_is_not_guessed_at() {
         .exits(1)
         .says("upgrade lambdaseal");
 }
+
+#[test]
+fn a_mistyped_pin_or_limit_is_wrong_usage() {
+    let repo = Sandbox::new();
+    repo.write("lambdaseal.toml", "[functions.orders]\nsource = 'orders'");
+    repo.write("orders/app.py", "");
+    for (pins, reason) in [
+        ("ordrs=previous", "no function or layer `ordrs`"),
+        ("orders=previous,orders=3f9a", "`orders` is pinned twice"),
+    ] {
+        repo.run(&["plan", "--pin", pins]).exits(2).says(reason);
+    }
+    repo.run(&["history", "--limit", "0"])
+        .exits(2)
+        .says("--limit");
+}
