@@ -142,7 +142,7 @@ impl Comparison<'_> {
         let null = Attribute::default();
         let fresh: BTreeSet<&String> = self.planned.under_review().map(|(name, _)| name).collect();
         let is_update = self.planned.action == Action::Update;
-        let names = fresh.iter().copied().chain(reviewed_names(change));
+        let names = fresh.iter().copied().chain(change.names());
         let faults = names.collect::<BTreeSet<_>>().into_iter().map(|name| {
             let attribute = self.planned.attributes.get(name).unwrap_or(&null);
             // What was unknown may have turned out to be the value that is already there.
@@ -323,10 +323,6 @@ impl Comparison<'_> {
             None => attribute.ends_null(),
         }
     }
-}
-
-fn reviewed_names(change: &Change) -> impl Iterator<Item = &String> {
-    change.before.keys().chain(change.after.keys())
 }
 
 fn was_reviewed(change: &Change, name: &str) -> bool {

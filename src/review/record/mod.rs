@@ -2,6 +2,7 @@
 //!
 //! These types are the stored format. A field may be added with a default; none may change.
 
+mod absorb;
 mod inputs;
 mod patterns;
 pub mod planned;
@@ -19,7 +20,7 @@ pub use patterns::{Patterns, without_indexes};
 pub use shape::{Digest, Salt, Shape};
 pub use storage::{FOLDER, id_of, load, resolve, salt, save};
 
-use super::stored_artifact::{Role, StoredArtifacts};
+use super::stored_artifact::StoredArtifacts;
 use crate::digest::Sha256;
 use crate::error::{Context, Result};
 use crate::name::Name;
@@ -98,24 +99,12 @@ impl Record {
     pub fn is_rollback(&self) -> bool {
         !self.restores.is_empty() || self.artifacts.values().any(|artifact| artifact.pinned)
     }
+}
 
-    /// Adds what another pull request of the same push was shown, where this one has no say.
-    pub fn absorb(&mut self, earlier: Self) {
-        for (name, theirs) in earlier.artifacts {
-            let ours = self.artifacts.get(&name);
-            if ours.is_none_or(|ours| ours.role != Role::Deployed && theirs.role == Role::Deployed)
-            {
-                self.artifacts.insert(name, theirs);
-            }
-        }
-        let (ours, theirs) = (&mut self.reviewed, earlier.reviewed);
-        for (ours, mut theirs) in [
-            (&mut ours.changes, theirs.changes),
-            (&mut ours.function_parts, theirs.function_parts),
-        ] {
-            theirs.append(ours);
-            *ours = theirs;
-        }
+impl Change {
+    /// The attributes under review. One that has a value on both sides comes twice.
+    pub fn names(&self) -> impl Iterator<Item = &String> {
+        self.before.keys().chain(self.after.keys())
     }
 }
 

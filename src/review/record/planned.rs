@@ -168,6 +168,12 @@ impl<'a> Planned<'a> {
     }
 }
 
+/// Whether an attribute is one that [`Planned::by_key`] made.
+pub fn is_entry(name: &str) -> bool {
+    name.split_once('.')
+        .is_some_and(|(start, _)| start == VALUE)
+}
+
 /// Takes before, after and unknown apart by attribute. True if anything was ignored.
 fn split(
     address: &str,

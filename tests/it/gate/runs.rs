@@ -53,6 +53,28 @@ async fn a_push_passes_what_its_own_pull_requests_were_shown() {
 }
 
 #[tokio::test]
+async fn each_pull_request_of_a_push_may_change_its_entry_of_an_output() {
+    let output = |[a, b, c]: [u32; 3]| {
+        let mut plan: Value = serde_json::from_str(&queues(&[])).unwrap();
+        plan["output_changes"] = json!({"delays": {
+            "actions": ["update"], "after_unknown": false,
+            "before": {"a": 1, "b": 1, "c": 1}, "after": {"a": a, "b": b, "c": c},
+        }});
+        plan.to_string()
+    };
+    let mut scene = Scene::new().await;
+    let pulls = [[2, 1, 1], [1, 2, 1]].map(|delays| scene.review(&output(delays)));
+    scene.merge_in_one_push(&pulls);
+    for delays in [[3, 2, 1], [2, 2, 2]] {
+        scene
+            .run("verify", &output(delays), &[])
+            .exits(3)
+            .says("`output.delays`");
+    }
+    scene.run("verify", &output([2, 2, 1]), &[]).success();
+}
+
+#[tokio::test]
 async fn a_stale_record_in_a_push_adds_nothing() {
     let mut scene = Scene::new().await;
     let stale = scene.review(&queues(&[("a", 2)]));
@@ -120,4 +142,18 @@ async fn a_plan_made_after_the_merge_is_applied_only_by_its_id() {
     scene
         .run("verify", &update(1, 3), &["--plan-id", &id])
         .success();
+}
+
+#[tokio::test]
+async fn a_rebase_pushes_several_commits_of_one_pull_request() {
+    let mut scene = Scene::new().await;
+    let pr = scene.review(&update(1, 2));
+    let (first, tip) = ("a".repeat(40), "e".repeat(40));
+    scene.github.merge_pull(pr, &tip);
+    scene.github.on_push_of(&mut scene.repo, &[&first, &tip]);
+    scene
+        .run("verify", &update(1, 3), &[])
+        .exits(3)
+        .says("`delay`");
+    scene.run("verify", &update(1, 2), &[]).success();
 }
