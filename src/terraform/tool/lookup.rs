@@ -7,12 +7,12 @@ use std::fmt::Write as _;
 
 use super::events::Event;
 use super::planning::flag;
-use super::state::escape_templates;
 use super::transcript::Transcript;
 use super::watchdog::{PrivateDir, Watchdog};
 use super::{SavedPlan, Terraform, process};
 use crate::error::Result;
 use crate::terraform::secrets::Secrets;
+use crate::text::escape_templates;
 
 /// Removed after use, and at every init in case the machine died first.
 pub(super) const SCRATCH_FILE: &str = "lambdaseal-probe.tf";

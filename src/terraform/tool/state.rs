@@ -5,6 +5,7 @@ use serde_json::Value;
 
 use super::variables::collect_texts;
 use crate::error::{Error, Result};
+use crate::text::escape_templates;
 
 pub struct State {
     pub lineage: String,
@@ -116,11 +117,6 @@ fn instances(resource: Resource) -> impl Iterator<Item = Instance> {
         tainted: object.status.as_deref() == Some("tainted"),
         attributes: object.attributes,
     })
-}
-
-/// Makes a JSON string an HCL string with the same value.
-pub fn escape_templates(quoted: &str) -> String {
-    quoted.replace("${", "$${").replace("%{", "%%{")
 }
 
 #[cfg(test)]
