@@ -22,12 +22,6 @@ impl Part {
     pub fn entries(&self) -> impl Iterator<Item = Entry> {
         self.files.iter().map(|(name, blob)| {
             let path = match (self.to.as_str(), name.as_str()) {
-                ("", "") => blob
-                    .path
-                    .file_name()
-                    .unwrap_or_default()
-                    .display()
-                    .to_string(),
                 ("", path) | (path, "") => path.to_owned(),
                 (folder, name) => [folder, "/", name].concat(),
             };
