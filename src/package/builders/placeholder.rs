@@ -51,12 +51,14 @@ def __getattr__(name):
 }
 
 /// Every property, at any depth, is the failing function. `then` would make it pass for a promise.
+/// The module itself is an object, because `nodejs24.x` looks for a handler in nothing else.
 fn node() -> String {
     format!(
-        r#"const fail = new Proxy(async () => {{ throw new Error("{MESSAGE}"); }}, {{
+        r#"const traps = {{
   get: (target, name) => (name in target || name === "then" || typeof name === "symbol" ? target[name] : fail),
-}});
-module.exports = fail;
+}};
+const fail = new Proxy(async () => {{ throw new Error("{MESSAGE}"); }}, traps);
+module.exports = new Proxy({{}}, traps);
 "#
     )
 }

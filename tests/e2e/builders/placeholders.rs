@@ -24,6 +24,15 @@ fn each_placeholder_loads_and_then_fails_with_its_reason() {
             ],
         ),
         (
+            "nodejs24.x",
+            "app.run",
+            [
+                "node",
+                "-e",
+                "import('./app.js').then(({ default: app }) => { console.log('loaded'); return typeof app === 'object' && app.run({}) })",
+            ],
+        ),
+        (
             "provided.al2023",
             "any",
             ["sh", "-c", "echo loaded; ./bootstrap"],
