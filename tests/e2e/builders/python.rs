@@ -181,3 +181,26 @@ fn a_project_that_requires_itself_ships_once_with_what_it_needs() {
     let dir = unzip(&sandbox, &package(&sandbox)["api"]);
     python_in(&sandbox, &dir, "import app, six");
 }
+
+#[test]
+fn a_git_requirement_is_pinned_only_by_a_commit() {
+    let library = project(&[
+        (
+            "setup.py",
+            "import setuptools\nsetuptools.setup(name='ours', version='1', py_modules=['ours'])",
+        ),
+        ("ours.py", ""),
+    ]);
+    library.commit();
+    let commit = library.tool("git", &["rev-parse", "HEAD"]).stdout;
+    let build = |revision: &str| {
+        let line = format!(
+            "-e git+file://{}{revision}#egg=ours",
+            library.root().display()
+        );
+        let sandbox = function("runtime = 'python3.12'\nallow_sdist = ['ours']", &line);
+        sandbox.run(&["package"]).success()
+    };
+    build("").says("1 package not pinned");
+    build(&format!("@{}", commit.trim())).never_says("not pinned");
+}

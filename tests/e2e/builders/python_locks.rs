@@ -84,7 +84,7 @@ fn a_uv_workspace_member_gets_its_local_packages_and_no_dev_ones() {
 
 #[test]
 fn checking_a_uv_lock_builds_nothing_in_the_users_folders() {
-    let mut sandbox = workspace();
+    let sandbox = workspace();
     let setup = "import setuptools\nsetuptools.setup(name='outside', version='3.0', py_modules=['outside'])";
     sandbox
         .write("vendor/outside/pyproject.toml", BACKEND)
@@ -93,9 +93,21 @@ fn checking_a_uv_lock_builds_nothing_in_the_users_folders() {
     std::fs::remove_dir_all(sandbox.path("vendor/outside/outside.egg-info")).unwrap();
     // uv would answer from its cache, as it cannot on a fresh runner.
     sandbox.write("vendor/outside/setup.py", format!("{setup}\n"));
-    sandbox.set("UV_FROZEN", "1");
     let dir = unzip(&sandbox, &package_reproducibly(&sandbox)["api"]);
     assert_eq!(distributions(&dir), WORKSPACE_PACKAGES);
+
+    // Only the check builds the function's own project, whose version may come from git.
+    let versioned = "import setuptools, subprocess\nsubprocess.check_call(['git', 'rev-parse', 'HEAD'])\n\
+                     setuptools.setup(version='1', py_modules=['app'])";
+    let manifest = sandbox
+        .read("api/pyproject.toml")
+        .replace("version = \"1.0\"", "dynamic = ['version']");
+    sandbox
+        .write("api/pyproject.toml", manifest + BACKEND)
+        .write("api/setup.py", versioned)
+        .commit();
+    sandbox.tool("uv", &["lock", "--upgrade"]);
+    package(&sandbox);
 
     let needing = setup.replace("py_modules", "install_requires=['mdurl'], py_modules");
     sandbox.write("vendor/outside/setup.py", needing);

@@ -51,8 +51,24 @@ pub fn for_lock_check(scratch: &Scratch, dir: &Path, root: &Path) -> Result<Path
     files::mirror_file(&stage, &root.join("uv.lock"))?;
     for above in files::upwards(dir) {
         files::mirror_file(&stage, &above.join("uv.toml"))?;
+        lend_history(&stage, &above.join(".git"))?;
     }
     Ok(files::mirrored(&stage, dir))
+}
+
+/// A backend may ask git for the version. Git refreshes the index as it answers, so it gets a copy
+/// of that and the other files, and links to the folders.
+fn lend_history(stage: &Path, git: &Path) -> Result<()> {
+    files::mirror_file(stage, git)?;
+    for part in files::children(git) {
+        fs_err::create_dir_all(files::mirrored(stage, git))?;
+        if part.is_dir() {
+            fs_err::os::unix::fs::symlink(&part, files::mirrored(stage, &part))?;
+        } else {
+            files::mirror_file(stage, &part)?;
+        }
+    }
+    Ok(())
 }
 
 /// Every project, archive and folder of wheels that the lock or its manifests name.

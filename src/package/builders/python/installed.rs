@@ -5,6 +5,8 @@ use std::fmt::{self, Display};
 use std::io::Read as _;
 use std::path::{Path, PathBuf};
 
+use serde_json::Value;
+
 use super::super::files;
 use super::requirements::normalize;
 use crate::error::Result;
@@ -21,8 +23,8 @@ const INSTALLER_FILES: &[&str] = &[
 pub struct Distribution {
     pub name: String,
     pub version: String,
-    /// Installed from a path or a URL, and not chosen from an index.
-    pub direct: bool,
+    /// Installed from a path, a file's URL or a commit, so no newer release can take its place.
+    pub is_fixed: bool,
     /// What its metadata says it needs.
     pub requires: Vec<String>,
     info: PathBuf,
@@ -44,7 +46,7 @@ pub fn distributions(dir: &Path) -> Result<Vec<Distribution>> {
                 requires: requires.map(str::to_owned).collect(),
                 name: normalize(name),
                 version: version.to_owned(),
-                direct: info.join("direct_url.json").is_file(),
+                is_fixed: is_fixed(&files::manifest(&info.join("direct_url.json"))?),
                 record: record.lines().map(str::to_owned).collect(),
                 info,
             });
@@ -52,6 +54,17 @@ pub fn distributions(dir: &Path) -> Result<Vec<Distribution>> {
     }
     found.sort_by(|a, b| a.name.cmp(&b.name));
     Ok(found)
+}
+
+fn is_fixed(origin: &Value) -> bool {
+    let git = &origin["vcs_info"];
+    match (
+        git["commit_id"].as_str(),
+        git["requested_revision"].as_str(),
+    ) {
+        (Some(commit), asked) => asked.is_some_and(|asked| commit.starts_with(asked)),
+        (None, _) => origin.is_object(),
+    }
 }
 
 /// A row's path and hash. The path is quoted if it has a comma.

@@ -262,7 +262,7 @@ impl Installer {
         };
         let loose = set.distributions.iter();
         let loose: Vec<_> = loose
-            .filter(|found| !found.direct && !pinned.contains(&found.name))
+            .filter(|found| !found.is_fixed && !pinned.contains(&found.name))
             .map(|found| format!("{} {}", found.name, found.version))
             .collect();
         if !loose.is_empty() {

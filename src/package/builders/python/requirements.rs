@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
-use super::super::files;
+use super::super::{credentials, files};
 use super::pyproject;
 use crate::error::{Error, Result};
 
@@ -85,7 +85,7 @@ impl Requirements {
 
     fn add(&mut self, line: &str, dir: &Path) -> Result<()> {
         let Some((before, written, after)) = local(line) else {
-            self.lines.push(Line::Package(line.to_owned()));
+            self.lines.push(Line::Package(named(line)?));
             return Ok(());
         };
         // pip reads such a path from where it runs: this folder, or one above such as the root.
@@ -189,6 +189,34 @@ fn option(line: &str) -> Option<(&str, &str)> {
     };
     let (flag, value) = line.split_at_checked(end)?;
     Some((flag, value.trim_matches([' ', '=', '"', '\''])))
+}
+
+/// Turns `git+URL#egg=name` into `name @ git+URL`: uv builds only what it can find in `allow_sdist`.
+fn named(line: &str) -> Result<String> {
+    if !line.starts_with("git+") {
+        return Ok(line.to_owned());
+    }
+    let (url, rest) = line.split_at(line.find([' ', ';']).unwrap_or(line.len()));
+    let (repository, fragment) = url.split_once('#').unwrap_or((url, ""));
+    let (eggs, others): (Vec<_>, Vec<_>) = fragment
+        .split('&')
+        .partition(|part| part.starts_with("egg="));
+    let name = eggs
+        .first()
+        .and_then(|egg| egg.strip_prefix("egg="))
+        .ok_or_else(|| {
+            Error::new(format!(
+                "`{}` does not name its package",
+                credentials::hide(url)
+            ))
+            .help("write it as `NAME @ git+URL`, and add that name to `allow_sdist`")
+        })?;
+    let url = format!("{repository}#{}", others.join("&"));
+    Ok(format!(
+        "{name} @ {} {}",
+        url.trim_end_matches('#'),
+        rest.trim()
+    ))
 }
 
 /// Splits a requirement around its path, if it is on disk.
@@ -300,6 +328,20 @@ mod tests {
         ] {
             assert_eq!(local(line), None, "{line}");
         }
+    }
+
+    #[test]
+    fn a_git_requirement_gets_its_name_in_front() {
+        let line = "git+ssh://git@h/a.git@v1#egg=a[x]&subdirectory=py; os_name == 'posix'";
+        let expected = "a[x] @ git+ssh://git@h/a.git@v1#subdirectory=py ; os_name == 'posix'";
+        assert_eq!(named(line).unwrap(), expected);
+        let error = named("git+https://me:secret@h/a.git")
+            .unwrap_err()
+            .to_string();
+        assert!(
+            error.starts_with("`git+https://***@h/a.git` does not name"),
+            "{error}"
+        );
     }
 
     #[test]
