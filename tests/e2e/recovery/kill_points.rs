@@ -6,7 +6,7 @@ use super::proxy::Fate;
 use super::shop;
 use super::world::{JOURNAL_WRITE, LOCK_WRITE, PERSIST_INTERVAL, UNLOCK, side_by_side};
 
-/// About as many as a whole apply makes. A later point falls on the request that unlocks.
+/// More than a whole apply makes. A point past its end falls on the request that unlocks.
 const REQUESTS: usize = 70;
 const POINTS_AT_ONCE: usize = 6;
 

@@ -7,10 +7,9 @@ use crate::rig;
 
 #[derive(Debug)]
 enum Setup {
-    TofuInAWorkspace,
     Terragrunt,
     DynamoDb,
-    TofuWithBothLocks,
+    TofuInAWorkspaceWithBothLocks,
     LocalStateAndStore,
 }
 
@@ -30,17 +29,14 @@ fn world(setup: &Setup) -> World {
         world.sandbox.write("infra/backend.tf", backend);
     };
     match setup {
-        Setup::TofuInAWorkspace => {
+        Setup::Terragrunt => drop(world.sandbox.write("infra/terragrunt.hcl", "")),
+        Setup::DynamoDb => with_table(&world, ""),
+        Setup::TofuInAWorkspaceWithBothLocks => {
+            with_table(&world, "use_lockfile = true");
             world
                 .sandbox
                 .set("LAMBDASEAL_TOOL", "tofu")
                 .set("LAMBDASEAL_WORKSPACE", "blue");
-        }
-        Setup::Terragrunt => drop(world.sandbox.write("infra/terragrunt.hcl", "")),
-        Setup::DynamoDb => with_table(&world, ""),
-        Setup::TofuWithBothLocks => {
-            with_table(&world, "use_lockfile = true");
-            world.sandbox.set("LAMBDASEAL_TOOL", "tofu");
         }
         Setup::LocalStateAndStore => {
             world = world.with_short_lease();
@@ -56,10 +52,9 @@ fn world(setup: &Setup) -> World {
 #[test]
 fn a_kill_and_then_a_cancel_are_each_recovered() {
     let setups = [
-        Setup::TofuInAWorkspace,
         Setup::Terragrunt,
         Setup::DynamoDb,
-        Setup::TofuWithBothLocks,
+        Setup::TofuInAWorkspaceWithBothLocks,
         Setup::LocalStateAndStore,
     ];
     side_by_side(&setups, |setup| {
