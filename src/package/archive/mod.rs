@@ -1,5 +1,6 @@
 //! Entries in, one reproducible zip out. Files are compressed on every core and written in order.
 
+mod deflate;
 mod format;
 mod spool;
 #[cfg(test)]
@@ -11,20 +12,14 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use indicatif::ProgressBar;
-use libdeflater::{CompressionLvl, Compressor};
 
 use super::contents::Entry;
 use super::files::Blob;
 use super::parallel;
 use crate::digest::{Hasher, Sha256};
 use crate::error::{Error, Result};
+use deflate::Deflater;
 use spool::{Held, Spool};
-
-// These three are part of every hash. Large files need level 5 to stay within 1% of `zip`, while
-// small ones have too few matches to repay the search.
-const LEVEL: i32 = 5;
-const SMALL_FILE_LEVEL: i32 = 1;
-const SMALL_FILE: usize = 16 << 10;
 
 const MEMORY_BUDGET: u64 = 96 << 20;
 
@@ -153,21 +148,16 @@ impl<'a> Queue<'a> {
 /// One thread's compressor and buffers.
 struct Packer<'a> {
     spool: &'a Spool,
-    thorough: Compressor,
-    quick: Compressor,
+    deflater: Deflater,
     input: Vec<u8>,
-    output: Vec<u8>,
 }
 
 impl<'a> Packer<'a> {
     fn new(spool: &'a Spool) -> Self {
-        let at = |level| Compressor::new(CompressionLvl::new(level).expect("a valid level"));
         Self {
             spool,
-            thorough: at(LEVEL),
-            quick: at(SMALL_FILE_LEVEL),
+            deflater: Deflater::new(),
             input: Vec::new(),
-            output: Vec::new(),
         }
     }
 
@@ -175,19 +165,7 @@ impl<'a> Packer<'a> {
     fn pack(&mut self, blob: &Blob) {
         blob.packed.get_or_init(|| {
             let content = blob.read(&mut self.input)?;
-            let compressor = if content.len() < SMALL_FILE {
-                &mut self.quick
-            } else {
-                &mut self.thorough
-            };
-            let room = compressor.deflate_compress_bound(content.len());
-            if self.output.len() < room {
-                self.output = vec![0; room];
-            }
-            let length = compressor.deflate_compress(content, &mut self.output);
-            let deflated = &self.output[..length.expect("the output has room for any result")];
-            let shrank = deflated.len() < content.len();
-            let data = self.spool.hold(if shrank { deflated } else { content });
+            let data = self.spool.hold(self.deflater.shortest(content));
             Ok(Packed {
                 crc: libdeflater::crc32(content),
                 data: data.map_err(cannot_write)?,

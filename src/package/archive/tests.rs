@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
+use zip::CompressionMethod as Method;
 
 use super::*;
 use crate::package::files::Files;
@@ -74,6 +75,18 @@ fn the_golden_hash_holds_at_any_thread_count_and_memory_budget() {
             "other bytes would redeploy every function of every user"
         );
     }
+}
+
+#[test]
+fn a_gzip_file_is_stored_whatever_its_name() {
+    let with = |start: &[u8]| [start, &sample(9_000, 0)].concat();
+    let files = [("a.gz", with(b"\x1f\x8b")), ("b", with(b"\x1f\x8b\x08"))];
+    let files = files.map(|(name, bytes)| (name.to_owned(), bytes)).into();
+    let bytes = zip(&entries(&files), 1, MEMORY_BUDGET);
+    assert_eq!(unzip(&bytes), files);
+    let mut archive = zip::ZipArchive::new(Cursor::new(bytes)).unwrap();
+    let methods = [0, 1].map(|index| archive.by_index(index).unwrap().compression());
+    assert_eq!(methods, [Method::Deflated, Method::Stored]);
 }
 
 #[test]
