@@ -140,6 +140,13 @@ fn size(target: &Target, files: &[File], layers: &[Layer]) -> Option<Fault> {
     let total = parts
         .iter()
         .fold(0, |sum: u64, part| sum.saturating_add(part.1));
+    if parts[0].1 == 0 {
+        let what = "every file is empty, and Lambda may refuse such a zip";
+        return Some(Fault::warning(
+            what,
+            "add the code, or set `placeholder = true`",
+        ));
+    }
     (total > UNZIPPED_LIMIT).then(|| {
         let parts = parts
             .iter()

@@ -10,6 +10,15 @@ fn handler(runtime: &str, handler: &str, files: &[&str]) -> Run {
 }
 
 #[test]
+fn a_zip_of_only_empty_files_gets_a_warning() {
+    let sandbox = function("", &[]);
+    sandbox.write("api/__init__.py", "");
+    package(&sandbox).success().says("every file is empty");
+    sandbox.write("api/app.py", "code");
+    assert!(!package(&sandbox).success().stderr.contains("is empty"));
+}
+
+#[test]
 fn a_handler_is_found_where_its_runtime_looks() {
     for (runtime, name, file) in [
         ("python3.13", "pkg.app.run", "pkg/app.py"),
