@@ -83,7 +83,7 @@ inputs:
   new:
     description: "The new zip (diff)"
   old:
-    description: "The old zip: a path, an s3:// URL or a key in the bucket (diff)"
+    description: "The old zip: a path, an s3:// URL, a key in the bucket, or NAME/HASH with the start of a hash (diff)"
   only:
     description: "Package only this function or layer of the config. One a line (package)"
   overwrite-with-placeholder:

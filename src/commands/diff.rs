@@ -16,7 +16,7 @@ const JSON_VERSION: u32 = 1;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The old zip: a path, an s3:// URL or a key in the bucket
+    /// The old zip: a path, an s3:// URL, a key in the bucket, or NAME/HASH with the start of a hash
     #[arg(value_name = "A")]
     old: String,
     /// The new zip
@@ -73,6 +73,9 @@ async fn find(zip: &str, flags: &ProjectFlags) -> Result<Source> {
         return Err(Error::new(format!("{zip} does not exist")).help("check the path"));
     }
     let store = Store::of(&project, &project.storage).await?;
+    if let Some(key) = by_short_hash(&store, zip).await? {
+        return Source::stored(store, &key, None).await;
+    }
     // A function may have the prefix's name, so an artifact's key is known by its shape.
     let lacks_prefix =
         !zip.starts_with(&store.key("")) || store.parse_artifact_key(&store.key(zip)).is_some();
@@ -80,6 +83,25 @@ async fn find(zip: &str, flags: &ProjectFlags) -> Result<Source> {
     Source::stored(store, key, None)
         .await
         .map_err(|error| error.within(format!("`{zip}` is not a file, nor a key that can be read")))
+}
+
+/// The key of `NAME/HASH`, where the hash may be cut short as it is in comments and `history`.
+async fn by_short_hash(store: &Store, zip: &str) -> Result<Option<String>> {
+    let is_hex = |hash: &str| !hash.is_empty() && hash.bytes().all(|byte| byte.is_ascii_hexdigit());
+    if !zip.split_once('/').is_some_and(|(_, hash)| is_hex(hash)) {
+        return Ok(None);
+    }
+    let listed = store.list(&store.key(zip)).await?.into_iter();
+    let keys = listed.map(|object| object.key);
+    let mut keys: Vec<_> = keys
+        .filter(|key| store.parse_artifact_key(key).is_some())
+        .collect();
+    if keys.len() > 1 {
+        let error = Error::usage(format!("several keys begin with `{zip}`"));
+        let error = keys.into_iter().fold(error, Error::detail);
+        return Err(error.help("pass more digits of the hash"));
+    }
+    Ok(keys.pop())
 }
 
 fn as_text(diff: &Diff) -> String {

@@ -146,6 +146,22 @@ async fn a_url_needs_no_bucket_and_a_key_needs_no_s3() {
 }
 
 #[test]
+fn the_start_of_a_hash_is_enough_if_it_is_unique() {
+    let sandbox = Sandbox::new();
+    for (start, file) in [("abc1", "one.py"), ("abc2", "two.py")] {
+        let key = format!(".lambdaseal/store/orders/{start:0<64}.zip");
+        sandbox.write(&key, zip(&files(&[(file, "x")])));
+    }
+    let diff = |old| sandbox.run(&["diff", old, "orders/abc2"]);
+    diff("orders/abc1")
+        .success()
+        .says("- one.py")
+        .says("+ two.py");
+    diff("orders/abc").exits(2).says("several keys begin with");
+    diff("orders/abd").exits(1).says("is not a file, nor a key");
+}
+
+#[test]
 fn what_is_not_a_zip_is_named() {
     let whole = zip(&files(&[("app.py", "x")]));
     let sandbox = pair(&whole, &whole[..whole.len() - 10]);
