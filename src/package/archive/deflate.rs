@@ -6,7 +6,7 @@ use libdeflater::{CompressionLvl, Compressor};
 // repay the search.
 const LEVEL: i32 = 5;
 const SMALL_FILE_LEVEL: i32 = 1;
-const SMALL_FILE: usize = 16 << 10;
+const SMALL_FILE: usize = 32 << 10;
 
 /// Most of botocore's bytes are in gzip files, and deflating them again saves 0.04%.
 const GZIP: &[u8] = b"\x1f\x8b\x08";

@@ -61,8 +61,8 @@ fn the_golden_hash_holds_at_any_thread_count_and_memory_budget() {
         (0, 0),
         (30, 0),
         (0, 5_000),
-        (16_383, 0),
-        (16_384, 0),
+        (32_767, 0),
+        (32_768, 0),
         (700_000, 70_000),
     ];
     let sizes = sizes.into_iter().chain((1..40).map(|n| (n * 811, n)));
@@ -71,7 +71,7 @@ fn the_golden_hash_holds_at_any_thread_count_and_memory_budget() {
     for (threads, budget) in [(1, MEMORY_BUDGET), (2, 0), (7, 100_000)] {
         assert_eq!(
             Sha256::of(zip(&entries(&files), threads, budget)).to_string(),
-            "bfc148f72dd6ed6ad7e327ab00c3b2c93349b64d9e7052a126c7297836fabea4",
+            "1f5cf5e47abe3d242039a7f1ab07d3a38357d28e770a58ba6508e7e670912403",
             "other bytes would redeploy every function of every user"
         );
     }
