@@ -1,6 +1,6 @@
 //! An apply under a journal and a lease.
 
-use super::journal::{End, Event, Journal, Stage, Writer};
+use super::journal::{End, Event, Journal, Planned, Runs, Stage, Writer};
 use super::{Unfinished, probe, rescue};
 use crate::config::Stack;
 use crate::error::{Error, Result};
@@ -9,13 +9,22 @@ use crate::review::gate::Approved;
 use crate::store::Store;
 use crate::terraform::tool::{self, Terraform, cancel};
 
-pub async fn apply(
-    terraform: &Terraform,
+/// An approved plan that nothing stands in the way of.
+pub struct Cleared<'a> {
+    terraform: &'a Terraform,
+    approved: &'a Approved<'a>,
+    journal: Journal,
+    runs: Runs,
+    changes: Vec<Planned>,
+}
+
+/// Looks for unsaved state, an unfinished run and names that are taken. It writes nothing.
+pub async fn clear<'a>(
+    terraform: &'a Terraform,
     store: &Store,
     stack: &Stack,
-    approved: &Approved<'_>,
-    context: &Context,
-) -> Result<()> {
+    approved: &'a Approved<'a>,
+) -> Result<Cleared<'a>> {
     let (saved, plan_id) = (approved.saved(), approved.plan_id());
     let errored = terraform.errored_state_file();
     if errored.exists() {
@@ -34,7 +43,24 @@ pub async fn apply(
         return Err(unfinished.error());
     }
     let changes = probe::clear(terraform, saved, plan_id).await?;
+    Ok(Cleared {
+        terraform,
+        approved,
+        journal,
+        runs,
+        changes,
+    })
+}
 
+pub async fn apply(cleared: Cleared<'_>, stack: &Stack, context: &Context) -> Result<()> {
+    let Cleared {
+        terraform,
+        approved,
+        journal,
+        runs,
+        changes,
+    } = cleared;
+    let (saved, plan_id) = (approved.saved(), approved.plan_id());
     let _hold = cancel::Hold::new()?;
     let writer = Writer::begin(&journal, &runs, terraform, context, Some(plan_id), changes).await?;
     let record = |address: &str, action, stage, id| {
@@ -75,6 +101,7 @@ pub async fn apply(
         error = error.detail("This run lost its lease, because it could not write its journal.");
     }
     if let Some(state) = ended.unsaved_state {
+        let errored = terraform.errored_state_file();
         error = error.detail(rescue::save(&journal, &writer, state, &errored).await);
     }
     writer.finish(End::Interrupted).await;

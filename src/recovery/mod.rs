@@ -16,7 +16,7 @@ mod survey;
 mod verdict;
 mod witness;
 
-pub use self::apply::apply;
+pub use self::apply::{Cleared, apply, clear};
 pub use self::journal::superseded_runs;
 use self::journal::{End, Journal, Run, Runs};
 use self::repair::Patient;

@@ -5,6 +5,7 @@ use super::{Checkout, Request, Session, Workbench};
 use crate::commands::plan_outputs::PlanOutput;
 use crate::error::{Error, Exit, Result};
 use crate::github::Pull;
+use crate::recovery::Cleared;
 use crate::review::gate::{self, Approved, Rule, Ticket};
 use crate::review::history::Event;
 use crate::review::post::{self, Outcome};
@@ -178,9 +179,15 @@ impl Session<'_> {
         let record = ticket.record();
         let mut outcome = Ok(());
         if !saved.plan.is_empty() || !record.restores.is_empty() {
+            // Once a record has begun it is judged as resumed, so what may stop it comes first.
+            let mut cleared = None;
+            if !saved.plan.is_empty() {
+                let clear = recovery::clear(&bench.terraform, &self.store, self.stack, approved);
+                cleared = Some(clear.await?);
+            }
             self.begin(&self.entry(Event::Started, ticket, &bench.artifacts))
                 .await?;
-            outcome = self.run(attempt, approved).await;
+            outcome = self.run(attempt, cleared).await;
         } else if !record.reviewed.has_changes() && ticket.rule() == Rule::Exact {
             return Ok(());
         }
@@ -198,35 +205,26 @@ impl Session<'_> {
         outcome.and(noted)
     }
 
-    async fn run(&self, attempt: &Attempt, approved: &Approved<'_>) -> Result<()> {
+    async fn run(&self, attempt: &Attempt, cleared: Option<Cleared<'_>>) -> Result<()> {
         let Attempt {
             ticket,
             bench,
             saved,
         } = attempt;
-        let apply = async |approved: &Approved<'_>| {
-            recovery::apply(
-                &bench.terraform,
-                &self.store,
-                self.stack,
-                approved,
-                self.context,
-            )
-            .await
-        };
-        if !saved.plan.is_empty() {
-            apply(approved).await?;
+        if let Some(cleared) = cleared {
+            recovery::apply(cleared, self.stack, self.context).await?;
         }
         if let Some(second) = plan_lost_parts(bench, saved).await? {
             ui::note("A replaced function has lost its aliases or permissions; putting them back");
             let approved = gate::approve(ticket, &second, &self.stack.protect, Rule::Resumed);
-            apply(&approved.map_err(|error| {
+            let approved = approved.map_err(|error| {
                 error
                     .within("a function was replaced, and its aliases or permissions are not back")
                     .with_exit(Exit::Failed)
                     .help("run `lambdaseal plan`, then apply that plan by its id")
-            })?)
-            .await?;
+            })?;
+            let cleared = recovery::clear(&bench.terraform, &self.store, self.stack, &approved);
+            recovery::apply(cleared.await?, self.stack, self.context).await?;
         }
         restore(ticket, &bench.artifacts).await
     }

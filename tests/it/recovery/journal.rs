@@ -1,6 +1,8 @@
+use std::io::{BufRead, BufReader};
+
 use serde_json::json;
 
-use super::{on, outside, plan, sandbox};
+use super::{on, outside, plan, sandbox, start_apply};
 use crate::support::sandbox::Sandbox;
 
 fn error(summary: &str) -> String {
@@ -70,6 +72,41 @@ fn state_that_terraform_dumps_is_rescued_and_never_printed() {
         .exits(1);
     apply.says("It was rescued to").never_says("hunter2");
     assert_eq!(stored(&sandbox, "00000001/errored.tfstate"), state);
+}
+
+#[test]
+fn a_rescue_is_tried_until_the_store_takes_it() {
+    let sandbox = sandbox();
+    let state = r#"{"lineage":"l","serial":2}"#;
+    let obstacle = sandbox.path(".lambdaseal/store/_runs/default/00000001/errored.tfstate");
+    let script = format!(
+        "mkdir -p '{}'; echo '{state}' >errored.tfstate; echo 1 >\"$OUTSIDE/ready\"; {}; exit 1",
+        obstacle.display(),
+        error("Failed to persist state to backend")
+    );
+    on(&sandbox, "apply", &script);
+    let mut apply = start_apply(&sandbox, &plan(&sandbox));
+    let log = BufReader::new(apply.stderr.take().unwrap());
+    let mut log = log.lines().map(Result::unwrap);
+    assert!(log.any(|line| line.contains("Still trying to rescue")));
+    std::fs::remove_dir(obstacle).unwrap();
+    assert!(log.collect::<String>().contains("It was rescued to"));
+    assert_eq!(apply.wait().unwrap().code(), Some(1));
+    assert_eq!(stored(&sandbox, "00000001/errored.tfstate").trim(), state);
+}
+
+#[test]
+fn an_apply_that_is_stopped_before_terraform_starts_has_not_begun() {
+    let sandbox = sandbox();
+    let plan = plan(&sandbox);
+    let apply = || sandbox.run(&["apply", "--plan-id", &plan]);
+    let has_history = || sandbox.path(".lambdaseal/store/_history").exists();
+    sandbox.write("errored.tfstate", r#"{"lineage":"l","serial":2}"#);
+    apply().exits(4).says("never saved");
+    assert!(!has_history());
+    std::fs::remove_file(sandbox.path("errored.tfstate")).unwrap();
+    apply().success();
+    assert!(has_history());
 }
 
 #[test]
