@@ -36,6 +36,8 @@ const BUILD_OUTPUT: [&str; 9] = [
 pub struct Pending {
     hasher: Box<blake3::Hasher>,
     shipped: Vec<Part>,
+    /// The content of what the build reads, wherever it lies. Empty if nothing is built.
+    pub build_inputs: Vec<blake3::Hash>,
 }
 
 impl Pending {
@@ -60,8 +62,11 @@ impl Pending {
         let settings = json!([target.is_layer, runtime, handler, target.architecture, code]);
         let mut hasher = Box::new(blake3::Hasher::new_derive_key(FORMAT));
         field(&mut hasher, settings.to_string().as_bytes());
-        let shipped = Vec::new();
-        Self { hasher, shipped }
+        Self {
+            hasher,
+            shipped: Vec::new(),
+            build_inputs: Vec::new(),
+        }
     }
 
     pub fn finish(&self) -> Result<String> {
@@ -114,6 +119,7 @@ impl Sources {
             let digest = self.inputs.get(path.clone(), read)?;
             field(&mut pending.hasher, place.as_os_str().as_bytes());
             field(&mut pending.hasher, digest.as_bytes());
+            pending.build_inputs.push(digest);
         }
 
         for part in shipped {

@@ -1,5 +1,6 @@
 //! Building the zips of one run, several at a time, with all that they have in common done once.
 
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -54,6 +55,23 @@ struct Job<'a> {
     selection: Selection,
 }
 
+/// Layers, then one job for each install, then the jobs with none, and last those that would only
+/// hold a thread while they wait for another's install.
+fn schedule(jobs: &mut [Job]) {
+    let mut installs = HashSet::new();
+    let mut counts = HashMap::new();
+    jobs.sort_by_cached_key(|job| {
+        let (target, inputs) = (job.target, &job.selection.digest.build_inputs);
+        let is_shared = !inputs.is_empty()
+            && !installs.insert((&target.runtime, target.architecture, inputs.clone()));
+        let stage = (!target.is_layer, is_shared, inputs.is_empty());
+        // Manifests that differ only in a name share an install too, so the runtimes take turns.
+        let turn = counts.entry((stage, &target.runtime)).or_insert(0_usize);
+        *turn += 1;
+        (stage, *turn)
+    });
+}
+
 pub struct Workshop {
     selector: Selector,
     builders: Builders,
@@ -88,7 +106,7 @@ impl Workshop {
                 Err(error) => deliver(target, Err(error)),
             }
         }
-        jobs.sort_by_key(|job| !job.target.is_layer);
+        schedule(&mut jobs);
         // Installs mostly wait for the network, so a small machine runs more than it has cores.
         let threads = parallel::cores().clamp(4, 16);
         parallel::map(&jobs, threads, |job| {

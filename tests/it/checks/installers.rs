@@ -77,6 +77,42 @@ fn functions_with_equal_dependencies_share_one_install() {
 }
 
 #[test]
+fn an_install_does_not_wait_behind_the_functions_that_share_another() {
+    let meet = r#"
+touch "$HOME/began-$$"
+tries=0
+until [ "$(ls "$HOME" | grep -c began-)" = 3 ]; do
+  [ $((tries += 1)) -lt 600 ] || { echo the other installs never began >&2; exit 1; }
+  sleep 0.1
+done"#;
+    let mut sandbox = Sandbox::new();
+    let [uv, npm] = [UV, NPM].map(|install| [meet, install].concat());
+    only_tools(&mut sandbox, &[("uv", &uv), ("npm", &npm)]);
+    let mut config = String::new();
+    // Each service has more functions than any machine builds at once.
+    for number in 0..17 {
+        for (service, runtime) in [
+            ("a", "nodejs22.x"),
+            ("b", "python3.13"),
+            ("c", "python3.13"),
+        ] {
+            let name = format!("{service}{number}");
+            config += &format!("[functions.{name}]\nsource = '{name}'\nruntime = '{runtime}'\n");
+        }
+        let manifest = format!(r#"{{ "name": "a{number}", "dependencies": {{ "ms": "2" }} }}"#);
+        let lock = format!(r#"{{ "packages": {{ "": {manifest}, "node_modules/ms": {{}} }} }}"#);
+        sandbox.write(&format!("a{number}/package.json"), manifest);
+        sandbox.write(&format!("a{number}/package-lock.json"), lock);
+        sandbox.write(&format!("b{number}/requirements.txt"), "six==1.16.0");
+        sandbox.write(&format!("c{number}/requirements.txt"), "six==1.17.0");
+    }
+    let run = package(sandbox.write("lambdaseal.toml", config)).success();
+    assert_eq!(calls(&sandbox).len(), 3);
+    assert!(zipped(&run, "b16")["six.py"].contains("six==1.16.0"));
+    assert!(zipped(&run, "c16")["six.py"].contains("six==1.17.0"));
+}
+
+#[test]
 fn requirements_are_read_however_they_were_saved() {
     let text = "\u{feff}# é\r\n-r more/base.txt\r\nsix==1.17.0 \\\r\n  --hash=sha256:0\r\n";
     let sandbox = python(
