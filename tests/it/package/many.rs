@@ -1,8 +1,12 @@
 //! Monorepos.
 
+use std::collections::BTreeSet;
+use std::process::Stdio;
+use std::time::Duration;
+
 use super::{package, project, read_json, unzip};
-use crate::support::s3::{BUCKET, FakeS3};
-use crate::support::sandbox::Sandbox;
+use crate::support::s3::{ALWAYS, BUCKET, FakeS3, Fault};
+use crate::support::sandbox::{Sandbox, binary};
 
 fn monorepo(functions: usize) -> Sandbox {
     let sandbox = project("", &["shared/util.py"]);
@@ -30,6 +34,41 @@ async fn a_second_run_makes_one_request_an_artifact_and_no_put() {
     s3.take_calls();
     package(&sandbox, &["--bucket", BUCKET]);
     assert_eq!((s3.count("PUT"), s3.calls().len()), (0, 30));
+}
+
+#[tokio::test]
+async fn no_ninth_upload_begins_while_eight_are_under_way() {
+    let s3 = FakeS3::start().await;
+    s3.fail("PUT", "", ALWAYS, Fault::Hang);
+    let mut sandbox = monorepo(30);
+    sandbox.set_all(s3.env());
+    sandbox.set("AWS_MAX_ATTEMPTS", 1);
+    sandbox.set("LAMBDASEAL_AWS_TIMEOUT_SECONDS", 1);
+    // No upload begins once one has failed, so all that the server saw were under way together.
+    sandbox.run(&["package", "--bucket", BUCKET]).exits(1);
+    let begun: BTreeSet<_> = s3.calls().into_iter().map(|call| call.key).collect();
+    assert!((1..=8).contains(&begun.len()), "{begun:#?}");
+}
+
+#[tokio::test]
+async fn seven_stalled_uploads_do_not_hold_up_the_rest() {
+    let s3 = FakeS3::start().await;
+    s3.fail("PUT", "", 7, Fault::Hang);
+    let mut sandbox = monorepo(30);
+    sandbox.set_all(s3.env());
+    sandbox.set("LAMBDASEAL_AWS_TIMEOUT_SECONDS", 600);
+    let mut command = sandbox.program(binary());
+    command.args(["package", "--bucket", BUCKET]);
+    let mut child = command.stderr(Stdio::null()).spawn().unwrap();
+    for _ in 0..600 {
+        if s3.keys("").len() >= 23 {
+            break;
+        }
+        tokio::time::sleep(Duration::from_millis(100)).await;
+    }
+    child.kill().unwrap();
+    child.wait().unwrap();
+    assert_eq!((s3.count("PUT"), s3.keys("").len()), (30, 23));
 }
 
 #[test]
