@@ -43,13 +43,14 @@ class Bench:
         self.binary, self.tools, self.work = binary, tools, work
         self.runs, self.zips = runs, zips
         work.mkdir(parents=True, exist_ok=True)
-        foreign = ("AWS_", "GITHUB_", "LAMBDASEAL_")
+        foreign = ("AWS_", "GIT_", "GITHUB_", "LAMBDASEAL_")
         self.env = {k: v for k, v in os.environ.items() if not k.startswith(foreign)} | {
             "PATH": f"{tools}:{os.environ['PATH']}",
             "AWS_ACCESS_KEY_ID": KEY,
             "AWS_SECRET_ACCESS_KEY": SECRET,
             "AWS_REGION": "us-east-1",
-            "AWS_CONFIG_FILE": os.devnull,
+            "AWS_CONFIG_FILE": str(work / ".aws/config"),
+            "AWS_SHARED_CREDENTIALS_FILE": str(work / ".aws/credentials"),
             "AWS_ENDPOINT_URL": NOWHERE,
             "AWS_EC2_METADATA_DISABLED": "true",
             "CHECKPOINT_DISABLE": "1",

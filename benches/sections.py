@@ -1,15 +1,19 @@
 """What is measured. Each section gets an empty folder and prints Markdown."""
 
 import json
-import os
 import re
 import shutil
 import statistics
+import sys
+import zipfile
 from pathlib import Path
 
-from harness import INPUTS, Bench, Timing, megabytes, table
+from harness import INPUTS, LAMBDA_WHEELS, Bench, Timing, megabytes, table
 
 CLEAN = "rm -rf .lambdaseal"
+EMPTY_BUCKET = "aws s3 rm --quiet --recursive s3://bench"
+# In a repository, as in any checkout, `package` also asks git which files are tracked.
+TRACK = "git init -q && git add ."
 HANDLER = "def handler(event, context):\n    return {}\n"
 ZIPFILE = "python3 -c 'import shutil, sys; shutil.make_archive(sys.argv[1], \"zip\")'"
 ARCHIVE_FILE = """
@@ -25,7 +29,12 @@ def archive_file(bench: Bench, folder: Path, tree: Path) -> Timing:
     """A whole plan of a configuration that only zips the tree."""
     (folder / "main.tf").write_text(ARCHIVE_FILE.format(tree))
     bench.shell(f"terraform init -plugin-dir {bench.tools.parent}/plugins", folder)
-    return bench.time("terraform plan", folder, "rm -f peer.zip", runs=1)
+    return bench.time("terraform plan", folder, "rm -f peer.zip")
+
+
+def contents(archive: Path) -> dict[str, int]:
+    with zipfile.ZipFile(archive) as opened:
+        return {file.filename: file.CRC for file in opened.infolist()}
 
 
 def trees(bench: Bench, folder: Path) -> None:
@@ -36,24 +45,32 @@ def trees(bench: Bench, folder: Path) -> None:
         files = [path.stat().st_size for path in tree.rglob("*") if path.is_file()]
         package = f"{bench.binary} package {tree} --name {name} --build none"
         ours = bench.time(package, folder, CLEAN)
-        size = next(folder.glob(".lambdaseal/store/*/*.zip")).stat().st_size
+        artifact = next(folder.glob(".lambdaseal/store/*/*.zip"))
+        size = artifact.stat().st_size
         zipped = bench.time(f"zip -qrX {out} .", tree, f"rm -f {out}")
-        zip_size = out.stat().st_size
+        zip_sizes = [out.stat().st_size]
+        # Like us, `zip -D` writes no entries for folders.
+        bench.shell(f"rm {out}; zip -qrXD {out} .", tree)
+        zip_sizes.append(out.stat().st_size)
+        if contents(artifact) != contents(out):
+            sys.exit(f"lambdaseal and `zip` packed different files for {name}")
         seven = bench.time(f"7z a -tzip -mx=3 -mmt=on -bso0 {out} .", tree, f"rm -f {out}")
-        python = bench.time(f"{ZIPFILE} {folder}/peer", tree, f"rm -f {out}", runs=1)
+        python = bench.time(f"{ZIPFILE} {folder}/peer", tree, f"rm -f {out}")
         peers = [zipped, seven, python, archive_file(bench, folder, tree)]
-        times.append([name, ours, *(f"{p} ({p.seconds / ours.seconds:.1f}×)" for p in peers)])
+        times.append([name, ours, *(f"{p} ({p.seconds / ours.seconds:.2f}×)" for p in peers)])
         unzipped = [f"{len(files):,}", megabytes(sum(files))]
-        sizes.append([name, *unzipped, megabytes(size), f"{size / zip_size - 1:+.1%}", ours.memory])
+        larger = [f"{size / theirs - 1:+.1%}" for theirs in zip_sizes]
+        sizes.append([name, *unzipped, megabytes(size), *larger, ours.memory])
         against_zip.append(zipped.seconds / ours.seconds)
     names = ["`zip -qrX`", "`7z -mx=3`", "Python `zipfile`", "`archive_file`"]
     table(["Input", "lambdaseal", *names], times)
-    table(["Input", "Files", "Unzipped", "Zip", "Against `zip`", "Peak memory"], sizes)
+    against = ["Against `zip`", "Against `zip -D`"]
+    table(["Input", "Files", "Unzipped", "Zip", *against, "Peak memory"], sizes)
     mean = statistics.geometric_mean(against_zip[:3])
     print(f"Geometric mean of the three trees against `zip`: {mean:.1f}×")
 
 
-def write_functions(folder: Path, count: int, requirements: str | None = None) -> None:
+def write_functions(bench: Bench, folder: Path, count: int, requirements: str = "") -> None:
     config = '[defaults]\nruntime = "python3.13"\nhandler = "app.handler"\n'
     for number in range(count):
         source = folder / f"f{number}"
@@ -63,6 +80,7 @@ def write_functions(folder: Path, count: int, requirements: str | None = None) -
             shutil.copy(INPUTS / requirements, source / "requirements.txt")
         config += f'[functions.f{number}]\nsource = "f{number}"\n'
     (folder / "lambdaseal.toml").write_text(config)
+    bench.shell(TRACK, folder)
 
 
 def count_installs(bench: Bench, folder: Path, command: str) -> int:
@@ -77,7 +95,7 @@ def count_installs(bench: Bench, folder: Path, command: str) -> int:
 
 def monorepo(bench: Bench, folder: Path) -> None:
     """100 functions with the py-api requirements. Our times include the install."""
-    write_functions(folder, 100, "py-api.txt")
+    write_functions(bench, folder, 100, "py-api.txt")
     package = f"{bench.binary} package"
     installs = count_installs(bench, folder, package)
     local = bench.time(package, folder, CLEAN)
@@ -85,12 +103,11 @@ def monorepo(bench: Bench, folder: Path) -> None:
     each = f"zip -qrX {folder}/peer.zip . {folder}/f$n/app.py; rm {folder}/peer.zip"
     loop = f"sh -ec 'for n in $(seq 0 {bench.zips - 1}); do {each}; done'"
     zips = Timing(bench.median(loop, bench.tree("py-api"), "true", 1) * 100 / bench.zips, 0)
-    scaled = "" if bench.zips == 100 else f", scaled from {bench.zips}"
+    scaled = ", timed once" + ("" if bench.zips == 100 else f", scaled from {bench.zips}")
 
     with bench.minio(folder) as requests:
         upload = f"{package} --bucket bench"
-        empty = "aws s3 rm --quiet --recursive s3://bench"
-        first = bench.time(upload, folder, empty, runs=1)
+        first = bench.time(upload, folder, f"sh -ec '{CLEAN}; {EMPTY_BUCKET}'")
         again = bench.time(upload, folder, CLEAN)
         before = requests()
         bench.shell(upload, folder)
@@ -115,7 +132,7 @@ def scale(bench: Bench, folder: Path) -> None:
     rows, base = [], None
     for count in [100, 1000]:
         project = folder / str(count)
-        write_functions(project, count)
+        write_functions(bench, project, count)
         step = "env GITHUB_ACTIONS=true GITHUB_OUTPUT=output GITHUB_STEP_SUMMARY=summary"
         reset = f"sh -c '{CLEAN}; : >output; : >summary'"
         timing = bench.time(f"{step} {bench.binary} package", project, reset)
@@ -192,36 +209,44 @@ def plans(bench: Bench, folder: Path) -> None:
     table(["Command", "Changes", "Plan", "Time", "Against 1,000", "Peak memory"], sorted(rows))
 
 
+def sockets_and_lookups(bench: Bench, folder: Path, command: str) -> list[int]:
+    """How often the command opens a socket, and AWS settings or certificates. It may fail."""
+    bench.shell(f"{CLEAN} calls; strace -f -o calls -e trace=%network,%file {command}; :", folder)
+    calls = (folder / "calls").read_text()
+    return [len(re.findall(sign, calls)) for sign in (r"\bsocket\(", r"\.aws/|/ssl/|\.pem|\.crt")]
+
+
 def tiny(bench: Bench, folder: Path) -> None:
     """One file into the local store, and what it asks of the system."""
     (folder / "app.py").write_text(HANDLER.format(0))
+    bench.shell(TRACK, folder)
     package = f"{bench.binary} package app.py --runtime python3.13 --handler app.handler"
     timing = bench.time(package, folder, CLEAN, runs=bench.runs * 10)
-    bench.shell(f"strace -f -o calls -e trace=%network,%file {package}", folder)
-    calls = (folder / "calls").read_text()
-    sockets = len(re.findall(r"\b(socket|connect)\(", calls))
-    lookups = len(re.findall(rf"\.aws/|/ssl/|\.pem|\.crt|{os.devnull}", calls))
+    if not all(sockets_and_lookups(bench, folder, f"{package} --bucket bench")):
+        sys.exit("the trace misses what an upload opens, so its zeros would mean nothing")
     header = ["Time", "Peak memory", "Sockets", "AWS settings and certificates opened"]
-    table(header, [[timing, timing.memory, sockets, lookups]])
+    table(header, [[timing, timing.memory, *sockets_and_lookups(bench, folder, package)]])
 
 
 def pipeline(bench: Bench, folder: Path) -> None:
     """From requirements to a stored artifact, with warm download caches."""
-    write_functions(folder, 1, "py-api.txt")
+    write_functions(bench, folder, 1, "py-api.txt")
     wheels = "--python-version 3.13 --platform manylinux2014_x86_64 --only-binary :all:"
-    by_hand = (
-        f"sh -ec 'pip install -q --no-compile {wheels} -r f0/requirements.txt -t build; "
-        "cp f0/app.py build; cd build; zip -qrX ../peer.zip .; "
-        "aws s3 cp --quiet ../peer.zip s3://bench/peer.zip'"
+    # We install with uv, so the second peer shows how much of the gain is uv's.
+    installs = {
+        "`pip install -t`": f"pip install --no-compile {wheels}",
+        "`uv pip install`": f"uv pip install {LAMBDA_WHEELS}",
+    }
+    rest = (
+        "-q -r f0/requirements.txt --target build; cp f0/app.py build; "
+        "cd build; zip -qrX ../peer.zip .; aws s3 cp --quiet ../peer.zip s3://bench/peer.zip"
     )
-    reset = f"sh -c '{CLEAN} build peer.zip; aws s3 rm --quiet --recursive s3://bench'"
+    reset = f"sh -ec '{CLEAN} build peer.zip; {EMPTY_BUCKET}'"
     with bench.minio(folder):
         ours = bench.time(f"{bench.binary} package --bucket bench", folder, reset)
-        theirs = bench.time(by_hand, folder, reset)
-    ratio = f"{theirs} ({theirs.seconds / ours.seconds:.1f}×)"
-    table(
-        ["Input", "lambdaseal", "`pip install -t`, `zip`, `aws s3 cp`"], [["py-api", ours, ratio]]
-    )
+        peers = [bench.time(f"sh -ec '{one} {rest}'", folder, reset) for one in installs.values()]
+    header = ["Input", "lambdaseal", *(f"{name}, `zip`, `aws s3 cp`" for name in installs)]
+    table(header, [["py-api", ours, *(f"{p} ({p.seconds / ours.seconds:.1f}×)" for p in peers)]])
 
 
 SECTIONS = {run.__name__: run for run in [trees, monorepo, scale, plans, tiny, pipeline]}
