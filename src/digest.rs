@@ -8,10 +8,19 @@ use base64::engine::general_purpose::STANDARD as BASE64;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use sha2::Digest as _;
 
+use crate::error::{Error, Result};
+
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Sha256([u8; 32]);
 
 impl Sha256 {
+    /// Through ring, because in a static binary the getrandom crate needs `/dev/urandom`.
+    pub fn random() -> Result<Self> {
+        let bytes = ring::rand::generate(&ring::rand::SystemRandom::new());
+        let bytes = bytes.map_err(|_| Error::new("the system gives no random bytes"))?;
+        Ok(Self(bytes.expose()))
+    }
+
     pub fn of(bytes: impl AsRef<[u8]>) -> Self {
         let mut hasher = Hasher::default();
         hasher.update(bytes.as_ref());

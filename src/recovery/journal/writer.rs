@@ -231,10 +231,8 @@ fn json(value: &impl serde::Serialize) -> Vec<u8> {
 }
 
 pub(super) fn nonce() -> String {
-    format!(
-        "{:016x}",
-        getrandom::u64().unwrap_or_else(|_| fastrand::u64(..))
-    )
+    let random = Sha256::random().unwrap_or_else(|_| Sha256::of(fastrand::u64(..).to_le_bytes()));
+    random.to_string()[..16].to_owned()
 }
 
 fn who() -> String {

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::digest::Sha256;
-use crate::error::{Error, Result};
+use crate::error::Result;
 
 /// Keeps the id in a public comment from being a way to guess a secret in the record.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -26,10 +26,7 @@ impl Display for Digest {
 
 impl Salt {
     pub fn random() -> Result<Self> {
-        let mut bytes = [0; 32];
-        getrandom::fill(&mut bytes)
-            .map_err(|error| Error::new(format!("cannot get random bytes: {error}")))?;
-        Ok(Self(Sha256::of(bytes)))
+        Sha256::random().map(Self)
     }
 
     pub fn value(&self, value: &Value) -> Digest {
