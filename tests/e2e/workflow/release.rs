@@ -3,6 +3,7 @@
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::LazyLock;
 
 use super::{ARTIFACTS, EXAMPLE};
 use crate::rig;
@@ -29,9 +30,12 @@ fn bash(script: &str, args: &[&str]) -> Run {
     Run::of(bash.args(["-euc", script, "bash"]).args(args)).success()
 }
 
-fn release_binary() -> PathBuf {
-    bash("scripts/build-release", &[]).stdout.trim().into()
-}
+/// A copy, because `cargo install` puts its own build in the original's place.
+static RELEASE_BINARY: LazyLock<PathBuf> = LazyLock::new(|| {
+    let copy = Path::new(env!("CARGO_TARGET_TMPDIR")).join("release-binary");
+    std::fs::copy(bash("scripts/build-release", &[]).stdout.trim(), &copy).unwrap();
+    copy
+});
 
 /// Packages the example into S3 and posts a plan, through a name so that the resolver is used.
 async fn does_the_main_job(command: impl Fn(&mut Sandbox) -> Command) {
@@ -59,7 +63,7 @@ async fn does_the_main_job(command: impl Fn(&mut Sandbox) -> Command) {
 #[test]
 #[ignore = "needs the release build"]
 fn the_binary_is_under_25_mb() {
-    let size = release_binary().metadata().unwrap().len();
+    let size = RELEASE_BINARY.metadata().unwrap().len();
     println!("{size} bytes");
     assert!(size < 25_000_000, "{size} bytes");
 }
@@ -67,12 +71,17 @@ fn the_binary_is_under_25_mb() {
 #[tokio::test]
 #[ignore = "needs the release build"]
 async fn the_binary_works_in_an_otherwise_empty_root() {
-    let binary = release_binary();
+    let binary = &*RELEASE_BINARY;
     does_the_main_job(|sandbox| {
         let root = sandbox.outside("");
         let root = root.to_str().unwrap().trim_end_matches('/');
-        std::fs::copy(&binary, sandbox.outside("lambdaseal")).unwrap();
+        std::fs::copy(binary, sandbox.outside("lambdaseal")).unwrap();
         sandbox.write("../etc/hosts", "127.0.0.1 localhost\n");
+        // If this were obeyed, the module would be missing and no name would resolve.
+        sandbox.write(
+            "../etc/nsswitch.conf",
+            "hosts: myhostname [UNAVAIL=return] files\n",
+        );
 
         let mut unshare = sandbox.program(which::which("unshare").unwrap());
         for (name, value) in &sandbox.env {
@@ -96,6 +105,7 @@ async fn the_binary_works_in_an_otherwise_empty_root() {
 /// Installs with and without the lock file. The release's dependencies are reused, and our own
 /// crate is not optimised: what is tested is that the source is complete and gives the same bytes.
 async fn installs_from(source: &[&str]) {
+    LazyLock::force(&RELEASE_BINARY);
     let install = r#"
         source scripts/release-env
         cargo install --target "$CARGO_BUILD_TARGET" --target-dir "${CARGO_TARGET_DIR:-target}" \
