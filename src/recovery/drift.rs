@@ -33,8 +33,10 @@ pub fn causes(plan: &Plan, ignore: &[String], placeholders: &[&str]) -> Causes {
     let (mut causes, mut knock_on) = (Causes::default(), Vec::new());
     let mut any_ignored = false;
     let is_placeholder = |change: &ResourceChange| {
-        let key = change.change.after.value()["s3_key"].take();
-        key.as_str().is_some_and(|key| placeholders.contains(&key))
+        let after = change.change.after.value();
+        after["s3_key"]
+            .as_str()
+            .is_some_and(|key| placeholders.contains(&key))
     };
     let (mut over_placeholders, mut deploys) = (Vec::new(), Vec::new());
     for drift in &plan.resource_drift {
@@ -227,6 +229,12 @@ mod tests {
             (none.clone(), a)
         );
         assert_eq!(check(&[], &[date]), (none.clone(), none));
+    }
+
+    #[test]
+    fn a_value_that_is_not_an_object_is_compared_whole() {
+        let change = update("f.a", json!(true), json!(false));
+        assert_eq!(check(&[change], &[]).1, ["f.a"]);
     }
 
     #[test]
