@@ -40,10 +40,11 @@ pub fn causes(plan: &Plan, ignore: &[String], placeholders: &[&str]) -> Causes {
     };
     let (mut over_placeholders, mut deploys) = (Vec::new(), Vec::new());
     for drift in &plan.resource_drift {
+        let traces = traces_of_a_deploy(drift);
         if is_placeholder(drift) {
-            over_placeholders.extend(traces_of_a_deploy(drift));
+            over_placeholders.extend_from_slice(&traces);
         }
-        deploys.extend(traces_of_a_deploy(drift));
+        deploys.extend(traces);
     }
     for change in plan.effective().filter(|change| change.mode != "data") {
         let address = change.address.clone();
@@ -95,6 +96,7 @@ pub fn causes(plan: &Plan, ignore: &[String], placeholders: &[&str]) -> Causes {
     causes
 }
 
+#[derive(Clone)]
 struct Difference {
     /// Such as `.environment[0].variables.MODE`.
     path: String,
