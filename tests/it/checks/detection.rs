@@ -198,13 +198,8 @@ fn a_layers_files_go_where_its_runtime_looks() {
         ("ruby3.3", "ruby/gems/3.3.0/a.rb", "ruby/gems/3.3.0/a.rb"),
         ("provided.al2023", "lib/data", "lib/data"),
     ] {
-        for command in ["", "command = 'cp -R . \"$LAMBDASEAL_OUT\"'"] {
-            let sandbox = Sandbox::new();
-            let config =
-                format!("[layers.base]\nsource = 'base'\nruntime = '{runtime}'\n{command}");
-            sandbox
-                .write("lambdaseal.toml", config)
-                .write(&format!("base/{file}"), "code");
+        for sandbox in layers(runtime) {
+            sandbox.write(&format!("base/{file}"), "code");
             assert_eq!(paths(&sandbox, "base"), [path]);
         }
     }
@@ -225,13 +220,8 @@ fn a_bin_or_lib_folder_stays_at_a_layers_top_only_without_the_runtimes_code() {
         ("java21", ["lib/a.jar", "lib/b.jar"], "java/"),
         ("ruby3.3", ["lib/a.rb", "util.rb"], "ruby/lib/"),
     ] {
-        for command in ["", "command = 'cp -R . \"$LAMBDASEAL_OUT\"'"] {
-            let sandbox = Sandbox::new();
-            let config =
-                format!("[layers.base]\nsource = 'base'\nruntime = '{runtime}'\n{command}");
-            sandbox
-                .write("lambdaseal.toml", config)
-                .write("base/.gitignore", "");
+        for sandbox in layers(runtime) {
+            sandbox.write("base/.gitignore", "");
             for file in files {
                 sandbox.write(&format!("base/{file}"), "code");
             }
@@ -241,4 +231,14 @@ fn a_bin_or_lib_folder_stays_at_a_layers_top_only_without_the_runtimes_code() {
             );
         }
     }
+}
+
+/// Two projects with a layer `base`: one ships its folder, and one has a command copy it.
+fn layers(runtime: &str) -> [Sandbox; 2] {
+    ["", "command = 'cp -R . \"$LAMBDASEAL_OUT\"'"].map(|command| {
+        let sandbox = Sandbox::new();
+        let config = format!("[layers.base]\nsource = 'base'\nruntime = '{runtime}'\n{command}");
+        sandbox.write("lambdaseal.toml", config);
+        sandbox
+    })
 }
