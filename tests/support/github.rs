@@ -14,9 +14,11 @@ use wiremock::{Mock, MockServer, Request};
 
 pub use commits::Status;
 pub use state::Note;
-use state::{Pull, State};
+use state::{Pull, PullStack, State};
 
 pub const REPOSITORY: &str = "acme/shop";
+/// Unlike the name, it survives a rename or a transfer.
+pub const REPOSITORY_ID: u64 = 812_345_678;
 
 /// A workflow's own token, and the author of what it writes.
 pub const TOKEN: &str = "ghs_workflow";
@@ -101,11 +103,13 @@ impl FakeGitHub {
     /// The variables that point a command here, with no event.
     pub fn env(&self) -> Vec<(&'static str, String)> {
         let (rest, graphql) = self.state().api_paths();
+        let repository = self.state().repository.clone();
         vec![
             ("GITHUB_API_URL", format!("{}{rest}", self.uri())),
             ("GITHUB_GRAPHQL_URL", format!("{}{graphql}", self.uri())),
             ("GITHUB_SERVER_URL", state::WEB.into()),
-            ("GITHUB_REPOSITORY", REPOSITORY.into()),
+            ("GITHUB_REPOSITORY", repository.name),
+            ("GITHUB_REPOSITORY_ID", repository.id.to_string()),
             ("GITHUB_TOKEN", TOKEN.into()),
         ]
     }
@@ -130,6 +134,44 @@ impl FakeGitHub {
 
     pub fn set_base(&self, number: u64, branch: &str) {
         self.state().pull(number).base = branch.into();
+    }
+
+    /// Makes a stack of pull requests, the lowest first. Each of the others then has the branch
+    /// below it as its base, and names main, which is at `main_sha`, only in its `stack`.
+    pub fn stack_pulls(&self, numbers: &[u64], main_sha: &str) {
+        let mut state = self.state();
+        for pair in numbers.windows(2) {
+            state.pull(pair[1]).base = state.pull(pair[0]).branch();
+        }
+        for number in numbers {
+            state.pull(*number).stack = Some(PullStack {
+                members: numbers.to_vec(),
+                main_sha: main_sha.into(),
+            });
+        }
+    }
+
+    /// The pull request whose branch is the base of this one.
+    pub fn pull_below(&self, number: u64) -> Option<u64> {
+        let state = self.state();
+        let base = &state.pulls[&number].base;
+        let below = state.pulls.values().find(|pull| pull.branch() == *base);
+        below.map(|pull| pull.number)
+    }
+
+    /// Later runs get the new name, and the same id.
+    pub fn rename_repository(&self, name: &str) {
+        self.state().repository.name = name.into();
+    }
+
+    /// Later runs are those of another repository, which has the same name.
+    pub fn replace_repository(&self) {
+        self.state().repository.id += 1;
+    }
+
+    /// Every comparison whose range holds this commit is a 422, as when its diff is too large.
+    pub fn refuse_to_compare(&self, sha: &str) {
+        self.state().huge_commits.push(sha.into());
     }
 
     /// `sha` is the merge commit, the squashed commit or the rebased tip.
@@ -170,6 +212,18 @@ impl FakeGitHub {
     pub fn status(&self, sha: &str, context: &str) -> Option<Status> {
         let mut all = self.statuses().into_iter();
         all.rfind(|status| status.sha == sha && status.context == context)
+    }
+
+    /// Sets the status `lambdaseal` on a commit, as an earlier run did.
+    pub fn set_status(&self, sha: &str, state: &str, description: &str) {
+        self.state().statuses.push(Status {
+            sha: sha.into(),
+            context: "lambdaseal".into(),
+            state: state.into(),
+            description: description.into(),
+            target_url: None,
+            creator: BOT.into(),
+        });
     }
 
     /// Every status that was set, oldest first.

@@ -1,5 +1,6 @@
 //! An AWS emulator for one test, and ways to look inside it that do not go through lambdaseal.
 
+use std::path::Path;
 use std::process::Command;
 
 use aws_config::{BehaviorVersion, Region, SdkConfig};
@@ -85,6 +86,17 @@ impl Aws {
     pub fn put(&self, bucket: &str, key: &str, body: impl Into<Vec<u8>>) {
         let request = self.s3().put_object().bucket(bucket).key(key);
         block_on(request.body(body.into().into()).send()).unwrap();
+    }
+
+    /// Stores each file under its path in the folder.
+    pub fn put_folder(&self, bucket: &str, folder: &Path) {
+        for entry in walkdir::WalkDir::new(folder) {
+            let path = entry.unwrap().into_path();
+            if path.is_file() {
+                let key = path.strip_prefix(folder).unwrap().to_str().unwrap();
+                self.put(bucket, key, std::fs::read(&path).unwrap());
+            }
+        }
     }
 
     pub fn get(&self, bucket: &str, key: &str) -> Vec<u8> {

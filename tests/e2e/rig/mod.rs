@@ -11,7 +11,7 @@ mod tools;
 pub use act::act;
 pub use aws::{Aws, minio, moto, moto_with};
 #[allow(unused_imports)]
-pub use repository::{Merge, Repository};
+pub use repository::{Merge, Object, Repository};
 pub use tools::{installed, prefer_tools, sandbox};
 
 /// The AWS provider. Endpoint and credentials come from the sandbox's environment.

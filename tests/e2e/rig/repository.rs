@@ -1,12 +1,16 @@
 //! A repository on GitHub that several people work in: a bare origin with real branches and
 //! merges, and a fresh shallow checkout for each job.
 
+mod recorded;
+mod state;
+
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Mutex;
 
 use serde_json::Value;
 
+pub use self::state::Object;
 use super::{Aws, minio};
 use crate::support::github::{FakeGitHub, Status};
 use crate::support::sandbox::{Run, Sandbox};
@@ -120,9 +124,28 @@ impl Repository {
         inputs
     }
 
+    /// The text of a file in a stored zip. None if the zip lacks it.
+    pub fn file_in_zip(&self, key: &str, path: &str) -> Option<String> {
+        let bytes = std::io::Cursor::new(self.aws.get("artifacts", key));
+        let mut zip = zip::ZipArchive::new(bytes).unwrap();
+        let file = zip.by_name(path).ok()?;
+        Some(std::io::read_to_string(file).unwrap())
+    }
+
     /// Opens a pull request with a change to main as it now is, and returns its number.
     pub fn open(&self, change: impl FnOnce(&Sandbox)) -> u64 {
-        self.git(&["checkout", "-q", "--detach", "main"]);
+        self.open_on("main", change)
+    }
+
+    /// Opens a pull request into the branch of another, and makes a stack of the two.
+    pub fn open_stacked_on(&self, lower: u64, change: impl FnOnce(&Sandbox)) -> u64 {
+        let upper = self.open_on(&self.github.head(lower), change);
+        self.github.stack_pulls(&[lower, upper], &self.main());
+        upper
+    }
+
+    fn open_on(&self, base: &str, change: impl FnOnce(&Sandbox)) -> u64 {
+        self.git(&["checkout", "-q", "--detach", base]);
         change(&self.clone);
         let head = self.commit("Change");
         let pr = self.github.open_pull(&head);
@@ -205,9 +228,13 @@ impl Repository {
 
     /// Puts pull requests in the merge queue. Returns each one's commit, and the job that checks it.
     pub fn enqueue(&self, prs: &[u64]) -> Vec<(String, Sandbox)> {
+        self.enqueue_by(prs, Merge::Squash)
+    }
+
+    pub fn enqueue_by(&self, prs: &[u64], method: Merge) -> Vec<(String, Sandbox)> {
         let mut base = self.main();
         let entry = |&pr| {
-            let sha = self.merged_onto(&base, pr, Merge::Squash);
+            let sha = self.merged_onto(&base, pr, method);
             self.publish(
                 &sha,
                 &format!("refs/heads/gh-readonly-queue/main/pr-{pr}-{base}"),
@@ -222,9 +249,13 @@ impl Repository {
 
     /// Merges the queue's pull requests, each as its commit, in one push. The queue is then empty.
     pub fn merge_queued(&self, entries: &[(u64, &str)]) {
+        let mut base = self.main();
         self.move_main(entries.last().unwrap().1);
         for (pr, sha) in entries {
-            self.github.merge_pull(*pr, sha);
+            let own = self.git(&["rev-list", "--reverse", &format!("{base}..{sha}")]);
+            let own: Vec<String> = own.lines().map(Into::into).collect();
+            self.github.rebase_pull(*pr, &own);
+            base = (*sha).to_owned();
         }
         self.empty_queue();
     }
@@ -257,8 +288,12 @@ impl Repository {
     }
 
     /// The job for a pull request's present head, in its test merge with main as it now is.
+    /// In a stack, the test merge is with the pull request below.
     pub fn pull_job(&self, pr: u64) -> Sandbox {
-        let base = self.main();
+        let base = match self.github.pull_below(pr) {
+            Some(lower) => self.github.head(lower),
+            None => self.main(),
+        };
         let merge = self.merged_onto(&base, pr, Merge::Commit);
         self.publish(&merge, &format!("refs/pull/{pr}/merge"));
         self.github.set_merge_ref(pr, &base, &merge);

@@ -119,6 +119,7 @@ impl State {
     fn read(&self, path: &[&str], request: &Request) -> ResponseTemplate {
         let pulls = self.pulls.values().rev();
         let list: Vec<Value> = match path {
+            [] => return reply(200, self.repository.json()),
             ["pulls", pull] => {
                 return self
                     .pulls

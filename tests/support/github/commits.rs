@@ -61,6 +61,13 @@ impl State {
         let Some(([base, merge_base], ahead, behind)) = found else {
             return not_found();
         };
+        let is_huge = |commit: &Value| self.huge_commits.iter().any(|sha| commit["sha"] == **sha);
+        if ahead.iter().any(is_huge) {
+            return error(
+                422,
+                "Server Error: Sorry, this diff is taking too long to generate.",
+            );
+        }
         let paged = parameter(request, "per_page").or(parameter(request, "page"));
         let (commits, links) = match paged {
             Some(_) => self.page_of(&ahead, request),

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::state::{made_up_sha, user};
-use super::{FakeGitHub, READ_ONLY_TOKEN, REPOSITORY, WRITER};
+use super::{FakeGitHub, READ_ONLY_TOKEN, WRITER};
 use crate::support::sandbox::Sandbox;
 
 const MAIN: &str = "refs/heads/main";
@@ -16,7 +16,7 @@ impl FakeGitHub {
             "action": "synchronize",
             "number": number,
             "pull_request": state.pull_json(&state.pulls[&number]),
-            "repository": repository(),
+            "repository": state.repository.json(),
         })
     }
 
@@ -123,7 +123,7 @@ impl FakeGitHub {
         let run = 1001 + self.state().attempts.len() as u64;
         self.set_attempt(run, 1, "in_progress");
         self.state().checkout = Some(sandbox.root());
-        event["repository"] = repository();
+        event["repository"] = self.state().repository.json();
         let file = sandbox.outside("event.json");
         std::fs::write(&file, event.to_string()).unwrap();
         sandbox.in_actions().set_all(self.env());
@@ -138,8 +138,4 @@ impl FakeGitHub {
         ]);
         run
     }
-}
-
-fn repository() -> Value {
-    json!({"full_name": REPOSITORY, "default_branch": "main"})
 }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::{Fault, REPOSITORY, Status};
+use super::{Fault, REPOSITORY, REPOSITORY_ID, Status};
 
 /// Only ever shown in links, never requested.
 pub const WEB: &str = "https://github.example";
@@ -14,6 +14,7 @@ pub const TIME: &str = "2026-01-02T03:04:05Z";
 
 #[derive(Default)]
 pub struct State {
+    pub repository: Repository,
     pub enterprise: bool,
     pub drops_merge_commit_sha: bool,
     pub link_origin: String,
@@ -22,6 +23,8 @@ pub struct State {
     pub origin: Option<PathBuf>,
     /// Served when there is no origin: the repository of the latest run.
     pub checkout: Option<PathBuf>,
+    /// Commits that no comparison can hold.
+    pub huge_commits: Vec<String>,
     pub statuses: Vec<Status>,
     /// Permissions that no token has, such as `statuses: write`.
     pub withheld: Vec<&'static str>,
@@ -39,6 +42,27 @@ pub struct State {
     pub requests: Vec<String>,
     pub exchanges: Vec<Value>,
     pub last_id: u64,
+}
+
+#[derive(Clone)]
+pub struct Repository {
+    pub id: u64,
+    pub name: String,
+}
+
+impl Default for Repository {
+    fn default() -> Self {
+        Self {
+            id: REPOSITORY_ID,
+            name: REPOSITORY.into(),
+        }
+    }
+}
+
+impl Repository {
+    pub fn json(&self) -> Value {
+        json!({"id": self.id, "full_name": self.name, "default_branch": "main"})
+    }
 }
 
 pub struct Planned {
@@ -60,6 +84,14 @@ pub struct Pull {
     pub from_fork: bool,
     /// The base commit and the test merge, where they are real commits.
     pub merge_ref: Option<(String, String)>,
+    pub stack: Option<PullStack>,
+}
+
+/// Pull requests that build on each other, and all merge into main.
+pub struct PullStack {
+    /// The lowest first.
+    pub members: Vec<u64>,
+    pub main_sha: String,
 }
 
 /// A comment or an issue.
@@ -125,9 +157,9 @@ impl State {
     /// As in a list, which has no `merged` field.
     pub fn pull_json(&self, pull: &Pull) -> Value {
         let head_repository = if pull.from_fork {
-            "fork/shop"
+            json!({"id": 1, "full_name": "fork/shop"})
         } else {
-            REPOSITORY
+            self.repository.json()
         };
         let mut json = json!({
             "id": 9_000 + pull.number,
@@ -139,14 +171,27 @@ impl State {
             "head": {
                 "ref": pull.branch(),
                 "sha": pull.head(),
-                "repo": {"full_name": head_repository},
+                "repo": head_repository,
             },
             "base": {
                 "ref": pull.base,
                 "sha": pull.base_sha(),
-                "repo": {"full_name": REPOSITORY},
+                "repo": self.repository.json(),
             },
         });
+        if let Some(stack) = &pull.stack {
+            let below = stack
+                .members
+                .iter()
+                .position(|member| *member == pull.number);
+            json["stack"] = json!({
+                "id": 8_000 + stack.members[0],
+                "number": stack.members[0],
+                "size": stack.members.len(),
+                "position": below.unwrap() + 1,
+                "base": {"ref": "main", "sha": stack.main_sha},
+            });
+        }
         if !self.drops_merge_commit_sha {
             let sha = pull.merged_as.clone();
             json["merge_commit_sha"] = sha.unwrap_or_else(|| pull.test_merge()).into();
@@ -166,6 +211,7 @@ impl Pull {
             rebased: Vec::new(),
             from_fork: false,
             merge_ref: None,
+            stack: None,
         }
     }
 
