@@ -67,13 +67,15 @@ fn config_keys(schema: &Value, node: &Value, path: &str, lines: &mut BTreeSet<St
 }
 
 #[test]
-fn the_interface_of_the_release_is_kept() {
+fn the_interface_of_every_release_is_kept() {
     let current = current_interface();
-    let released = read("tests/fixtures/releases/0.1.0/interface.txt");
-    assert!(released.contains("flag apply plan-id value\n"));
-    let lost: Vec<_> = released
-        .lines()
-        .filter(|line| !current.contains(*line))
-        .collect();
-    assert_eq!(lost, [""; 0]);
+    for release in ["0.1.0", "6ab4be3"] {
+        let released = read(&format!("tests/fixtures/releases/{release}/interface.txt"));
+        assert!(released.contains("flag apply plan-id value\n"));
+        let lost: Vec<_> = released
+            .lines()
+            .filter(|line| !current.contains(*line))
+            .collect();
+        assert_eq!(lost, [""; 0], "of release {release}");
+    }
 }
