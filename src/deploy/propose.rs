@@ -168,6 +168,7 @@ pub async fn code_report(
     let built = Built {
         artifacts: &plain,
         starts: crate::package::start_check::verdicts(&cx.run.project, &plain),
+        warnings: crate::package::ZipWarnings::of(&cx.run.project, &plain),
         targets: &cx.run.project.targets,
         for_others: artifacts::for_other_stacks(cx, full_plan.plan, artifacts).await,
     };

@@ -23,6 +23,7 @@ mod sources;
 pub mod start_check;
 mod tracked;
 mod unstored;
+mod warnings;
 mod zips;
 
 use std::collections::BTreeMap;
@@ -35,6 +36,7 @@ pub use files::excludes::anchored;
 pub use run::{Packaged, REQUESTS_AT_ONCE};
 pub use tracked::Tracked;
 pub use unstored::build;
+pub use warnings::ZipWarnings;
 
 use crate::config::{Project, Target};
 use crate::error::Result;

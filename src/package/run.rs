@@ -13,6 +13,7 @@ use super::checks::Checks;
 use super::reproducible::Trial;
 use super::sources::Pending;
 use super::start_check::{self, StartChecks};
+use super::warnings::{self, Notice};
 use super::zips::{Built, ZipBuilder};
 use super::{Artifact, builders, handoff};
 use crate::config::{Code, Project, Target};
@@ -35,6 +36,8 @@ pub struct Packaged {
     pub unzipped_size: Option<u64>,
     /// False if the store had it already.
     pub uploaded: bool,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<Notice>,
 }
 
 /// None for a good zip that was not stored, because the run had failed by then.
@@ -90,7 +93,9 @@ pub async fn run(
         .buffer_unordered(REQUESTS_AT_ONCE);
     let outcomes = stream::select(storing, resolving).collect().await;
     building.await.context(|| "cannot finish the build")??;
-    gather(outcomes)
+    let packaged = gather(outcomes)?;
+    warnings::save(project, &packaged)?;
+    Ok(packaged)
 }
 
 async fn settle(
@@ -146,6 +151,7 @@ async fn put(target: &Target, built: Built, store: &Store, dir: &Path) -> Result
         size: Some(built.size),
         unzipped_size: Some(built.unzipped_size),
         uploaded: stored.uploaded,
+        warnings: built.warnings,
     })
 }
 
@@ -162,6 +168,7 @@ async fn resolve(target: Target, store: &Store) -> Outcome {
             size: None,
             unzipped_size: None,
             uploaded: false,
+            warnings: Vec::new(),
         }))
     };
     let result = resolved.await;

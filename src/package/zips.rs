@@ -14,6 +14,7 @@ use super::files::Blob;
 use super::parallel::{self, Memo};
 use super::ready_made::{self, Member};
 use super::selection::{Selection, Selector, cannot_package};
+use super::warnings::Notice;
 use crate::config::{Code, Project, Source, Target};
 use crate::digest::Sha256;
 use crate::error::{Error, Result};
@@ -27,6 +28,7 @@ pub struct Built {
     pub size: u64,
     pub unzipped_size: u64,
     pub sources: String,
+    pub warnings: Vec<Notice>,
 }
 
 enum Contents {
@@ -132,6 +134,10 @@ impl ZipBuilder {
         parallel::map(&jobs, threads, |job| {
             deliver(job.target, self.build_one(job, &jobs));
         });
+        // A trial build has no checks, and would only repeat the warnings of the real one.
+        if self.checks.is_some() {
+            self.builds.warnings().print();
+        }
         // Freeing a large tree's buffers takes milliseconds that nothing needs to wait for.
         drop(jobs);
         super::cleanup::start(self.builds);
@@ -141,7 +147,7 @@ impl ZipBuilder {
     fn build_one(&self, job: &Job, jobs: &[Job]) -> Result<Built> {
         let origins = self.selector.origins(&job.selection);
         if let Some(checks) = &self.checks {
-            checks.before_build(job.target, origins)?;
+            checks.before_build(job.target, origins, self.builds.warnings())?;
         }
         let contents = self.contents(job)?;
         let files = contents.files();
@@ -155,7 +161,8 @@ impl ZipBuilder {
             let listed: Vec<_> = used.iter().map(|(name, c)| (name, c.files())).collect();
             let layers = listed.iter();
             let layers = layers.map(|(name, files)| checks::Layer { name, files });
-            checks.run(job.target, origins, &files, &layers.collect::<Vec<_>>())?;
+            let layers: Vec<_> = layers.collect();
+            checks.run(job.target, origins, &files, &layers, self.builds.warnings())?;
         }
         let unzipped_size = files.iter().map(|file| file.size).sum();
         self.write(job, &contents, unzipped_size)
@@ -177,6 +184,7 @@ impl ZipBuilder {
             sha256,
             unzipped_size,
             sources: job.selection.digest.finish()?,
+            warnings: self.builds.warnings().about(&job.target.name),
         })
     }
 

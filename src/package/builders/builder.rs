@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::files::{self, Scratch};
-use super::warnings::Warnings;
 use crate::config::{Build, Check, Source, Target};
 use crate::error::{Error, Result};
 use crate::package::parallel::Memo;
 use crate::package::runtimes::Family;
+use crate::package::warnings::{Warning, Warnings};
 
 /// One way to build a function. The type that implements it holds what the manifests say.
 ///
@@ -135,7 +135,7 @@ pub struct Tree {
 #[derive(Default)]
 pub struct Shared {
     scratch: Scratch,
-    warnings: Warnings,
+    pub warnings: Warnings,
     caches: Memo<TypeId, Arc<dyn Any + Send + Sync>>,
 }
 
@@ -167,17 +167,25 @@ impl<'a> Job<'a> {
     }
 
     /// Warns about this function. The same words about several are printed once, with their names.
-    pub fn warn(&self, fault: String) {
-        self.shared.warnings.once(&self.target.name, fault);
+    pub fn warn_about(&self, kind: Warning, message: String) {
+        self.shared.warnings.add(&self.target.name, kind, message);
+    }
+
+    /// For the Node builder's warnings that do not name their kind yet.
+    pub fn warn(&self, message: String) {
+        self.warn_about(Warning::InstallScript, message);
     }
 
     /// Warns of dependencies whose version can change, unless that check is turned off.
     pub fn warn_unpinned(&self, loose: &[&str], remedy: &str) {
         if !loose.is_empty() && !self.target.skip_checks.contains(&Check::Unpinned) {
             let loose = loose.join(", ");
-            self.warn(format!(
-                "not pinned, so the zip can change between plan and apply: {loose}. {remedy}"
-            ));
+            self.warn_about(
+                Warning::Unpinned,
+                format!(
+                    "not pinned, so the zip can change between plan and apply: {loose}. {remedy}"
+                ),
+            );
         }
     }
 

@@ -7,6 +7,7 @@ use super::recipe::Recipe;
 use super::{command, python};
 use crate::config::{Source, Target};
 use crate::error::{Error, Result};
+use crate::package::warnings::Warnings;
 
 /// What is known about a target without building it.
 #[derive(Clone, Debug, Default)]
@@ -38,6 +39,11 @@ pub fn layout(target: &Target, source: &Source) -> Result<Layout> {
 pub struct Builds(Shared);
 
 impl Builds {
+    /// The run's warnings, to which the checks add theirs.
+    pub fn warnings(&self) -> &Warnings {
+        &self.0.warnings
+    }
+
     /// Runs the target's command, if it has one, and then its builder.
     pub fn run(&self, target: &Target, source: &Source) -> Result<Vec<Tree>> {
         Recipe::detect(target, source)

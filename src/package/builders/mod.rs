@@ -21,17 +21,16 @@ mod rust;
 mod tool;
 mod uncompiled;
 mod unread;
-mod warnings;
 
 pub use builder::Tree;
 pub use builds::{Builds, Layout, layout};
 pub use image::resolve_image;
 pub use node::BUNDLED_LIST;
 pub use unread::{UnreadManifest, unread_manifests};
-pub use warnings::Warnings;
 
 use super::parallel::Memo;
 use super::runtimes::Family::{Dotnet, Java, Node, Other, Provided, Python, Ruby};
+use super::warnings::Warning;
 use crate::config::Build;
 use builder::{Builder, Job, Row, Site};
 

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Fault, File, Origin, Origins, Reader, leave_out, listed};
+use super::{Fault, File, Origin, Origins, Reader, Warning, leave_out, listed};
 use crate::config::{Source, Target};
 use crate::error::{Error, Result};
 use crate::log::OrLog as _;
@@ -58,7 +58,7 @@ pub fn lfs_pointers(
             "if the function needs it, get it from a checkout with `lfs: true`; else {}",
             leave_out(target)
         );
-        Fault::warning(what(paths), help)
+        Fault::warning(Warning::LfsPointer, what(paths), help)
     });
     Ok(own.into_iter().chain(others).collect())
 }
@@ -129,7 +129,9 @@ pub fn submodules(source: &Source, origins: Origins, empty: &[PathBuf]) -> Resul
         });
         if let Some(names) = listed(names.collect()) {
             let what = format!("a submodule is not checked out, so its files are missing: {names}");
-            return Ok(Some(Fault::fatal(what, SUBMODULE_HELP).fatal_if(fatal)));
+            return Ok(Some(
+                Fault::fatal(what, SUBMODULE_HELP).only_warns_if(!fatal, Warning::Submodule),
+            ));
         }
     }
     Ok(None)

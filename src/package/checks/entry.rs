@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use super::{Fault, File, Layer, Reader};
+use super::{Fault, File, Layer, Reader, Warning};
 use crate::config::{Code, Target};
 use crate::package::runtimes::{Family, HandlerLookup, Placeholder, Runtime};
 use crate::text;
@@ -40,7 +40,10 @@ pub fn handler(
             "the handler `{handler}` does not have the form `{}`",
             search.form
         );
-        return Some(Fault::fatal(what, "correct `handler`").fatal_if(!is_placeholder));
+        return Some(
+            Fault::fatal(what, "correct `handler`")
+                .only_warns_if(is_placeholder, Warning::PlaceholderHandler),
+        );
     };
     if is_placeholder && matches!(language.placeholder, Placeholder::Note) {
         return None;
@@ -87,7 +90,10 @@ pub fn handler(
     };
     // Beside libraries, a handler from a vendor's layer is common.
     let elsewhere = in_opt.is_some() || !archives.is_empty() || layers.len() < target.layers.len();
-    Some(Fault::fatal(what, help).fatal_if(!is_placeholder && !elsewhere))
+    if is_placeholder {
+        return Some(Fault::warning(Warning::PlaceholderHandler, what, help));
+    }
+    Some(Fault::fatal(what, help).only_warns_if(elsewhere, Warning::EntryElsewhere))
 }
 
 /// The archives in the places where the runtime looks. Any of them may hold the handler.
@@ -166,5 +172,5 @@ pub fn bootstrap(target: &Target, files: &[File], layers: &[Layer]) -> Option<Fa
         "its runtime starts `bootstrap`, which is not at the top of the zip",
         help,
     );
-    Some(fault.fatal_if(layers.len() >= target.layers.len()))
+    Some(fault.only_warns_if(layers.len() < target.layers.len(), Warning::EntryElsewhere))
 }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::binary::{self, Binary};
-use super::{Fault, File, Origin, Reader};
+use super::{Fault, File, Origin, Reader, Warning};
 use crate::config::Target;
 use crate::error::Result;
 use crate::log::OrLog as _;
@@ -45,7 +45,12 @@ pub fn check(target: &Target, files: &[File], reader: &mut Reader) -> Result<Vec
                 .is_some_and(|binary| matches!(binary, Binary::Foreign(_)));
             // The `native` check speaks of a binary for another system.
             if (is_started || is_program) && !is_binary {
-                faults.extend(program(file, &start).map(|fault| fault.fatal_if(is_started)));
+                // A function can give a script to its interpreter, or run a copy from `/tmp`.
+                let may_work = !is_started && foreign_loader(&start).is_none();
+                let fault = program(file, &start);
+                faults.extend(
+                    fault.map(|fault| fault.only_warns_if(may_work, Warning::LayerProgram)),
+                );
             }
         }
     }

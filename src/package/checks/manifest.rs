@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use regex::Regex;
 
-use super::{Fault, File, Layer, Origins, Reader};
+use super::{Fault, File, Layer, Origins, Reader, Warning};
 use crate::config::{Code, Target, relative};
 use crate::error::{Context as _, Result};
 use crate::package::builders::{UnreadManifest, unread_manifests};
@@ -88,6 +88,7 @@ fn fault(manifest: &UnreadManifest, missing: &[&str], read: &[PathBuf], root: &P
     };
     let file = shown(&manifest.file);
     Fault::warning(
+        Warning::NotInstalled,
         format!("`{file}` is not installed, so the zip lacks {lacks}"),
         help,
     )

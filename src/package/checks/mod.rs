@@ -17,8 +17,9 @@ use clap::ValueEnum as _;
 pub use super::files::Origin;
 pub use checkout::inside_empty_submodule;
 
-use super::builders::{Layout, Warnings};
+use super::builders::Layout;
 use super::parallel::Memo;
+use super::warnings::{Warning, Warnings};
 use super::{UNZIPPED_LIMIT, runtimes};
 use crate::config::{Check, Code, Target};
 use crate::error::{Error, Result};
@@ -62,8 +63,8 @@ impl<'a> File<'a> {
 struct Fault {
     what: String,
     help: String,
-    /// Whether the function cannot work with it. The rest are warnings.
-    fatal: bool,
+    /// Set if the function may work all the same.
+    warning: Option<Warning>,
 }
 
 impl Fault {
@@ -71,16 +72,30 @@ impl Fault {
         Self {
             what: what.into(),
             help: help.into(),
-            fatal: true,
+            warning: None,
         }
     }
 
-    fn warning(what: impl Into<String>, help: impl Into<String>) -> Self {
-        Self::fatal(what, help).fatal_if(false)
+    fn warning(kind: Warning, what: impl Into<String>, help: impl Into<String>) -> Self {
+        Self::fatal(what, help).only_warns_if(true, kind)
     }
 
-    fn fatal_if(self, fatal: bool) -> Self {
-        Self { fatal, ..self }
+    fn only_warns_if(self, may_work: bool, kind: Warning) -> Self {
+        let warning = may_work.then_some(kind);
+        Self { warning, ..self }
+    }
+
+    /// The error for a fatal fault. Any other is added to the warnings.
+    fn report(self, target: &Target, check: Check, warnings: &Warnings) -> Option<Error> {
+        let check = check.to_possible_value()?;
+        let (what, check) = (self.what, check.get_name());
+        let help = format!("{} (or set `skip_checks = [\"{check}\"]`)", self.help);
+        if let Some(kind) = self.warning {
+            warnings.add(&target.name, kind, format!("{what}; {help}"));
+            return None;
+        }
+        let message = format!("`{}` failed the {check} check", target.name);
+        Some(Error::new(message).detail(what).help(help))
     }
 }
 
@@ -89,12 +104,16 @@ impl Fault {
 pub struct Checks {
     binaries: Memo<PathBuf, Result<Option<binary::Binary>>>,
     empty_submodules: OnceLock<Vec<PathBuf>>,
-    warnings: Warnings,
 }
 
 impl Checks {
     /// The check whose fault would otherwise show as a failed build.
-    pub fn before_build(&self, target: &Target, origins: Origins) -> Result<()> {
+    pub fn before_build(
+        &self,
+        target: &Target,
+        origins: Origins,
+        warnings: &Warnings,
+    ) -> Result<()> {
         let Code::Source(source) = &target.code else {
             return Ok(());
         };
@@ -106,17 +125,18 @@ impl Checks {
             .get_or_init(|| checkout::empty_submodules(origins.repository));
         let fault = checkout::submodules(source, origins, empty)?;
         fault
-            .and_then(|fault| self.report(target, Check::Submodules, fault))
+            .and_then(|fault| fault.report(target, Check::Submodules, warnings))
             .map_or(Ok(()), Err)
     }
 
-    /// Prints the warnings and fails on anything worse. `layers` may lack some of the target's.
+    /// Adds to the warnings, and fails on anything worse. `layers` may lack some of the target's.
     pub fn run(
         &self,
         target: &Target,
         origins: Origins,
         files: &[File],
         layers: &[Layer],
+        warnings: &Warnings,
     ) -> Result<()> {
         let mut reader = Reader::default();
         let mut errors = Vec::new();
@@ -156,24 +176,12 @@ impl Checks {
             let faults =
                 faults.map_err(|error| error.within(format!("cannot check `{}`", target.name)))?;
             for fault in faults {
-                errors.extend(self.report(target, check, fault));
+                errors.extend(fault.report(target, check, warnings));
             }
         }
         Error::gather(errors, |count| {
             format!("`{}` failed {count} checks", target.name)
         })
-    }
-
-    fn report(&self, target: &Target, check: Check, fault: Fault) -> Option<Error> {
-        let Fault { what, help, fatal } = fault;
-        let check = check.to_possible_value()?;
-        let help = format!("{help} (or set `skip_checks = [\"{}\"]`)", check.get_name());
-        if !fatal {
-            self.warnings.once(&target.name, format!("{what}; {help}"));
-            return None;
-        }
-        let message = format!("`{}` failed the {} check", target.name, check.get_name());
-        Some(Error::new(message).detail(what).help(help))
     }
 }
 
@@ -191,6 +199,7 @@ fn size(target: &Target, files: &[File], layers: &[Layer]) -> Option<Fault> {
     if parts[0].1 == 0 {
         let what = "every file is empty, and Lambda may refuse such a zip";
         return Some(Fault::warning(
+            Warning::OnlyEmptyFiles,
             what,
             "add the code, or set `placeholder = true`",
         ));
@@ -261,6 +270,7 @@ fn unknown_runtime(target: &Target) -> Option<Fault> {
         None => "check its spelling".to_owned(),
     };
     Some(Fault::warning(
+        Warning::UnknownRuntime,
         format!("`{id}` is not a runtime that this release knows"),
         help,
     ))

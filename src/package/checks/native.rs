@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::binary::Binary;
-use super::{Fault, File, Layer};
+use super::{Fault, File, Layer, Warning};
 use crate::config::Target;
 use crate::error::Result;
 use crate::package::runtimes::{self, Family, Runtime, Version};
@@ -96,7 +96,8 @@ pub fn check(
         }
     }
     let (certain, doubtful) = unloadable(&Vec::from_iter(builds.values().map(Vec::as_slice)));
-    let doubtful = describe(target, &doubtful).map(|fault| fault.fatal_if(false));
+    let doubtful =
+        describe(target, &doubtful).map(|fault| fault.only_warns_if(true, Warning::OptionalBinary));
     Ok(describe(target, &certain)
         .into_iter()
         .chain(doubtful)

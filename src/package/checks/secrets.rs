@@ -1,6 +1,6 @@
 //! Keys and credentials that are about to ship. Only files with a telling name are read.
 
-use super::{Fault, File, Reader, leave_out, listed};
+use super::{Fault, File, Reader, Warning, leave_out, listed};
 use crate::config::Target;
 use crate::error::Result;
 use crate::package::builders::credentials;
@@ -64,7 +64,7 @@ pub fn check(target: &Target, files: &[File], reader: &mut Reader) -> Result<Vec
     }
     let private = listed(private).map(|paths| {
         let what = format!("a private key or credentials would ship in {paths}");
-        Fault::warning(what, leave_out(target))
+        Fault::warning(Warning::CredentialsLeftOut, what, leave_out(target))
     });
     let registry = listed(registry).map(|paths| {
         let what = format!("a registry's credentials would ship in {paths}");

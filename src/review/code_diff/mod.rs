@@ -26,7 +26,7 @@ use crate::digest::Sha256;
 use crate::error::{Error, Result};
 use crate::invoke::Verdict;
 use crate::name::Name;
-use crate::package::Artifacts;
+use crate::package::{Artifacts, ZipWarnings};
 use crate::store::Store;
 use crate::terraform::plan::Plan;
 use crate::terraform::secrets::{HIDDEN, Secrets};
@@ -41,6 +41,7 @@ pub struct Built<'a> {
     pub targets: &'a BTreeMap<Name, Target>,
     /// The verdicts of the start check.
     pub starts: BTreeMap<Name, Verdict>,
+    pub warnings: ZipWarnings,
     /// That this plan does not use these is no cause for a warning.
     pub for_others: BTreeSet<Name>,
 }
@@ -74,6 +75,12 @@ pub async fn for_plan(
     let changed = changed.filter_map(|deployment| Some((deployment, deployment.new_code()?)));
     let layers = changed.clone().flat_map(|(_, code)| built.layers_of(code));
     let sizes = &unzipped_sizes(layers.collect(), built.artifacts, store, deadline).await;
+    let is_deployed = |name: &Name| {
+        changed
+            .clone()
+            .any(|(_, code)| built.name_of(code) == Some(name))
+    };
+    let of_zips = built.warnings.markdown(is_deployed, secrets);
     let changes: Vec<_> = changed
         .map(|(deployment, code)| async move {
             let layers = built.layers_of(code).iter();
@@ -96,7 +103,7 @@ pub async fn for_plan(
     CodeReport {
         changes: stream::iter(changes).buffered(AT_ONCE).collect().await,
         secrets: secrets.clone(),
-        warnings: usage::warnings(&stale, &unused, secrets),
+        warnings: [usage::warnings(&stale, &unused, secrets), of_zips].concat(),
     }
 }
 

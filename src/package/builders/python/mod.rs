@@ -24,7 +24,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 pub use project::Project;
 
-use super::{Builder, Job, Memo, Site, Tree, credentials, files, layer};
+use super::{Builder, Job, Memo, Site, Tree, Warning, credentials, files, layer};
 use crate::config::Check;
 use crate::error::{Error, Result};
 use crate::package::parallel::lock;
@@ -130,7 +130,7 @@ impl Installer {
                 credentials::check_declared(job.target, &found.name, requires)?;
             }
             for clash in installed::clashes(&install.distributions) {
-                job.warn(clash.to_string());
+                job.warn_about(Warning::SharedFile, clash.to_string());
             }
             self.warn_unpinned(job, project, &install);
             dirs.push(install.dir.clone());
@@ -359,7 +359,7 @@ impl Installer {
                 text::count(loose.len(), "package"),
                 loose.join(", "),
             );
-            job.warn(fault);
+            job.warn_about(Warning::Unpinned, fault);
         }
     }
 }
