@@ -29,7 +29,9 @@ def write(folder: Path, files: Mapping[str, object]) -> None:
 
 def config(runtime: str, functions: int) -> str:
     tables = (f'[functions.f{number}]\nsource = "f{number}"\n' for number in range(functions))
-    return f'[defaults]\nruntime = "{runtime}"\nhandler = "app.handler"\n{"".join(tables)}'
+    # The peer loads no handler, and the start check has a section of its own.
+    defaults = f'runtime = "{runtime}"\nhandler = "app.handler"\nstart_check = false\n'
+    return f"[defaults]\n{defaults}{''.join(tables)}"
 
 
 def pinned(*names: str) -> dict[str, str]:

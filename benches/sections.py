@@ -74,7 +74,7 @@ def trees(bench: Bench, folder: Path) -> None:
 
 
 def write_functions(bench: Bench, folder: Path, count: int, requirements: str = "") -> None:
-    config = '[defaults]\nruntime = "python3.13"\nhandler = "app.handler"\n'
+    config = '[defaults]\nruntime = "python3.13"\nhandler = "app.handler"\nstart_check = false\n'
     for number in range(count):
         source = folder / f"f{number}"
         source.mkdir(parents=True)

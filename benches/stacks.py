@@ -29,6 +29,7 @@ comments = "one"
 [defaults]
 runtime = "python3.13"
 handler = "app.handler"
+start_check = false
 """
 STACK = """
 terraform {{

@@ -93,7 +93,7 @@ pub struct TargetEntry {
     pub esbuild_args: Option<Vec<String>>,
     /// Checks to turn off.
     pub skip_checks: Option<Vec<Check>>,
-    /// Load the handler from the built zip before it is stored.
+    /// Load the handler from the built zip before it is stored. On by default.
     pub start_check: Option<bool>,
     /// Variables for `invoke` and the start check. They are not deployed. Adds to the defaults.
     pub env: Option<BTreeMap<String, Variable>>,

@@ -7,7 +7,7 @@ use super::document::{Document, at_line};
 use super::file::{File, IncludeEntry, TargetEntry, Variable};
 use super::function_list::Listed;
 use super::paths::written;
-use super::{Code, EsbuildSettings, Fault, Include, Source, Target, given, unknown};
+use super::{Check, Code, EsbuildSettings, Fault, Include, Source, Target, given, unknown};
 use crate::error::{Error, Result};
 use crate::name::Name;
 use crate::text::count;
@@ -235,6 +235,10 @@ fn target(root: &Path, name: &str, entry: TargetEntry, is_layer: bool) -> Result
     // An image brings its own runtime, and Lambda refuses these settings for one.
     let is_zip = !matches!(code, Code::Image(_));
     let layers = entry.layers.iter().flatten().filter(|_| is_zip);
+    let skip_checks = entry.skip_checks.unwrap_or_default();
+    // These say that what starts the function is in a layer that the config lacks.
+    let starts_elsewhere =
+        skip_checks.contains(&Check::Handler) || skip_checks.contains(&Check::Bootstrap);
     Ok(Target {
         name: checked(name)?,
         is_layer,
@@ -243,8 +247,8 @@ fn target(root: &Path, name: &str, entry: TargetEntry, is_layer: bool) -> Result
         handler: given(&entry.handler).filter(|_| is_zip).map(Into::into),
         architecture: entry.architecture.unwrap_or_default(),
         layers: layers.map(|name| checked(name)).collect::<Result<_, _>>()?,
-        skip_checks: entry.skip_checks.unwrap_or_default(),
-        start_check: entry.start_check.unwrap_or_default() && is_zip,
+        skip_checks,
+        start_check: entry.start_check.unwrap_or(!starts_elsewhere) && is_zip && !is_layer,
         env: variables(entry.env.unwrap_or_default()).map_err(|error| ("env", error))?,
     })
 }

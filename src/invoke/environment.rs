@@ -75,7 +75,5 @@ pub fn variables(
     }
     let lambdas = variables.into_iter();
     let lambdas = lambdas.map(|(name, value)| (name.to_owned(), value));
-    let given = request.credentials.iter().chain(&target.env);
-    let given = given.map(|(name, value)| (name.clone(), value.clone()));
-    lambdas.chain(given).collect()
+    lambdas.chain(request.credentials.clone()).collect()
 }

@@ -91,7 +91,10 @@ impl Wanted {
     /// The first that has the version, and is a Linux binary of `architecture` if one is given.
     pub fn find(&self, architecture: Option<Architecture>) -> Option<Interpreter> {
         let on_path = self.commands.iter().flat_map(which::which_all).flatten();
-        let mut candidates = on_path.chain(self.installed());
+        // A version manager's shim is slow, and leads to a program that is among the installed ones.
+        let (shims, programs): (Vec<_>, Vec<_>) =
+            on_path.partition(|path| path.parent().is_some_and(|dir| dir.ends_with("shims")));
+        let mut candidates = programs.into_iter().chain(self.installed()).chain(shims);
         candidates.find_map(|candidate| {
             let found = self.ask(&candidate).filter(|found| {
                 architecture.is_none() || platform::architecture_of(&found.program) == architecture

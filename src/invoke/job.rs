@@ -43,6 +43,8 @@ pub struct Job {
     pub event: Option<String>,
     /// For the start, and again for the call.
     pub limit: Duration,
+    /// Whether it has started once it answers on a port, and not once it asks for an event.
+    pub is_web_server: bool,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -51,6 +53,8 @@ pub struct JobReport {
     pub start: Option<Usage>,
     pub call: Option<Usage>,
     pub ending: Ending,
+    /// The libraries that it had loaded from this machine at its start, and that Lambda may lack.
+    pub borrowed_libraries: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -71,7 +75,7 @@ impl Display for Usage {
 /// How a run ended.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Ending {
-    /// The function asked for an event.
+    /// The function asked for an event, or its web server answered.
     Ready,
     Response(String),
     /// The runtime reported an error, in JSON as a rule.

@@ -9,13 +9,17 @@ mod environment;
 mod interpreter;
 mod java;
 mod job;
+mod libraries;
 #[cfg(target_os = "linux")]
 mod namespaces;
 mod platform;
+mod provided;
 mod runner;
 mod runtime_api;
+mod start;
 pub mod supervisor;
 mod verdict;
+mod web_server;
 
 use std::path::PathBuf;
 

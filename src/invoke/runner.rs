@@ -9,20 +9,22 @@ use std::process::Stdio;
 use std::sync::Mutex;
 use std::time::Duration;
 
-use super::interpreter::{Interpreter, Wanted};
+use super::interpreter::Interpreter;
 use super::job::{Folders, Job, JobReport};
+use super::start::{Place, Starter};
 use super::supervisor::Mode;
 use super::verdict::{self, Conditions, Verdict};
-use super::{Function, Runtime, dotnet, environment, java, platform};
-use crate::config::{Architecture, Project};
+use super::{Function, environment, platform};
+use crate::config::Project;
 use crate::error::{Context as _, Error, Result};
 use crate::terraform::tool::PrivateDir;
 
-const LOADERS: [(&str, &str); 4] = [
+const LOADERS: [(&str, &str); 5] = [
     ("hooks.mjs", include_str!("loaders/hooks.mjs")),
     ("loader.mjs", include_str!("loaders/loader.mjs")),
     ("loader.py", include_str!("loaders/loader.py")),
     ("loader.rb", include_str!("loaders/loader.rb")),
+    ("syntax.mjs", include_str!("loaders/syntax.mjs")),
 ];
 const LOG_LINES_KEPT: usize = 20;
 /// Lambda's limit for a function with its layers.
@@ -72,6 +74,24 @@ pub struct Run {
     pub logs: Vec<String>,
 }
 
+impl Run {
+    fn untried(verdict: Verdict) -> Self {
+        Self {
+            verdict,
+            report: None,
+            logs: Vec::new(),
+        }
+    }
+
+    fn of(report: JobReport, logs: Vec<String>, conditions: &Conditions) -> Self {
+        Self {
+            verdict: verdict::decide(&report, &logs, conditions),
+            report: Some(report),
+            logs,
+        }
+    }
+}
+
 /// What keeps a function apart from this machine.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Isolation {
@@ -103,18 +123,8 @@ pub struct Runner {
     /// Holds all that is unpacked. It goes even if this process is killed.
     _dir: PrivateDir,
     root: PathBuf,
-    interpreters: Mutex<HashMap<Search, Option<Interpreter>>>,
+    starter: Starter,
     unpacked_layers: Mutex<HashMap<Vec<PathBuf>, PathBuf>>,
-}
-
-/// An interpreter's name, and the architecture that it must have.
-type Search = (String, Option<Architecture>);
-
-/// What starts a function.
-struct Start {
-    command: Vec<PathBuf>,
-    interpreter: Option<Interpreter>,
-    visible: Vec<PathBuf>,
 }
 
 impl Runner {
@@ -131,7 +141,7 @@ impl Runner {
             isolation: Isolation::Namespaces { has_network },
             _dir: dir,
             root,
-            interpreters: Mutex::default(),
+            starter: Starter::default(),
             unpacked_layers: Mutex::default(),
         };
         if let Err(error) = runner.try_namespaces() {
@@ -158,6 +168,7 @@ impl Runner {
             visible: Vec::new(),
             event: None,
             limit: Duration::from_secs(10),
+            is_web_server: false,
         };
         let tried = self.supervise(&job, |_| {}).map(drop);
         tried.map_err(|error| error.within("this system does not allow user namespaces"))
@@ -165,33 +176,40 @@ impl Runner {
 
     /// Loads the handler, and calls it if there is an event. `log` gets each line of its output.
     pub fn run(&self, function: &Function, request: &Request, log: impl Fn(&str)) -> Result<Run> {
+        if let Some(verdict) = self.starter.verdict_in_advance(function) {
+            return Ok(Run::untried(verdict));
+        }
         let dir = tempfile::tempdir_in(&self.root)?;
         let folders = self.folders(dir.path(), &function.layers)?;
         unpack(&function.zip, &folders.task)?;
         let is_isolated = matches!(self.isolation, Isolation::Namespaces { .. });
-        let seen = match is_isolated {
-            true => Folders::on_lambda(),
-            false => folders.clone(),
+        let seen = if is_isolated {
+            Folders::on_lambda()
+        } else {
+            folders.clone()
         };
-        let mut start = match self.start(function, &folders, &seen) {
+        let place = Place {
+            here: &folders,
+            seen: &seen,
+            has_own_network: self.isolation == Isolation::Namespaces { has_network: false },
+        };
+        let mut start = match self.starter.choose(function, place) {
             Ok(start) => start,
-            Err(verdict) => {
-                return Ok(Run {
-                    verdict,
-                    report: None,
-                    logs: Vec::new(),
-                });
-            }
+            Err(verdict) => return Ok(Run::untried(verdict)),
         };
         start.visible.extend(request.sdk.clone());
         let prefix = start.interpreter.as_ref().map(Interpreter::prefix);
+        let mut env = environment::variables(function, request, &seen, prefix);
+        env.extend(start.variables);
+        env.extend(function.target.env.clone());
         let job = Job {
-            env: environment::variables(function, request, &seen, prefix),
+            env,
             command: start.command,
             folders,
             visible: start.visible,
             event: request.event.clone(),
             limit: request.limit,
+            is_web_server: start.is_web_server,
         };
         tracing::debug!(name = %function.target.name, command = ?job.command, "running a function");
         let (report, logs) = self.supervise(&job, log)?;
@@ -199,13 +217,42 @@ impl Runner {
             runtime: function.runtime,
             is_isolated,
             is_native: platform::native() == Some(function.target.architecture),
+            has_layers: !function.layers.is_empty(),
+            is_web_server: job.is_web_server,
+            has_stand_ins: false,
             limit: request.limit,
         };
-        Ok(Run {
-            verdict: verdict::decide(&report, &logs, &conditions),
-            report: Some(report),
-            logs,
-        })
+        let run = Run::of(report, logs, &conditions);
+        if request.event.is_some() {
+            return Ok(run);
+        }
+        self.look_past_provided(run, job, conditions)
+    }
+
+    /// Finds a fault that lies behind a module which Lambda's runtime has and this machine lacks.
+    ///
+    /// If `import urllib3` stopped the first run, the function is loaded again with a stand-in for
+    /// that, and for each further such module. A stand-in proves no start, so only a failure counts.
+    fn look_past_provided(&self, first: Run, mut job: Job, conditions: Conditions) -> Result<Run> {
+        let conditions = Conditions {
+            has_stand_ins: true,
+            ..conditions
+        };
+        let lacked = |run: &Run| verdict::lacked_package(run.report.as_ref()?, conditions.runtime);
+        let mut stand_ins = Vec::new();
+        let mut next = lacked(&first);
+        while let Some(package) = next.filter(|package| !stand_ins.contains(package)) {
+            stand_ins.push(package);
+            let variable = "LAMBDASEAL_STAND_INS".to_owned();
+            job.env.insert(variable, stand_ins.join(" "));
+            let (report, logs) = self.supervise(&job, |_| {})?;
+            let run = Run::of(report, logs, &conditions);
+            if matches!(run.verdict, Verdict::Fails { .. }) {
+                return Ok(run);
+            }
+            next = lacked(&run);
+        }
+        Ok(first)
     }
 
     /// Makes a function's folders in `dir`. Functions with the same layers share that folder.
@@ -225,67 +272,6 @@ impl Runner {
         fs_err::create_dir_all(&folders.task)?;
         fs_err::create_dir_all(&folders.temporary)?;
         Ok(folders)
-    }
-
-    /// The way to start a function, or else the verdict that can be given without starting it.
-    /// `seen` are its folders by the paths that it will know them by.
-    fn start(&self, function: &Function, here: &Folders, seen: &Folders) -> Result<Start, Verdict> {
-        let target = function.target;
-        if matches!(function.runtime, Runtime::Provided | Runtime::Unknown) {
-            return start_bootstrap(function, here, seen);
-        }
-        let handler = target.handler.as_deref();
-        let handler = handler.ok_or_else(|| Verdict::not_proved("the config has no handler"))?;
-        let loader = match function.runtime {
-            Runtime::Java(version) => return Err(java::check(handler, version, here)),
-            Runtime::Python(..) => "loader.py",
-            Runtime::Node(_) => "loader.mjs",
-            Runtime::Ruby(..) => "loader.rb",
-            _ => return Err(dotnet::check(handler, &here.task)),
-        };
-        let interpreter = self.interpreter(function, here)?;
-        // Lambda lets `NODE_OPTIONS` turn on again what it turns off.
-        let options = target.env.get("NODE_OPTIONS").map_or("", String::as_str);
-        let flags = interpreter.flags.iter();
-        let flags = flags.filter(|flag| !options.contains(&flag.replace("--no-", "--")));
-        let wrapper = target.env.get("AWS_LAMBDA_EXEC_WRAPPER");
-        let mut command = Vec::from_iter(wrapper.map(PathBuf::from));
-        command.extend(interpreter.launcher.iter().cloned());
-        command.push(interpreter.program.clone());
-        command.extend(flags.map(PathBuf::from));
-        command.extend([seen.runtime.join(loader), seen.layers.clone()]);
-        // The prefix itself can be a home directory.
-        let parts = ["bin", "lib", "lib64", "share", "ssl"].map(|p| interpreter.prefix().join(p));
-        let mut visible = Vec::from(parts);
-        visible.push(interpreter.program.clone());
-        visible.extend(interpreter.launcher.iter().cloned());
-        Ok(Start {
-            command,
-            interpreter: Some(interpreter),
-            visible,
-        })
-    }
-
-    /// Code with no binaries runs on any machine's interpreter; other code needs Lambda's kind.
-    fn interpreter(&self, function: &Function, here: &Folders) -> Result<Interpreter, Verdict> {
-        let wanted = Wanted::for_runtime(function.runtime).expect("it has a loader");
-        let architecture = function.target.architecture;
-        let is_native = platform::native() == Some(architecture);
-        let is_required =
-            is_native || platform::has_binaries(&here.task) || platform::has_binaries(&here.layers);
-        let required = is_required.then_some(architecture);
-        let mut known = self.interpreters.lock().expect("no holder panics");
-        let found = known.entry((wanted.name(), required));
-        let found = found.or_insert_with(|| wanted.find(required)).clone();
-        found.ok_or_else(|| {
-            let (name, architecture) = (wanted.name(), architecture.as_str());
-            Verdict::not_proved(match is_required && !is_native {
-                true => format!(
-                    "it has binaries, and this machine has no {name} for Linux on {architecture}"
-                ),
-                false => format!("this machine has no {name}"),
-            })
-        })
     }
 
     /// Returns the supervisor's report, and the last lines of the function's output.
@@ -326,34 +312,6 @@ impl Runner {
             last.into(),
         ))
     }
-}
-
-/// Lambda looks for `bootstrap` in the function's zip, and then in its layers.
-fn start_bootstrap(function: &Function, here: &Folders, seen: &Folders) -> Result<Start, Verdict> {
-    let places = [(&here.task, &seen.task), (&here.layers, &seen.layers)];
-    let mut places = places
-        .into_iter()
-        .map(|(a, b)| (a.join("bootstrap"), b.join("bootstrap")));
-    let Some((file, program)) = places.find(|(file, _)| file.is_file()) else {
-        return Err(match function.runtime {
-            Runtime::Provided => Verdict::fails("there is no `bootstrap` in the zip or its layers"),
-            _ => Verdict::not_proved("the config names no runtime that can be run here"),
-        });
-    };
-    let architecture = function.target.architecture;
-    if let Some(other) = platform::architecture_of(&file).filter(|its| *its != architecture) {
-        let (other, own) = (other.as_str(), architecture.as_str());
-        return Err(Verdict::fails(format!(
-            "`bootstrap` is built for {other}, not {own}"
-        )));
-    }
-    let launcher = platform::launcher(&file);
-    let visible = launcher.ok_or_else(|| Verdict::not_proved(platform::lack_of(architecture)))?;
-    Ok(Start {
-        command: visible.iter().cloned().chain([program]).collect(),
-        interpreter: None,
-        visible,
-    })
 }
 
 fn unpack(zip: &Path, into: &Path) -> Result<()> {

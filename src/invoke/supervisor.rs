@@ -15,8 +15,9 @@ use nix::unistd::Pid;
 use tokio::net::TcpListener;
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 
-use super::job::{Ending, Job, JobReport, Usage};
+use super::job::{Ending, Folders, Job, JobReport, Usage};
 use super::runtime_api::Api;
+use super::{libraries, web_server};
 use crate::error::{Context as _, Result};
 use crate::text;
 
@@ -68,13 +69,13 @@ fn run(mode: Mode) -> Result<()> {
     let report = match mode {
         Mode::Plain => {
             set_writable(&job.folders.task, false)?;
-            let report = supervise(&job, &job.folders.task);
+            let report = supervise(&job, &job.folders);
             set_writable(&job.folders.task, true).and(report)?
         }
         #[cfg(target_os = "linux")]
         _ => {
             super::namespaces::isolate(&job, mode == Mode::Offline)?;
-            supervise(&job, &super::job::Folders::on_lambda().task)?
+            supervise(&job, &Folders::on_lambda())?
         }
         #[cfg(not(target_os = "linux"))]
         _ => return Err(crate::error::Error::new("only Linux has namespaces")),
@@ -97,7 +98,8 @@ fn set_writable(folder: &Path, is_writable: bool) -> Result<()> {
     Ok(())
 }
 
-fn supervise(job: &Job, folder: &Path) -> Result<JobReport> {
+/// `seen` are the function's folders, by the paths that it knows them by.
+fn supervise(job: &Job, seen: &Folders) -> Result<JobReport> {
     // Orphans then become our children, however they have detached themselves.
     #[cfg(target_os = "linux")]
     nix::sys::prctl::set_child_subreaper(true).context(|| "cannot adopt orphaned processes")?;
@@ -107,11 +109,14 @@ fn supervise(job: &Job, folder: &Path) -> Result<JobReport> {
 
     let mut command = Command::new(&job.command[0]);
     command.args(&job.command[1..]).env_clear().envs(&job.env);
-    command.current_dir(folder).process_group(0);
+    command.current_dir(&seen.task).process_group(0);
     command.stdin(Stdio::null());
     command.stdout(output_end.try_clone()?).stderr(output_end);
     let mut runtime = tokio::runtime::Builder::new_current_thread();
-    let report = runtime.enable_all().build()?.block_on(watch(job, command));
+    let report = runtime
+        .enable_all()
+        .build()?
+        .block_on(watch(job, seen, command));
     // The pipe closes with its last writer, which on macOS can be a daemon that got away.
     let _ = wait_for_copy.recv_timeout(Duration::from_secs(5));
     report
@@ -127,10 +132,18 @@ fn copy_output(mut output: PipeReader) -> io::Result<()> {
 }
 
 /// Starts the function, waits for each phase to end, and kills it.
-async fn watch(job: &Job, mut command: Command) -> Result<JobReport> {
+async fn watch(job: &Job, seen: &Folders, mut command: Command) -> Result<JobReport> {
     let listener = TcpListener::bind("127.0.0.1:0").await?;
-    command.env("AWS_LAMBDA_RUNTIME_API", listener.local_addr()?.to_string());
+    let address = listener.local_addr()?;
+    command.env("AWS_LAMBDA_RUNTIME_API", address.to_string());
     let (progress, mut news) = unbounded_channel();
+    if job.is_web_server {
+        let progress = progress.clone();
+        tokio::spawn(async move {
+            web_server::wait_for_an_answer(address.port()).await;
+            progress.send(Ending::Ready)
+        });
+    }
     let [region, name] = ["AWS_REGION", "AWS_LAMBDA_FUNCTION_NAME"]
         .map(|variable| job.env.get(variable).cloned().unwrap_or_default());
     let arn = format!("arn:aws:lambda:{region}:000000000000:function:{name}");
@@ -144,6 +157,7 @@ async fn watch(job: &Job, mut command: Command) -> Result<JobReport> {
                 start: None,
                 call: None,
                 ending: Ending::NotExecuted(error.to_string()),
+                borrowed_libraries: Vec::new(),
             });
         }
     };
@@ -156,6 +170,21 @@ async fn watch(job: &Job, mut command: Command) -> Result<JobReport> {
     };
     let (mut ending, usage) = phase().await;
     let start = (ending == Ending::Ready).then_some(usage);
+    let mut borrowed_libraries = Vec::new();
+    if start.is_some() && job.event.is_none() {
+        // An interpreter can be under /opt too.
+        let is_shipped = |file: &Path| {
+            (file.starts_with(&seen.task) || file.starts_with(&seen.layers))
+                && !job.visible.iter().any(|folder| file.starts_with(folder))
+        };
+        borrowed_libraries = libraries::borrowed(&descendants(), is_shipped);
+    }
+    if job.is_web_server
+        && matches!(ending, Ending::Exited(_))
+        && let Ok(error) = std::fs::read_to_string(web_server::ERROR_FILE)
+    {
+        ending = Ending::Error(error);
+    }
     let mut call = None;
     if start.is_some() && job.event.is_some() {
         let (last, usage) = phase().await;
@@ -166,6 +195,7 @@ async fn watch(job: &Job, mut command: Command) -> Result<JobReport> {
         start,
         call,
         ending,
+        borrowed_libraries,
     })
 }
 
@@ -192,7 +222,7 @@ fn kill_all(function: Pid) {
     // Each of these calls fails only if the process has already gone.
     let _ = killpg(function, Signal::SIGKILL);
     loop {
-        let children = children();
+        let children = descendants();
         if children.is_empty() {
             return;
         }
@@ -205,12 +235,20 @@ fn kill_all(function: Pid) {
     }
 }
 
-/// This process's children. It finds none where there is no `/proc`.
-fn children() -> Vec<Pid> {
+/// This process's children, then theirs, and so on. It finds none where there is no `/proc`.
+fn descendants() -> Vec<Pid> {
     let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
     let pids = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
-    let is_child = |pid: &Pid| status_field(*pid, "PPid:") == Some(std::process::id().into());
-    pids.map(Pid::from_raw).filter(is_child).collect()
+    let with_parent = |pid| Some((pid, Pid::from_raw(status_field(pid, "PPid:")? as i32)));
+    let all: Vec<_> = pids.map(Pid::from_raw).filter_map(with_parent).collect();
+    let mut family = vec![Pid::this()];
+    let mut searched = 0;
+    while let Some(&member) = family.get(searched) {
+        let children = all.iter().filter(|(_, parent)| *parent == member);
+        family.extend(children.map(|(child, _)| *child));
+        searched += 1;
+    }
+    family.split_off(1)
 }
 
 fn status_field(pid: Pid, name: &str) -> Option<u64> {

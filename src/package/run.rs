@@ -12,7 +12,7 @@ use tokio::sync::mpsc;
 use super::checks::Checks;
 use super::reproducible::Trial;
 use super::sources::Pending;
-use super::start_check::{self, StartChecks};
+use super::start_check::StartChecks;
 use super::warnings::{self, Notice};
 use super::zips::{Built, ZipBuilder};
 use super::{Artifact, builders, handoff};
@@ -59,29 +59,32 @@ pub async fn run(
     let building = tokio::task::spawn_blocking({
         let (project, dir, failed) = (project.clone(), dir.clone(), Arc::clone(&failed));
         move || {
-            // These are built for the start checks, and not stored.
-            let other_layers = start_check::other_layers(&project, &zips);
-            let zips = [zips, other_layers.clone()].concat();
             let starts = StartChecks::new(&project, &zips)?;
             let trial = check_reproducible.then(|| Trial::build(&project, &zips));
             let trial = trial.transpose()?;
             let builder = ZipBuilder::new(&project, &dir, Some(Checks::default()));
-            builder.build(&zips, |target, mut built| {
-                if let (Some(trial), Ok(zip)) = (&trial, &built) {
+            let companions = starts.iter().flat_map(|starts| &starts.companions);
+            let all: Vec<_> = zips.iter().chain(companions).cloned().collect();
+            builder.build(&all, |target, mut built| {
+                let is_stored = zips.iter().any(|zip| zip.name == target.name);
+                if is_stored && let (Some(trial), Ok(zip)) = (&trial, &built) {
                     built = trial.compare(&target.name, zip).and(built);
                 }
                 if let Some(starts) = &starts {
-                    built = starts.after_build(target, built);
-                }
-                if built.is_ok() && other_layers.iter().any(|one| one.name == target.name) {
-                    return;
+                    let Some(checked) = starts.after_build(target, built) else {
+                        return;
+                    };
+                    built = checked;
                 }
                 failed.fetch_or(built.is_err(), Ordering::Relaxed);
                 // The receiver is gone only if the run was cancelled.
                 let sent = sender.blocking_send((target.clone(), built));
                 sent.or_log("hand on a finished zip");
             });
-            starts.map_or(Ok(()), |starts| starts.save(&project))
+            match starts {
+                Some(starts) if !failed.load(Ordering::Relaxed) => starts.save(&project),
+                _ => Ok(()),
+            }
         }
     });
     let (dir, failed) = (&dir, &*failed);

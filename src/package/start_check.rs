@@ -1,17 +1,18 @@
 //! The start check: loads each function's handler from its zip, before the zip is stored.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::{Condvar, Mutex, OnceLock};
 use std::time::Duration;
 
+use clap::ValueEnum as _;
 use serde::{Deserialize, Serialize};
 
 use super::parallel::{self, lock};
 use super::runtimes::{Family, Runtime, Version};
 use super::zips::Built;
 use super::{Artifacts, handoff};
-use crate::config::{Code, Project, Target};
+use crate::config::{Check, Code, Project, Target};
 use crate::digest::Sha256;
 use crate::error::{Error, Result};
 use crate::invoke::{self, Function, Request, Run, Runner, Verdict};
@@ -39,6 +40,10 @@ struct Checked {
 
 /// The checks of one run of packaging.
 pub struct StartChecks {
+    /// What is built only for the checks, and is not stored.
+    pub companions: Vec<Target>,
+    /// The companions that no target needs. If one cannot be built here, the run goes on.
+    optional: BTreeSet<Name>,
     runner: Runner,
     request: Request,
     /// Each is set when its layer's build ends: to a copy of the zip, or to none if it failed.
@@ -53,48 +58,83 @@ fn is_checked(target: &Target) -> bool {
     target.start_check && matches!(target.code, Code::Source(_))
 }
 
-/// The layers that the checks need, and that are not among the targets.
-pub fn other_layers(project: &Project, targets: &[Target]) -> Vec<Target> {
-    let is_needed = |layer: &&Target| {
-        let mut checked = targets.iter().filter(|target| is_checked(target));
-        checked.any(|target| target.layers.contains(&layer.name))
-            && targets.iter().all(|target| target.name != layer.name)
-    };
-    project
+/// The functions that are not among the targets and use a layer that is, whose edit can break them.
+fn users_of_layers(project: &Project, targets: &[Target]) -> Vec<Target> {
+    let is_target = |name: &Name| targets.iter().any(|target| target.name == *name);
+    let others = project
         .targets
         .values()
-        .filter(is_needed)
-        .cloned()
+        .filter(|other| !is_target(&other.name));
+    let users = others.filter(|other| is_checked(other) && other.layers.iter().any(is_target));
+    // Their own zips have not changed, so the other checks have nothing new to say.
+    let start_check_alone = |user: &Target| Target {
+        skip_checks: Check::value_variants().to_vec(),
+        ..user.clone()
+    };
+    users.map(start_check_alone).collect()
+}
+
+/// The names of the layers of those functions that are checked.
+fn layers_of(functions: &[Target]) -> BTreeSet<Name> {
+    let checked = functions.iter().filter(|function| is_checked(function));
+    checked
+        .flat_map(|function| function.layers.clone())
         .collect()
 }
 
 impl StartChecks {
-    /// None if no target asks for a check. The targets must include their layers.
+    /// None if there is nothing to check.
     pub fn new(project: &Project, targets: &[Target]) -> Result<Option<Self>> {
-        let checked = Vec::from_iter(targets.iter().filter(|target| is_checked(target)));
-        if checked.is_empty() {
+        let mut companions = users_of_layers(project, targets);
+        if companions.is_empty() && !targets.iter().any(is_checked) {
             return Ok(None);
         }
+        let needed = layers_of(targets);
+        let layers = &needed | &layers_of(&companions);
+        let is_other = |name: &&Name| targets.iter().all(|target| target.name != **name);
+        let other_layers = layers.iter().filter(is_other);
+        companions.extend(other_layers.map(|name| project.targets[name].clone()));
+        let names = companions.iter().map(|companion| companion.name.clone());
+        let optional = names.filter(|name| !needed.contains(name)).collect();
         let seconds = crate::aws::positive_variable("LAMBDASEAL_START_SECONDS", DEFAULT_SECONDS)?;
         let runner = Runner::new(false)?;
         let isolation = &runner.isolation;
         ui::note(format!(
             "Start checks run with no credentials, in {isolation}."
         ));
-        let layers = checked.iter().flat_map(|target| &target.layers);
         Ok(Some(Self {
+            companions,
+            optional,
             dir: runner.folder_for_zips()?,
             runner,
             request: Request::new(project, Duration::from_secs(seconds.into())),
-            layers: layers.map(|name| (name.clone(), OnceLock::new())).collect(),
+            layers: layers
+                .into_iter()
+                .map(|name| (name, OnceLock::new()))
+                .collect(),
             free: (Mutex::new(parallel::cores()), Condvar::new()),
             checked: Mutex::default(),
         }))
     }
 
-    /// Takes each build's result, and gives it back unless the function cannot start. A function
-    /// waits here for its layers, whose builds always begin before its own.
-    pub fn after_build(&self, target: &Target, built: Result<Built>) -> Result<Built> {
+    /// Takes each build's result, and returns what the run goes on with: the zip of a target that
+    /// may start, or an error. A companion gives nothing else than an error.
+    pub fn after_build(&self, target: &Target, built: Result<Built>) -> Option<Result<Built>> {
+        let name = &target.name;
+        let could_be_built = built.is_ok();
+        let is_companion = self.companions.iter().any(|other| other.name == *name);
+        match self.check(target, built) {
+            Ok(_) if is_companion => None,
+            Err(error) if !could_be_built && self.optional.contains(name) => {
+                ui::note(error.within("a function is not proved to start with its new layer"));
+                None
+            }
+            result => Some(result),
+        }
+    }
+
+    /// A function waits here for its layers, whose builds always begin before its own.
+    fn check(&self, target: &Target, built: Result<Built>) -> Result<Built> {
         if let Some(layer) = self.layers.get(&target.name) {
             // The zip itself is moved or deleted once it is stored.
             let copy = self.dir.join(target.name.as_str());
@@ -103,12 +143,15 @@ impl StartChecks {
             return built;
         }
         let built = built?;
-        let layers = target.layers.iter().filter(|_| is_checked(target));
+        if !is_checked(target) {
+            return Ok(built);
+        }
+        let layers = target.layers.iter();
         let layers: Option<_> = layers
             .map(|name| self.layers[name].wait().clone())
             .collect();
         // A layer that failed stops the run under its own name.
-        if let Some(layers) = layers.filter(|_| is_checked(target)) {
+        if let Some(layers) = layers {
             let run = self.run(&function(target, built.file.to_path_buf(), layers));
             let (sha256, result) = (built.sha256, tell(&target.name, run)?);
             lock(&self.checked).insert(target.name.clone(), Checked { sha256, result });
@@ -166,8 +209,8 @@ fn tell(name: &Name, run: Result<Run>) -> Result<Verdict> {
             let error = Error::new(format!("`{name}` fails to start")).detail(reason);
             return Err(with_logs(error).help(format!(
                 "correct it, and try it with `lambdaseal invoke {name}`. If Terraform gives it a \
-                 variable that it needs, add that to `env`; for a layer from elsewhere, set \
-                 `start_check = false`"
+                 variable that it needs, such as `PYTHONPATH`, add that to `env`; if Terraform \
+                 gives it a layer, list that in `layers`, or set `start_check = false`"
             )));
         }
     }

@@ -1,20 +1,25 @@
 // Resolves `import` as Lambda's Node does: through NODE_PATH too, and with the AWS SDK present.
 
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { createRequire, isBuiltin } from "node:module";
 import path from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
 
+import { importedNames } from "./syntax.mjs";
+
 const MAJOR = Number.parseInt(process.versions.node);
 const TASK = process.env.LAMBDA_TASK_ROOT ?? "";
 const NODE_PATH = (process.env.NODE_PATH ?? "").split(":").filter(Boolean);
+/** The scopes of the runtime's other packages that get stand-ins in this run, such as `@smithy`. */
+export const STAND_INS = (process.env.LAMBDASEAL_STAND_INS ?? "").split(" ").filter(Boolean);
 
 /**
- * Whether a module is part of the SDK that this version's runtime has.
+ * Whether a module gets a stand-in, as the SDK that this version's runtime has always does.
  * @param {string} specifier
  * @returns {boolean}
  */
 export function isSdk(specifier) {
+  if (STAND_INS.includes(specifier.split("/")[0])) return true;
   return MAJOR < 18 ? /^aws-sdk($|\/)/.test(specifier) : specifier.startsWith("@aws-sdk/");
 }
 
@@ -55,14 +60,14 @@ function notFound(name, importer) {
  * @returns {string} A URL.
  */
 function standInModule(specifier, importer) {
-  const source = readFileSync(importer, "utf8");
-  // Nothing here says which names such a file passes on.
-  if (/export\s*\*\s*from\s*["']@?aws-sdk/.test(source)) throw notFound(specifier, importer);
-  const listed = source.match(/\{[^{}]*\}\s*(from|=\s*await\s+import\s*\()\s*["']@?aws-sdk/g) ?? [];
-  const members = source.match(/\.[A-Z]\w*(Client|Command)\b/g) ?? [];
-  const names = new Set([...listed, ...members, "default"].join().match(/[A-Za-z_$][\w$]*/g));
+  const names = importedNames(importer, specifier);
+  if (!names) throw notFound(specifier, importer);
+  names.delete("then");
   const module = `globalThis[Symbol.for("lambdaseal.standIn")](${JSON.stringify(specifier)})`;
-  const lines = [...names].map((name, i) => `const e${i} = sdk.${name}; export { e${i} as ${name} };`);
+  const quoted = [...names].map((name) => JSON.stringify(name));
+  const lines = quoted.map((name, i) => `const e${i} = sdk[${name}]; export { e${i} as ${name} };`);
+  // `import()` calls a module's `then`, and so gives the stand-in itself, which has every name.
+  lines.push("export const then = (resolve) => resolve(sdk);");
   return `data:text/javascript,${encodeURIComponent(`const sdk = ${module}; ${lines.join("")}`)}`;
 }
 

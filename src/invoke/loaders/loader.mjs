@@ -1,22 +1,24 @@
 // Loads a Node handler as Lambda's runtime does, and calls it for one event.
-// The argument is the folder that holds the layers.
+// The argument is the folder that holds the layers. When the handler is a script, its `node` imports
+// this file before the program, and this file only watches.
 
-import { existsSync, readFileSync, statSync } from "node:fs";
+import { existsSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import Module, { createRequire, isBuiltin } from "node:module";
 import { connect } from "node:net";
 import path from "node:path";
 import { PassThrough } from "node:stream";
 import { fileURLToPath, pathToFileURL } from "node:url";
 
-import { isMachines, isSdk, resolve } from "./hooks.mjs";
+import { STAND_INS, isMachines, isSdk, resolve } from "./hooks.mjs";
+import { stepAt } from "./syntax.mjs";
 
 /** @typedef {Error & { code?: string }} Failure */
 /** @typedef {Record<string, string>} Headers */
 
 const environment = process.env;
-const { LAMBDA_TASK_ROOT: TASK = "", _HANDLER: HANDLER = "" } = environment;
+const { LAMBDA_TASK_ROOT: TASK = "", _HANDLER: HANDLER = "", LAMBDASEAL_ERROR_FILE: ERROR_FILE } = environment;
 const [HOST, PORT] = (environment.AWS_LAMBDA_RUNTIME_API ?? "").split(":");
-const [LAYERS] = process.argv.splice(2);
+const [LAYERS] = ERROR_FILE ? ["/opt"] : process.argv.splice(2);
 /** From nodejs24.x on, every handler is loaded by `import`, and none takes a callback. */
 const IS_MODERN = Number.parseInt(process.versions.node) >= 24;
 const STREAMING = Symbol.for("aws.lambda.runtime.handler.streaming");
@@ -68,12 +70,12 @@ function fault(kind, message, cause) {
 /**
  * The places in a stack trace that are in the zip or its layers, innermost first.
  * @param {string} stack
- * @returns {{ file: string, line: number }[]}
+ * @returns {{ file: string, line: number, column: number }[]}
  */
 function shippedFrames(stack = "") {
-  const frames = [...stack.matchAll(/^ +at (?:.*\()?((?:file:\/\/)?\/.*):(\d+):\d+\)?$/gm)];
+  const frames = [...stack.matchAll(/^ +at (?:.*\(|async )?((?:file:\/\/)?\/.*):(\d+):(\d+)\)?$/gm)];
   return frames
-    .map(([, at, line]) => ({ file: at.startsWith("/") ? at : fileURLToPath(at), line: Number(line) }))
+    .map(([, at, line, column]) => ({ file: at.startsWith("/") ? at : fileURLToPath(at), line: +line, column: +column }))
     .filter(({ file }) => isShipped(file));
 }
 
@@ -97,6 +99,8 @@ function standIn(name) {
     construct: () => standIn(name),
     apply() {
       if (name.endsWith(".from")) return standIn(name.slice(0, -".from".length));
+      // Such a run only looks for what else is missing, so it goes on as far as it can.
+      if (STAND_INS.includes(name.split("/")[0]) && !name.startsWith("@aws-sdk/")) return standIn(name);
       sdkCalls.push(name);
       throw new Error(`${name} needs the AWS SDK, which Lambda has and the zip does not`);
     },
@@ -258,13 +262,15 @@ function diagnose(thrown) {
 
   /** @type {(file: string) => string} */
   const source = (file) => (existsSync(file) && statSync(file).isFile() ? readFileSync(file, "utf8") : "");
-  const lines = frames.map(({ file, line }) => source(file).split("\n")[line - 1]?.slice(0, 1000) ?? "");
+  const steps = cause === "other" ? [] : frames.slice(addons ? 1 : 0).map(stepAt);
+  // An `import()` leaves no frame. Only such an import can fail after code has asked for a variable.
+  if (frames.length === 0 && unsetVariables.length > 0) steps.push("branch");
   return {
     cause,
     modules: missing ? [missing] : [],
     standard: isBuiltin(lacksExport ?? ""),
     messages: [String(error.message), addons || ""],
-    lines: lines.slice(addons ? 1 : 0),
+    steps,
     mentions_handler: source(fileWithoutHandler).split(/[^\w$]/).includes(path.extname(HANDLER).slice(1)),
     unset: unsetVariables,
     sdk_calls: sdkCalls,
@@ -314,27 +320,35 @@ async function call(handler, event, context) {
   return JSON.stringify(response) ?? "null";
 }
 
-/** @type {(error: unknown) => Promise<unknown>} */
-let report = (error) =>
-  request("POST", "init/error", JSON.stringify({ ...describe(error), diagnosis: diagnose(error) }));
-process.on("uncaughtException", (error) => report(error));
+/** @type {(error: unknown) => string} */
+const loadFailure = (error) => JSON.stringify({ ...describe(error), diagnosis: diagnose(error) });
+
+/** @returns {Promise<void>} */
+async function serve() {
+  /** @type {(error: unknown) => Promise<unknown>} */
+  let report = (error) => request("POST", "init/error", loadFailure(error));
+  process.on("uncaughtException", (error) => report(error));
+  try {
+    const handler = await load();
+    process.env = environment;
+    Error.stackTraceLimit = 10;
+    // Lets a promise that was rejected during the load surface as the load's error.
+    await new Promise(setImmediate);
+    const { headers, body } = await request("GET", "invocation/next");
+    const invocation = `invocation/${headers["lambda-runtime-aws-request-id"]}`;
+    const diagnosis = { sdk_calls: sdkCalls };
+    report = (error) => request("POST", `${invocation}/error`, JSON.stringify({ ...describe(error), diagnosis }));
+    environment._X_AMZN_TRACE_ID = headers["lambda-runtime-trace-id"];
+    await request("POST", `${invocation}/response`, await call(handler, JSON.parse(body), context(headers)));
+  } catch (error) {
+    await report(error);
+  }
+}
+
 // The whole chain of `require` calls is needed to tell whether one of them is conditional.
 Error.stackTraceLimit = 200;
 setUpModules();
 setUpStreaming();
-try {
-  process.env = watchedEnvironment();
-  const handler = await load();
-  process.env = environment;
-  Error.stackTraceLimit = 10;
-  // Lets a promise that was rejected during the load surface as the load's error.
-  await new Promise(setImmediate);
-  const { headers, body } = await request("GET", "invocation/next");
-  const invocation = `invocation/${headers["lambda-runtime-aws-request-id"]}`;
-  const diagnosis = { sdk_calls: sdkCalls };
-  report = (error) => request("POST", `${invocation}/error`, JSON.stringify({ ...describe(error), diagnosis }));
-  environment._X_AMZN_TRACE_ID = headers["lambda-runtime-trace-id"];
-  await request("POST", `${invocation}/response`, await call(handler, JSON.parse(body), context(headers)));
-} catch (error) {
-  await report(error);
-}
+process.env = watchedEnvironment();
+if (ERROR_FILE) process.on("uncaughtExceptionMonitor", (error) => writeFileSync(ERROR_FILE, loadFailure(error)));
+else await serve();

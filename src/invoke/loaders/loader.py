@@ -1,19 +1,22 @@
 """Loads a Python handler as Lambda's runtime does, and calls it for one event.
 
 It imports little, because a module that is already loaded would hide the function's own file of
-the same name. The argument is the folder that holds the layers.
+the same name. The argument is the folder that holds the layers. When the handler is a script, its
+`python` is this file, and the further arguments are those that the script gave.
 """
 
 from __future__ import annotations
 
 import _socket
+import ast
 import decimal
-import importlib
+import importlib.util
 import json
 import linecache
 import logging
 import os
 import re
+import runpy
 import site
 import sys
 import time
@@ -25,8 +28,13 @@ TASK = os.environ["LAMBDA_TASK_ROOT"]
 LAYERS = sys.argv.pop(1)
 HOST, PORT = os.environ["AWS_LAMBDA_RUNTIME_API"].split(":")
 STANDARD_LIBRARY = os.path.dirname(os.__file__)
+# The runtime's packages that get stand-ins in this run, besides the SDK.
+STAND_INS = os.environ.get("LAMBDASEAL_STAND_INS", "").split()
+SDK = ("boto3", "botocore")
+BRANCHES = {"ExceptHandler", "For", "If", "IfExp", "Match", "While"}
 
-unset_variables: list[str] = []
+# Each variable that shipped code asked for and did not get, with the file that asked.
+unset_variables: list[tuple[str, str]] = []
 sdk_calls: list[str] = []
 
 
@@ -44,7 +52,8 @@ def request(method: str, path: str, body: bytes = b"") -> tuple[dict[str, str], 
 
 
 def is_shipped(path: str | None) -> bool:
-    return f"{path}/".startswith((f"{TASK}/", f"{LAYERS}/"))
+    # The interpreter can be under /opt too.
+    return f"{path}/".startswith((f"{TASK}/", f"{LAYERS}/")) and not is_standard(f"{path}")
 
 
 class Fault(Exception):
@@ -57,12 +66,15 @@ class Fault(Exception):
 
 
 class StandIn(type):
-    """Any class or function of boto3. Clients can be made from it, and no request can."""
+    """Any class or function of a package that Lambda has. Only a request to AWS raises an error."""
 
-    MAKES_NO_REQUEST = ("client", "resource", "get_session", "get_paginator", "get_waiter")
+    MAKES_NO_REQUEST = re.compile(
+        r"[A-Z]\w*|(create_)?client|resource|get_(session|paginator|waiter)|set_stream_logger"
+        r"|setup_default_session|(un)?register(_initializer|_first|_last)?"
+    )
 
     def __getattr__(cls, name: str) -> StandIn:
-        if name.startswith("_") or "_path" not in vars(cls):
+        if name.startswith("__") or "_path" not in vars(cls):
             raise AttributeError(name)
         setattr(cls, name, stand_in(f"{cls._path}.{name}"))
         return getattr(cls, name)
@@ -70,7 +82,8 @@ class StandIn(type):
     def __call__(cls, *args: object, **kwargs: object) -> object:
         if "_path" not in vars(cls):
             return super().__call__(*args, **kwargs)
-        if cls.__name__[0].isupper() or cls.__name__ in StandIn.MAKES_NO_REQUEST:
+        is_sdk = f"{cls._path}".startswith(SDK)
+        if not is_sdk or StandIn.MAKES_NO_REQUEST.fullmatch(cls.__name__):
             return stand_in(f"{cls._path}()")
         sdk_calls.append(f"{cls._path}")
         raise RuntimeError(f"{cls._path} needs the AWS SDK, which Lambda has and the zip does not")
@@ -82,11 +95,11 @@ def stand_in(path: str) -> StandIn:
 
 
 class SdkImporter:
-    """Imports boto3 and botocore as stand-ins, so that the imports after them are checked too."""
+    """Imports the runtime's packages as stand-ins, so that later imports are checked too."""
 
     def find_spec(self, name: str, *_: object) -> ModuleSpec | None:
         package = sys.modules.get(name.partition(".")[0])
-        if name in ("boto3", "botocore") or getattr(package, "__loader__", None) is self:
+        if name in (*SDK, *STAND_INS) or getattr(package, "__loader__", None) is self:
             return ModuleSpec(name, self, is_package=True)  # ty: ignore[invalid-argument-type]
         return None
 
@@ -109,8 +122,9 @@ class WatchedEnvironment(os._Environ):
                 frame.f_code.co_filename for frame, _ in traceback.walk_stack(sys._getframe(1))
             )
             outside = (file for file in files if not is_standard(file))
-            if is_shipped(next(outside, None)):
-                unset_variables.append(key)
+            reader = next(outside, "")
+            if is_shipped(reader):
+                unset_variables.append((key, reader))
             raise
 
 
@@ -170,6 +184,44 @@ def describe(error: BaseException) -> dict[str, object]:
     return {"errorMessage": str(error), "errorType": kind, "stackTrace": stack}
 
 
+def installed_files() -> set[str]:
+    """The files of the function's dependencies, as their installer listed them."""
+    files = set()
+    for folder in (path for path in sys.path if is_shipped(path) and os.path.isdir(path)):
+        for name in os.listdir(folder):
+            if name.endswith(".dist-info"):
+                record = linecache.getlines(f"{folder}/{name}/RECORD")
+                files.update(f"{folder}/{line.rsplit(',', 2)[0]}" for line in record)
+    return files
+
+
+def step_at(frame: traceback.FrameSummary, is_own: bool) -> str:
+    """What the code does in a frame. `Step` in verdict/diagnosis.rs has the kinds."""
+    line = frame.lineno or 0
+    try:
+        tree = ast.parse("".join(linecache.getlines(frame.filename)))
+    except (SyntaxError, ValueError):
+        return "branch"
+    around = [
+        node
+        for node in ast.walk(tree)
+        if getattr(node, "lineno", line + 1) <= line <= getattr(node, "end_lineno", 0)
+    ]
+    kinds = {type(node).__name__ for node in around}
+    functions = [node for node in around if isinstance(node, ast.FunctionDef)]
+    inside = ast.walk(functions[-1]) if functions else ()
+    may_have_returned = any(isinstance(node, ast.Return) and node.lineno < line for node in inside)
+    # In a library, `given or default()` fills in an argument that the function did not pass.
+    if not around or kinds & BRANCHES or may_have_returned or (is_own and "BoolOp" in kinds):
+        return "branch"
+    for call in (node for node in around if isinstance(node, ast.Call)):
+        name = getattr(call.func, "attr", None) or getattr(call.func, "id", None)
+        is_written = call.args and isinstance(call.args[0], ast.Constant)
+        if name in ("import_module", "__import__") and not is_written:
+            return "computed"
+    return "import" if kinds & {"Import", "ImportFrom"} and not functions else "call"
+
+
 def diagnose(error: BaseException, paths_before: list[str]) -> dict[str, object]:
     """The facts from which lambdaseal decides whether Lambda would fail too."""
     fault = error if isinstance(error, Fault) else None
@@ -197,15 +249,18 @@ def diagnose(error: BaseException, paths_before: list[str]) -> dict[str, object]
     standard = getattr(sys, "stdlib_module_names", ("distutils", "ensurepip", "lib2to3"))
     last_file = traceback.extract_tb(error.__traceback__)[-1].filename
     added = [str(path) for path in sys.path if path not in paths_before]
+    installed = installed_files()
+    frames = [] if cause == "other" else shipped_frames(error)
     return {
         "cause": cause,
         "modules": absent,
         "standard": any(name in standard for name in absent)
         or (bool(absent) and last_file.startswith(STANDARD_LIBRARY)),
         "messages": [str(one) for one in chain],
-        "lines": [linecache.getline(at.filename, at.lineno or 0) for at in shipped_frames(error)],
+        "steps": [step_at(frame, frame.filename not in installed) for frame in frames],
         "mentions_handler": bool(fault and fault.is_mentioned),
-        "unset": unset_variables,
+        "unset": [name for name, reader in unset_variables if reader not in installed],
+        "unset_in_dependencies": [name for name, reader in unset_variables if reader in installed],
         "sdk_calls": sdk_calls,
         "searched": [path for path in added if not is_shipped(path)],
     }
@@ -244,15 +299,45 @@ def encode(response: object) -> bytes:
         raise Fault("MarshalError", f"Unable to marshal response: {error}") from None
 
 
+def run_program(arguments: list[str]) -> None:
+    """Does what `python` does with these arguments, and notes the variables that it lacks."""
+    while arguments[:1] in (["-u"], ["-B"]):
+        arguments = arguments[1:]
+    os.environ.__class__ = WatchedEnvironment
+    if arguments[:1] == ["-m"]:
+        sys.argv, name = arguments[1:], arguments[1]
+        if not importlib.util.find_spec(name):
+            raise ModuleNotFoundError(f"No module named '{name}'", name=name)
+        runpy.run_module(name, run_name="__main__", alter_sys=True)
+    elif arguments and not arguments[0].startswith("-"):
+        sys.argv, file = arguments, os.path.abspath(arguments[0])
+        if not os.path.exists(file):
+            raise ModuleNotFoundError(f"No file named '{file}'", name=file)
+        sys.path.insert(0, os.path.dirname(file))
+        runpy.run_path(file, run_name="__main__")
+    else:
+        os.execv(sys.executable, [sys.executable, "-SB", *arguments])
+
+
+def load_failure(error: BaseException, paths_before: list[str]) -> bytes:
+    return json.dumps({**describe(error), "diagnosis": diagnose(error, paths_before)}).encode()
+
+
 def main() -> None:
     set_up()
     paths_before = list(sys.path)
+    error_file = os.environ.get("LAMBDASEAL_ERROR_FILE")
     try:
+        if error_file:
+            return run_program(sys.argv[1:])
         handler = load(os.environ["_HANDLER"])
     except Exception as error:
-        report = {**describe(error), "diagnosis": diagnose(error, paths_before)}
-        request("POST", "init/error", json.dumps(report).encode())
-        return
+        if not error_file:
+            request("POST", "init/error", load_failure(error, paths_before))
+            return
+        with open(error_file, "wb") as file:
+            file.write(load_failure(error, paths_before))
+        sys.exit(1)
     headers, event = request("GET", "invocation/next")
     os.environ["_X_AMZN_TRACE_ID"] = headers["lambda-runtime-trace-id"]
     invocation = f"invocation/{headers['lambda-runtime-aws-request-id']}"

@@ -8,6 +8,9 @@ module Lambdaseal
   LAYERS = ARGV.shift #: String
   API = "http://#{ENV.fetch("AWS_LAMBDA_RUNTIME_API")}/2018-06-01/runtime".freeze #: String
   UNSET = [] #: Array[String]
+  # The runtime's gems that get a stand-in in this run.
+  STAND_INS = ENV.fetch("LAMBDASEAL_STAND_INS", "").split.freeze #: Array[String]
+  BRANCHES = %i[AND CASE CASE2 CASE3 IF OR RESBODY UNLESS UNTIL WHILE].freeze #: Array[Symbol]
   # Gems that come with Ruby, besides its default gems and those that it lists as bundled.
   BUNDLED = %w[debug matrix minitest net-ftp net-imap net-pop net-smtp power_assert prime racc rake
                rbs rexml rss test-unit typeprof].freeze #: Array[String]
@@ -30,11 +33,42 @@ module Lambdaseal
     end
   end
 
+  # Any class or object of a gem that Lambda has. Every constant and every call gives another.
+  class StandIn < StandardError
+    #: (Symbol) -> Class
+    def self.const_missing(name) = const_set(name, Class.new(StandIn))
+
+    #: (*untyped) -> void
+    def initialize(*) = super()
+
+    #: (Symbol, *untyped) -> StandIn
+    def self.method_missing(name, *) = name.start_with?("to_") ? super : StandIn.new
+
+    #: (Symbol, *untyped) -> StandIn
+    def method_missing(name, *) = name.start_with?("to_") ? super : StandIn.new
+  end
+
+  # Lets a `require` of the runtime's gems succeed, so that those after it are checked too.
+  module RequireStandIns
+    private
+
+    #: (String) -> bool
+    def require(name)
+      return super unless name.to_s.start_with?(*STAND_INS)
+
+      Object.const_set(:Aws, Class.new(StandIn)) unless Object.const_defined?(:Aws)
+      true
+    end
+  end
+
   class HandlerNotFound < StandardError; end
 
   class << self
     #: (String?) -> bool
-    def shipped?(path) = "#{path}/".start_with?("#{TASK}/", "#{LAYERS}/")
+    def shipped?(path)
+      # The interpreter can be under /opt too.
+      "#{path}/".start_with?("#{TASK}/", "#{LAYERS}/") && !path.start_with?(RbConfig::CONFIG["rubylibprefix"])
+    end
 
     # Hides the gems and libraries that were installed on this machine.
     #: () -> void
@@ -52,6 +86,7 @@ module Lambdaseal
       %w[json logger net/http].each { |library| require library }
       $LOAD_PATH.unshift(TASK)
       ENV.singleton_class.prepend(WatchedEnvironment)
+      Object.prepend(RequireStandIns) if STAND_INS.any?
     end
 
     #: (String) -> Method
@@ -93,6 +128,27 @@ module Lambdaseal
       File.file?(path) && File.read(path).scrub.split(/\W/).include?(name)
     end
 
+    #: (untyped) -> Array[RubyVM::AbstractSyntaxTree::Node]
+    def walk(node) = node.is_a?(RubyVM::AbstractSyntaxTree::Node) ? [node, *node.children.flat_map { walk(_1) }] : []
+
+    # What the code does in a frame. `Step` in verdict/diagnosis.rs has the kinds.
+    #: (Thread::Backtrace::Location) -> String
+    def step_at(frame)
+      nodes = walk(RubyVM::AbstractSyntaxTree.parse_file(frame.path))
+      around = nodes.select { |node| frame.lineno.between?(node.first_lineno, node.last_lineno) }
+      method = around.reverse.find { |node| %i[DEFN DEFS].include?(node.type) }
+      may_have_returned = walk(method).any? { |node| node.type == :RETURN && node.first_lineno < frame.lineno }
+      return "branch" if may_have_returned || around.any? { |node| BRANCHES.include?(node.type) }
+
+      import = around.find { |node| node.type == :FCALL && node.children[0].start_with?("require") }
+      return "call" unless import
+      return "computed" unless import.children[1]&.children&.first&.type == :STR
+
+      method ? "call" : "import"
+    rescue SyntaxError
+      "branch"
+    end
+
     # The facts from which lambdaseal decides whether Lambda would fail too.
     #: (Exception, Array[String]) -> Hash[Symbol, untyped]
     def diagnose(error, paths_before)
@@ -103,7 +159,7 @@ module Lambdaseal
         cause: cause(error),
         modules: missing,
         messages: [error.message.scrub],
-        lines: frames.map { |at| File.readlines(at.path)[at.lineno - 1].to_s.scrub },
+        steps: cause(error) == "other" ? [] : frames.map { |frame| step_at(frame) },
         mentions_handler: mentions_handler?,
         unset: UNSET,
         searched: added.reject { |path| shipped?(path) || path.start_with?(*Gem.path) }

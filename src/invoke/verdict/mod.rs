@@ -2,15 +2,19 @@
 //!
 //! A false failure blocks a good deploy, so every doubt gives "not proved".
 
+mod diagnosis;
+
 use std::sync::LazyLock;
 use std::time::Duration;
 
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
-use super::Runtime;
+pub use diagnosis::RuntimeError;
+
 use super::job::{Ending, JobReport};
-use crate::log::OrLog as _;
+use super::{Runtime, provided};
+use diagnosis::{Cause, Diagnosis, Step};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "verdict", rename_all = "snake_case")]
@@ -46,63 +50,13 @@ pub struct Conditions {
     pub is_isolated: bool,
     /// Whether this machine runs Linux on the function's architecture.
     pub is_native: bool,
+    /// Whether the config names layers for the function.
+    pub has_layers: bool,
+    /// Whether the handler is a script that starts a web server.
+    pub is_web_server: bool,
+    /// Whether stand-ins took the place of modules that the runtime has, besides the AWS SDK.
+    pub has_stand_ins: bool,
     pub limit: Duration,
-}
-
-/// An error as a runtime reports it.
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct RuntimeError {
-    error_type: String,
-    error_message: String,
-    /// Only our own loaders add this.
-    diagnosis: Diagnosis,
-}
-
-impl RuntimeError {
-    /// Empty if it is not in the usual form, since a `bootstrap` may send anything.
-    pub fn parse(json: &str) -> Self {
-        let error = serde_json::from_str(json).or_log("read the runtime's error");
-        error.unwrap_or_default()
-    }
-
-    /// Whether the code made a request through the stand-in for the AWS SDK.
-    pub fn lacked_sdk(&self) -> bool {
-        !self.diagnosis.sdk_calls.is_empty()
-    }
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Diagnosis {
-    cause: Cause,
-    /// The modules that were not found.
-    modules: Vec<String>,
-    /// Whether one of them is part of the language's standard library.
-    standard: bool,
-    /// Of the error, and of those that led to it.
-    messages: Vec<String>,
-    /// The lines of shipped code that were running.
-    lines: Vec<String>,
-    /// Whether the handler's file has the handler's name anywhere in it.
-    mentions_handler: bool,
-    /// The variables that the code asked for and did not get.
-    unset: Vec<String>,
-    /// Calls to the stand-in for the AWS SDK.
-    sdk_calls: Vec<String>,
-    /// Places outside the zip and its layers where the code looked for modules.
-    searched: Vec<String>,
-}
-
-#[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-enum Cause {
-    Module,
-    Handler,
-    Syntax,
-    Native,
-    #[default]
-    Other,
 }
 
 /// Libraries that Lambda's systems may have, so that their absence here proves nothing.
@@ -129,18 +83,18 @@ static LOCAL_FAULT: LazyLock<Regex> = LazyLock::new(|| {
         "version `(GLIBC|CXXABI|OPENSSL)|failed to map segment|cannot allocate memory|extensions are not built",
     )
 });
-/// A line that is indented, or has a word or an operator that can skip a part of it.
-static CONDITIONAL: LazyLock<Regex> = LazyLock::new(|| {
-    regex(r"^\s|\?|&&|\|\||\b(if|else|unless|and|or)\b|environ|getenv|\.env\b|\bENV\b")
+/// What bash says of a program that it cannot find or run.
+static NO_PROGRAM: LazyLock<Regex> = LazyLock::new(|| {
+    regex(r"line \d+: (?:exec: )?(\S+): (?:command )?(?:not found|No such file|Permission denied)")
 });
-/// A line that imports a module whose name is worked out, and not written.
-static COMPUTED: LazyLock<Regex> = LazyLock::new(|| {
-    regex(
-        r#"import_module|__import__|[$#]\{|\+|\b(require\w*|import)\s*\(\s*([^"'\s]|$)|\brequire\w*\s+[^"'\s(]"#,
-    )
-});
+/// The programs that come with Lambda's interpreters, and that a script does not find here.
+const RUNTIME_PROGRAMS: [&str; 7] = ["bundle", "corepack", "gem", "npm", "npx", "pip", "pip3"];
 
 pub fn decide(report: &JobReport, logs: &[String], conditions: &Conditions) -> Verdict {
+    if let Some(library) = report.borrowed_libraries.first() {
+        let reason = format!("it loads {library} from this machine, and Lambda may lack it");
+        return Verdict::not_proved(reason);
+    }
     if let Some(start) = report.start {
         let milliseconds = start.time.as_millis() as u32;
         return Verdict::Starts { milliseconds };
@@ -162,12 +116,35 @@ pub fn decide(report: &JobReport, logs: &[String], conditions: &Conditions) -> V
     }
 }
 
+/// The package of Lambda's runtime for want of which the function did not load here, if any.
+pub fn lacked_package(report: &JobReport, runtime: Runtime) -> Option<&'static str> {
+    let Ending::Error(json) = &report.ending else {
+        return None;
+    };
+    let mut modules = RuntimeError::parse(json).diagnosis.modules.into_iter();
+    modules.find_map(|module| provided::by_runtime(runtime, &module))
+}
+
+/// The last words of a script that ended for want of a program, if Lambda would lack it too.
+fn missing_program(logs: &str) -> Option<&str> {
+    let line = logs.lines().last()?;
+    let program = NO_PROGRAM.captures(line)?.get(1)?.as_str();
+    // A layer that Terraform attaches can bring what is under /opt.
+    let is_lambdas = program.starts_with('/') && !program.starts_with("/var/task/");
+    (!is_lambdas && !RUNTIME_PROGRAMS.contains(&program)).then_some(line)
+}
+
 /// The system's loader ends a `bootstrap` that lacks a library before any of its code has run.
 fn after_exit(status: &str, logs: &str, conditions: &Conditions) -> Verdict {
     let is_refused = logs.lines().count() == 1
         && logs.contains("/bootstrap: error while loading shared libraries");
     if is_refused && conditions.is_native && native_doubt(logs).is_none() {
         return Verdict::fails(logs);
+    }
+    if conditions.is_web_server
+        && let Some(line) = missing_program(logs)
+    {
+        return Verdict::fails(line);
     }
     Verdict::not_proved(format!("it ended while it loaded ({status})"))
 }
@@ -178,32 +155,42 @@ fn after_error(error: &RuntimeError, logs: &str, conditions: &Conditions) -> Ver
     let messages = diagnosis.messages.join("\n");
     let messages = format!("{kind}: {}\n{messages}", error.error_message);
     let wanted = wanted(diagnosis, &messages);
-    let is_conditional = match diagnosis.cause {
-        Cause::Other => {
-            let raised = || format!("it raised {kind} while it loaded");
-            return Verdict::not_proved(wanted.unwrap_or_else(raised));
-        }
-        Cause::Handler => diagnosis.mentions_handler,
-        _ => diagnosis
-            .lines
-            .iter()
-            .any(|line| CONDITIONAL.is_match(line)),
-    };
-    let is_particular = is_conditional || diagnosis.cause == Cause::Native;
-    let is_elsewhere = is_particular && !conditions.is_native && diagnosis.cause != Cause::Handler;
-    // The module's name, or the folder that holds it, can come from a variable too.
-    let is_computed = diagnosis.cause == Cause::Module
-        && (!diagnosis.searched.is_empty()
-            || diagnosis.lines.iter().any(|line| COMPUTED.is_match(line)));
+    if diagnosis.cause == Cause::Other {
+        let raised = || format!("it raised {kind} while it loaded");
+        return Verdict::not_proved(wanted.unwrap_or_else(raised));
+    }
     let doubt = module_doubt(diagnosis, conditions)
         .or_else(|| native_doubt(&format!("{messages}\n{logs}")))
-        // With what it wanted, the code may have taken another path.
-        .or(wanted.filter(|_| is_conditional || is_computed))
-        .or(is_elsewhere.then(|| "what it loads may depend on the platform".to_owned()));
+        .or_else(|| path_doubt(diagnosis, wanted, conditions));
     match doubt {
         Some(reason) => Verdict::not_proved(reason),
         None => Verdict::fails(format!("{kind}: {}", error.error_message.trim())),
     }
+}
+
+/// Why the code may take another path on Lambda, and never reach what failed here.
+fn path_doubt(
+    diagnosis: &Diagnosis,
+    wanted: Option<String>,
+    conditions: &Conditions,
+) -> Option<String> {
+    let made_a_choice = diagnosis.made_a_choice();
+    // The function can pass what it lacked to a library, as in `create_engine(getenv("URL"))`.
+    let own_code_lacked = !diagnosis.unset.is_empty() || !diagnosis.sdk_calls.is_empty();
+    let may_have_passed_it_on = own_code_lacked && diagnosis.steps.contains(&Step::Call);
+    if wanted.is_some() && (made_a_choice || may_have_passed_it_on) {
+        return wanted;
+    }
+    if made_a_choice && conditions.has_stand_ins {
+        return Some("what it loads may depend on a module of Lambda's runtime".to_owned());
+    }
+    let is_by_platform = match diagnosis.cause {
+        Cause::Native => true,
+        Cause::Handler => false,
+        _ => made_a_choice,
+    };
+    let doubt = "what it loads may depend on the platform";
+    (is_by_platform && !conditions.is_native).then(|| doubt.to_owned())
 }
 
 /// What the code asked for while it loaded, which Lambda may give it and this run did not.
@@ -211,22 +198,30 @@ fn wanted(diagnosis: &Diagnosis, messages: &str) -> Option<String> {
     if let Some(call) = diagnosis.sdk_calls.last() {
         return Some(format!("it calls {call} while it loads"));
     }
-    let mut unset = diagnosis.unset.iter().rev();
-    let named = unset.find(|name| messages.contains(*name));
+    let unset = diagnosis.unset_in_dependencies.iter();
+    let mut unset = unset.chain(&diagnosis.unset).rev();
+    let named = unset.clone().find(|name| messages.contains(*name));
     if named.is_none() && NETWORK.is_match(messages) {
         return Some("it wants the network or credentials while it loads".to_owned());
     }
     Some(match named {
         Some(name) => format!("it wants the variable {name}"),
-        None => format!("it may want the variable {}", diagnosis.unset.last()?),
+        None => format!("it may want the variable {}", unset.next()?),
     })
 }
 
 /// Why Lambda may have a module that was not found here.
 fn module_doubt(diagnosis: &Diagnosis, conditions: &Conditions) -> Option<String> {
-    let mut modules = diagnosis.modules.iter();
-    if let Some(name) = modules.find(|name| is_provided(conditions.runtime, name)) {
-        return Some(format!("it needs {name}, which Lambda's runtime provides"));
+    for name in &diagnosis.modules {
+        if provided::by_runtime(conditions.runtime, name).is_some() {
+            return Some(format!("it needs {name}, which Lambda's runtime provides"));
+        }
+        let names_a_layer = name.starts_with("/opt/") && !conditions.has_layers;
+        if names_a_layer || provided::is_in_a_published_layer(name) {
+            return Some(format!(
+                "it needs {name}, which only a layer from Terraform can provide"
+            ));
+        }
     }
     if diagnosis.standard {
         return Some("this machine's interpreter lacks a part of the standard library".to_owned());
@@ -257,27 +252,6 @@ fn native_doubt(text: &str) -> Option<String> {
     }
     let is_local = LOCAL_FAULT.is_match(text);
     is_local.then(|| "this machine cannot load one of its libraries".to_owned())
-}
-
-/// Whether Lambda's runtime has a module: the AWS SDK, its own client, and what they depend on.
-fn is_provided(runtime: Runtime, module: &str) -> bool {
-    let package = module.split(['.', '/']).next().unwrap_or_default();
-    let is_one_of = |names: &str| names.split_whitespace().any(|name| name == package);
-    match runtime {
-        Runtime::Python(major, minor) => {
-            is_one_of(
-                "awslambdaric boto3 botocore dateutil jmespath pip python-dateutil runtime_client \
-                 s3transfer simplejson six snapshot_restore_py urllib3",
-            ) || ((major, minor) < (3, 12) && is_one_of("pkg_resources setuptools"))
-        }
-        Runtime::Node(..18) => is_one_of("aws-sdk"),
-        Runtime::Node(_) => is_one_of("@aws @aws-crypto @aws-sdk @smithy"),
-        Runtime::Ruby(..) => {
-            package.starts_with("aws-sdk")
-                || is_one_of("aws-eventstream aws-partitions aws-sigv4 aws_lambda_ric jmespath")
-        }
-        _ => false,
-    }
 }
 
 #[cfg(test)]

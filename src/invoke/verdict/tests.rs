@@ -6,6 +6,9 @@ const LIKE_LAMBDA: Conditions = Conditions {
     runtime: Runtime::Python(3, 13),
     is_isolated: true,
     is_native: true,
+    has_layers: false,
+    is_web_server: false,
+    has_stand_ins: false,
     limit: Duration::from_secs(20),
 };
 
@@ -14,6 +17,7 @@ fn ending(ending: Ending, logs: &[&str], conditions: &Conditions) -> Verdict {
         start: None,
         call: None,
         ending,
+        borrowed_libraries: Vec::new(),
     };
     let logs: Vec<String> = logs.iter().map(|line| (*line).to_owned()).collect();
     decide(&report, &logs, conditions)
@@ -43,26 +47,18 @@ fn only_the_four_certain_causes_fail() {
 #[test]
 fn an_unset_variable_excuses_only_an_import_that_could_depend_on_it() {
     let excused = "it may want the variable STAGE";
-    for (line, expected) in [
-        ("import dotenv", "fails"),
-        ("const { a } = require('dotenv');", "fails"),
-        ("require 'information'", "fails"),
-        ("    import dotenv", excused),
-        ("if (!stage) require('dotenv')", excused),
-        ("stage || require('dotenv')", excused),
-        ("require 'dotenv' unless stage", excused),
-        ("require(`./${process.env.STAGE}`)", excused),
-        ("const config = require(`./${stage}.json`);", excused),
-        ("require('./config/' + stage)", excused),
-        ("require(file)", excused),
-        ("require_relative stage", excused),
-        ("settings = importlib.import_module(name)", excused),
+    for (step, asker, expected) in [
+        ("import", "unset", "fails"),
+        ("call", "unset", excused),
+        ("branch", "unset", excused),
+        ("computed", "unset", excused),
+        ("call", "unset_in_dependencies", "fails"),
+        ("branch", "unset_in_dependencies", excused),
+        ("branch", "nobody", "fails"),
     ] {
-        let diagnosis = json!({"cause": "module", "lines": [line], "unset": ["STAGE"]});
-        assert_eq!(judge(diagnosis, &LIKE_LAMBDA), expected, "{line}");
+        let diagnosis = json!({"cause": "module", "steps": ["import", step], asker: ["STAGE"]});
+        assert_eq!(judge(diagnosis, &LIKE_LAMBDA), expected, "{step} {asker}");
     }
-    let nothing_unset = json!({"cause": "module", "lines": ["    import dotenv"]});
-    assert_eq!(judge(nothing_unset, &LIKE_LAMBDA), "fails");
     for (mentioned, expected) in [(true, excused), (false, "fails")] {
         let facts = json!({"cause": "handler", "mentions_handler": mentioned, "unset": ["STAGE"]});
         assert_eq!(judge(facts, &LIKE_LAMBDA), expected);
@@ -76,6 +72,17 @@ fn what_a_runtime_provides_is_never_missing() {
         (Runtime::Python(3, 13), "requests", false),
         (Runtime::Python(3, 11), "pkg_resources", true),
         (Runtime::Python(3, 12), "pkg_resources", false),
+        (
+            Runtime::Python(3, 13),
+            "aws_durable_execution_sdk_python",
+            true,
+        ),
+        (
+            Runtime::Python(3, 12),
+            "aws_durable_execution_sdk_python",
+            false,
+        ),
+        (Runtime::Node(24), "@aws/durable-execution-sdk-js", true),
         (Runtime::Node(16), "aws-sdk/clients/s3", true),
         (Runtime::Node(20), "aws-sdk", false),
         (Runtime::Node(20), "@smithy/signature-v4", true),
@@ -146,4 +153,20 @@ fn a_bootstrap_fails_only_if_the_system_refuses_to_load_it() {
     assert_eq!(exit(refusal), Verdict::fails(refusal));
     let ended = Verdict::not_proved("it ended while it loaded (exit status: 127)");
     assert_eq!(exit("TABLE is not set"), ended);
+}
+
+#[test]
+fn what_only_a_layer_from_terraform_can_provide_is_no_failure() {
+    for (module, has_layers, fails) in [
+        ("aws_lambda_powertools.utilities", true, false),
+        ("/opt/nodejs/shared", false, false),
+        ("/opt/nodejs/shared", true, true),
+    ] {
+        let conditions = Conditions {
+            has_layers,
+            ..LIKE_LAMBDA
+        };
+        let verdict = judge(json!({"cause": "module", "modules": [module]}), &conditions);
+        assert_eq!(verdict == "fails", fails, "{module}: {verdict}");
+    }
 }

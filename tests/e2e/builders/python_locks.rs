@@ -6,7 +6,9 @@ const BACKEND: &str =
     "[build-system]\nrequires = ['setuptools==80.9.0']\nbuild-backend = 'setuptools.build_meta'\n";
 
 fn config(runtime: &str, handler: &str) -> String {
-    format!("[functions.api]\nsource = 'api'\nruntime = '{runtime}'\nhandler = '{handler}'\n")
+    format!(
+        "[functions.api]\nsource = 'api'\nruntime = '{runtime}'\nhandler = '{handler}'\nstart_check = false\n"
+    )
 }
 
 fn distributions(dir: &Path) -> Vec<String> {

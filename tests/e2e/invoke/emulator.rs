@@ -13,7 +13,8 @@ use crate::rig::installed;
 use crate::support::sandbox::Sandbox;
 
 /// Invokes the function that is unzipped in `root/task`, with its layers in `root/opt`, and with
-/// the AWS SDK present as it is on Lambda. Returns the response, or else what came in its place.
+/// the AWS SDK present as it is on Lambda, as is any Python package in `root/runtime`.
+/// Returns the response, or else what came in its place.
 pub fn invoke(sandbox: &Sandbox, root: &Path, runtime: &str, handler: &str) -> Value {
     let clients = installed("runtime-clients/clients");
     let (task, layers) = (root.join("task"), root.join("opt"));
@@ -41,7 +42,13 @@ pub fn invoke(sandbox: &Sandbox, root: &Path, runtime: &str, handler: &str) -> V
         let (client, sdk) = (clients.join(runtime), clients.join("boto3"));
         emulator.env(
             "PYTHONPATH",
-            paths(&[&task, &layers.join("python"), &client, &sdk]),
+            paths(&[
+                &task,
+                &layers.join("python"),
+                &client,
+                &sdk,
+                &root.join("runtime"),
+            ]),
         );
         emulator.arg(prefix(runtime == "python3.13").join(runtime));
         emulator.args(["-SB", "-m", "awslambdaric", handler]);

@@ -192,7 +192,7 @@ fn the_sdk_is_asked_for_only_when_its_stand_in_was_called() {
 
 #[test]
 fn no_way_to_import_the_runtimes_sdk_is_a_failure() {
-    let passes_on = ("sdk.mjs", "export * from '@aws-sdk/client-s3';");
+    let passes_on = ("sdk.mjs", "export /* all */ * from '@aws-sdk/client-s3';");
     for (load, expected) in [
         (
             "import * as s3 from '@aws-sdk/client-s3'; new s3.S3Client();",
@@ -204,6 +204,22 @@ fn no_way_to_import_the_runtimes_sdk_is_a_failure() {
         ),
         (
             "const { S3 } = await import('@aws-sdk/client-s3'); new S3();",
+            "starts",
+        ),
+        (
+            "import { /* {} */ 'S3' as A } /* a note */ from '@aws-sdk/client-s3'; new A();",
+            "starts",
+        ),
+        (
+            "import s3, { S3, } from\n// a note\n'@aws-sdk/client-s3'; export { S3Client } from '@aws-sdk/client-s3';",
+            "starts",
+        ),
+        (
+            "import * as s3 from '@aws-sdk/client-s3'; const { S3: A } = s3; new A();",
+            "starts",
+        ),
+        (
+            "await import('@aws-sdk/' + 'client-s3').then(({ S3 }) => new S3());",
             "starts",
         ),
         (

@@ -1,11 +1,14 @@
 //! `invoke` and the start check with real interpreters, compared with AWS's own runtime clients.
 
 mod compiled;
+mod differences;
 mod emulator;
 mod isolation;
 mod languages;
 mod packages;
 mod real_packages;
+mod skipping;
+mod web_servers;
 
 use crate::rig;
 use crate::support::sandbox::{Run, Sandbox};

@@ -6,12 +6,15 @@ pub struct Package {
     /// In the function's folder; those in `layer/` go into a layer.
     pub files: Vec<(&'static str, String)>,
     pub settings: &'static str,
+    /// A package that Lambda's runtime has besides boto3.
+    pub in_runtime: Option<&'static str>,
     /// How the start check's verdict begins.
     pub verdict: &'static str,
 }
 
 const STARTS: &str = "starts";
 const PYTHON_IMPORT: &str = "fails: Runtime.ImportModuleError: Unable to import module 'app'";
+const NO_XRAY: &str = "fails: Runtime.ImportModuleError: Unable to import module 'app': No module named 'aws_xray_sdk'";
 const NODE_IMPORT: &str = "fails: Runtime.ImportModuleError: Error: Cannot find module";
 const SYNTAX: &str = "fails: Runtime.UserCodeSyntaxError";
 const NO_HANDLER: &str = "fails: Runtime.HandlerNotFound";
@@ -27,6 +30,7 @@ fn python(name: &'static str, requirements: &str, load: &str, ok: &str) -> Packa
         runtime: "python3.13",
         files,
         settings: "",
+        in_runtime: None,
         verdict: STARTS,
     }
 }
@@ -58,6 +62,7 @@ fn node(
         runtime: "nodejs24.x",
         files,
         settings: "",
+        in_runtime: None,
         verdict: STARTS,
     }
 }
@@ -75,6 +80,11 @@ impl Package {
         Self { settings, ..self }
     }
 
+    fn beside(self, package: &'static str) -> Self {
+        let in_runtime = Some(package);
+        Self { in_runtime, ..self }
+    }
+
     fn with(mut self, path: &'static str, text: &str) -> Self {
         self.files.retain(|(other, _)| *other != path);
         self.files.push((path, text.to_owned()));
@@ -85,6 +95,8 @@ impl Package {
 #[rustfmt::skip]
 pub fn in_python() -> Vec<Package> {
     let pydantic = "from pydantic import TypeAdapter";
+    let powertools = "aws-lambda-powertools==3.15.0 jmespath==1.0.1 typing-extensions==4.14.0";
+    let durable = "from aws_durable_execution_sdk_python import durable_execution\nother = durable_execution(lambda e, c: 1)";
     let table = "import boto3\nfrom botocore.exceptions import ClientError\ntable = boto3.resource('dynamodb').Table('t')";
     vec![
         python("pydantic", "pydantic==2.11.7", pydantic, "TypeAdapter(int).validate_python('3')"),
@@ -105,6 +117,12 @@ pub fn in_python() -> Vec<Package> {
         python("python-variable", "", "import os\nt = os.environ['TABLE']", "t").gives("not proved: it wants the variable TABLE"),
         python("local-only-import", "", "import os\nif not os.getenv('TABLE'):\n    import dotenv", "1").gives("not proved: it may want the variable TABLE"),
         python("urllib3", "", "import urllib3", "1").gives("not proved: it needs urllib3, which Lambda's runtime provides"),
+        python("behind-urllib3", "", "import urllib3\nimport requests", "1").gives(PYTHON_IMPORT),
+        python("durable-sdk", "", durable, "1").beside("aws-durable-execution-sdk-python==3.0.1").gives("not proved: it needs aws_durable_execution_sdk_python"),
+        python("powertools", powertools, "from aws_lambda_powertools import Logger\nlogger = Logger()", "logger.service"),
+        python("powertools-without-xray", powertools, "from aws_lambda_powertools import Logger, Tracer\nlogger = Logger()\ntracer = Tracer()", "1").gives(NO_XRAY),
+        python("behind-powertools", &format!("{powertools} aws-xray-sdk==2.14.0"), "from aws_lambda_powertools import Tracer\ntracer = Tracer()\nimport requests", "1").set("exclude = ['/botocore*/']").gives(PYTHON_IMPORT),
+        python("library-of-the-machine", "", "import ctypes\nctypes.CDLL('libtinfo.so.6')", "1").gives("not proved: it loads libtinfo.so.6 from this machine"),
     ]
 }
 
@@ -124,6 +142,9 @@ pub fn in_node() -> Vec<Package> {
         node("node-layer", "app.js", "", "const { z } = require('zod');", "z.string().parse('a')").with("layer/package.json", &format!(r#"{{"dependencies": {{{zod}}}}}"#)),
         node("bundle", "app.ts", r#""zod": "3.25.76", "esbuild": "0.25.8""#, &bundled, "z.number().parse(1)").set(esbuild),
         node("sdk-v3", "app.mjs", "", sdk, "1"),
+        node("sdk-with-comments", "app.mjs", "", "import { /* {} */ 'DynamoDB' as D } /* */ from '@aws-sdk/client-dynamodb'; new D({});", "1"),
+        node("local-only-dynamic-import", "app.mjs", "", "if (!process.env.TABLE) await import('dotenv');", "1").gives("not proved: it may want the variable TABLE"),
+        node("behind-smithy", "app.js", "", "require('@smithy/types'); require('zod');", "1").gives(NODE_IMPORT),
         node("callback-on-22", "app.js", "", "", "").with("app.js", callback).on("nodejs22.x"),
         node("callback-on-24", "app.js", "", "", "").with("app.js", callback).gives("fails: Runtime.CallbackHandlerDeprecated"),
         node("bcrypt-5", "app.js", r#""bcrypt": "5.1.1""#, "const bcrypt = require('bcrypt');", "1").gives(NODE_IMPORT),

@@ -9,7 +9,8 @@ use crate::support::sandbox::Sandbox;
 /// Builds the zips with every check off, so that the broken ones are stored too.
 fn build(sandbox: &Sandbox, packages: &[Package]) -> Value {
     let mut config =
-        "[defaults]\nhandler = 'app.handler'\nskip_checks = ['handler', 'native']\n".to_owned();
+        "[defaults]\nhandler = 'app.handler'\nskip_checks = ['handler', 'native', 'manifest']\n"
+            .to_owned();
     for Package {
         name,
         runtime,
@@ -62,6 +63,18 @@ fn compare(sandbox: &Sandbox, package: &Package, artifacts: &Value) -> Option<St
     if let Some(layer) = artifacts[format!("{name}-shared")]["path"].as_str() {
         unzip(layer, "opt");
         config += &format!("layers = ['l']\n[layers.l]\nsource = '{layer}'\n");
+    }
+    if let Some(requirement) = package.in_runtime {
+        let install = [
+            "pip",
+            "install",
+            "--no-deps",
+            "--python-version",
+            "3.13",
+            requirement,
+        ];
+        let target = ["--target", &format!("../{name}/runtime")];
+        sandbox.tool("uv", &[&install[..], &target].concat());
     }
     let theirs = emulator::invoke(sandbox, &root, runtime, "app.handler");
     sandbox.write("lambdaseal.toml", config);

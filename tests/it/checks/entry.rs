@@ -114,7 +114,7 @@ fn a_bootstrap_in_a_folder_is_pointed_out() {
 fn a_java_handler_that_no_jar_holds_gets_a_warning() {
     let run = |handler: &str| {
         let sandbox = function(
-            &format!("runtime = 'java21'\nhandler = '{handler}'"),
+            &format!("runtime = 'java21'\nhandler = '{handler}'\nstart_check = false"),
             &["lib/README"],
         );
         let mut jar =

@@ -4,8 +4,6 @@ use super::{in_both_ways, project, write_bootstrap, write_program};
 use crate::support::github::FakeGitHub;
 use crate::support::sandbox::Sandbox;
 
-const CHECKED: &str = "start_check = true\n";
-
 fn manifest(sandbox: &Sandbox) -> Value {
     serde_json::from_str(&sandbox.read(".lambdaseal/manifest.json")).unwrap()
 }
@@ -13,7 +11,7 @@ fn manifest(sandbox: &Sandbox) -> Value {
 #[test]
 fn the_check_calls_nothing_has_no_secrets_and_says_how_it_was_isolated() {
     let script = r#"[ -z "$AWS_ACCESS_KEY_ID$GITHUB_TOKEN" ] && next; exit 9"#;
-    let [isolated, mut plain] = in_both_ways(script, CHECKED);
+    let [isolated, mut plain] = in_both_ways(script, "");
     let run = isolated.run(&["package"]).success();
     run.says("Start checks run with no credentials, in a")
         .says("`api` starts, in ");
@@ -27,7 +25,7 @@ fn the_check_calls_nothing_has_no_secrets_and_says_how_it_was_isolated() {
 
 #[test]
 fn the_keys_change_no_hash_and_no_sources_digest() {
-    let sandboxes = ["", "start_check = true\nenv = { A = 'b' }"].map(|keys| project("next", keys));
+    let sandboxes = ["start_check = false", "env = { A = 'b' }"].map(|keys| project("next", keys));
     sandboxes[0].run(&["package"]).success().never_says("start");
     sandboxes[1].run(&["package"]).success().says("starts");
     assert_eq!(manifest(&sandboxes[0]), manifest(&sandboxes[1]));
@@ -48,7 +46,7 @@ fn a_zip_that_fails_is_not_stored() {
 
 #[test]
 fn a_layer_that_was_not_asked_for_is_built_for_the_check_and_not_stored() {
-    let settings = "start_check = true\nlayers = ['tools']\n[layers.tools]\nsource = 'tools'";
+    let settings = "layers = ['tools']\n[layers.tools]\nsource = 'tools'";
     let sandbox = project("helper && next", settings);
     write_program(&sandbox, "tools", "helper", "true");
     sandbox
@@ -70,11 +68,38 @@ fn a_layer_that_was_not_asked_for_is_built_for_the_check_and_not_stored() {
 }
 
 #[test]
+fn a_function_whose_start_is_said_to_be_elsewhere_is_not_checked_unasked() {
+    let sandbox = project("", "skip_checks = ['bootstrap']");
+    std::fs::rename(sandbox.path("api/bootstrap"), sandbox.path("api/main")).unwrap();
+    sandbox.run(&["package"]).success().never_says("start");
+}
+
+#[test]
+fn a_layers_functions_are_checked_with_it_and_not_stored() {
+    let settings = "layers = ['runtime']\n[layers.runtime]\nsource = 'runtime'";
+    let sandbox = project("next", settings);
+    std::fs::rename(sandbox.path("api"), sandbox.path("runtime")).unwrap();
+    sandbox.write("api/main.sh", "true");
+    let package = || sandbox.run(&["package", "--only", "runtime"]);
+    package().success().says("`api` starts");
+    assert!(!sandbox.path(".lambdaseal/store/api").exists());
+
+    std::fs::rename(sandbox.path("runtime/bootstrap"), sandbox.path("runtime/b")).unwrap();
+    package().exits(1).says("`api` fails to start");
+
+    // Its code may come from another job.
+    std::fs::remove_dir_all(sandbox.path("api")).unwrap();
+    let run = package().success();
+    run.says("not proved to start with its new layer")
+        .says("`api`");
+}
+
+#[test]
 fn what_cannot_run_here_is_not_proved_and_a_placeholder_is_not_checked() {
     let sandbox = Sandbox::new();
     sandbox.write("src/app.py", "").write(
         "lambdaseal.toml",
-        "[defaults]\nstart_check = true\n[functions]\n\
+        "[functions]\n\
          future = { source = 'src', runtime = 'python3.99', handler = 'app.run' }\n\
          bare = { source = 'src' }\n\
          unnamed = { source = 'src', runtime = 'python3.13' }\n\
@@ -124,9 +149,9 @@ fn comment(sandbox: &Sandbox) -> String {
 
 #[tokio::test]
 async fn the_comment_shows_each_verdict_and_a_new_timing_does_not_rewrite_it() {
-    let others = "[functions.quits]\nsource = 'quits'\nstart_check = true\n\
-                  [functions.unchecked]\nsource = 'quits'\n";
-    let mut sandbox = project("", &format!("{CHECKED}{others}"));
+    let others = "[functions.quits]\nsource = 'quits'\n\
+                  [functions.unchecked]\nsource = 'quits'\nstart_check = false\n";
+    let mut sandbox = project("", others);
     // The time must change while the checkout does not.
     let pause = sandbox.outside("pause");
     write_bootstrap(&sandbox, &format!("[ -e {pause:?} ] && sleep 1; next"));

@@ -145,7 +145,8 @@ async fn every_failure_is_reported_in_one_run() {
     let config = format!("{API}[functions.b]\nsource = 'b'\n[layers.c]\nsource = 'c'");
     let run = refused(project(&config, &["api/app.py", "c/.env"]), 1).await;
     let run = run.says("cannot package `b`").says("cannot package `c`");
-    run.says("2 of 3 artifacts failed").never_says("`api`");
+    run.says("2 of 3 artifacts failed")
+        .never_says("package `api`");
 }
 
 #[test]

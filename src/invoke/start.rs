@@ -1,0 +1,188 @@
+//! Chooses the command that starts a function: its `bootstrap`, a loader, or its own script.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+use super::interpreter::{Interpreter, Wanted};
+use super::job::Folders;
+use super::verdict::Verdict;
+use super::{Function, Runtime, dotnet, java, platform, web_server};
+use crate::config::Architecture;
+
+const NO_HANDLER: &str = "the config has no handler";
+
+/// What starts a function.
+#[derive(Default)]
+pub struct Start {
+    pub command: Vec<PathBuf>,
+    pub interpreter: Option<Interpreter>,
+    /// What it needs to see of this machine.
+    pub visible: Vec<PathBuf>,
+    /// What it needs besides Lambda's own variables.
+    pub variables: BTreeMap<String, String>,
+    pub is_web_server: bool,
+}
+
+/// Where a function is about to run.
+#[derive(Clone, Copy)]
+pub struct Place<'a> {
+    pub here: &'a Folders,
+    /// The same folders, by the paths that the function will know them by.
+    pub seen: &'a Folders,
+    /// Whether it has a network to itself, in which it can open any port.
+    pub has_own_network: bool,
+}
+
+/// An interpreter's name, and the architecture that it must have.
+type Search = (String, Option<Architecture>);
+
+/// Remembers the interpreters that it has found.
+#[derive(Default)]
+pub struct Starter(Mutex<HashMap<Search, Option<Interpreter>>>);
+
+impl Starter {
+    /// The verdict that the config and this machine give alone, which saves unpacking the zip.
+    pub fn verdict_in_advance(&self, function: &Function) -> Option<Verdict> {
+        let wanted = Wanted::for_runtime(function.runtime)?;
+        if function.target.handler.is_none() {
+            return Some(Verdict::not_proved(NO_HANDLER));
+        }
+        let architecture = function.target.architecture;
+        let required = (platform::native() == Some(architecture)).then_some(architecture);
+        let lack = || Verdict::not_proved(format!("this machine has no {}", wanted.name()));
+        self.find(&wanted, required).is_none().then(lack)
+    }
+
+    /// The way to start a function, or else the verdict that can be given without starting it.
+    pub fn choose(&self, function: &Function, place: Place) -> Result<Start, Verdict> {
+        let (target, Place { here, seen, .. }) = (function.target, place);
+        if matches!(function.runtime, Runtime::Provided | Runtime::Unknown) {
+            return bootstrap(function, place);
+        }
+        let handler = target.handler.as_deref();
+        let handler = handler.ok_or_else(|| Verdict::not_proved(NO_HANDLER))?;
+        let in_layers = Path::new(handler).strip_prefix("/opt").ok();
+        if let Some(folder) = in_layers.and_then(Path::parent)
+            && !here.layers.join(folder).is_dir()
+        {
+            return Err(Verdict::not_proved(
+                "its handler is in a layer that the config lacks",
+            ));
+        }
+        if here.task.join(handler).is_file() {
+            return self.script(function, handler, place);
+        }
+        let loader = match function.runtime {
+            Runtime::Java(version) => return Err(java::check(handler, version, here)),
+            Runtime::Python(..) => "loader.py",
+            Runtime::Node(_) => "loader.mjs",
+            Runtime::Ruby(..) => "loader.rb",
+            _ => return Err(dotnet::check(handler, &here.task)),
+        };
+        let mut start = self.interpreter_alone(function, here)?;
+        if let Some(wrapper) = target.env.get("AWS_LAMBDA_EXEC_WRAPPER") {
+            start.command.insert(0, wrapper.into());
+        }
+        let arguments = [seen.runtime.join(loader), seen.layers.clone()];
+        start.command.extend(arguments);
+        Ok(start)
+    }
+
+    /// For a handler that names a file, which the Lambda Web Adapter runs to start a server.
+    fn script(&self, function: &Function, handler: &str, place: Place) -> Result<Start, Verdict> {
+        if !place.has_own_network || Wanted::for_runtime(function.runtime).is_none() {
+            return Err(Verdict::not_proved(
+                "its handler is a script, which only the start check runs: \
+                 with user namespaces, for Python, Node or Ruby",
+            ));
+        }
+        let start = self.interpreter_alone(function, place.here)?;
+        let cannot_prepare = |error| {
+            tracing::debug!(%error, "cannot prepare a script's start");
+            Verdict::not_proved("its script could not be prepared on this machine")
+        };
+        let variables =
+            web_server::variables(function.runtime, &start.command, &place.here.runtime);
+        let command = web_server::command(handler, &place.here.task.join(handler));
+        Ok(Start {
+            command: command.map_err(cannot_prepare)?,
+            variables: variables.map_err(cannot_prepare)?,
+            is_web_server: true,
+            ..start
+        })
+    }
+
+    /// A start of the runtime's interpreter, with its flags and nothing to run yet.
+    fn interpreter_alone(&self, function: &Function, here: &Folders) -> Result<Start, Verdict> {
+        let interpreter = self.interpreter(function, here)?;
+        // Lambda lets `NODE_OPTIONS` turn on again what it turns off.
+        let options = function.target.env.get("NODE_OPTIONS");
+        let options = options.map_or("", String::as_str);
+        let flags = interpreter.flags.iter();
+        let flags = flags.filter(|flag| !options.contains(&flag.replace("--no-", "--")));
+        let mut command = interpreter.launcher.clone();
+        command.push(interpreter.program.clone());
+        // The prefix itself can be a home directory.
+        let parts = ["bin", "lib", "lib64", "share", "ssl"];
+        let mut visible = parts.map(|part| interpreter.prefix().join(part)).to_vec();
+        visible.extend(command.clone());
+        command.extend(flags.map(PathBuf::from));
+        Ok(Start {
+            command,
+            interpreter: Some(interpreter),
+            visible,
+            ..Start::default()
+        })
+    }
+
+    /// Code with no binaries runs on any machine's interpreter; other code needs Lambda's kind.
+    fn interpreter(&self, function: &Function, here: &Folders) -> Result<Interpreter, Verdict> {
+        let wanted = Wanted::for_runtime(function.runtime).expect("it has a loader");
+        let architecture = function.target.architecture;
+        let is_required = platform::native() == Some(architecture)
+            || platform::has_binaries(&here.task)
+            || platform::has_binaries(&here.layers);
+        let found = self.find(&wanted, is_required.then_some(architecture));
+        found.ok_or_else(|| {
+            let (name, architecture) = (wanted.name(), architecture.as_str());
+            Verdict::not_proved(format!(
+                "it has binaries, and this machine has no {name} for Linux on {architecture}"
+            ))
+        })
+    }
+
+    fn find(&self, wanted: &Wanted, architecture: Option<Architecture>) -> Option<Interpreter> {
+        let mut known = self.0.lock().expect("no holder panics");
+        let found = known.entry((wanted.name(), architecture));
+        found.or_insert_with(|| wanted.find(architecture)).clone()
+    }
+}
+
+/// Lambda looks for `bootstrap` in the function's zip, and then in its layers.
+fn bootstrap(function: &Function, Place { here, seen, .. }: Place) -> Result<Start, Verdict> {
+    let places = [(&here.task, &seen.task), (&here.layers, &seen.layers)];
+    let mut places = places
+        .into_iter()
+        .map(|(here, seen)| (here.join("bootstrap"), seen.join("bootstrap")));
+    let Some((file, program)) = places.find(|(file, _)| file.is_file()) else {
+        return Err(match function.runtime {
+            Runtime::Provided => Verdict::fails("there is no `bootstrap` in the zip or its layers"),
+            _ => Verdict::not_proved("the config names no runtime that can be run here"),
+        });
+    };
+    let architecture = function.target.architecture;
+    if let Some(other) = platform::architecture_of(&file).filter(|its| *its != architecture) {
+        let (other, own) = (other.as_str(), architecture.as_str());
+        return Err(Verdict::fails(format!(
+            "`bootstrap` is built for {other}, not {own}"
+        )));
+    }
+    let launcher = platform::launcher(&file);
+    let visible = launcher.ok_or_else(|| Verdict::not_proved(platform::lack_of(architecture)))?;
+    Ok(Start {
+        command: visible.iter().cloned().chain([program]).collect(),
+        visible,
+        ..Start::default()
+    })
+}
