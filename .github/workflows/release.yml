@@ -66,7 +66,9 @@ jobs:
         with:
           path: dist
           merge-multiple: true
-      - uses: actions/attest@1e69f48acb82d1966a394da916b4c1698aa569d6 # v4.2.2
+      # A private repository can attest only on Enterprise Cloud. The checksums do not depend on it.
+      - if: ${{ !github.event.repository.private }}
+        uses: actions/attest@1e69f48acb82d1966a394da916b4c1698aa569d6 # v4.2.2
         with:
           subject-path: dist/lambdaseal-*
       - name: Tag and publish

@@ -6,8 +6,11 @@ data "aws_caller_identity" "this" {}
 data "aws_partition" "this" {}
 
 locals {
-  issuer = "token.actions.githubusercontent.com"
+  issuer = var.oidc_issuer
   branch = "ref:refs/heads/${var.branch}"
+
+  # In China, lambdaseal asks for the second audience, and a credentials step may ask for either.
+  audiences = concat(["sts.amazonaws.com"], data.aws_partition.this.partition == "aws-cn" ? ["sts.amazonaws.com.cn"] : [])
 
   # Older repositories are OWNER/NAME in their tokens, and newer ones OWNER@ID/NAME@ID.
   repositories = strcontains(var.repository, "@") ? [var.repository] : [
@@ -60,44 +63,13 @@ locals {
     ])
     apply = concat(local.review, [
       { Effect = "Allow", Action = ["s3:PutObject"], Resource = [local.history, local.runs] },
-      { Effect = "Allow", Action = ["lambda:UpdateFunctionCode"], Resource = [local.functions] },
+      { Effect = "Allow", Action = ["lambda:GetFunction", "lambda:UpdateFunctionCode"], Resource = [local.functions] },
     ])
     prune = concat(local.read, [
       { Effect = "Allow", Action = ["s3:DeleteObject"], Resource = [local.zips, local.records, local.runs] },
       { Effect = "Allow", Action = ["lambda:ListFunctions", "lambda:ListVersionsByFunction"], Resource = ["*"] },
       { Effect = "Allow", Action = ["lambda:GetLayerVersion"], Resource = [local.layers] },
     ])
-  }
-
-  s3 = "arn:${data.aws_partition.this.partition}:s3:::"
-
-  state_buckets = distinct([for one in var.state : "${local.s3}${one.bucket}"])
-  lock_tables = distinct([
-    for one in var.state : "arn:${data.aws_partition.this.partition}:dynamodb:${local.in_account}:table/${one.dynamodb_table}"
-    if one.dynamodb_table != null
-  ])
-  states = flatten([
-    for one in var.state : ["${local.s3}${one.bucket}/${one.key}", "${local.s3}${one.bucket}/${one.workspace_key_prefix}/*/${one.key}"]
-  ])
-  locks = [for state in local.states : "${state}.tflock"]
-
-  read_state = [
-    { Effect = "Allow", Action = ["s3:ListBucket"], Resource = local.state_buckets },
-    { Effect = "Allow", Action = ["s3:GetObject"], Resource = concat(local.states, local.locks) },
-    { Effect = "Allow", Action = ["dynamodb:DescribeTable", "dynamodb:GetItem"], Resource = local.lock_tables },
-  ]
-
-  # A plan takes no lock, so it writes nothing, whatever other policies the role is given.
-  state_statements = {
-    plan = concat(local.read_state, [
-      { Effect = "Deny", Action = ["s3:PutObject", "s3:DeleteObject"], Resource = concat(local.states, local.locks) },
-    ])
-    apply = concat(local.read_state, [
-      { Effect = "Allow", Action = ["s3:PutObject"], Resource = concat(local.states, local.locks) },
-      { Effect = "Allow", Action = ["s3:DeleteObject"], Resource = local.locks },
-      { Effect = "Allow", Action = ["dynamodb:PutItem", "dynamodb:DeleteItem"], Resource = local.lock_tables },
-    ])
-    prune = local.read_state
   }
 
   kms_actions = {
@@ -115,7 +87,7 @@ resource "aws_iam_openid_connect_provider" "github" {
   count = var.create_oidc_provider ? 1 : 0
 
   url            = "https://${local.issuer}"
-  client_id_list = ["sts.amazonaws.com"]
+  client_id_list = local.audiences
 }
 
 resource "aws_iam_role" "this" {
@@ -132,7 +104,7 @@ resource "aws_iam_role" "this" {
         Federated = "arn:${data.aws_partition.this.partition}:iam::${data.aws_caller_identity.this.account_id}:oidc-provider/${local.issuer}"
       }
       Condition = {
-        StringEquals = { "${local.issuer}:aud" = "sts.amazonaws.com" }
+        StringEquals = { "${local.issuer}:aud" = local.audiences }
         StringLike   = { "${local.issuer}:sub" = each.value }
       }
     }]
@@ -160,5 +132,5 @@ resource "aws_iam_role_policy_attachment" "extra" {
   for_each = local.attachments
 
   role       = aws_iam_role.this[each.value.role].id
-  policy_arn = each.value.arn
+  policy_arn = startswith(each.value.arn, "arn:") ? each.value.arn : "arn:${data.aws_partition.this.partition}:iam::aws:policy/${each.value.arn}"
 }

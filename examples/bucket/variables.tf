@@ -84,8 +84,20 @@ variable "create_oidc_provider" {
   default     = true
 }
 
+variable "oidc_issuer" {
+  description = "Who issues the jobs' tokens: token.actions.NAME.ghe.com on ghe.com, and HOST/_services/token on Enterprise Server."
+  type        = string
+  default     = "token.actions.githubusercontent.com"
+}
+
+variable "policies_per_role" {
+  description = "The account's quota of managed policies for a role."
+  type        = number
+  default     = 10
+}
+
 variable "extra_policy_arns" {
-  description = "What Terraform needs to read your resources (plan) and to change them (apply)."
+  description = "What Terraform needs to read your resources (plan) and to change them (apply). A policy of AWS's own may be given by its name."
   type = object({
     plan  = optional(list(string), [])
     apply = optional(list(string), [])

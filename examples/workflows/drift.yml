@@ -18,7 +18,7 @@ concurrency:
 
 jobs:
   drift:
-    runs-on: ubuntu-latest
+    runs-on: ubuntu-24.04
     permissions:
       actions: read # to learn whether an interrupted run has completed
       contents: read

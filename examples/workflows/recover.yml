@@ -34,7 +34,7 @@ concurrency:
 
 jobs:
   recover:
-    runs-on: ubuntu-latest
+    runs-on: ubuntu-24.04
     permissions:
       actions: read # to learn whether the interrupted run has completed
       contents: read

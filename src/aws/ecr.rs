@@ -36,7 +36,7 @@ impl<'a> Reference<'a> {
     fn parse(text: &'a str) -> Option<Self> {
         let (host, path) = text.split_once('/')?;
         let (account, region) = match host.split('.').collect::<Vec<_>>()[..] {
-            [account, "dkr", "ecr", region, "amazonaws", "com", ..]
+            [account, "dkr", "ecr", region, "amazonaws", "com" | "eu", ..]
             | [account, "dkr-ecr", region, "on", ..] => (account, region),
             _ => return None,
         };
@@ -60,6 +60,15 @@ fn split_off(text: &str, separator: char) -> (&str, Option<&str>) {
 /// Reads an image's manifest. None if the repository or the image does not exist.
 /// A digest wins over a tag beside it.
 pub async fn manifest(access: &Access, reference: &str) -> Result<Option<Manifest>> {
+    if reference
+        .split('/')
+        .next()
+        .is_some_and(|host| host.contains("ecr-fips."))
+    {
+        return Err(Error::usage(format!("`{reference}` is on a FIPS endpoint"))
+            .detail("Lambda takes no image from those.")
+            .help("write `ecr` in place of `ecr-fips`, which names the same image"));
+    }
     let image = Reference::parse(reference).ok_or_else(|| {
         Error::usage(format!("`{reference}` is not an image in private ECR"))
             .detail("Lambda runs images from no other registry.")
@@ -112,5 +121,17 @@ mod tests {
         assert_eq!(parse("a"), r#"a Some("latest") None"#);
         assert_eq!(parse("a:v1@sha256:0"), r#"a None Some("sha256:0")"#);
         assert_eq!(Reference::parse("public.ecr.aws/lambda/python:3.13"), None);
+    }
+
+    #[test]
+    fn each_partition_has_its_own_host() {
+        for (region, domain) in [
+            ("cn-north-1", "amazonaws.com.cn"),
+            ("us-gov-west-1", "amazonaws.com"),
+            ("eusc-de-east-1", "amazonaws.eu"),
+        ] {
+            let text = format!("111122223333.dkr.ecr.{region}.{domain}/a:v1");
+            assert_eq!(Reference::parse(&text).unwrap().region, region);
+        }
     }
 }

@@ -4,13 +4,18 @@ use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use aws_sdk_lambda::Client;
-use aws_sdk_lambda::types::{FunctionConfiguration, FunctionVersion, LastUpdateStatus, State};
+use aws_sdk_lambda::types::{
+    FunctionConfiguration, FunctionVersion, FunctionVersionLatestPublished, LastUpdateStatus,
+    S3ObjectStorageMode, State,
+};
 
 use super::{Access, Failure};
 use crate::digest::Sha256;
 use crate::error::{Error, Result};
 
 const NOT_FOUND: &str = "ResourceNotFoundException";
+/// The version that a function on Managed Instances serves, in place of `$LATEST`.
+const PUBLISHED: &str = "$LATEST.PUBLISHED";
 const LONGEST_UPDATE: Duration = Duration::from_secs(300);
 const FIRST_PAUSE: Duration = Duration::from_millis(200);
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
@@ -21,7 +26,10 @@ pub struct LiveCode {
     pub sha256: Sha256,
     /// Lambda's reason, if the last update failed.
     pub failure: Option<String>,
+    /// That of `$LATEST`, which is what an update changes.
     revision: Option<String>,
+    /// Whether it runs on Managed Instances, and so serves code only once that is published.
+    is_managed: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -59,43 +67,10 @@ impl Lambda {
         ))
     }
 
-    /// Reads the hash of a function's code, once any update has ended. None if it does not exist.
+    /// Reads the hash of the code that a function serves, once any update has ended. None if it
+    /// does not exist.
     pub async fn live_code(&self, function: &str) -> Result<Option<LiveCode>> {
-        let failed = || format!("cannot read the live code of `{function}`");
-        let client = self.client(function).await?;
-        let started = Instant::now();
-        let mut pause = FIRST_PAUSE;
-        loop {
-            let request = client.get_function_configuration().function_name(function);
-            let live = match request.send().await.map_err(Failure::from) {
-                Ok(live) => live,
-                Err(failure) if failure.code == NOT_FOUND => return Ok(None),
-                Err(failure) => {
-                    return Err(failure.explain(failed(), "lambda:GetFunctionConfiguration"));
-                }
-            };
-            let update = live.last_update_status();
-            if update != Some(&LastUpdateStatus::InProgress)
-                && live.state() != Some(&State::Pending)
-            {
-                let reason = live.last_update_status_reason();
-                return Ok(Some(LiveCode {
-                    sha256: code_hash(live.code_sha256(), function)?,
-                    failure: (update == Some(&LastUpdateStatus::Failed))
-                        .then(|| reason.unwrap_or("no reason given").to_owned()),
-                    revision: live.revision_id.clone(),
-                }));
-            }
-            if started.elapsed() > LONGEST_UPDATE {
-                let seconds = LONGEST_UPDATE.as_secs();
-                return Err(Error::new(failed())
-                    .detail(format!("It is still being updated after {seconds} s."))
-                    .help("run `lambdaseal drift` once the update has ended"));
-            }
-            tracing::debug!("`{function}` is still being updated");
-            tokio::time::sleep(pause).await;
-            pause = (pause * 2).min(LONGEST_PAUSE);
-        }
+        served_code(&self.client(function).await?, function).await
     }
 
     /// Begins an update, unless the function has changed since `over` was read.
@@ -105,30 +80,7 @@ impl Lambda {
         code: NewCode<'_>,
         over: &LiveCode,
     ) -> Result<()> {
-        let request = self.client(function).await?.update_function_code();
-        let request = request
-            .function_name(function)
-            .set_revision_id(over.revision.clone());
-        let request = match code {
-            NewCode::Image(uri) => request.image_uri(uri),
-            NewCode::Zip {
-                bucket,
-                key,
-                version_id,
-            } => request
-                .s3_bucket(bucket)
-                .s3_key(key)
-                .set_s3_object_version(version_id.map(str::to_owned)),
-        };
-        request.send().await.map(drop).map_err(|error| {
-            let failure = Failure::from(error);
-            let headline = format!("cannot update the code of `{function}`");
-            let error = failure.explain(headline, "lambda:UpdateFunctionCode and s3:GetObject");
-            match failure.status {
-                Some(412) => error.help("it changed in the meantime; plan again"),
-                _ => error,
-            }
-        })
+        update(&self.client(function).await?, function, code, over).await
     }
 
     /// The code of every function and published version in the region, and of the layers that
@@ -161,6 +113,113 @@ impl Lambda {
         }
         Ok(hashes)
     }
+}
+
+async fn served_code(client: &Client, function: &str) -> Result<Option<LiveCode>> {
+    let latest = match code_of(client, function, None).await? {
+        Some(latest) if latest.is_managed => latest,
+        other => return Ok(other),
+    };
+    Ok(Some(
+        match code_of(client, function, Some(PUBLISHED)).await? {
+            Some(published) => LiveCode {
+                sha256: published.sha256,
+                failure: latest.failure.or(published.failure),
+                ..latest
+            },
+            // It is invoked by numbered versions alone.
+            None => LiveCode {
+                is_managed: false,
+                ..latest
+            },
+        },
+    ))
+}
+
+/// Reads one version, or else `$LATEST`, and waits for any update of it to end.
+async fn code_of(
+    client: &Client,
+    function: &str,
+    version: Option<&str>,
+) -> Result<Option<LiveCode>> {
+    let failed = || format!("cannot read the live code of `{function}`");
+    let started = Instant::now();
+    let mut pause = FIRST_PAUSE;
+    loop {
+        let request = client.get_function_configuration().function_name(function);
+        let request = request.set_qualifier(version.map(str::to_owned));
+        let live = match request.send().await.map_err(Failure::from) {
+            Ok(live) => live,
+            Err(failure) if failure.code == NOT_FOUND => return Ok(None),
+            Err(failure) => {
+                return Err(failure.explain(failed(), "lambda:GetFunctionConfiguration"));
+            }
+        };
+        let update = live.last_update_status();
+        if update != Some(&LastUpdateStatus::InProgress) && live.state() != Some(&State::Pending) {
+            let reason = live.last_update_status_reason();
+            return Ok(Some(LiveCode {
+                sha256: code_hash(live.code_sha256(), function)?,
+                failure: (update == Some(&LastUpdateStatus::Failed))
+                    .then(|| reason.unwrap_or("no reason given").to_owned()),
+                revision: live.revision_id.clone(),
+                is_managed: live.capacity_provider_config().is_some(),
+            }));
+        }
+        if started.elapsed() > LONGEST_UPDATE {
+            let seconds = LONGEST_UPDATE.as_secs();
+            return Err(Error::new(failed())
+                .detail(format!("It is still being updated after {seconds} s."))
+                .help("run `lambdaseal drift` once the update has ended"));
+        }
+        tracing::debug!("`{function}` is still being updated");
+        tokio::time::sleep(pause).await;
+        pause = (pause * 2).min(LONGEST_PAUSE);
+    }
+}
+
+async fn update(client: &Client, function: &str, code: NewCode<'_>, over: &LiveCode) -> Result<()> {
+    let headline = || format!("cannot update the code of `{function}`");
+    // An update resets the zip's key and its storage mode unless it repeats them.
+    let current = client.get_function().function_name(function).send().await;
+    let current =
+        current.map_err(|error| Failure::from(error).explain(headline(), "lambda:GetFunction"))?;
+    let (kms_key, is_reference) = match current.code {
+        Some(stored) => (
+            stored.source_kms_key_arn,
+            stored.resolved_s3_object.is_some(),
+        ),
+        None => (None, false),
+    };
+    let request = client
+        .update_function_code()
+        .function_name(function)
+        .set_publish_to(
+            over.is_managed
+                .then_some(FunctionVersionLatestPublished::LatestPublished),
+        )
+        .set_revision_id(over.revision.clone());
+    let request = match code {
+        NewCode::Image(uri) => request.image_uri(uri),
+        NewCode::Zip {
+            bucket,
+            key,
+            version_id,
+        } => request
+            .s3_bucket(bucket)
+            .s3_key(key)
+            .set_source_kms_key_arn(kms_key)
+            .set_s3_object_storage_mode(is_reference.then_some(S3ObjectStorageMode::Reference))
+            .set_s3_object_version(version_id.map(str::to_owned)),
+    };
+    request.send().await.map(drop).map_err(|error| {
+        let failure = Failure::from(error);
+        let error = failure.explain(headline(), "lambda:UpdateFunctionCode and s3:GetObject");
+        match failure.status {
+            Some(412) => error.help("it changed in the meantime; plan again"),
+            _ => error,
+        }
+    })
 }
 
 /// Lists a function's versions. Empty if the function has been deleted.
@@ -219,7 +278,60 @@ fn arn_part(arn: &str, index: usize) -> Option<&str> {
 
 #[cfg(test)]
 mod tests {
+    use aws_sdk_lambda::config::{BehaviorVersion, Credentials, Region};
+    use serde_json::{Value, json};
+    use wiremock::matchers::{method, path_regex, query_param};
+    use wiremock::{Mock, MockServer, ResponseTemplate};
+
     use super::*;
+
+    #[tokio::test]
+    async fn a_restore_sees_the_served_version_and_keeps_the_key_and_the_storage_mode() {
+        let server = MockServer::start().await;
+        let version = |code: &str| {
+            let managed = json!({"LambdaManagedInstancesCapacityProviderConfig": {"CapacityProviderArn": "a"}});
+            json!({"CodeSha256": Sha256::of(code).base64(), "RevisionId": code, "CapacityProviderConfig": managed})
+        };
+        let stored =
+            json!({"Code": {"SourceKMSKeyArn": "key", "ResolvedS3Object": {"S3Key": "k"}}});
+        for (mock, reply) in [
+            (
+                Mock::given(query_param("Qualifier", PUBLISHED)),
+                version("served"),
+            ),
+            (
+                Mock::given(path_regex("/configuration$")),
+                version("latest"),
+            ),
+            (Mock::given(method("GET")), stored),
+            (Mock::given(method("PUT")), json!({})),
+        ] {
+            let reply = ResponseTemplate::new(200).set_body_json(reply);
+            mock.respond_with(reply).mount(&server).await;
+        }
+        let config = aws_sdk_lambda::Config::builder()
+            .behavior_version(BehaviorVersion::latest())
+            .region(Region::new("us-east-1"))
+            .credentials_provider(Credentials::new("test", "test", None, None, "test"))
+            .endpoint_url(server.uri())
+            .http_client(crate::aws::http::client().unwrap());
+        let client = Client::from_conf(config.build());
+
+        let live = served_code(&client, "orders").await.unwrap().unwrap();
+        assert_eq!(live.sha256, Sha256::of("served"));
+        let code = NewCode::Zip {
+            bucket: "b",
+            key: "k",
+            version_id: Some("1"),
+        };
+        update(&client, "orders", code, &live).await.unwrap();
+        let sent = server.received_requests().await.unwrap().pop().unwrap();
+        let expected = json!({
+            "S3Bucket": "b", "S3Key": "k", "S3ObjectVersion": "1", "RevisionId": "latest",
+            "SourceKMSKeyArn": "key", "S3ObjectStorageMode": "REFERENCE", "PublishTo": "LATEST_PUBLISHED",
+        });
+        assert_eq!(sent.body_json::<Value>().unwrap(), expected);
+    }
 
     #[test]
     fn an_arn_has_a_region_and_a_name_has_none() {

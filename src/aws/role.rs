@@ -233,6 +233,7 @@ impl Partition {
         let (audience, region) = match arn.split(':').nth(1) {
             Some("aws-cn") => ("sts.amazonaws.com.cn", "cn-north-1"),
             Some("aws-us-gov") => ("sts.amazonaws.com", "us-gov-west-1"),
+            Some("aws-eusc") => ("sts.amazonaws.com", "eusc-de-east-1"),
             _ => ("sts.amazonaws.com", "us-east-1"),
         };
         Self { audience, region }

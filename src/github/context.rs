@@ -93,7 +93,9 @@ impl Context {
         let server_url = url("GITHUB_SERVER_URL").unwrap_or_else(|| "https://github.com".into());
         let api_url = url("GITHUB_API_URL").unwrap_or_else(|| api_of(&server_url));
         let git_ref = variable("GITHUB_REF");
-        let token = variable("GITHUB_TOKEN").or_else(|| variable("GH_TOKEN"));
+        let token = ["LAMBDASEAL_GITHUB_TOKEN", "GITHUB_TOKEN", "GH_TOKEN"]
+            .into_iter()
+            .find_map(&variable);
         Ok(Self {
             repository: variable("GITHUB_REPOSITORY").map(repository).transpose()?,
             sha: variable("GITHUB_SHA"),

@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::accounts::{self, Account};
 use super::files::InitFile;
+use super::git::Origin;
 use super::scan::{FoundStack, StateLocation};
 use crate::config::{Project, Stack, Storage};
 use crate::error::{Error, Result};
@@ -15,13 +16,14 @@ use crate::terraform::config::edit::assignments;
 use crate::text;
 
 const MAIN: &str = include_str!("../../examples/bucket/main.tf");
-const FILES: [(&str, &str); 4] = [
+const FILES: [(&str, &str); 5] = [
     ("main.tf", MAIN),
     (
         "outputs.tf",
         include_str!("../../examples/bucket/outputs.tf"),
     ),
     ("roles.tf", include_str!("../../examples/bucket/roles.tf")),
+    ("state.tf", include_str!("../../examples/bucket/state.tf")),
     (
         "variables.tf",
         include_str!("../../examples/bucket/variables.tf"),
@@ -41,8 +43,8 @@ const GITIGNORE: &str = "\
 
 const POLICIES: &str = r#"# Terraform's rights over your resources. Narrow these to the services that the stacks use.
 extra_policy_arns = {
-  plan  = ["arn:aws:iam::aws:policy/ReadOnlyAccess"]
-  apply = ["arn:aws:iam::aws:policy/AdministratorAccess"]
+  plan  = ["ReadOnlyAccess"]
+  apply = ["AdministratorAccess"]
 }
 "#;
 
@@ -50,7 +52,7 @@ extra_policy_arns = {
 pub struct BucketSettings<'a> {
     pub project: &'a Project,
     pub found: &'a [FoundStack],
-    pub repository: Option<&'a str>,
+    pub origin: Option<&'a Origin>,
     pub branch: &'a str,
 }
 
@@ -149,13 +151,18 @@ fn values(stacks: &[&Stack], settings: &BucketSettings) -> Result<String> {
     let storage = shared_storage(stacks, settings.project)?;
     let apply_role = stacks.iter().find_map(|stack| stack.apply_role.as_deref());
     let role_prefix = apply_role.and_then(|arn| arn.rsplit('/').next()?.strip_suffix("apply"));
+    let issuer = settings.origin.and_then(Origin::oidc_issuer);
     let known = [
         ("bucket", storage.bucket.as_deref()),
         (
             "prefix",
             Some(storage.prefix.as_str()).filter(|prefix| !prefix.is_empty()),
         ),
-        ("repository", settings.repository),
+        (
+            "repository",
+            settings.origin.map(|origin| origin.repository.as_str()),
+        ),
+        ("oidc_issuer", issuer.as_deref()),
         ("branch", Some(settings.branch)),
         (
             "role_prefix",

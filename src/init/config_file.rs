@@ -106,7 +106,8 @@ pub fn stack(tree: &RepositoryFiles, stack: &FoundStack) -> String {
         lines.push(setting("merged_code", "build"));
     }
     if let Some(account) = &stack.account {
-        let role = |name| format!("arn:aws:iam::{account}:role/lambdaseal-{name}");
+        let partition = partition(stack.region.as_deref());
+        let role = |name| format!("arn:{partition}:iam::{account}:role/lambdaseal-{name}");
         lines.extend([
             setting("bucket", &format!("lambdaseal-{account}")),
             setting("expected_bucket_owner", account),
@@ -125,6 +126,17 @@ pub fn stack(tree: &RepositoryFiles, stack: &FoundStack) -> String {
     let var_files = stack.var_files.iter().map(|file| quoted(&tree.show(file)));
     lines.extend(var_files.map(|file| format!("# var_files = [{file}]")));
     lines.join("\n")
+}
+
+/// The partition of a stack's region. One that the Terraform does not tell is taken from `AWS_REGION`.
+fn partition(region: Option<&str>) -> &'static str {
+    let from_environment = std::env::var("AWS_REGION").unwrap_or_default();
+    match region.unwrap_or(&from_environment) {
+        region if region.starts_with("cn-") => "aws-cn",
+        region if region.starts_with("us-gov-") => "aws-us-gov",
+        region if region.starts_with("eusc-") => "aws-eusc",
+        _ => "aws",
+    }
 }
 
 fn header(table: &str, name: &Name) -> String {

@@ -21,16 +21,49 @@ pub fn default_branch(repository: &Path) -> String {
     })
 }
 
-/// `owner/name`, from the URL of `origin` in its HTTPS or SSH form.
-pub fn github_repository(repository: &Path) -> Option<String> {
-    let url = ask(repository, &["config", "remote.origin.url"]).filter(|url| url.contains(':'))?;
-    let mut parts = url
-        .trim_end_matches('/')
-        .trim_end_matches(".git")
-        .rsplit(['/', ':']);
-    let (name, owner) = (parts.next()?, parts.next()?);
-    // In a URL of any other shape, these parts could be a password and a host.
-    (!name.contains('@') && !owner.contains('@')).then(|| format!("{owner}/{name}"))
+/// Where the remote `origin` is.
+pub struct Origin {
+    host: String,
+    /// As `owner/name`.
+    pub repository: String,
+}
+
+impl Origin {
+    /// Reads the remote's URL, in its HTTPS or SSH form.
+    pub fn of(repository: &Path) -> Option<Self> {
+        let url = ask(repository, &["config", "remote.origin.url"])?;
+        let address = url.split_once("://").map_or(url.as_str(), |(_, rest)| rest);
+        let address = address.rsplit('@').next()?;
+        let address = address.trim_end_matches('/').trim_end_matches(".git");
+        let parts: Vec<&str> = address.split(['/', ':']).collect();
+        match parts[..] {
+            [host, .., owner, name] if url.contains(':') && !host.is_empty() => Some(Self {
+                host: host.to_lowercase(),
+                repository: format!("{owner}/{name}"),
+            }),
+            _ => None,
+        }
+    }
+
+    /// A host such as `github.com-work` or `work` is an SSH alias, and is taken for github.com.
+    pub fn is_enterprise_server(&self) -> bool {
+        let is_hosted = self
+            .host
+            .split(['-', '_'])
+            .any(|part| part == "github.com" || part.ends_with(".github.com"));
+        self.host.contains('.') && !is_hosted && !self.host.ends_with(".ghe.com")
+    }
+
+    /// Who issues the jobs' OIDC tokens, unless it is github.com.
+    pub fn oidc_issuer(&self) -> Option<String> {
+        if self.host.ends_with(".ghe.com") {
+            Some(format!("token.actions.{}", self.host))
+        } else if self.is_enterprise_server() {
+            Some(format!("{}/_services/token", self.host))
+        } else {
+            None
+        }
+    }
 }
 
 /// Whether any file is kept in Git LFS.

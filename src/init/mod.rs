@@ -92,14 +92,15 @@ pub fn run(request: InitRequest) -> Result<InitReport> {
     let is_set_up =
         request.update && request.bucket_stack.is_none() && workflows.files.iter().all(is_current);
     files.extend(workflows.files);
+    scan.notes.extend(workflows.notes);
 
     let mut bucket_stacks = Vec::new();
     if let Some(dir) = &request.bucket_stack {
-        let repository = git::github_repository(&tree.repository);
+        let origin = git::Origin::of(&tree.repository);
         let settings = BucketSettings {
             project: &project,
             found: &scan.stacks,
-            repository: repository.as_deref(),
+            origin: origin.as_ref(),
             branch: &workflows.branch,
         };
         let (stacks, more) = bucket::files(&config::absolute(&tree.root, dir), &settings)?;

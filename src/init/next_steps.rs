@@ -50,7 +50,9 @@ pub fn text(remaining: &Remaining) -> Option<String> {
     if !remaining.is_set_up {
         steps.extend(buckets(remaining));
         steps.extend(approvals(remaining));
-        steps.extend([required_status(remaining), first_pull_request()]);
+        steps.extend(workspaces(remaining));
+        steps.extend([required_status(remaining), first_pull_request(remaining)]);
+        steps.extend(copy_to_default_branch(remaining));
     }
 
     let numbered = steps.iter().zip(1..).map(|((sentence, commands), number)| {
@@ -60,12 +62,54 @@ pub fn text(remaining: &Remaining) -> Option<String> {
     (!steps.is_empty()).then(|| format!("Next:{}", numbered.collect::<String>()))
 }
 
-fn first_pull_request() -> Step {
+fn first_pull_request(remaining: &Remaining) -> Step {
+    let base = word(remaining.branch);
     let commands = vec![
         "git switch -c lambdaseal && git add -A && git commit -m 'Deploy with lambdaseal'".into(),
-        "git push -u origin lambdaseal && gh pr create --fill".into(),
+        format!("git push -u origin lambdaseal && gh pr create --fill --base {base}"),
     ];
     ("Open a pull request".into(), commands)
+}
+
+/// GitHub starts schedules, manual runs and comments' runs only from the default branch's workflows.
+fn copy_to_default_branch(remaining: &Remaining) -> Option<Step> {
+    let default = super::git::default_branch(&remaining.tree.repository);
+    if default == remaining.branch {
+        return None;
+    }
+    let sentence = format!(
+        "Put the workflows on `{default}` too. Without them there, GitHub offers no manual run, starts no drift check and obeys no comment"
+    );
+    let base = word(&default);
+    let commands = vec![
+        format!(
+            "git switch -c lambdaseal-workflows {base} && git checkout lambdaseal -- ':/.github/workflows/lambdaseal*.yml'"
+        ),
+        format!(
+            "git commit -m 'Start lambdaseal from this branch' && git push -u origin HEAD && gh pr create --fill --base {base}"
+        ),
+    ];
+    Some((sentence, commands))
+}
+
+/// Making a workspace writes its state, which the plan role may not do.
+fn workspaces(remaining: &Remaining) -> Option<Step> {
+    let command = |stack: &Stack| {
+        let dir = word(&remaining.tree.show(&stack.dir));
+        let program = format!("{} -chdir={dir}", remaining.program);
+        let name = word(stack.workspace.as_deref()?);
+        Some(format!(
+            "{program} init && {program} workspace select -or-create {name}"
+        ))
+    };
+    let commands: Vec<String> = remaining
+        .project
+        .stacks
+        .iter()
+        .filter_map(command)
+        .collect();
+    let sentence = "Make any workspace that is new, since a pull request may not write state";
+    (!commands.is_empty()).then(|| (sentence.into(), commands))
 }
 
 /// The stack whose bucket the first build goes to, if stacks have their own. Without `--stack`,

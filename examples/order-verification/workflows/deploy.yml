@@ -28,7 +28,7 @@ jobs:
   plan:
     # A fork's pull request cannot assume a role.
     if: github.event.pull_request.head.repo.full_name == github.repository || inputs.command == 'plan'
-    runs-on: ubuntu-latest
+    runs-on: ubuntu-24.04
     permissions:
       contents: read
       id-token: write # to assume the role
@@ -55,7 +55,7 @@ jobs:
 
   apply:
     if: github.event_name == 'push' || inputs.command == 'apply'
-    runs-on: ubuntu-latest
+    runs-on: ubuntu-24.04
     permissions:
       contents: read
       id-token: write # to assume the role

@@ -21,7 +21,7 @@ jobs:
   terraform:
     # A fork's pull request cannot assume a role.
     if: github.event_name != 'pull_request' || github.event.pull_request.head.repo.full_name == github.repository
-    runs-on: ubuntu-latest
+    runs-on: ubuntu-24.04
     permissions:
       contents: read
       id-token: write # to assume the role

@@ -10,10 +10,20 @@ use crate::config::Tool;
 use crate::terraform::config::Module;
 use crate::terraform::tool::ToolVersion;
 
-/// Each tool's name among version managers, and the version that lambdaseal is tested with.
-const TERRAFORM: (&str, &str, Tool) = ("terraform", "1.15.5", Tool::Terraform);
-const TOFU: (&str, &str, Tool) = ("opentofu", "1.11.5", Tool::Tofu);
-const TERRAGRUNT: (&str, &str, Tool) = ("terragrunt", "1.0.6", Tool::Terragrunt);
+/// A tool's name among version managers, and the releases to choose from. The first is the one
+/// that lambdaseal is tested with, and the others end the older lines.
+type Releases = (&'static str, &'static [&'static str], Tool);
+
+const TERRAFORM: Releases = (
+    "terraform",
+    &[
+        "1.15.5", "1.14.3", "1.13.5", "1.12.2", "1.11.4", "1.10.5", "1.9.8", "1.8.5", "1.7.5",
+        "1.6.6", "1.5.7",
+    ],
+    Tool::Terraform,
+);
+const TOFU: Releases = ("opentofu", &["1.11.5", "1.10.6", "1.9.1"], Tool::Tofu);
+const TERRAGRUNT: Releases = ("terragrunt", &["1.0.6"], Tool::Terragrunt);
 
 pub struct Tools {
     pub terraform: Option<String>,
@@ -25,11 +35,15 @@ pub struct Tools {
     pub submodules: bool,
 }
 
-/// Each lock file, with the command that gives a runner its package manager.
+/// Each lock file, with the command that gives a runner its package manager. With pnpm and Yarn, a
+/// `packageManager` in `package.json` still chooses the version. Node 25 and later have no corepack.
 const PACKAGE_MANAGERS: [(&[&str], &str); 3] = [
-    (&["pnpm-lock.yaml"], "corepack enable pnpm"),
-    (&["yarn.lock"], "corepack enable yarn"),
-    (&["bun.lock", "bun.lockb"], "npm install --global bun"),
+    (&["pnpm-lock.yaml"], "npm install --global pnpm@10.33.0"),
+    (
+        &["yarn.lock"],
+        "npm install --global --force corepack@0.34.0 && corepack install --global yarn@1.22.22",
+    ),
+    (&["bun.lock", "bun.lockb"], "npm install --global bun@1.5.0"),
 ];
 
 impl Tools {
@@ -78,10 +92,11 @@ pub fn needed(
 fn version(
     tree: &RepositoryFiles,
     modules: &BTreeMap<PathBuf, Module>,
-    (tool, default, kind): (&str, &str, Tool),
+    (tool, releases, kind): Releases,
     users: &[&FoundStack],
     notes: &mut Vec<String>,
 ) -> String {
+    let default = releases[0];
     let mut wanted: Vec<String> = Vec::new();
     for FoundStack { dir, .. } in users {
         let pinned = pinned(tree, dir, tool).and_then(|(file, text)| {
@@ -96,7 +111,7 @@ fn version(
         let module = modules.get(dir).filter(|_| tool != TERRAGRUNT.0);
         let required =
             module.and_then(|one| one.setting("terraform", "required_version")?.as_str());
-        let version = pinned.or_else(|| versions::range(required?, default));
+        let version = pinned.or_else(|| versions::choose(required?, releases));
         wanted.extend(version.filter(|version| !wanted.contains(version)));
     }
     if wanted.len() > 1 {

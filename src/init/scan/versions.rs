@@ -1,41 +1,37 @@
-//! Terraform's version constraints, in the syntax of the actions that install it.
+//! Chooses one release of a tool from Terraform's version constraints.
 
 type Version = [u32; 3];
 
-/// What to install for a `required_version`. None if `default` will do, or the text is no constraint.
-pub fn range(constraint: &str, default: &str) -> Option<String> {
-    let default = padded(&numbers(default)?);
+/// The version to install for a `required_version`: the first of `releases` that it allows, or else
+/// one that it names. None if the first release will do, or the text is no constraint.
+pub fn choose(constraint: &str, releases: &[&str]) -> Option<String> {
     let bounds: Option<Vec<_>> = constraint.split(',').map(bounds).collect();
     let bounds = bounds?.concat();
-    let allows_default = |(operator, version): &(&str, Version)| match *operator {
-        "<" => default < *version,
-        "<=" => default <= *version,
-        ">" => default > *version,
-        ">=" => default >= *version,
-        "!=" => default != *version,
-        _ => default == *version,
+    let is_allowed = |candidate: &Version| {
+        bounds.iter().all(|(operator, version)| match *operator {
+            "<" => candidate < version,
+            "<=" => candidate <= version,
+            ">" => candidate > version,
+            ">=" => candidate >= version,
+            "!=" => candidate != version,
+            _ => candidate == version,
+        })
     };
-    if bounds.iter().all(allows_default) {
-        return None;
-    }
-    // The actions cannot leave one version out, but they take the newest, which is seldom that one.
-    let written = bounds
+    let known = releases
         .iter()
-        .map(|(operator, [major, minor, patch])| match *operator {
-            "!=" => "*".to_owned(),
-            _ => format!("{operator}{major}.{minor}.{patch}"),
-        });
-    Some(written.collect::<Vec<_>>().join(" "))
+        .filter_map(|text| Some(padded(&numbers(text)?)));
+    let named = bounds.iter().map(|(_, version)| *version);
+    let next = named
+        .clone()
+        .map(|[major, minor, patch]| [major, minor, patch.saturating_add(1)]);
+    let [major, minor, patch] = known.chain(named).chain(next).find(is_allowed)?;
+    let chosen = format!("{major}.{minor}.{patch}");
+    (releases.first() != Some(&chosen.as_str())).then_some(chosen)
 }
 
-/// Whether a version, or the newest of a range from [`range`], is at least `wanted`.
+/// Whether a version is at least `wanted`.
 pub fn reaches(installed: &str, wanted: Version) -> bool {
-    let mut limits = installed.split(' ').filter_map(bounds).flatten();
-    limits.all(|(operator, version)| match operator {
-        "<" => version > wanted,
-        ">" | ">=" | "!=" => true,
-        _ => version >= wanted,
-    })
+    numbers(installed).is_some_and(|numbers| padded(&numbers) >= wanted)
 }
 
 /// A version such as `1.9.8`, without any `v`.
@@ -74,20 +70,21 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_constraint_that_rules_out_the_default_becomes_a_range() {
+    fn a_constraint_that_rules_out_the_default_gives_one_release() {
         for (constraint, expected) in [
             (">= 1.5", None),
             ("~> 1.9", None),
             ("~> 1.15.0, != 1.15.1", None),
             ("soon", None),
             ("= 1.5.7", Some("1.5.7")),
-            ("~> 1.9.2", Some(">=1.9.2 <1.10.0")),
-            ("~> 0.14", Some(">=0.14.0 <1.0.0")),
-            (">= 1.3, < 1.6", Some(">=1.3.0 <1.6.0")),
-            (">=1.16", Some(">=1.16.0")),
+            ("~> 1.9.2", Some("1.9.8")),
+            ("~> 0.14", Some("0.14.0")),
+            (">= 1.3, < 1.6", Some("1.5.7")),
+            (">=1.16", Some("1.16.0")),
+            ("> 1.15.5", Some("1.15.6")),
         ] {
             assert_eq!(
-                range(constraint, "1.15.5").as_deref(),
+                choose(constraint, &["1.15.5", "1.9.8", "1.5.7"]).as_deref(),
                 expected,
                 "{constraint}"
             );

@@ -16,6 +16,9 @@ pub struct Choices {
     /// None for the release that runs `init`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub action: Option<String>,
+    /// Whether the repository is on GitHub Enterprise Server.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub enterprise_server: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -67,6 +70,7 @@ mod tests {
         let choices = Choices {
             branch: "main".into(),
             action: None,
+            enterprise_server: false,
         };
         let text = add(&choices, "name: x\n");
         let is_edited = |text: &str| read(text).map(|found| found.is_edited);

@@ -18,7 +18,8 @@ const NONE_FAILED: &str = "!failure() && !cancelled()";
 const QUEUED: &str = "concurrency:
   group: %NAME%-%ID%
   cancel-in-progress: false
-  queue: max";
+  # %QUEUE%
+";
 
 const UNQUEUED: &str = "# Each commit waits by itself, so that reviewers can approve the newest.
 concurrency:

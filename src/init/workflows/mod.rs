@@ -1,5 +1,6 @@
 //! Writes the GitHub workflows for a config, from templates.
 
+mod additions;
 mod chain;
 mod header;
 mod jobs;
@@ -9,6 +10,7 @@ mod template;
 use std::path::{Path, PathBuf};
 
 use super::files::{FileAction, InitFile};
+use super::git::Origin;
 use super::scan::{self, RepositoryFiles, Tools};
 use super::{InitRequest, git};
 use crate::config::Project;
@@ -16,6 +18,7 @@ use crate::error::{Error, Result};
 use crate::log::OrLog as _;
 use crate::name::Name;
 use crate::text;
+use additions::Additions;
 use header::{Choices, Generated};
 use template::{Values, quoted};
 
@@ -31,6 +34,8 @@ pub struct Workflows {
     pub files: Vec<InitFile>,
     /// The branch that deploys.
     pub branch: String,
+    /// What the user should know about them.
+    pub notes: Vec<String>,
 }
 
 pub fn render(
@@ -55,6 +60,10 @@ pub fn render(
         .find_map(|path| generated(path))
         .map(|one| one.choices);
     let choices = Choices {
+        enterprise_server: match Origin::of(&tree.repository) {
+            Some(origin) => origin.is_enterprise_server(),
+            None => earlier.as_ref().is_some_and(|was| was.enterprise_server),
+        },
         branch: (request.branch.clone())
             .or(earlier.as_ref().map(|one| one.branch.clone()))
             .unwrap_or_else(|| git::default_branch(&tree.repository)),
@@ -64,7 +73,15 @@ pub fn render(
             .or(earlier.and_then(|one| one.action)),
     };
 
-    let values = common_values(tools, project, &choices)?;
+    let own_file = format!(".github/{name}-jobs.yml");
+    let additions = Additions::read(&tree.repository.join(&own_file))?;
+    let mut notes = Vec::new();
+    if choices.enterprise_server && !additions.names_a_runner() {
+        notes.push(format!(
+            "`origin` looks like GitHub Enterprise Server, which has no hosted runners: set `runs-on` in `{own_file}`, and run `lambdaseal init --update`"
+        ));
+    }
+    let values = common_values(tree, tools, project, &choices, &additions)?;
     let values = values.with("NAME", name).with("DIRECTORY", directory);
     let with_jobs = |jobs: String| values.clone().with("JOBS", jobs);
     let [deploy, drift, comments] = paths;
@@ -88,6 +105,7 @@ pub fn render(
     Ok(Workflows {
         files: texts.into_iter().map(file).collect(),
         branch: choices.branch,
+        notes,
     })
 }
 
@@ -105,9 +123,15 @@ pub fn needs_bucket_variable(project: &Project) -> bool {
         && (project.stacks.is_empty() || stacks.any(|stack| stack.storage.bucket.is_none()))
 }
 
-fn common_values(tools: &Tools, project: &Project, choices: &Choices) -> Result<Values> {
+fn common_values(
+    tree: &RepositoryFiles,
+    tools: &Tools,
+    project: &Project,
+    choices: &Choices,
+    additions: &Additions,
+) -> Result<Values> {
     let action = choices.action.as_deref().unwrap_or(ACTION);
-    let mut first_steps = setup::checkout_and_tools(tools, project);
+    let mut first_steps = setup::checkout_and_tools(tree, tools, project)?;
     if choices.action.is_some() {
         // It may be a commit that has no release, which must be built.
         first_steps += &format!("- uses: {}\n", uses(action, "/cache")?);
@@ -115,7 +139,7 @@ fn common_values(tools: &Tools, project: &Project, choices: &Choices) -> Result<
     let with_credentials = needs_role_variables(project);
     let setup = |role| {
         let credentials = with_credentials.then(|| setup::credentials(role));
-        first_steps.clone() + &credentials.unwrap_or_default()
+        first_steps.clone() + &credentials.unwrap_or_default() + &additions.steps
     };
     let mut env = String::new();
     env.extend((!with_credentials).then_some("  AWS_REGION: ${{ vars.AWS_REGION }}\n"));
@@ -125,7 +149,15 @@ fn common_values(tools: &Tools, project: &Project, choices: &Choices) -> Result<
         env = format!("env:\n{env}\n");
     }
     let branch = &choices.branch;
-    Ok(Values::default()
+    // Enterprise Server rejects the key. There a newer run takes the place of one that waits.
+    let queue = if choices.enterprise_server {
+        ""
+    } else {
+        "queue: max"
+    };
+    Ok(additions
+        .add_to(Values::default())
+        .with("QUEUE", queue)
         .with("ACTION", uses(action, "")?)
         .with("BRANCH", quoted("branch", branch)?)
         .with(

@@ -159,7 +159,7 @@ impl Checks {
                 Check::Size => Ok(Vec::from_iter(size(target, files, layers))),
                 Check::Secrets => secrets::check(target, files, &mut reader),
                 Check::Runtime => Ok(Vec::from_iter(
-                    retired_runtime(target, files).or(unknown_runtime(target)),
+                    retired_runtime(target, files).or(doubtful_runtime(target)),
                 )),
                 Check::Manifest => {
                     manifest::check(target, origins, files, layers, &mut reader).map(Vec::from_iter)
@@ -260,8 +260,17 @@ fn retired_runtime(target: &Target, files: &[File]) -> Option<Fault> {
     })
 }
 
-fn unknown_runtime(target: &Target) -> Option<Fault> {
+fn doubtful_runtime(target: &Target) -> Option<Fault> {
     let id = target.runtime.as_deref()?;
+    if runtimes::is_deprecated(id) {
+        return Some(Fault::warning(
+            Warning::DeprecatedRuntime,
+            format!(
+                "`{id}` is deprecated, and Lambda goes on to refuse new functions and then updates with such a runtime"
+            ),
+            "move to a newer runtime",
+        ));
+    }
     if runtimes::is_known(id) {
         return None;
     }

@@ -156,7 +156,8 @@ pub const LANGUAGES: &[Language] = &[
     Language {
         family: Family::Other,
         prefixes: &[],
-        ids: "go1.x",
+        // `custom` is a runtime that someone other than AWS manages, with rules of its own.
+        ids: "go1.x custom",
         ..OS_ONLY
     },
     OS_ONLY,

@@ -32,6 +32,8 @@ pub enum Warning {
     OnlyEmptyFiles,
     /// This release does not know the runtime.
     UnknownRuntime,
+    /// Lambda has deprecated the runtime, and may refuse to create or update the function.
+    DeprecatedRuntime,
     /// A dependency or a ready-made zip has a Git LFS pointer in place of a file.
     LfsPointer,
     /// A submodule that the build might read is not checked out.

@@ -295,7 +295,20 @@ impl Terraform {
     fn failure(&self, verb: &str, said: &Transcript, ended: &Ended, secrets: &Secrets) -> Error {
         let (program, stack) = (self.program.name(), &self.stack.name);
         let headline = format!("`{program} {verb}` failed for the stack `{stack}`");
-        said.failure(headline, ended, secrets)
+        let error = said.failure(headline, ended, secrets);
+        // The S3 backend locks and writes a new workspace's state, whatever `-lock` says.
+        let text = error.to_string();
+        let was_denied = text.contains("AccessDenied") || text.contains("403");
+        let was_making_one = text.contains("Error loading state")
+            && ["PutItem", "PutObject"]
+                .iter()
+                .any(|call| text.contains(call));
+        match &self.stack.workspace {
+            Some(name) if was_denied && was_making_one => error
+                .detail(format!("The workspace `{name}` is new, and these credentials may not write its state."))
+                .help(format!("run `{program} workspace select -or-create {name}` in the stack's folder with credentials that may, such as the apply role's")),
+            _ => error,
+        }
     }
 
     fn title(&self, verb: &str) -> String {

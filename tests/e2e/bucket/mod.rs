@@ -1,6 +1,7 @@
 //! The store on real servers, and the example bucket.
 
 mod example;
+mod limits;
 
 use std::process::Stdio;
 

@@ -36,14 +36,14 @@ roles = {}
 for account in ACCOUNTS:
     iam = session(account).client("iam")
     for name in ["lambdaseal-plan", "lambdaseal-apply"]:
-        attached = []
+        attached, own = [], [iam.get_role_policy(RoleName=name, PolicyName="lambdaseal")["PolicyDocument"]]
         for one in iam.list_attached_role_policies(RoleName=name)["AttachedPolicies"]:
             version = iam.get_policy(PolicyArn=one["PolicyArn"])["Policy"]["DefaultVersionId"]
-            attached.append(iam.get_policy_version(PolicyArn=one["PolicyArn"], VersionId=version)["PolicyVersion"]["Document"])
+            (own if "-state-" in one["PolicyName"] else attached).append(iam.get_policy_version(PolicyArn=one["PolicyArn"], VersionId=version)["PolicyVersion"]["Document"])
         roles[f"arn:aws:iam::{account}:role/{name}"] = {
             "keys": keys(account, name),
             "trust": iam.get_role(RoleName=name)["Role"]["AssumeRolePolicyDocument"],
-            "own": iam.get_role_policy(RoleName=name, PolicyName="lambdaseal")["PolicyDocument"],
+            "own": own,
             "attached": attached,
             "bucket": json.loads(session(account).client("s3").get_bucket_policy(Bucket=f"lambdaseal-{account}")["Policy"]),
         }
@@ -237,7 +237,7 @@ impl Accounts {
         let attached = own["attached"].as_array().unwrap().iter();
         let policies = attached
             .filter(|_| call.uses_attached_policies)
-            .chain([&own["own"]]);
+            .chain(own["own"].as_array().unwrap());
         let names = |text: String| call.resource.contains(&text);
         let mut accounts = ACCOUNTS.iter();
         let (_, owner) = accounts

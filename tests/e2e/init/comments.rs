@@ -1,6 +1,8 @@
 //! The script of the workflow that obeys comments, with real bash, curl and jq.
 
 use serde_json::{Value, json};
+use wiremock::matchers::path_regex;
+use wiremock::{Mock, MockServer, ResponseTemplate};
 
 use crate::rig;
 use crate::support::github::{BOT, FakeGitHub, TOKEN, WRITER};
@@ -67,4 +69,37 @@ async fn only_a_writer_can_plan_again_or_apply_a_plan_that_was_offered() {
     let request = json!({"ref": "main", "inputs": {"command": "apply", "plan-id": "abc1234"}});
     assert_eq!(github.dispatches(), [("lambdaseal.yml".into(), request)]);
     crate::contracts::assert_github_would_agree(&github);
+}
+
+#[tokio::test]
+async fn the_skipped_run_of_an_edited_title_is_not_the_one_that_is_repeated() {
+    let sandbox = rig::sandbox();
+    sandbox.run(&["init", "--comments"]).success();
+    let workflow = sandbox.read(".github/workflows/lambdaseal-comments.yml");
+    let workflow: Value = serde_saphyr::from_str(&workflow).unwrap();
+    let script = workflow["jobs"]["command"]["steps"][0]["run"].as_str();
+
+    let github = MockServer::start().await;
+    let runs = json!([{"id": 8, "conclusion": "skipped"}, {"id": 7, "conclusion": "failure"}]);
+    for (route, reply) in [
+        ("/permission$", json!({"permission": "write"})),
+        ("/pulls/1$", json!({"head": {"sha": HEAD}})),
+        ("/runs$", json!({"workflow_runs": runs})),
+        ("/runs/7/rerun$", json!({})),
+        ("/issues/1/comments$", json!({})),
+    ] {
+        let reply = ResponseTemplate::new(200).set_body_json(reply);
+        let mock = Mock::given(path_regex(route)).respond_with(reply);
+        mock.expect(1).mount(&github).await;
+    }
+    let mut bash = sandbox.program("bash");
+    bash.args(["-eo", "pipefail", "-c", script.unwrap()]);
+    bash.env("GITHUB_API_URL", github.uri()).envs([
+        ("GITHUB_REPOSITORY", "acme/shop"),
+        ("WORKFLOW", "lambdaseal.yml"),
+        ("AUTHOR", WRITER),
+        ("PULL", "1"),
+        ("BODY", "/lambdaseal plan"),
+    ]);
+    Run::of(&mut bash).success();
 }

@@ -4,6 +4,7 @@ mod comments;
 mod first_plan;
 mod migration;
 mod reviewers;
+mod workspace;
 
 use crate::support::sandbox::{Run, binary};
 use crate::{contracts, rig};
@@ -20,7 +21,16 @@ fn the_workflows_pass_githubs_parser_actionlint_and_zizmor() {
         ("live/code/app.py", "def handler(event, context): pass"),
         ("live/web/index.js", "exports.handler = () => 1"),
         ("live/task/app.rb", "def run(event:, context:)"),
+        ("live/go/main.go", "lambda.Start(handle)"),
+        ("live/go/go.mod", ""),
+        ("live/rust/src/main.rs", "use lambda_runtime; fn main() {}"),
+        ("live/rust/Cargo.toml", ""),
         ("pnpm-lock.yaml", ""),
+        ("yarn.lock", ""),
+        (
+            ".github/lambdaseal-live-jobs.yml",
+            "permissions:\n  packages: read # for our index\nsteps:\n- run: echo\nenv:\n  A: b\n",
+        ),
     ];
     let pinned = format!("lambdaseal/lambdaseal@{}", "a".repeat(40));
     let flags = [

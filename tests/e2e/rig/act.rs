@@ -40,7 +40,7 @@ pub fn act(sandbox: &Sandbox, workflow: &str, stand_in: &str, variables: &[(&str
         &env["GITHUB_EVENT_PATH"],
     ]);
     act.arg("--workflows").arg(sandbox.outside("workflow.yml"));
-    act.args(["--platform", "ubuntu-latest=-self-hosted"]);
+    act.args(["--platform", "ubuntu-24.04=-self-hosted"]);
     act.args(["--action-offline-mode", "--no-cache-server"]);
     act.arg("--container-daemon-socket=-");
     for name in ["API_URL", "GRAPHQL_URL", "REPOSITORY", "RUN_ID"] {

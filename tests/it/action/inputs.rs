@@ -59,7 +59,10 @@ fn the_token_is_the_input_else_the_workflows_else_the_jobs() {
     sandbox.set("GITHUB_TOKEN", "from-env");
     let kept = run(&sandbox, &[]).says("GITHUB_TOKEN=from-env\n");
     kept.never_says("the-jobs-token");
-    run(&sandbox, &[("github-token", "given")]).says("GITHUB_TOKEN=given\n");
+    // Terraform's GitHub provider keeps the workflow's token.
+    run(&sandbox, &[("github-token", "given")])
+        .says("LAMBDASEAL_GITHUB_TOKEN=given\n")
+        .says("\nGITHUB_TOKEN=from-env\n");
 }
 
 #[test]

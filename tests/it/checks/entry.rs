@@ -37,7 +37,7 @@ fn a_handler_is_found_where_its_runtime_looks() {
         ("ruby3.3", "app.Shop::Api.call", "app.rb"),
         ("java21", "com.shop.Api::handle", "com/shop/Api.class"),
         ("java21", "com.shop.Api", "lib/shop.jar"),
-        ("dotnet8", "Shop.Api::Shop.Function::Run", "Shop.Api.dll"),
+        ("dotnet10", "Shop.Api::Shop.Function::Run", "Shop.Api.dll"),
     ] {
         handler(runtime, name, &[file])
             .success()

@@ -67,7 +67,7 @@ fn a_manifest_that_is_passed_over_gets_a_warning_with_its_setting() {
             "build = \"gradle\"",
         ),
         (
-            "dotnet8",
+            "dotnet10",
             "api/Api.csproj",
             "<Project/>",
             "what it declares",
@@ -194,7 +194,7 @@ fn a_manifest_beside_a_handler_in_a_subfolder_gets_a_warning() {
 fn a_compiler_is_chosen_unasked_only_if_the_files_as_they_are_have_no_handler() {
     let (java, dotnet) = (
         "runtime = 'java21'\nhandler = 'shop.Api'",
-        "runtime = 'dotnet8'\nhandler = 'Api::A::B'",
+        "runtime = 'dotnet10'\nhandler = 'Api::A::B'",
     );
     for (settings, manifest, tool, built) in [
         (java, ("api/pom.xml", POM), "mvn", "lib/api.jar"),

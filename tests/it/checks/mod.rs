@@ -118,11 +118,20 @@ fn an_unknown_runtime_is_a_warning_that_can_be_turned_off() {
     run.says("`pyhton3.13` is not a runtime")
         .says("write `python3.13`");
     for settings in [
-        "runtime = 'python3.9'",
+        "runtime = 'python3.11'",
         "runtime = 'python4.0'\nskip_checks = ['runtime']",
     ] {
         package(&function(settings, &["app.py"]))
             .success()
             .never_says("warning");
     }
+}
+
+#[test]
+fn a_deprecated_runtime_is_named_and_a_customer_managed_one_is_known() {
+    let with = |runtime: &str| package(&function(&format!("runtime = '{runtime}'"), &["app.py"]));
+    with("python3.9")
+        .success()
+        .says("`python3.9` is deprecated");
+    with("custom").success().never_says("warning");
 }

@@ -156,7 +156,7 @@ fn the_bucket_is_offered_as_a_stack_that_the_workflows_do_not_apply() {
             "remote",
             "add",
             "origin",
-            "git@github.example:acme/shop.git",
+            "git@github.com-work:acme/shop.git",
         ],
     );
     let args = [
@@ -243,11 +243,8 @@ fn in_a_subfolder_the_workflows_go_to_the_top_and_run_there() {
     let deploy = workflow(&sandbox, path);
     let job = &deploy["jobs"]["apply"];
     assert_eq!(deploy["on"]["push"]["branches"], json!(["1.10"]));
-    assert_eq!(
-        job["steps"][1]["with"]["terraform_version"],
-        ">=1.9.2 <1.10.0"
-    );
-    assert_eq!(job["steps"][2]["run"], "corepack enable pnpm");
+    assert_eq!(job["steps"][1]["with"]["terraform_version"], "1.9.8");
+    assert_eq!(job["steps"][2]["run"], "npm install --global pnpm@10.33.0");
     assert_eq!(last_step(job)["with"]["working-directory"], "services/shop");
     assert_eq!(last_step(job)["uses"], action);
     assert!(!sandbox.read(path).contains("zizmor"));

@@ -9,6 +9,7 @@ mod migrate;
 mod terraform;
 mod terragrunt;
 mod versions;
+mod workflows;
 
 use serde_json::Value;
 

@@ -7,13 +7,14 @@ use regex::Regex;
 use super::{PACKAGE, Scene};
 use crate::support::sandbox::project_root;
 
-const NEEDS: [(&str, &str); 12] = [
+const NEEDS: [(&str, &str); 13] = [
     ("batch_get_image", "ecr:BatchGetImage"),
     ("delete_object", "s3:DeleteObject"),
     (
         "get_function_configuration",
         "lambda:GetFunctionConfiguration",
     ),
+    ("get_function", "lambda:GetFunction"),
     ("get_layer_version", "lambda:GetLayerVersion"),
     ("get_object", "s3:GetObject s3:GetObjectVersion"),
     ("head_bucket", "s3:ListBucket"),

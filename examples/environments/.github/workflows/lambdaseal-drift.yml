@@ -1,5 +1,6 @@
 # `lambdaseal init --update` rewrites this file from the config, until someone edits it.
-# lambdaseal:v1 {"branch":"main","checksum":"148ca08b5fd506b7"}
+# lambdaseal:v1 {"branch":"main","checksum":"c475085b92cf9049"}
+# Put your own steps, secrets and runner in .github/lambdaseal-jobs.yml, which an update copies here.
 name: lambdaseal-drift
 
 on:
@@ -17,7 +18,7 @@ jobs:
   forward:
     name: Start on the branch that deploys
     if: github.ref_name != 'main'
-    runs-on: ubuntu-latest
+    runs-on: ubuntu-24.04
     permissions:
       actions: write # to start this workflow
     concurrency:
@@ -32,7 +33,7 @@ jobs:
   drift-dev:
     name: Drift in dev
     if: github.ref_name == 'main'
-    runs-on: ubuntu-latest
+    runs-on: ubuntu-24.04
     permissions:
       actions: read # to learn whether an interrupted run has ended
       contents: read
@@ -60,7 +61,7 @@ jobs:
   drift-staging:
     name: Drift in staging
     if: github.ref_name == 'main'
-    runs-on: ubuntu-latest
+    runs-on: ubuntu-24.04
     permissions:
       actions: read # to learn whether an interrupted run has ended
       contents: read
@@ -88,7 +89,7 @@ jobs:
   drift-prod:
     name: Drift in prod
     if: github.ref_name == 'main'
-    runs-on: ubuntu-latest
+    runs-on: ubuntu-24.04
     permissions:
       actions: read # to learn whether an interrupted run has ended
       contents: read

@@ -1,5 +1,6 @@
 # `lambdaseal init --update` rewrites this file from the config, until someone edits it.
-# lambdaseal:v1 {"branch":"main","checksum":"eb5dbba56450c80d"}
+# lambdaseal:v1 {"branch":"main","checksum":"0d14fcc54fb69888"}
+# Put your own steps, secrets and runner in .github/lambdaseal-jobs.yml, which an update copies here.
 name: lambdaseal
 
 on:
@@ -47,7 +48,7 @@ jobs:
       inputs.command == 'plan' ||
       (github.event.pull_request.head.repo.full_name == github.repository &&
       (github.event.action != 'edited' || github.event.changes.base))
-    runs-on: ubuntu-latest
+    runs-on: ubuntu-24.04
     permissions:
       contents: read
       id-token: write # to assume the role
@@ -77,7 +78,7 @@ jobs:
   queue:
     name: Check the merge queue
     if: github.event_name == 'merge_group'
-    runs-on: ubuntu-latest
+    runs-on: ubuntu-24.04
     permissions:
       contents: read
       id-token: write # to assume the role
@@ -105,7 +106,7 @@ jobs:
   apply-dev:
     name: Apply dev
     if: github.event_name == 'push'
-    runs-on: ubuntu-latest
+    runs-on: ubuntu-24.04
     permissions:
       actions: read # to learn whether an interrupted run has ended
       contents: read
@@ -136,7 +137,7 @@ jobs:
     name: Apply staging
     needs: [apply-dev]
     if: github.event_name == 'push' && !failure() && !cancelled()
-    runs-on: ubuntu-latest
+    runs-on: ubuntu-24.04
     permissions:
       actions: read # to learn whether an interrupted run has ended
       contents: read
@@ -167,7 +168,7 @@ jobs:
     name: Plan prod
     needs: [apply-staging]
     if: github.event_name == 'push' && !failure() && !cancelled()
-    runs-on: ubuntu-latest
+    runs-on: ubuntu-24.04
     permissions:
       actions: read # to learn whether the environment has reviewers
       contents: read
@@ -226,7 +227,7 @@ jobs:
       ((needs.plan-prod.outputs.has-changes == 'true' && needs.plan-prod.outputs.has-reviewers == 'true') ||
       (inputs.command == 'apply' && inputs.stack == 'prod'))
     environment: "production"
-    runs-on: ubuntu-latest
+    runs-on: ubuntu-24.04
     permissions:
       actions: read # to learn whether an interrupted run has ended
       contents: read
@@ -258,7 +259,7 @@ jobs:
   apply:
     name: Apply by hand
     if: inputs.command == 'apply' && inputs.stack != 'prod'
-    runs-on: ubuntu-latest
+    runs-on: ubuntu-24.04
     permissions:
       actions: read # to learn whether an interrupted run has ended
       contents: read

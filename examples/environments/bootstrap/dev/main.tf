@@ -17,8 +17,8 @@ module "lambdaseal" {
 
   # Terraform's rights over your resources. Narrow these to the services that the stacks use.
   extra_policy_arns = {
-    plan  = ["arn:aws:iam::aws:policy/ReadOnlyAccess"]
-    apply = ["arn:aws:iam::aws:policy/AdministratorAccess"]
+    plan  = ["ReadOnlyAccess"]
+    apply = ["AdministratorAccess"]
   }
 }
 

@@ -2,17 +2,19 @@
 %ID%:
   name: %TITLE%
   # %CONDITION%
-  runs-on: ubuntu-latest
+  # %RUNS_ON%
   permissions:
     actions: read # to learn whether an interrupted run has ended
     contents: read
     id-token: write # to assume the role
+    # %OWN_PERMISSIONS%
     pull-requests: write # to find the reviewed plan and post the outcome
     statuses: write # to mark the open pull requests whose plans no longer hold
   # %CONCURRENCY%
   steps:
     # %APPLY_SETUP%
     - uses: %ACTION%
+      # %OWN_ENV%
       with:
         command: apply
         # %DIRECTORY%

@@ -15,7 +15,7 @@ jobs:
   command:
     name: Command
     if: github.event.issue.pull_request && startsWith(github.event.comment.body, '/lambdaseal ')
-    runs-on: ubuntu-latest
+    # %RUNS_ON%
     permissions:
       actions: write # to start the other workflow
       pull-requests: write # to answer
@@ -55,7 +55,9 @@ jobs:
           pull=$(api "pulls/$PULL")
           if [[ $command == plan && -z $id ]]; then
             head=$(jq -r .head.sha <<< "$pull")
-            run=$(api "actions/workflows/$WORKFLOW/runs?event=pull_request&head_sha=$head" | jq '.workflow_runs[0].id // empty')
+            # Editing a title starts a run that is skipped, and a repeat of that would be skipped too.
+            run=$(api "actions/workflows/$WORKFLOW/runs?event=pull_request&head_sha=$head&per_page=100" |
+              jq 'first(.workflow_runs[] | select(.conclusion != "skipped")).id')
             [[ -n $run ]] || refuse "This commit has no plan to run again. Push to the branch to get one."
             api "actions/runs/$run/rerun" -X POST || refuse "The plan cannot be run again: it is still running, or too old."
             answer "Planning again."

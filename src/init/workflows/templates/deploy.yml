@@ -1,3 +1,4 @@
+# Put your own steps, secrets and runner in .github/%NAME%-jobs.yml, which an update copies here.
 name: %NAME%
 
 on:
@@ -43,10 +44,11 @@ jobs:
       inputs.command == 'plan' ||
       (github.event.pull_request.head.repo.full_name == github.repository &&
       (github.event.action != 'edited' || github.event.changes.base))
-    runs-on: ubuntu-latest
+    # %RUNS_ON%
     permissions:
       contents: read
       id-token: write # to assume the role
+      # %OWN_PERMISSIONS%
       pull-requests: write # to post the plan
       statuses: write # to say whether the plan holds
     concurrency:
@@ -55,6 +57,7 @@ jobs:
     steps:
       # %PLAN_SETUP%
       - uses: %ACTION%
+        # %OWN_ENV%
         with:
           command: plan
           # %DIRECTORY%
@@ -65,10 +68,11 @@ jobs:
   queue:
     name: Check the merge queue
     if: github.event_name == 'merge_group'
-    runs-on: ubuntu-latest
+    # %RUNS_ON%
     permissions:
       contents: read
       id-token: write # to assume the role
+      # %OWN_PERMISSIONS%
       pull-requests: read # to find the reviewed plans
       statuses: write # to say whether they will apply
     concurrency:
@@ -77,6 +81,7 @@ jobs:
     steps:
       # %PLAN_SETUP%
       - uses: %ACTION%
+        # %OWN_ENV%
         with:
           command: apply
           # %DIRECTORY%

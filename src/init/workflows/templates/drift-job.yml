@@ -2,11 +2,12 @@
 %ID%:
   name: %TITLE%
   if: github.ref_name == %BRANCH_IN_EXPRESSION%
-  runs-on: ubuntu-latest
+  # %RUNS_ON%
   permissions:
     actions: read # to learn whether an interrupted run has ended
     contents: read
     id-token: write # to assume the role
+    # %OWN_PERMISSIONS%
     issues: write # to keep one issue for each stack that has drifted
   concurrency:
     group: %NAME%-%ID%
@@ -14,6 +15,7 @@
   steps:
     # %PLAN_SETUP%
     - uses: %ACTION%
+      # %OWN_ENV%
       with:
         command: drift
         # %DIRECTORY%

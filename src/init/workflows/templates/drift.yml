@@ -1,3 +1,4 @@
+# Put your own steps, secrets and runner in .github/%NAME%-jobs.yml, which an update copies here.
 name: %NAME%-drift
 
 on:
@@ -13,7 +14,7 @@ jobs:
   forward:
     name: Start on the branch that deploys
     if: github.ref_name != %BRANCH_IN_EXPRESSION%
-    runs-on: ubuntu-latest
+    # %RUNS_ON%
     permissions:
       actions: write # to start this workflow
     concurrency:

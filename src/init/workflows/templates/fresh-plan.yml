@@ -2,11 +2,12 @@
 %ID%:
   name: %TITLE%
   # %CONDITION%
-  runs-on: ubuntu-latest
+  # %RUNS_ON%
   permissions:
     actions: read # to learn whether the environment has reviewers
     contents: read
     id-token: write # to assume the role
+    # %OWN_PERMISSIONS%
     pull-requests: read # to list the pull requests that the plan brings
   concurrency:
     group: %NAME%-%ID%
@@ -19,6 +20,7 @@
     # %PLAN_SETUP%
     - id: plan
       uses: %ACTION%
+      # %OWN_ENV%
       with:
         command: plan
         # %DIRECTORY%

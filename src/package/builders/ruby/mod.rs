@@ -162,7 +162,8 @@ impl Bundle {
             "put Ruby {version} on PATH; in a workflow, use ruby/setup-ruby with `ruby-version: \"{version}\"`"
         );
         let ruby = || {
-            let mut ruby = tool::find("ruby", &get_ruby)?;
+            let mut ruby = tool::find(&format!("ruby{version}"), &get_ruby)
+                .or_else(|_| tool::find("ruby", &get_ruby))?;
             // A version manager chooses Ruby by the folder. Bundler goes by the Gemfile's.
             ruby.current_dir(files::parent(&self.gemfile));
             ruby.env_remove("RUBYOPT")
