@@ -79,6 +79,10 @@ pub struct TargetEntry {
     pub bytecode: Option<bool>,
     /// Python: packages that may be built from a source distribution.
     pub allow_sdist: Option<Vec<String>>,
+    /// Python: dependency groups to install, beside the project's dependencies.
+    pub groups: Option<Vec<String>>,
+    /// Python: extras of the project to install.
+    pub extras: Option<Vec<String>>,
     /// Node: run the dependencies' install scripts.
     pub install_scripts: Option<bool>,
     /// Rust: the binary to build. Go: the main package. esbuild: the entry file.

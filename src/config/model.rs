@@ -105,6 +105,10 @@ pub struct Source {
     pub bytecode: bool,
     /// Python: packages that may be built from a source distribution.
     pub allow_sdist: Vec<String>,
+    /// Python: dependency groups to install, beside the project's dependencies.
+    pub groups: Vec<String>,
+    /// Python: extras of the project to install.
+    pub extras: Vec<String>,
     /// Node: run the dependencies' install scripts.
     pub install_scripts: bool,
     /// Rust: the binary to build. Go: the main package. esbuild: the entry file.
@@ -180,6 +184,8 @@ pub enum Check {
     Lfs,
     Submodules,
     Executable,
+    Layers,
+    Clashes,
 }
 
 #[derive(

@@ -127,6 +127,7 @@ fn with_defaults(
     }
     if is_layer || is_archive {
         defaults.include = None;
+        (defaults.groups, defaults.extras) = (None, None);
     }
     if is_archive {
         defaults.exclude = None;
@@ -155,6 +156,8 @@ fn merge(own: TargetEntry, base: TargetEntry) -> TargetEntry {
         layers: own.layers.or(base.layers),
         bytecode: own.bytecode.or(base.bytecode),
         allow_sdist: own.allow_sdist.or(base.allow_sdist),
+        groups: own.groups.or(base.groups),
+        extras: own.extras.or(base.extras),
         install_scripts: own.install_scripts.or(base.install_scripts),
         main: own.main.or(base.main),
         external: own.external.or(base.external),
@@ -219,6 +222,8 @@ fn target(root: &Path, name: &str, entry: TargetEntry, is_layer: bool) -> Result
                 inputs: entry.inputs.as_ref().map(paths),
                 bytecode: entry.bytecode.unwrap_or_default(),
                 allow_sdist: entry.allow_sdist.unwrap_or_default(),
+                groups: entry.groups.unwrap_or_default(),
+                extras: entry.extras.unwrap_or_default(),
                 install_scripts: entry.install_scripts.unwrap_or_default(),
                 main: entry.main,
                 esbuild: EsbuildSettings {

@@ -18,6 +18,7 @@ mod released_digests;
 mod reproducible;
 mod run;
 pub mod runtimes;
+mod secrets;
 mod selection;
 mod sources;
 pub mod start_check;

@@ -18,7 +18,7 @@ pub struct Selection {
     /// The source if it is shipped, and each include unless a command has yet to run.
     pub parts: Vec<Part>,
     pub digest: Pending,
-    layout: Layout,
+    pub layout: Layout,
 }
 
 /// Lists the files of the targets of one run.

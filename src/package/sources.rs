@@ -82,6 +82,8 @@ fn source_settings(source: &Source) -> Value {
         command,
         bytecode,
         allow_sdist,
+        groups,
+        extras,
         install_scripts,
         main,
         inputs,
@@ -112,6 +114,8 @@ fn source_settings(source: &Source) -> Value {
         ("sourcemap", json!(sourcemap)),
         ("minify", json!(minify)),
         ("esbuild_args", json!(args)),
+        ("groups", json!(groups)),
+        ("extras", json!(extras)),
     ];
     let unset = [json!(null), json!(false), json!([])];
     let set = named

@@ -13,6 +13,7 @@ use super::contents::{self, Part, Suppliers, ZipEntry};
 use super::files::Blob;
 use super::parallel::{self, Memo};
 use super::ready_made::{self, Member};
+use super::secrets::{Maker, Screen, Secrets};
 use super::selection::{Selection, Selector, cannot_package};
 use super::warnings::Notice;
 use crate::config::{Code, Project, Source, Target};
@@ -98,6 +99,7 @@ pub struct ZipBuilder {
     selector: Selector,
     builds: Builds,
     checks: Option<Checks>,
+    secrets: Secrets,
     archiver: Archiver,
     layers: Memo<Name, Result<Arc<Contents>>>,
     dir: PathBuf,
@@ -110,6 +112,7 @@ impl ZipBuilder {
             selector: Selector::new(project),
             builds: Builds::default(),
             checks,
+            secrets: Secrets::default(),
             archiver: Archiver::new(dir.to_owned()),
             layers: Memo::default(),
             dir: dir.to_owned(),
@@ -214,7 +217,7 @@ impl ZipBuilder {
                 contents::check_size(sizes).map_err(|error| failed(error.help(help)))?;
                 return Ok(Contents::ReadyMade(zip, members));
             }
-            Code::Source(source) => self.entries(target, source, parts)?,
+            Code::Source(source) => self.entries(target, source, selection)?,
             _ => {
                 let (path, text) = super::runtimes::placeholder(target);
                 let blob = Arc::new(Blob::in_memory(text.into_bytes()));
@@ -225,28 +228,41 @@ impl ZipBuilder {
         Ok(Contents::Files(entries))
     }
 
-    /// The target's own files, and what its builder adds to them.
+    /// The target's own files, and what its builder adds to them, less credentials.
     fn entries<'a>(
         &self,
         target: &Target,
         source: &'a Source,
-        parts: &[Part],
+        selection: &Selection,
     ) -> Result<(Vec<ZipEntry>, Suppliers<'a>)> {
         let failed = |error: Error| cannot_package(target, error);
         let mut trees = self.builds.run(target, source)?;
-        let mut entries: Vec<ZipEntry> = parts.iter().flat_map(Part::entries).collect();
+        let mut parts = selection.parts.clone();
         if source.command.is_some() {
-            let includes = self.selector.includes(source).map_err(failed)?;
-            entries.extend(includes.iter().flat_map(Part::entries));
+            parts.extend(self.selector.includes(source).map_err(failed)?);
         }
-        let own = entries.iter().map(|e| (&*e.path, &*e.blob.path));
-        trees.extend(self.builds.bytecode(target, source, &Vec::from_iter(own))?);
+        let mut screen = Screen::new(&self.secrets, target, source, &selection.layout);
+        let mut entries: Vec<ZipEntry> = Vec::new();
+        for part in parts {
+            entries.extend(screen.sift(part, Maker::User).map_err(failed)?.entries());
+        }
+        let own: Vec<_> = entries
+            .iter()
+            .map(|entry| (&*entry.path, &*entry.blob.path))
+            .collect();
+        trees.extend(self.builds.bytecode(target, source, &own)?);
         let built = trees.iter().map(|tree| tree.dir.clone()).collect();
-        for Tree { dir, to } in trees {
+        for (index, Tree { dir, to }) in trees.into_iter().enumerate() {
+            let maker = if index == 0 && source.command.is_some() {
+                Maker::Command
+            } else {
+                Maker::Builder
+            };
             let files = self.selector.files.list(&dir, &source.exclude);
-            let files = files.map_err(failed)?;
-            entries.extend(Part { files, to }.entries());
+            let part = files.and_then(|files| screen.sift(Part { files, to }, maker));
+            entries.extend(part.map_err(failed)?.entries());
         }
+        screen.finish(self.builds.warnings()).map_err(failed)?;
         Ok((
             entries,
             Suppliers {

@@ -44,7 +44,7 @@ impl Builds {
         &self.0.warnings
     }
 
-    /// Runs the target's command, if it has one, and then its builder.
+    /// Runs the target's command, if it has one, and then its builder. The command's tree is first.
     pub fn run(&self, target: &Target, source: &Source) -> Result<Vec<Tree>> {
         Recipe::detect(target, source)
             .and_then(|recipe| build(Job::new(target, source, &self.0), &recipe))

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use walkdir::{DirEntry, WalkDir};
 
 use super::project_copy::{self, ProjectCopy};
-use super::{Builder, Job, Memo, Site, Tree, files, mentions, tool, uncompiled};
+use super::{Builder, Job, Memo, Site, Tree, files, mentions, tool};
 use crate::config::Architecture;
 use crate::error::{Error, Result};
 use crate::package::runtimes::{Family, Runtime};
@@ -41,7 +41,7 @@ fn is_project(path: &Path) -> bool {
 }
 
 /// The project files directly in a folder.
-pub fn projects_in(dir: &Path) -> Vec<PathBuf> {
+fn projects_in(dir: &Path) -> Vec<PathBuf> {
     files::children(dir)
         .into_iter()
         .filter(|path| is_project(path))
@@ -193,7 +193,7 @@ impl Builder for Project {
             return Err(Error::usage(
                 "Lambda's .NET runtime does not look for assemblies in a layer",
             )
-            .help("reference the project from each function, and remove the layer"));
+            .help("reference the project from each function, and remove the layer; or set `build = \"none\"`"));
         }
         let file = match &site.source.manifest {
             Some(file) => file.clone(),
@@ -203,7 +203,14 @@ impl Builder for Project {
     }
 
     fn detect(site: Site) -> Result<Option<Self>> {
-        let found = uncompiled::would_be_refused(site) && !candidates(site.dir).is_empty();
+        // A project deep in a source that is not plainly .NET's may be a tool or a test.
+        let looks_below = match Runtime::of(site.target).family {
+            Family::Dotnet => true,
+            Family::Provided => !site.target.is_layer && !site.dir.join("bootstrap").is_file(),
+            _ => false,
+        };
+        let search = if looks_below { candidates } else { projects_in };
+        let found = !search(site.dir).is_empty();
         found.then(|| Self::open(site)).transpose()
     }
 

@@ -19,7 +19,7 @@ mod recipe;
 mod ruby;
 mod rust;
 mod tool;
-mod uncompiled;
+mod typescript;
 mod unread;
 
 pub use builder::Tree;
@@ -46,15 +46,18 @@ const BUILDERS: &[Row] = &[
     ]),
     Row::of::<rust::Package>(Build::Rust, &[Provided, Other]).reading(&["Cargo.toml"]),
     Row::of::<go::Module>(Build::Go, &[Provided, Other]).reading(&["go.mod"]),
-    Row::of::<java::Maven>(Build::Maven, &[Java]).reading(&["*.xml"]),
-    Row::of::<java::Gradle>(Build::Gradle, &[Java]).reading(&["*.gradle", "*.kts"]),
-    Row::of::<dotnet::Project>(Build::Dotnet, &[Dotnet, Provided]).reading(&["*proj"]),
-    Row::of::<ruby::Bundle>(Build::Ruby, &[Ruby]),
-    Row::of::<node::Bundle>(Build::Esbuild, &[Node]),
+    Row::of::<java::Maven>(Build::Maven, &[Java, Other]).reading(&["*.xml"]),
+    Row::of::<java::Gradle>(Build::Gradle, &[Java, Other]).reading(&["*.gradle", "*.kts"]),
+    Row::of::<dotnet::Project>(Build::Dotnet, &[Dotnet, Provided, Other]).reading(&["*proj"]),
+    Row {
+        detect: typescript::detect,
+        ..Row::of::<node::Bundle>(Build::Esbuild, &[Node])
+    },
     Row::of::<node::Dependencies>(Build::Node, &[Node, Other]).reading(&[
         "*.json",
         "pnpm-lock.yaml",
         "yarn.lock",
         "bun.lock*",
     ]),
+    Row::of::<ruby::Bundle>(Build::Ruby, &[Ruby, Other]).reading(&["Gemfile*", "gems.*"]),
 ];

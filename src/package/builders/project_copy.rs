@@ -2,14 +2,17 @@
 //!
 //! The copy holds exactly what the sources digest covers, so a build cannot depend on anything else.
 
+use std::cell::RefCell;
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, UNIX_EPOCH};
 
 use super::command::SOURCE_DATE_EPOCH;
-use super::{Job, files, tool};
+use super::{Job, Warning, files, tool};
 use crate::error::{Error, Result};
+use crate::package::files::excludes;
+use crate::package::secrets;
 
 /// [`SOURCE_DATE_EPOCH`] as a file's date, which some tools write into their output.
 const FILE_DATE: Duration = Duration::from_secs(315_532_800);
@@ -33,16 +36,38 @@ impl ProjectCopy {
             root: job.scratch.folder()?.join("project"),
             copied: HashSet::new(),
         };
+        let left_out = RefCell::new(Vec::new());
         for input in inputs {
             let place = copy.path(input);
             if input.is_dir() {
                 job.scratch.copy(input, &place, |path, is_dir| {
-                    is_dir && (path.ends_with("node_modules") || is_output(&input.join(path)))
+                    let file = input.join(path);
+                    if is_dir {
+                        return path.ends_with("node_modules") || is_output(&file);
+                    }
+                    // Resources end up inside a jar, where they could no longer be left out.
+                    let text = file.to_string_lossy();
+                    match text.split_once("/src/main/resources/") {
+                        Some((_, resource))
+                            if secrets::is_kept_from_builds(&file, &job.source.exclude) =>
+                        {
+                            left_out.borrow_mut().push(resource.to_owned());
+                            true
+                        }
+                        _ => false,
+                    }
                 })?;
             } else if !place.exists() {
                 fs_err::create_dir_all(files::parent(&place))?;
                 fs_err::copy(input, place)?;
             }
+        }
+        let mut left_out = left_out.into_inner();
+        let exclude = excludes::compile(&job.source.exclude)?;
+        left_out.retain(|path| !exclude.matched(path, false).is_ignore());
+        left_out.sort();
+        if let Some(message) = secrets::left_out_message(&left_out) {
+            job.warn_about(Warning::CredentialsLeftOut, message);
         }
         for file in files::list(&copy.root)? {
             let file = copy.root.join(file);

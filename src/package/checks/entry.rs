@@ -4,6 +4,7 @@ use std::fmt::Display;
 
 use super::{Fault, File, Layer, Reader, Warning};
 use crate::config::{Code, Target};
+use crate::log::OrLog as _;
 use crate::package::runtimes::{Family, HandlerLookup, Placeholder, Runtime};
 use crate::text;
 
@@ -23,6 +24,29 @@ fn finds(search: &HandlerLookup, module: &str, folders: &[impl Display], files: 
     })
 }
 
+/// The file that a wrapper such as the Lambda Web Adapter runs, if the handler is a file's path.
+pub fn script<'a>(target: &Target, files: &[File<'a>], reader: &mut Reader) -> Option<File<'a>> {
+    let handler = target.handler.as_deref()?;
+    let language = Runtime::of(target).family.language();
+    language.handler.as_ref()?;
+    let path = handler
+        .trim_start_matches("/var/task/")
+        .trim_start_matches("./");
+    let file = files.iter().find(|file| file.path == path)?;
+    let extension = file.name().rsplit_once('.').map(|(_, extension)| extension);
+    // The wrapper is usually set in Terraform alone. Without one, `app.py` is a slip for `app.handler`.
+    let is_script = match extension {
+        _ if target.env.contains_key("AWS_LAMBDA_EXEC_WRAPPER") => true,
+        Some("sh" | "bash") => true,
+        Some(extension) if language.extensions.contains(&extension) => false,
+        _ => {
+            let start = reader.start(file, 4).or_log("read the handler's file")?;
+            start.starts_with(b"#!") || start == b"\x7fELF"
+        }
+    };
+    is_script.then_some(*file)
+}
+
 pub fn handler(
     target: &Target,
     files: &[File],
@@ -34,6 +58,9 @@ pub fn handler(
     let language = runtime.family.language();
     let search = language.handler.as_ref()?;
     let is_placeholder = matches!(target.code, Code::Placeholder);
+    if script(target, files, reader).is_some() {
+        return None;
+    }
     let module = runtime.family.handler_file(handler);
     let Some(module) = module.filter(|_| !handler.contains(char::is_whitespace)) else {
         let what = format!(
@@ -70,10 +97,11 @@ pub fn handler(
     {
         return None;
     }
-    let what = format!(
-        "the handler `{handler}` needs `{module}{}`, which is not in the zip",
-        search.endings[0]
-    );
+    let what = if handler.ends_with(".sh") {
+        format!("the handler `{handler}` is a script that is not in the zip")
+    } else {
+        format!("the handler `{handler}` needs `{member}`, which is not in the zip")
+    };
     let typescript = typescript(&module, files).filter(|_| runtime.family == Family::Node);
     let help = match nearest(&module, search, files) {
         found

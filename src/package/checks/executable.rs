@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::binary::{self, Binary};
-use super::{Fault, File, Origin, Reader, Warning};
+use super::{Fault, File, Origin, Reader, Warning, entry};
 use crate::config::Target;
 use crate::error::Result;
 use crate::log::OrLog as _;
@@ -27,9 +27,11 @@ const PROGRAM_FOLDERS: &[&str] = &[
 pub fn check(target: &Target, files: &[File], reader: &mut Reader) -> Result<Vec<Fault>> {
     let runtime = Runtime::of(target);
     let mut faults = Vec::new();
+    let script = entry::script(target, files, reader).map(|file| file.path);
     for file in files {
         let folder = &file.path[..file.path.len() - file.name().len()];
         let is_started = match folder {
+            _ if script == Some(file.path) => true,
             "" => file.path == "bootstrap" && runtime.family == Family::Provided,
             // Lambda starts every file there.
             "extensions/" => target.is_layer,

@@ -4,8 +4,11 @@ mod binary;
 mod checkout;
 mod entry;
 mod executable;
+mod layer_folders;
+mod libraries;
 mod manifest;
 mod native;
+mod own_code;
 mod reader;
 mod secrets;
 
@@ -168,10 +171,11 @@ impl Checks {
                     checkout::lfs_pointers(target, origins.repository, files, &mut reader)
                 }
                 Check::Executable => executable::check(target, files, &mut reader),
+                Check::Layers => layer_folders::check(target, files, layers, &mut reader),
                 // It has run already.
                 Check::Submodules => continue,
-                // Only the installers know what is pinned.
-                Check::Unpinned => continue,
+                // Only the installers know what is pinned, and which package a file is from.
+                Check::Unpinned | Check::Clashes => continue,
             };
             let faults =
                 faults.map_err(|error| error.within(format!("cannot check `{}`", target.name)))?;

@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::binary::Binary;
-use super::{Fault, File, Layer, Warning};
+use super::{Fault, File, Layer, Warning, libraries};
 use crate::config::Target;
 use crate::error::Result;
 use crate::package::runtimes::{self, Family, Runtime, Version};
@@ -50,7 +50,7 @@ const PLATFORM_WORDS: &[&str] = &[
 ];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Role {
+pub enum Role {
     /// Lambda or the function starts it.
     Program,
     /// The language imports it by name.
@@ -59,11 +59,21 @@ enum Role {
     Library,
 }
 
-struct Found<'a> {
-    path: &'a str,
-    role: Role,
+/// One build of a binary.
+pub struct Found<'a> {
+    pub path: &'a str,
+    pub role: Role,
+    /// The shared libraries that it is linked against.
+    pub needs: Vec<String>,
     /// What is wrong with it, if anything.
     misfit: Option<Misfit>,
+}
+
+impl Found<'_> {
+    /// Whether it is built for the function's platform.
+    pub fn fits(&self) -> bool {
+        self.misfit.is_none()
+    }
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -84,23 +94,30 @@ pub fn check(
         for file in files {
             let Some(role) = role(file) else { continue };
             let Some(binary) = read(file)? else { continue };
-            let misfit = misfit(target, file, role, binary);
+            let misfit = misfit(target, file, role, &binary);
+            let needs = match binary {
+                Binary::Linux { needs, .. } => needs,
+                Binary::Foreign(_) => Vec::new(),
+            };
             if misfit.is_none() || !has_python_fallback(file, files) {
                 let found = Found {
                     path: file.path,
                     role,
+                    needs,
                     misfit,
                 };
                 builds.entry(identity(file)).or_default().push(found);
             }
         }
     }
-    let (certain, doubtful) = unloadable(&Vec::from_iter(builds.values().map(Vec::as_slice)));
+    let binaries: Vec<&[Found]> = builds.values().map(Vec::as_slice).collect();
+    let (certain, doubtful) = unloadable(&binaries);
     let doubtful =
         describe(target, &doubtful).map(|fault| fault.only_warns_if(true, Warning::OptionalBinary));
     Ok(describe(target, &certain)
         .into_iter()
         .chain(doubtful)
+        .chain(libraries::check(target, files, layers, &binaries))
         .collect())
 }
 
@@ -166,12 +183,13 @@ fn role(file: &File) -> Option<Role> {
     }
 }
 
-fn misfit(target: &Target, file: &File, role: Role, binary: Binary) -> Option<Misfit> {
-    let (architecture, glibc) = match binary {
+fn misfit(target: &Target, file: &File, role: Role, binary: &Binary) -> Option<Misfit> {
+    let (architecture, glibc) = match *binary {
         Binary::Foreign(platform) => return Some(Misfit::Platform(platform)),
         Binary::Linux {
             architecture,
             glibc,
+            ..
         } => (architecture, glibc),
     };
     let runtime = Runtime::of(target);
@@ -234,9 +252,10 @@ fn identity<'a>(file: &File<'a>) -> Vec<&'a str> {
 }
 
 /// The same for all files of one package, and of its companions for other platforms.
-fn package(path: &str) -> Vec<&str> {
+pub fn package(path: &str) -> Vec<&str> {
     let path = path.rsplit("node_modules/").next().unwrap_or(path);
     let path = path.rsplit("site-packages/").next().unwrap_or(path);
+    let path = path.rsplit("/gems/").next().unwrap_or(path);
     let path = path.strip_prefix("python/").unwrap_or(path);
     let parts = path
         .split('/')

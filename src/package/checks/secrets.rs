@@ -1,80 +1,80 @@
-//! Keys and credentials that are about to ship. Only files with a telling name are read.
+//! Credentials that could not be left out: those in manifests, and those in a ready-made zip.
+//!
+//! `package::secrets` has already screened the user's other files.
 
-use super::{Fault, File, Reader, Warning, leave_out, listed};
+use super::{Fault, File, Origin, Reader, leave_out, listed};
 use crate::config::Target;
 use crate::error::Result;
 use crate::package::builders::credentials;
+use crate::package::secrets::{self, Evidence, Published};
 
-enum Suspect {
-    /// If it has a private key in it.
-    Key,
-    Credentials,
-    /// If it has a registry's password in it.
-    Manifest,
-}
-
-fn suspect(file: &File) -> Option<Suspect> {
+/// Whether a file may name a registry. It often ships for other reasons, so it is always checked.
+fn is_manifest(file: &File) -> bool {
     let name = file.name();
     let (stem, extension) = name.rsplit_once('.').unwrap_or((name, ""));
-    let suspect = match (stem, extension) {
-        (_, "pem" | "key" | "p8") | ("id_rsa" | "id_dsa" | "id_ecdsa" | "id_ed25519", "") => {
-            Suspect::Key
-        }
-        (_, "p12" | "pfx" | "tfstate") | ("credentials", "") => Suspect::Credentials,
-        ("", "env" | "netrc" | "pypirc" | "git-credentials") => Suspect::Credentials,
-        (".env", "local" | "prod" | "production") => Suspect::Credentials,
+    let has_the_name = match (stem, extension) {
         ("", "npmrc")
         | (".yarnrc", "yml")
         | ("pip", "conf")
-        | ("Pipfile" | "Gemfile", "" | "lock") => Suspect::Manifest,
-        ("package" | "package-lock" | "npm-shrinkwrap", "json") | ("pnpm-lock", "yaml") => {
-            Suspect::Manifest
-        }
-        ("pyproject" | "uv" | "pylock", "toml") | ("uv" | "poetry" | "yarn", "lock") => {
-            Suspect::Manifest
-        }
-        (_, "txt" | "in") if file.path.contains("requirements") || stem.contains("constraints") => {
-            Suspect::Manifest
-        }
-        ("setup", "py" | "cfg") if file.path == name => Suspect::Manifest,
-        // A cloud service account's key.
-        (_, "json") if file.size < 10_000 && file.path.matches('/').count() < 2 => Suspect::Key,
-        _ => return None,
+        | ("Pipfile" | "Gemfile", "" | "lock")
+        | ("package" | "package-lock" | "npm-shrinkwrap", "json")
+        | ("pnpm-lock", "yaml")
+        | ("pyproject" | "uv" | "pylock", "toml")
+        | ("uv" | "poetry" | "yarn", "lock") => true,
+        (_, "txt" | "in") => file.path.contains("requirements") || stem.contains("constraints"),
+        ("setup", "py" | "cfg") => file.path == name,
+        _ => false,
     };
-    // Published packages carry keys for their own tests.
-    let published = ["node_modules/", "/gems/", "/test/", "/tests/"]
-        .iter()
-        .any(|folder| file.path.contains(folder));
-    (!published).then_some(suspect)
+    let elsewhere = ["node_modules/", "/gems/", "/test/", "/tests/"];
+    has_the_name && !elsewhere.iter().any(|folder| file.path.contains(folder))
 }
 
 pub fn check(target: &Target, files: &[File], reader: &mut Reader) -> Result<Vec<Fault>> {
-    let (mut private, mut registry) = (Vec::new(), Vec::new());
-    for file in files.iter().filter(|file| file.size > 0) {
-        match suspect(file) {
-            Some(Suspect::Credentials) => private.push(file.path),
-            Some(Suspect::Key) if reader.text(file)?.contains("PRIVATE KEY-----") => {
-                private.push(file.path)
-            }
-            Some(Suspect::Manifest) if credentials::are_in(&reader.text(file)?) => {
-                registry.push(file.path)
-            }
-            _ => {}
+    let mut manifests = Vec::new();
+    for file in files.iter().filter(|file| is_manifest(file)) {
+        if credentials::are_in(&reader.text(file)?) {
+            manifests.push(file.path);
         }
     }
-    let private = listed(private).map(|paths| {
-        let what = format!("a private key or credentials would ship in {paths}");
-        Fault::warning(Warning::CredentialsLeftOut, what, leave_out(target))
-    });
-    let registry = listed(registry).map(|paths| {
-        let what = format!("a registry's credentials would ship in {paths}");
-        Fault::fatal(
-            what,
-            format!(
+    let mut faults = Vec::new();
+    for (paths, what) in [
+        (manifests, "a registry's credentials"),
+        (in_ready_made_zip(files, reader)?, "credentials"),
+    ] {
+        if let Some(paths) = listed(paths) {
+            let help = format!(
                 "take them from an environment variable, or {}",
                 leave_out(target)
-            ),
-        )
-    });
-    Ok(private.into_iter().chain(registry).collect())
+            );
+            faults.push(Fault::fatal(format!("{what} would ship in {paths}"), help));
+        }
+    }
+    Ok(faults)
+}
+
+fn in_ready_made_zip<'a>(files: &[File<'a>], reader: &mut Reader) -> Result<Vec<&'a str>> {
+    if !files
+        .iter()
+        .all(|file| matches!(file.origin, Origin::Zip(_)))
+    {
+        return Ok(Vec::new());
+    }
+    let paths: Vec<&str> = files.iter().map(|file| file.path).collect();
+    let published = Published::among(&paths, |index| reader.text(&files[index]))?;
+    let mut found = Vec::new();
+    for file in files {
+        // A jar has its libraries' classes among its own, by the thousand.
+        if file.size > secrets::SIZE_LIMIT
+            || file.path.ends_with(".class")
+            || published.has(file.path, file.path)
+            || secrets::is_for_tests(file.path)
+        {
+            continue;
+        }
+        let content = reader.start(file, secrets::SIZE_LIMIT)?;
+        if let Some(Evidence::Certain(_)) = secrets::evidence(file.path, &content) {
+            found.push(file.path);
+        }
+    }
+    Ok(found)
 }

@@ -67,6 +67,19 @@ pub fn anchored(path: &str) -> String {
     format!("/{}", path.chars().flat_map(escape).collect::<String>())
 }
 
+/// Whether one of the user's patterns brings this very file back by its name. `!/certs/a.pem`
+/// and `!a.pem` do; `!*.pem` and `!certs/` may let in a file that nobody thought of.
+pub fn names(exclude: &[String], path: &str) -> bool {
+    let name = path.rsplit('/').next().unwrap_or(path);
+    exclude.iter().any(|pattern| {
+        let last = pattern.rsplit('/').next().unwrap_or(pattern);
+        pattern.starts_with('!')
+            && last.trim_start_matches('!').replace('\\', "") == name
+            && compile(std::slice::from_ref(pattern))
+                .is_ok_and(|matcher| matcher.matched(path, false).is_whitelist())
+    })
+}
+
 /// A matcher for paths relative to the folder being listed.
 pub fn compile(patterns: &[String]) -> Result<Gitignore> {
     let invalid = |error: ignore::Error| {

@@ -28,6 +28,10 @@ pub enum Warning {
     LayerProgram,
     /// A binary cannot load on Lambda, and its package may do without it.
     OptionalBinary,
+    /// A binary needs a library that Lambda lacks, and is optional or may get it from a layer.
+    MissingLibrary,
+    /// A layer has code where no runtime looks, which a function may open by its path.
+    LayerFolder,
     /// Every file of the zip is empty, so any code is in a layer.
     OnlyEmptyFiles,
     /// This release does not know the runtime.

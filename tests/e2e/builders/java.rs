@@ -109,7 +109,7 @@ fn maven_builds_a_module_of_a_reactor_as_a_function_and_as_a_layer() {
     );
     // The function names the whole reactor, and its handler tells the module.
     let config = format!(
-        "{CONFIG}[functions.api]\nsource = '.'\nhandler = 'shop.Api::handle'\n[layers.all]\nsource = 'api'\nbuild = 'maven'\n"
+        "{CONFIG}[functions.api]\nsource = '.'\nhandler = 'shop.Api::handle'\n[layers.all]\nsource = 'api'\n"
     );
     let sandbox = shop(&[
         ("lambdaseal.toml", &config),
@@ -117,10 +117,18 @@ fn maven_builds_a_module_of_a_reactor_as_a_function_and_as_a_layer() {
         ("api/pom.xml", &api),
         ("api/target/classes/Stale.class", ""),
         ("words/pom.xml", &pom("words", "")),
+        ("words/src/main/resources/prod.env", "TOKEN=q7Rw2LpZ"),
         ("broken/pom.xml", &pom("broken", "")),
         ("broken/src/main/java/Broken.java", "not Java"),
     ]);
-    assert_function_and_layer_run(&sandbox, &package_reproducibly(&sandbox));
+    let artifacts = package_reproducibly(&sandbox);
+    assert_function_and_layer_run(&sandbox, &artifacts);
+    let dir = unzip(&sandbox, &artifacts["api"]);
+    let sibling = run_in(&sandbox, &dir, &["unzip", "-l", "lib/words-1.jar"]);
+    assert!(
+        sibling.contains("Words.class") && !sibling.contains("prod.env"),
+        "{sibling}"
+    );
 
     sandbox.write("words/src/main/java/words/Words.java", "not Java");
     let own_file = sandbox.path("words/src/main/java/words/Words.java");

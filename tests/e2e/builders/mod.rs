@@ -8,10 +8,14 @@ mod node;
 mod node_advice;
 mod placeholders;
 mod python;
+mod python_groups;
 mod python_index;
+mod python_local;
 mod python_locks;
 mod python_manifests;
 mod ruby;
+mod secrets;
+mod system_libraries;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -121,6 +125,13 @@ fn run_in(sandbox: &Sandbox, dir: &Path, command: &[&str]) -> String {
 #[track_caller]
 fn python_in(sandbox: &Sandbox, dir: &Path, script: &str) -> String {
     run_in(sandbox, dir, &["python3.12", "-S", "-B", "-c", script])
+}
+
+/// What `app.handler` returns, run from the unzipped package of the function `api`.
+#[track_caller]
+fn python_result(sandbox: &Sandbox, artifacts: &Value) -> String {
+    let dir = unzip(sandbox, &artifacts["api"]);
+    python_in(sandbox, &dir, "import app; print(app.handler(0, 0))")
 }
 
 /// The `e_machine` of an ELF file.

@@ -11,10 +11,14 @@ const PASSWORD: &str = "correct-horse";
 
 /// A wheel's name and bytes. Its one file says which wheel it is from.
 pub fn wheel(name: &str, platform: &str, file: &str) -> (String, Vec<u8>) {
+    wheel_with(name, platform, file, &format!("{name} {platform}"))
+}
+
+pub fn wheel_with(name: &str, platform: &str, file: &str, content: &str) -> (String, Vec<u8>) {
     let info = format!("{name}-1.dist-info");
     let mut zip = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
     for (path, text) in [
-        (file.to_owned(), format!("{name} {platform}")),
+        (file.to_owned(), content.to_owned()),
         (
             format!("{info}/METADATA"),
             format!("Metadata-Version: 2.1\nName: {name}\nVersion: 1\n"),
@@ -102,6 +106,102 @@ fn of_wheels_that_share_a_path_the_last_by_name_wins() {
         .run(&["package"])
         .success()
         .says("each install a different `origin.txt`");
+}
+
+#[test]
+fn wheels_that_overwrite_each_others_code_are_refused() {
+    let sandbox = function("python3.12");
+    for name in ["jwt", "pyjwt"] {
+        let (file, bytes) = wheel_with(name, "any", "jwt/api.py", &format!("OWNER = '{name}'"));
+        sandbox.write(&format!("wheels/{file}"), bytes);
+    }
+    sandbox.write(
+        "api/requirements.txt",
+        "--no-index\n-f ../wheels\njwt==1\npyjwt==1",
+    );
+    let run = sandbox.run(&["package"]).exits(1);
+    run.says("jwt and pyjwt each install a different `jwt/api.py`");
+
+    let config = sandbox.read("lambdaseal.toml");
+    sandbox.write("lambdaseal.toml", config + "skip_checks = ['clashes']");
+    let dir = unzip(&sandbox, &package(&sandbox)["api"]);
+    assert_eq!(
+        python_in(&sandbox, &dir, "import jwt.api; print(jwt.api.OWNER)"),
+        "pyjwt"
+    );
+}
+
+/// An index with one wheel of `six`, whose `OWNER` tells where it came from.
+async fn index_of(owner: &str) -> MockServer {
+    let index = MockServer::start().await;
+    let (file, bytes) = wheel_with("six", "any", "six.py", &format!("OWNER = '{owner}'"));
+    let page = format!("<a href=\"{file}\">{file}</a>").into_bytes();
+    for (name, body, kind) in [("", page, "text/html"), (&file, bytes, "application/zip")] {
+        Mock::given(path(format!("/simple/six/{name}")))
+            .respond_with(ResponseTemplate::new(200).set_body_raw(body, kind))
+            .mount(&index)
+            .await;
+    }
+    index
+}
+
+#[tokio::test]
+async fn pips_settings_choose_the_index_unless_the_project_or_uvs_own_do() {
+    let servers = [index_of("pip").await, index_of("other").await];
+    let [pips, other] = [0, 1].map(|at| format!("{}/simple", servers[at].uri()));
+    let conf = format!("[global]\nindex-url = {other}\n[install]\nindex_url = {pips}\n");
+    let extra = format!("[global]\nindex-url = {other}\nextra-index-url =\n  {pips}\n");
+    let user_conf = ("../home/.config/pip/pip.conf", conf.as_str());
+    let listed = ("api/requirements.txt", "six==1");
+    let project = "[project]\nname = 'api'\nversion = '1'\ndependencies = ['six==1']\n";
+    let own_default = format!("{project}[[tool.uv.index]]\nurl = '{other}'\ndefault = true");
+    let own_option = format!("-i {other}\nsix==1");
+    let variable = Some(("PIP_INDEX_URL", pips.as_str()));
+    let cases: [(&[(&str, &str)], _, _); 10] = [
+        (&[listed], variable, "pip"),
+        (&[listed, user_conf], None, "pip"),
+        (&[listed, ("../home/.pip/pip.conf", &extra)], None, "pip"),
+        (
+            &[listed, ("ci.conf", &conf)],
+            Some(("PIP_CONFIG_FILE", "ci.conf")),
+            "pip",
+        ),
+        (&[("api/pyproject.toml", project)], variable, "pip"),
+        (
+            &[("api/Pipfile", "[packages]\nsix = '==1'")],
+            variable,
+            "pip",
+        ),
+        (
+            &[listed, user_conf],
+            Some(("PIP_INDEX_URL", &other)),
+            "other",
+        ),
+        (
+            &[listed, user_conf],
+            Some(("UV_DEFAULT_INDEX", &other)),
+            "other",
+        ),
+        (&[("api/requirements.txt", &own_option)], variable, "other"),
+        (&[("api/pyproject.toml", &own_default)], variable, "other"),
+    ];
+    for (files, variable, owner) in cases {
+        let mut sandbox = function("python3.12");
+        sandbox.env.remove("UV_DEFAULT_INDEX");
+        sandbox.set_all(variable);
+        sandbox.write(
+            "api/app.py",
+            "import six\ndef handler(*_): return six.OWNER",
+        );
+        for (path, text) in files {
+            sandbox.write(path, text);
+        }
+        assert_eq!(
+            python_result(&sandbox, &package(&sandbox)),
+            owner,
+            "{files:?}"
+        );
+    }
 }
 
 async fn private_index() -> MockServer {

@@ -31,7 +31,7 @@ fn follow(sandbox: &Sandbox, run: &Run) {
 }
 
 #[test]
-fn the_setting_in_the_warning_installs_each_kind_of_manifest() {
+fn each_kind_of_manifest_is_installed_unasked_or_by_the_setting_in_the_advice() {
     let lock = format!(
         r#"{{"_meta": {{"sources": [{{"url": "https://pypi.org/simple"}}]}}, "develop": {{"idna": {{"version": "==3.10"}}}},
             "default": {{"six": {{"version": "==1.17.0", "hashes": ["{SIX}"], "markers": "python_version >= '2.7'"}}}}}}"#
@@ -61,11 +61,13 @@ fn the_setting_in_the_warning_installs_each_kind_of_manifest() {
     for files in kinds {
         let sandbox = function(files);
         sandbox.tool("git", &["init", "-q"]);
-        let run = sandbox.run(&["package"]).success();
-        follow(
-            &sandbox,
-            &run.says(&format!("`{}` is not installed", files[0].0)),
-        );
+        if files[0].0.ends_with(".txt") {
+            let run = sandbox.run(&["package"]);
+            follow(
+                &sandbox,
+                &run.says(&format!("`{}` is not installed", files[0].0)),
+            );
+        }
         sandbox
             .run(&["package"])
             .success()

@@ -48,9 +48,7 @@ fn function(config: &str, more: &str) -> Sandbox {
     let mut sandbox = project(&[
         (
             "lambdaseal.toml",
-            &format!(
-                "[defaults]\nruntime = 'ruby3.4'\nbuild = 'ruby'\nhandler = 'app.handler'\n{config}"
-            ),
+            &format!("[defaults]\nruntime = 'ruby3.4'\nhandler = 'app.handler'\n{config}"),
         ),
         ("api/Gemfile", &format!("{GEMFILE}{more}")),
         ("api/app.rb", APP),
@@ -104,18 +102,28 @@ fn call(sandbox: &Sandbox, dir: &Path, gems: &str, first: &str) -> String {
 #[test]
 fn gems_are_installed_for_a_function_for_arm64_and_for_a_layer() {
     let config = "[functions.api]\nsource = 'api'\n[functions.arm]\nsource = 'api'\narchitecture = 'arm64'\n\
-                  [layers.all]\nsource = 'api'\nbuild = 'ruby'\n";
+                  [layers.all]\nsource = 'api'\n";
     let sandbox = function(config, "gem 'checks', group: :test\n");
     cache_gem(&sandbox, "checks", "", &[("lib/checks.rb", "")]);
     lock(&sandbox, &["aarch64", "x86_64"], &["checks"]);
     let artifacts = package_reproducibly(&sandbox);
 
     let dir = unzip(&sandbox, &artifacts["api"]);
-    assert_eq!(
-        call(&sandbox, &dir, "vendor/bundle/ruby/3.4.0", ""),
-        "x86_64 mine"
-    );
     let files = contents(&dir);
+    for first in [
+        "",
+        "require 'bundler/setup'",
+        "require 'bundler'; Bundler.require",
+    ] {
+        assert_eq!(
+            call(&sandbox, &dir, "vendor/bundle/ruby/3.4.0", first),
+            "x86_64 mine"
+        );
+    }
+    assert!(
+        contents(&dir) == files,
+        "Bundler wrote where Lambda would not let it"
+    );
     assert!(
         !files
             .keys()
@@ -131,6 +139,32 @@ fn gems_are_installed_for_a_function_for_arm64_and_for_a_layer() {
     );
     let layer = unzip(&sandbox, &artifacts["all"]);
     assert_eq!(call(&sandbox, &layer, "ruby/gems/3.4.0", ""), "x86_64 mine");
+}
+
+#[test]
+fn a_gem_from_a_folder_needs_no_setting_and_no_lock_file() {
+    for folder in ["../gems/slug", "gems/slug"] {
+        let mut sandbox = project(&[
+            (
+                "lambdaseal.toml",
+                "[functions.api]\nsource = 'api'\nruntime = 'ruby3.4'\nhandler = 'app.handler'",
+            ),
+            ("api/Gemfile", &format!("gem 'slug', path: '{folder}'")),
+            ("api/app.rb", "require 'slug'\ndef handler(**) = SLUG"),
+            (&format!("api/{folder}/slug.gemspec"), &gemspec("slug", "")),
+            (&format!("api/{folder}/lib/slug.rb"), "SLUG = 'a-b'"),
+            (&format!("api/{folder}/.env.production"), "A=1"),
+        ]);
+        rig::languages::add(&mut sandbox);
+        let dir = unzip(&sandbox, &package(&sandbox)["api"]);
+        for first in ["", "require 'bundler/setup'"] {
+            assert_eq!(
+                call(&sandbox, &dir, "vendor/bundle/ruby/3.4.0", first),
+                "a-b"
+            );
+        }
+        assert!(!contents(&dir).keys().any(|path| path.contains(".env")));
+    }
 }
 
 #[test]

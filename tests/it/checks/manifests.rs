@@ -1,4 +1,4 @@
-//! Manifests that are not installed, the `manifest` key, and when a compiler is chosen unasked.
+//! Which manifests are installed, those that are not, and the `manifest` key.
 
 use super::*;
 
@@ -22,112 +22,109 @@ fn with_files(settings: &str, files: &[(&str, &str)]) -> Sandbox {
 }
 
 #[test]
-fn a_manifest_that_is_passed_over_gets_a_warning_with_its_setting() {
-    for (runtime, file, text, lacks, setting) in [
-        (
-            "python3.12",
-            "api/Pipfile",
-            "[packages]\nidna = '==3.10'",
-            "idna",
-            "manifest = \"api/Pipfile\"",
-        ),
+fn a_manifest_means_its_builder_unless_build_is_none() {
+    let cases = [
+        ("python3.12", "Pipfile", "[packages]\nidna = '==3.10'", "uv"),
+        ("python3.13", "setup.py", "setup(install_requires=x)", "uv"),
         (
             "python3.13",
-            "api/requirements-prod.txt",
-            "six==1.17.0",
-            "six",
-            "manifest = \"api/requirements-prod.txt\"",
+            "setup.cfg",
+            "[options]\ninstall_requires = six",
+            "uv",
         ),
-        (
-            "python3.13",
-            "api/setup.py",
-            "setup(install_requires=x)",
-            "what it declares",
-            "manifest = \"api/setup.py\"",
-        ),
-        (
-            "ruby3.4",
-            "api/Gemfile",
-            "gem 'rack'",
-            "rack",
-            "build = \"ruby\"",
-        ),
-        (
-            "java21",
-            "api/pom.xml",
-            POM,
-            "what it declares",
-            "build = \"maven\"",
-        ),
-        (
-            "java21",
-            "api/build.gradle.kts",
-            "",
-            "what it declares",
-            "build = \"gradle\"",
-        ),
-        (
-            "dotnet10",
-            "api/Api.csproj",
-            "<Project/>",
-            "what it declares",
-            "build = \"dotnet\"",
-        ),
-    ] {
-        let run = |more: &str| {
-            package(&with_files(
-                &format!("runtime = '{runtime}'\n{more}"),
-                &[(file, text)],
-            ))
+        ("python3.13", "pylock.toml", "lock-version = '1.0'", "uv"),
+        ("ruby3.4", "Gemfile", "gem 'rack'", "ruby"),
+        ("ruby3.4", "gems.rb", "gemspec", "ruby"),
+        ("java21", "pom.xml", POM, "mvn"),
+        ("java21", "build.gradle.kts", "", "gradle"),
+        ("dotnet10", "Api.csproj", "<Project/>", "dotnet"),
+        ("provided.al2023", "Api.csproj", "<Project/>", "dotnet"),
+    ];
+    for (runtime, name, text, tool) in cases {
+        let project = |more: &str| {
+            let files = [
+                (&*format!("api/{name}"), text),
+                ("api/pyproject.toml", "[tool.ruff]"),
+                ("api/bootstrap", "#!/bin/sh"),
+                ("api/lib/api.jar", ""),
+            ];
+            with_files(&format!("runtime = '{runtime}'\n{more}"), &files)
         };
-        let warned = run("").success().says(&format!(
-            "`{file}` is not installed, so the zip lacks {lacks}; set `{setting}`"
-        ));
-        for silencer in ["build = 'none'", "skip_checks = ['manifest']"] {
-            let silent = run(silencer).success().never_says("warning");
-            assert_eq!(hash(&silent), hash(&warned));
+        for more in ["", "skip_checks = ['handler', 'bootstrap', 'manifest']"] {
+            package(&project(more))
+                .exits(1)
+                .says(&format!("`{tool}` is not on PATH"));
         }
-        run(setting).exits(1).says("is not on PATH");
+        let sandbox = project("build = 'none'");
+        let as_it_is = package(&sandbox).success().never_says("warning");
+        assert!(zipped(&as_it_is, "api").contains_key(name));
     }
 }
 
 #[test]
-fn nothing_is_said_of_what_is_vendored_in_a_layer_or_for_development() {
-    let quiet: [(&str, &[(&str, &str)]); 5] = [
+fn a_handler_in_typescript_is_bundled_whatever_else_the_function_has() {
+    let files = [
         (
-            "runtime = 'ruby3.4'",
-            &[
-                ("api/Gemfile", "gem 'rack'"),
-                ("api/vendor/bundle/ruby/3.4.0/gems/rack-3.1.0/a.rb", ""),
-            ],
+            "api/package.json",
+            r#"{ "devDependencies": { "esbuild": "0.25.0" } }"#,
         ),
-        (
-            "runtime = 'ruby3.4'",
-            &[("api/Gemfile", "gem 'rspec', group: :test")],
-        ),
-        (
-            "runtime = 'python3.13'",
-            &[
-                ("api/requirements-dev.txt", "pytest"),
-                ("api/setup.cfg", "[flake8]\nx = 1"),
-            ],
-        ),
-        (
-            "runtime = 'python3.13'\nlayers = ['deps']\n[layers.deps]\nsource = 'deps'",
-            &[
-                ("api/Pipfile", "[packages]\nPyYAML = '*'"),
-                ("deps/python/pyyaml-6.0.dist-info/RECORD", "x"),
-            ],
-        ),
-        (
-            "runtime = 'java21'",
-            &[("api/pom.xml", POM), ("api/lib/api.jar", "")],
-        ),
+        ("api/app.ts", "export const handler = () => 1"),
+        ("shared/data.txt", "text"),
     ];
-    for (settings, files) in quiet {
-        package(&with_files(settings, files))
-            .success()
-            .never_says("warning");
+    for more in [
+        "include = [{ from = 'shared' }]",
+        "skip_checks = ['handler']",
+        "layers = ['shared']\n[layers.shared]\nsource = 'shared'",
+    ] {
+        let settings = format!("runtime = 'nodejs22.x'\nhandler = 'app.handler'\n{more}");
+        package(&with_files(&settings, &files))
+            .exits(1)
+            .says("`npm` is not on PATH");
+    }
+}
+
+#[test]
+fn a_sources_only_list_must_be_installed_or_declined() {
+    let run = |more: &str| {
+        let files = [("api/requirements-prod.txt", "six==1.17.0\nboto3")];
+        package(&with_files(
+            &format!("runtime = 'python3.13'\n{more}"),
+            &files,
+        ))
+    };
+    let setting = "manifest = \"api/requirements-prod.txt\"";
+    run("")
+        .exits(1)
+        .says("so the zip lacks six\n")
+        .says(setting);
+    run(setting).exits(1).says("`uv` is not on PATH");
+    let [declined, unchecked] = ["build = 'none'", "skip_checks = ['manifest']"]
+        .map(|more| hash(&run(more).success().never_says("warning")));
+    assert_eq!(declined, unchecked);
+}
+
+#[test]
+fn a_manifest_for_development_or_for_a_layer_needs_no_tool() {
+    let python = "runtime = 'python3.13'";
+    let with_layer = format!("{python}\nlayers = ['deps']\n[layers.deps]\nsource = 'deps'");
+    for (settings, file) in [
+        (
+            "runtime = 'ruby3.4'",
+            ("api/Gemfile", "gem 'rspec', group: :test"),
+        ),
+        (python, ("api/requirements-dev.txt", "pytest")),
+        (python, ("api/setup.cfg", "[flake8]\nx = 1")),
+        (
+            python,
+            ("api/setup.py", "def handler(event, context): pass"),
+        ),
+        (python, ("api/Pipfile", "[dev-packages]\npytest = '*'")),
+        (&with_layer, ("api/requirements-layer.txt", "PyYAML")),
+    ] {
+        let files = [file, ("deps/python/pyyaml-6.0.dist-info/RECORD", "x")];
+        let sandbox = with_files(settings, &files);
+        let run = package(&sandbox).success();
+        assert!(zipped(&run.never_says("warning"), "api").contains_key(&file.0[4..]));
     }
 }
 
@@ -191,47 +188,6 @@ fn a_manifest_beside_a_handler_in_a_subfolder_gets_a_warning() {
 }
 
 #[test]
-fn a_compiler_is_chosen_unasked_only_if_the_files_as_they_are_have_no_handler() {
-    let (java, dotnet) = (
-        "runtime = 'java21'\nhandler = 'shop.Api'",
-        "runtime = 'dotnet10'\nhandler = 'Api::A::B'",
-    );
-    for (settings, manifest, tool, built) in [
-        (java, ("api/pom.xml", POM), "mvn", "lib/api.jar"),
-        (java, ("api/build.gradle", ""), "gradle", "shop/Api.class"),
-        (
-            dotnet,
-            ("api/Api.csproj", "<Project/>"),
-            "dotnet",
-            "Api.dll",
-        ),
-        (
-            "runtime = 'provided.al2023'",
-            ("api/Api.csproj", "<Project/>"),
-            "dotnet",
-            "bootstrap",
-        ),
-    ] {
-        package(&with_files(settings, &[manifest]))
-            .exits(1)
-            .says(&format!("`{tool}` is not on PATH"));
-        package(&with_files(
-            settings,
-            &[manifest, (&format!("api/{built}"), "#!/bin/sh")],
-        ))
-        .success();
-        let included = format!("{settings}\ninclude = [{{ from = 'out', to = '.' }}]");
-        package(&with_files(
-            &included,
-            &[manifest, (&format!("out/{built}"), "#!/bin/sh")],
-        ))
-        .success();
-        let unchecked = format!("{settings}\nskip_checks = ['handler', 'bootstrap']");
-        package(&with_files(&unchecked, &[manifest])).success();
-    }
-}
-
-#[test]
 fn a_manifest_that_cannot_be_used_is_refused_with_the_reason() {
     let files = [
         ("api/env.yml", "a: b"),
@@ -265,7 +221,7 @@ fn a_manifest_that_cannot_be_used_is_refused_with_the_reason() {
         ("build = 'maven'", 1, "pom.xml` is not valid XML"),
         ("build = 'dotnet'", 2, "A.csproj\n  B.csproj"),
         (
-            "[layers.l]\nsource = 'api'\nbuild = 'dotnet'",
+            "build = 'none'\n[layers.l]\nsource = 'api'\nbuild = 'dotnet'",
             2,
             "does not look for assemblies in a layer",
         ),
@@ -350,6 +306,7 @@ fn a_second_manifest_gets_advice_that_keeps_the_first_installed() {
     let files = [
         ("api/requirements.txt", "idna==3.10"),
         ("api/Pipfile", "[packages]\nsix = '*'"),
+        ("api/app.py", "import six"),
     ];
     let run = |more: &str| {
         let mut sandbox = with_files(&format!("runtime = 'python3.13'\n{more}"), &files);

@@ -5,9 +5,11 @@ mod detection;
 mod entry;
 mod images;
 mod installers;
+mod layer_folders;
 mod manifests;
 mod native;
 mod placeholders;
+mod scripts;
 mod secrets;
 mod unusable;
 

@@ -179,7 +179,10 @@ fn an_extension_must_be_executable_and_a_layers_program_should_be() {
 fn a_ready_made_zip_gets_advice_that_does_not_need_exclude() {
     let sandbox = Sandbox::new();
     let mut zip = zip::ZipWriter::new(std::fs::File::create(sandbox.path("api.zip")).unwrap());
-    for (name, text) in [("bootstrap", "#!/bin/sh\n"), (".env", "A=b")] {
+    for (name, text) in [
+        ("bootstrap", "#!/bin/sh\n"),
+        (".env", "DB_PASSWORD=correcthorse"),
+    ] {
         zip.start_file(
             name,
             zip::write::SimpleFileOptions::default().unix_permissions(0o644),

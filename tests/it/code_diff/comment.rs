@@ -292,6 +292,33 @@ async fn a_functions_layers_count_toward_its_limit() {
 }
 
 #[tokio::test]
+async fn a_warning_of_packaging_is_shown_with_the_plan_that_deploys_its_zip() {
+    let scene = Scene::new().await;
+    let sandbox = &scene.sandbox;
+    sandbox.write("lambdaseal.toml", "[functions.orders]\nsource = 'orders'");
+    sandbox
+        .write("orders/app.py", "code")
+        .write("orders/.env.`@team`", "A=1");
+    let deployed = || {
+        let built = sandbox.run(&["package", "--json"]).success().json();
+        code(
+            "orders",
+            built["artifacts"]["orders"]["key"].as_str().unwrap(),
+        )
+    };
+    let (after, warning) = (deployed(), "`orders`: left out for holding credentials");
+    let comment = scene.comment(&[change("orders", Value::Null, after.clone())]);
+    assert!(comment.contains(warning), "{comment}");
+    let mentions = |event: Event| matches!(event, Event::Text(text) if text.contains('@'));
+    assert!(!Parser::new(&comment).any(mentions), "{comment}");
+
+    let unchanged = scene.comment(&[change("orders", after.clone(), after)]);
+    std::fs::remove_file(sandbox.path("orders/.env.`@team`")).unwrap();
+    let mended = scene.comment(&[change("orders", Value::Null, deployed())]);
+    assert!(!unchanged.contains(warning) && !mended.contains(warning));
+}
+
+#[tokio::test]
 async fn names_from_a_zip_stay_text_and_secrets_stay_hidden() {
     let scene = Scene::new().await;
     let secret = "correct-horse-battery";

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use walkdir::{DirEntry, WalkDir};
 
 use super::super::project_copy::{self, ProjectCopy};
-use super::super::{Builder, Job, Site, Tree, files, mentions, uncompiled};
+use super::super::{Builder, Job, Site, Tree, files, mentions};
 use super::module::{self, ClassPath, is_output};
 use crate::error::Result;
 use crate::package::runtimes::Family;
@@ -111,8 +111,7 @@ impl Builder for Gradle {
     }
 
     fn detect(site: Site) -> Result<Option<Self>> {
-        let found =
-            site.folder_with(MANIFESTS, "java").is_some() && uncompiled::would_be_refused(site);
+        let found = site.folder_with(MANIFESTS, "java").is_some();
         found.then(|| Self::open(site)).transpose()
     }
 

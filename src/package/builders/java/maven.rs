@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use roxmltree::Node;
 
 use super::super::project_copy::{self, ProjectCopy};
-use super::super::{Builder, Job, Site, Tree, files, mentions, uncompiled};
+use super::super::{Builder, Job, Site, Tree, files, mentions};
 use super::module::{self, ClassPath, is_output};
 use crate::error::{Error, Result};
 use crate::package::runtimes::Family;
@@ -164,7 +164,7 @@ impl Builder for Maven {
     }
 
     fn detect(site: Site) -> Result<Option<Self>> {
-        let found = site.dir.join("pom.xml").is_file() && uncompiled::would_be_refused(site);
+        let found = site.dir.join("pom.xml").is_file();
         found.then(|| Self::open(site)).transpose()
     }
 

@@ -154,6 +154,14 @@ fn lay_out(job: Job, class_path: &ClassPath) -> Result<Tree> {
         if entry.is_dir() {
             job.scratch.copy(entry, &classes, |_, _| false)?;
         } else if entry.is_file() && !name.ends_with(".pom") {
+            if name.starts_with("quarkus-core-") && !job.target.is_layer {
+                return Err(Error::new(
+                    "Quarkus starts only from the archive that it makes itself",
+                )
+                .help(
+                    "build it with a `command` that unzips `function.zip` into `$LAMBDASEAL_OUT`",
+                ));
+            }
             fs_err::create_dir_all(&libraries)?;
             let place = free_place(&libraries, name);
             if class_path.copy.has_built(entry) && name.ends_with(".jar") {

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::super::files::{self, Scratch};
-use super::pyproject;
+use super::super::mentions;
+use super::{history, pyproject};
 use crate::error::Result;
 
 /// Copies a project to its mirrored place under `stage`.
@@ -17,7 +18,51 @@ pub fn project(scratch: &Scratch, stage: &Path, dir: &Path) -> Result<()> {
             || files::name(path).ends_with(".egg-info")
             || dir.join(path).join("pyvenv.cfg").is_file()
     })?;
+    for path in read_from_outside(dir)? {
+        if path.is_dir() {
+            scratch.copy(&path, &files::mirrored(stage, &path), |_, _| false)?;
+        }
+        files::mirror_file(stage, &path)?;
+    }
     manifests(stage, dir)
+}
+
+/// What a project's build takes from outside its folder, such as `../README.md` or `../VERSION`.
+pub fn read_from_outside(dir: &Path) -> Result<Vec<PathBuf>> {
+    let manifest = pyproject::read(dir)?;
+    let tool = &manifest["tool"];
+    let (hatch, poetry) = (&tool["hatch"], &tool["poetry"]);
+    let tables = [
+        &manifest["project"],
+        &tool["setuptools"],
+        &hatch["build"],
+        &hatch["metadata"],
+        &hatch["version"],
+        &poetry["readme"],
+        &poetry["include"],
+    ];
+    let settings: String = tables.iter().map(ToString::to_string).collect();
+    let script = files::read_optional(&dir.join("setup.py"))?;
+    let setup_cfg = files::read_optional(&dir.join("setup.cfg"))?;
+    let files_of_setup_cfg = setup_cfg.split("file:").skip(1).flat_map(|rest| {
+        let line = rest.lines().next().unwrap_or(rest);
+        line.split(',')
+    });
+    let words = mentions::quoted(&settings)
+        .chain(mentions::quoted(&script))
+        .chain(files_of_setup_cfg);
+    let mut found: Vec<PathBuf> = words
+        .filter(|word| word.contains("../"))
+        .flat_map(|word| mentions::paths(word, &[dir]))
+        .collect();
+    // As in `Path(__file__).parent.parent / "VERSION"`.
+    for name in mentions::quoted(&script).filter(|name| !dir.join(name).exists()) {
+        if !name.contains('/') {
+            found.extend(files::nearest_with(dir, &[name]).map(|above| above.join(name)));
+        }
+    }
+    found.retain(|path| !path.starts_with(dir));
+    Ok(found)
 }
 
 fn manifests(stage: &Path, dir: &Path) -> Result<()> {
@@ -51,24 +96,11 @@ pub fn for_lock_check(scratch: &Scratch, dir: &Path, root: &Path) -> Result<Path
     files::mirror_file(&stage, &root.join("uv.lock"))?;
     for above in files::upwards(dir) {
         files::mirror_file(&stage, &above.join("uv.toml"))?;
-        lend_history(&stage, &above.join(".git"))?;
+    }
+    if let Some(repository) = crate::config::repository_root(dir) {
+        history::lend(scratch, &stage, &repository, history::NO_VERSION)?;
     }
     Ok(files::mirrored(&stage, dir))
-}
-
-/// A backend may ask git for the version. Git refreshes the index as it answers, so it gets a copy
-/// of that and the other files, and links to the folders.
-fn lend_history(stage: &Path, git: &Path) -> Result<()> {
-    files::mirror_file(stage, git)?;
-    for part in files::children(git) {
-        fs_err::create_dir_all(files::mirrored(stage, git))?;
-        if part.is_dir() {
-            fs_err::os::unix::fs::symlink(&part, files::mirrored(stage, &part))?;
-        } else {
-            files::mirror_file(stage, &part)?;
-        }
-    }
-    Ok(())
 }
 
 /// Every project, archive and folder of wheels that the lock or its manifests name.

@@ -1,12 +1,10 @@
-//! The packages that Python manifests declare, for the warning about those that are not installed.
+//! The packages that Python manifests declare, for the check that they are installed.
 
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 
-use regex::Regex;
-
-use super::super::{files, mentions};
+use super::super::files;
 use super::dependencies::{Dependencies, MANIFESTS, OTHER_MANIFESTS};
+use super::optional::Optional;
 use super::requirements::Line;
 use super::{pyproject, requirement};
 use crate::error::Result;
@@ -62,19 +60,12 @@ fn is_production_list(name: &str) -> bool {
         && !words.any(|word| NOT_FOR_PRODUCTION.contains(&word))
 }
 
-/// The packages that a manifest needs on every platform. None if only running it could tell.
-pub fn packages(file: &Path) -> Result<Option<Vec<String>>> {
+/// The packages that a manifest needs on every platform. A list that is computed counts as empty.
+pub fn packages(file: &Path) -> Result<Vec<String>> {
     let dir = files::parent(file);
     let lines: Vec<String> = match files::name(file) {
-        "setup.py" => match install_requires(&files::read(file)?) {
-            Some(lines) => lines,
-            None => return Ok(None),
-        },
         "pyproject.toml" => {
             let manifest = pyproject::read(dir)?;
-            if pyproject::has_dynamic_dependencies(&manifest) {
-                return Ok(None);
-            }
             let poetry = files::entries(&manifest["tool"]["poetry"]["dependencies"]);
             let poetry = poetry.filter(|(name, version)| *name != "python" && version.is_string());
             let listed = files::strings(&manifest["project"]["dependencies"]);
@@ -83,17 +74,19 @@ pub fn packages(file: &Path) -> Result<Option<Vec<String>>> {
                 .map(str::to_owned)
                 .collect()
         }
-        _ => match Dependencies::of_file(file, dir, &serde_json::Value::Null)? {
-            Dependencies::Requirements(list) => {
-                let lines = list.lines.into_iter().filter_map(|line| match line {
-                    Line::Package(text) => Some(text),
-                    _ => None,
-                });
-                lines.collect()
+        _ => {
+            match Dependencies::of_file(file, dir, &serde_json::Value::Null, &Optional::default())?
+            {
+                Dependencies::Requirements(list) => {
+                    let lines = list.lines.into_iter().filter_map(|line| match line {
+                        Line::Package(text) => Some(text),
+                        _ => None,
+                    });
+                    lines.collect()
+                }
+                _ => Vec::new(),
             }
-            Dependencies::Pylock(_) => return Ok(None),
-            _ => Vec::new(),
-        },
+        }
     };
     // A lock file has a marker for the versions of Python on nearly every line.
     let is_always_needed = |line: &&String| {
@@ -103,46 +96,9 @@ pub fn packages(file: &Path) -> Result<Option<Vec<String>>> {
             && (marker.is_empty()
                 || !marker.contains(['<']) && marker.contains(">=") && !marker.contains("=="))
     };
-    Ok(Some(
-        lines
-            .iter()
-            .filter(is_always_needed)
-            .map(|line| requirement::name(line))
-            .collect(),
-    ))
-}
-
-/// The requirements that a `setup.py` writes out. None if it computes them.
-fn install_requires(script: &str) -> Option<Vec<String>> {
-    static LIST: LazyLock<Regex> = LazyLock::new(|| {
-        let list = r#"install_requires\s*=\s*\[((?:\s|,|#.*|"[^"]*"|'[^']*')*)\]\s*[,)\n]"#;
-        Regex::new(list).expect("the pattern is valid")
-    });
-    if !script.contains("install_requires") {
-        return Some(Vec::new());
-    }
-    let list = LIST.captures(script)?;
-    let lines = list[1]
-        .lines()
-        .filter(|line| !line.trim_start().starts_with('#'));
-    Some(
-        lines
-            .flat_map(mentions::quoted)
-            .map(str::to_owned)
-            .collect(),
-    )
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_setup_script_is_read_only_where_it_writes_its_list_out() {
-        let written = "setup(install_requires=[\n 'a[x]>=1',\n # 'old',\n \"b\"\n])";
-        assert_eq!(install_requires(written).unwrap(), ["a[x]>=1", "b"]);
-        assert_eq!(install_requires("setup(name='a')"), Some(Vec::new()));
-        assert_eq!(install_requires("setup(install_requires=read('a'))"), None);
-        assert_eq!(install_requires("setup(install_requires=[] + MORE)"), None);
-    }
+    Ok(lines
+        .iter()
+        .filter(is_always_needed)
+        .map(|line| requirement::name(line))
+        .collect())
 }

@@ -5,18 +5,19 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::super::files;
+use super::optional::{Optional, keys};
 use super::requirements::Requirements;
 use super::{pipenv, poetry, pyproject, setuptools};
 use crate::error::{Error, Result};
 
-/// The manifests that are installed although nothing is set.
+/// The manifests that are tried first.
 pub const MANIFESTS: &[&str] = &["requirements.txt", "pyproject.toml"];
 
-/// Those that are installed only when asked for, in the order in which they are tried.
+/// Those that are tried next, in this order.
 pub const OTHER_MANIFESTS: &[&str] = &[
-    "pylock.toml",
     "Pipfile",
     "Pipfile.lock",
+    "pylock.toml",
     "setup.py",
     "setup.cfg",
 ];
@@ -46,8 +47,8 @@ pub enum Dependencies {
 
 impl Dependencies {
     /// Those of a folder: of its lock file, else its `requirements.txt`, else its `pyproject.toml`.
-    pub fn of_folder(dir: &Path, manifest: &Value) -> Result<Self> {
-        if let Some(locked) = Self::locked(dir, manifest)? {
+    pub fn of_folder(dir: &Path, manifest: &Value, optional: &Optional) -> Result<Self> {
+        if let Some(locked) = Self::locked(dir, manifest, optional)? {
             return Ok(locked);
         }
         let file = dir.join("requirements.txt");
@@ -56,13 +57,16 @@ impl Dependencies {
             .then(|| Requirements::read(&file, dir))
             .transpose()?
         {
-            Some(list) if list.names_a_package() => Ok(Self::Requirements(list)),
-            _ => Self::unlocked(dir, manifest),
+            Some(list) if list.names_a_package() => {
+                optional.check(&file, &[], &[])?;
+                Ok(Self::Requirements(list))
+            }
+            _ => Self::unlocked(dir, manifest, optional),
         }
     }
 
-    fn locked(dir: &Path, manifest: &Value) -> Result<Option<Self>> {
-        let declares = pyproject::has_dependencies(manifest);
+    fn locked(dir: &Path, manifest: &Value, optional: &Optional) -> Result<Option<Self>> {
+        let declares = pyproject::has_dependencies(manifest) || !optional.is_empty();
         let root = pyproject::workspace_root(dir)?.unwrap_or_else(|| dir.to_owned());
         if declares && root.join("uv.lock").is_file() {
             return Ok(Some(Self::UvLock { root }));
@@ -71,43 +75,58 @@ impl Dependencies {
         Ok((declares && dir.join("poetry.lock").is_file()).then_some(Self::Poetry))
     }
 
-    fn unlocked(dir: &Path, manifest: &Value) -> Result<Self> {
-        Ok(if poetry::has_dependencies(manifest) {
-            Self::Poetry
-        } else if pyproject::has_dynamic_dependencies(manifest) {
-            let is_plain = manifest["tool"]["uv"]["sources"].is_null();
-            let list = setuptools::from_dynamic(manifest, dir)?.filter(|_| is_plain);
-            list.map_or(Self::Computed, Self::listed)
-        } else if pyproject::has_dependencies(manifest) {
-            Self::Pyproject
-        } else {
-            Self::None
-        })
+    fn unlocked(dir: &Path, manifest: &Value, optional: &Optional) -> Result<Self> {
+        let has_poetry_groups = manifest["tool"]["poetry"]["group"].is_object();
+        Ok(
+            if poetry::has_dependencies(manifest)
+                || (has_poetry_groups && !optional.groups.is_empty())
+            {
+                Self::Poetry
+            } else if pyproject::has_dynamic_dependencies(manifest) {
+                let is_plain = manifest["tool"]["uv"]["sources"].is_null() && optional.is_empty();
+                let list = setuptools::from_dynamic(manifest, dir)?.filter(|_| is_plain);
+                list.map_or(Self::Computed, Self::listed)
+            } else if pyproject::has_dependencies(manifest) || optional.is_in(manifest) {
+                Self::Pyproject
+            } else {
+                Self::None
+            },
+        )
     }
 
     /// Those of one file, for the project in `dir`. Its name tells the format, or else its content.
-    pub fn of_file(file: &Path, dir: &Path, manifest: &Value) -> Result<Self> {
+    pub fn of_file(file: &Path, dir: &Path, manifest: &Value, optional: &Optional) -> Result<Self> {
         match files::name(file) {
             "poetry.lock" => return Ok(Self::Poetry),
             "pyproject.toml" | "uv.lock" => {
-                return Self::locked(dir, manifest)?
-                    .map_or_else(|| Self::unlocked(dir, manifest), Ok);
+                return Self::locked(dir, manifest, optional)?
+                    .map_or_else(|| Self::unlocked(dir, manifest, optional), Ok);
             }
             "setup.py" => return Ok(Self::Computed),
             _ => {}
         }
         let text = files::read(file)?;
-        let pipenv =
-            |pipfile: &Path, lock: &Path| pipenv::read(pipfile, lock, dir).map(Self::listed);
+        let pipenv = |pipfile: &Path, lock: &Path| {
+            pipenv::read(pipfile, lock, dir, optional).map(Self::listed)
+        };
         match Format::of(files::name(file), &text) {
-            Format::Requirements => Requirements::read(file, dir).map(Self::listed),
-            Format::Pylock => Ok(Self::Pylock(file.to_owned())),
+            Format::Requirements => {
+                optional.check(file, &[], &[])?;
+                Requirements::read(file, dir).map(Self::listed)
+            }
+            Format::Pylock => {
+                let lock = files::manifest_as(file, "toml")?;
+                let [groups, extras]: [Vec<&str>; 2] =
+                    ["dependency-groups", "extras"].map(|key| files::strings(&lock[key]).collect());
+                optional.check(file, &groups, &extras)?;
+                Ok(Self::Pylock(file.to_owned()))
+            }
             Format::Pipfile => pipenv(file, &file.with_added_extension("lock")),
             Format::PipfileLock if files::name(file).ends_with(".lock") => {
                 pipenv(&file.with_extension(""), file)
             }
             Format::PipfileLock => pipenv(&file.with_added_extension("absent"), file),
-            Format::SetupCfg => Ok(match setuptools::from_setup_cfg(file, dir)? {
+            Format::SetupCfg => Ok(match setuptools::from_setup_cfg(file, dir, optional)? {
                 Some(list) => Self::listed(list),
                 None if dir.join("setup.py").is_file() => Self::Computed,
                 None => Self::None,
@@ -115,7 +134,11 @@ impl Dependencies {
             Format::Pyproject => {
                 let (manifest, mut list) = (files::manifest(file)?, Requirements::default());
                 list.files.push(file.to_owned());
-                for line in files::strings(&manifest["project"]["dependencies"]) {
+                let extras = keys(&manifest["project"]["optional-dependencies"]);
+                optional.check(file, &keys(&manifest["dependency-groups"]), &extras)?;
+                let own = pyproject::dependencies(&manifest, optional.extras.clone())?;
+                let of_groups = optional.group_requirements(&manifest)?;
+                for line in own.iter().map(String::as_str).chain(of_groups) {
                     list.add(line, dir, files::parent(file))?;
                 }
                 Ok(Self::listed(list))

@@ -1,7 +1,6 @@
 //! What uv left on disk, and taking out of it all that tells of this machine.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::fmt::{self, Display};
+use std::collections::BTreeSet;
 use std::io::Read as _;
 use std::path::{Path, PathBuf};
 
@@ -67,56 +66,31 @@ fn is_fixed(origin: &Value) -> bool {
     }
 }
 
-/// A row's path and hash. The path is quoted if it has a comma.
-fn columns(row: &str) -> (&str, &str) {
-    let mut columns = row.rsplitn(3, ',').skip(1);
-    let hash = columns.next().unwrap_or_default();
-    (columns.next().unwrap_or_default().trim_matches('"'), hash)
+/// A row of a `RECORD`.
+#[derive(Clone, Copy)]
+pub struct RecordedFile<'a> {
+    pub path: &'a str,
+    pub hash: &'a str,
+    pub size: u64,
 }
 
-/// Packages that put different files at one path.
-pub struct Clash<'a> {
-    path: &'a str,
-    packages: Vec<&'a str>,
-}
-
-impl Clash<'_> {
-    pub fn winner(&self) -> &str {
-        self.packages.last().copied().unwrap_or_default()
-    }
-}
-
-impl Display for Clash<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (packages, path, winner) = (self.packages.join(" and "), self.path, self.winner());
-        write!(
-            f,
-            "{packages} each install a different `{path}`. The zip has the files of {winner}"
-        )
-    }
-}
-
-/// One clash for each winner, in the order in which to install the winners again.
-pub fn clashes(distributions: &[Distribution]) -> Vec<Clash<'_>> {
-    let mut owners = BTreeMap::<_, Vec<_>>::new();
-    for distribution in distributions {
-        for (path, hash) in distribution.record.iter().map(|row| columns(row)) {
-            owners
-                .entry(path)
-                .or_default()
-                .push((distribution.name.as_str(), hash));
+impl<'a> RecordedFile<'a> {
+    /// The path is quoted if it has a comma.
+    fn parse(row: &'a str) -> Self {
+        let mut columns = row.rsplitn(3, ',');
+        let mut next = || columns.next().unwrap_or_default();
+        Self {
+            size: next().parse().unwrap_or_default(),
+            hash: next(),
+            path: next().trim_matches('"'),
         }
     }
-    let mut clashes: Vec<_> = (owners.into_iter())
-        .filter(|(_, owners)| owners.iter().any(|(_, hash)| *hash != owners[0].1))
-        .map(|(path, owners)| Clash {
-            path,
-            packages: owners.iter().map(|owner| owner.0).collect(),
-        })
-        .collect();
-    clashes.sort_by(|a, b| a.winner().cmp(b.winner()));
-    clashes.dedup_by(|a, b| a.winner() == b.winner());
-    clashes
+}
+
+impl Distribution {
+    pub fn files(&self) -> impl Iterator<Item = RecordedFile<'_>> {
+        self.record.iter().map(|row| RecordedFile::parse(row))
+    }
 }
 
 /// Removes the installed files that `source` has too, at the same path and with the same bytes.
@@ -154,7 +128,7 @@ pub fn clean(dir: &Path, distributions: &[Distribution]) -> Result<()> {
     }
     for distribution in distributions {
         let exists = |row: &&String| {
-            files::join(dir, columns(row).0)
+            files::join(dir, RecordedFile::parse(row).path)
                 .strip_prefix(dir)
                 .is_ok_and(|path| dir.join(path).is_file())
         };

@@ -22,7 +22,12 @@ impl Environment {
     /// An empty marker holds, and so does an invalid one: a spare package does less harm than a
     /// missing one.
     pub fn satisfies(self, marker: &str, extra: &str) -> bool {
-        let extras = Vec::from_iter(extra.parse::<ExtraName>());
+        self.satisfies_with(marker, &[extra.to_owned()])
+    }
+
+    /// Like [`Self::satisfies`], with several extras at once.
+    pub fn satisfies_with(self, marker: &str, extras: &[String]) -> bool {
+        let extras: Vec<ExtraName> = extras.iter().flat_map(|extra| extra.parse()).collect();
         match marker.parse::<MarkerTree>() {
             Ok(marker) => marker.evaluate(&self.values(), &extras),
             Err(_) if marker.trim().is_empty() => true,

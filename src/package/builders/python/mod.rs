@@ -1,11 +1,16 @@
 //! Python dependencies, installed by uv from wheels for the runtime's version, glibc and processor.
 
 pub mod bytecode;
+mod clashes;
 mod copies;
 pub mod declared;
 mod dependencies;
+mod history;
 mod installed;
+mod installer;
 mod markers;
+mod optional;
+mod pip_settings;
 mod pipenv;
 mod platform;
 mod poetry;
@@ -16,55 +21,98 @@ mod ranges;
 mod requirement;
 mod requirements;
 mod setuptools;
+mod stage;
 mod uv;
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, OnceLock};
 
 pub use project::Project;
 
-use super::{Builder, Job, Memo, Site, Tree, Warning, credentials, files, layer};
-use crate::config::Check;
-use crate::error::{Error, Result};
-use crate::package::parallel::lock;
+use super::{Builder, Job, Site, Tree, files};
+use crate::error::Result;
 use crate::package::runtimes::{Family, Runtime};
-use crate::{text, ui};
-use dependencies::{Dependencies, MANIFESTS, OTHER_MANIFESTS};
+use dependencies::{MANIFESTS, OTHER_MANIFESTS};
+use installer::Installer;
+use optional::Optional;
 use project::Own;
-use requirement::normalize;
-use requirements::Requirements;
-use uv::{Rejection, Request};
+
+impl Project {
+    /// The project of a folder, from the first of its manifests that declares anything.
+    fn in_folder(dir: &Path, site: Site) -> Result<Option<Self>> {
+        let mut usual = None;
+        if MANIFESTS.iter().any(|name| dir.join(name).is_file()) {
+            let project = Self::read(dir, None, site)?;
+            if project.has_dependencies() {
+                return Ok(Some(project));
+            }
+            usual = Some(project);
+        }
+        for name in OTHER_MANIFESTS {
+            let file = dir.join(name);
+            if !file.is_file() {
+                continue;
+            }
+            // `setup.cfg` often has only a linter's settings, and `setup.py` may be any module.
+            let text = files::read(&file)?.replace('-', "_");
+            let declares = !name.starts_with("setup.")
+                || text.contains("install_requires")
+                || text.contains("extras_require") && !site.source.extras.is_empty();
+            let may_need_a_build =
+                usual.is_none() && *name == "setup.py" && text.contains("setuptools");
+            if declares || may_need_a_build {
+                let project = Self::read(dir, Some(&file), site)?;
+                if (declares && project.has_dependencies()) || matches!(project.own, Own::Wheel) {
+                    return Ok(Some(project));
+                }
+            }
+        }
+        if usual.is_some() {
+            Optional::of(site.source).check_project(dir, &pyproject::read(dir)?)?;
+        }
+        Ok(usual)
+    }
+
+    /// The project in the source or, for a layer, in its `python` folder.
+    fn in_source(site: Site) -> Result<Option<Self>> {
+        match Self::in_folder(site.dir, site)? {
+            None if site.target.is_layer => Self::in_folder(&site.dir.join("python"), site),
+            found => Ok(found),
+        }
+    }
+}
 
 impl Builder for Project {
     fn open(site: Site) -> Result<Self> {
-        let file = match &site.source.manifest {
-            Some(file) => file.clone(),
-            None => match site.nearest_with(MANIFESTS, "python") {
-                Ok(home) => return Self::read(&home, None, site),
-                Err(error) => {
-                    let places = files::upwards(site.dir);
-                    let mut others =
-                        places.flat_map(|dir| OTHER_MANIFESTS.iter().map(|name| dir.join(name)));
-                    others.find(|file| file.is_file()).ok_or(error)?
-                }
-            },
-        };
-        Self::read(
-            &dependencies::project_of(&file, site.dir)?,
-            Some(&file),
-            site,
-        )
+        if let Some(file) = &site.source.manifest {
+            let project = Self::read(&dependencies::project_of(file, site.dir)?, Some(file), site)?;
+            if !project.has_dependencies() && file.ends_with("pyproject.toml") {
+                project.optional.check(file, &[], &[])?;
+            }
+            return Ok(project);
+        }
+        if let Some(project) = Self::in_source(site)? {
+            return Ok(project);
+        }
+        for dir in files::upwards(site.dir).skip(1) {
+            if let Some(project) = Self::in_folder(dir, site)? {
+                return Ok(project);
+            }
+        }
+        // Only running a script can tell whether it computes a list.
+        let dir = site.nearest_with(&[MANIFESTS, &["Pipfile", "setup.py"]].concat(), "python")?;
+        let script = dir.join("setup.py");
+        Self::read(&dir, script.is_file().then_some(&script), site)
     }
 
     fn detect(site: Site) -> Result<Option<Self>> {
-        let Some(home) = site.folder_with(MANIFESTS, "python") else {
-            return Ok(None);
-        };
-        let project = Self::read(&home, None, site)?;
-        // Projects in other languages keep their tools' settings in a `pyproject.toml` too.
         let is_python = Runtime::of(site.target).family == Family::Python;
-        Ok((is_python || project.has_dependencies()).then_some(project))
+        // Groups are for functions that share a project, which is then in a folder above.
+        if is_python && !Optional::of(site.source).is_empty() {
+            return Self::open(site).map(Some);
+        }
+        // Projects in other languages keep their tools' settings in a `pyproject.toml` too.
+        let project = Self::in_source(site)?;
+        Ok(project.filter(|project| is_python || project.has_dependencies()))
     }
 
     fn inputs(&self) -> Result<Vec<PathBuf>> {
@@ -89,277 +137,5 @@ impl Builder for Project {
 
     fn build(&self, job: Job) -> Result<Vec<Tree>> {
         job.cache::<Installer>().install(job, self)
-    }
-}
-
-/// The installs of one run, each made once however many functions need it.
-#[derive(Default)]
-struct Installer {
-    /// Holds copies of the local packages, because building one writes to its folder.
-    stage: OnceLock<Result<PathBuf>>,
-    staged: Mutex<BTreeSet<PathBuf>>,
-    locks: Memo<(PathBuf, Vec<String>), Result<String>>,
-    installs: Memo<InstallKey, Result<Arc<Install>, Rejection>>,
-}
-
-/// Everything that decides what an install leaves on disk.
-#[derive(PartialEq, Eq, Hash)]
-struct InstallKey {
-    request: Request,
-    platform: Vec<String>,
-    settings: String,
-    /// Where the bytecode will be in Lambda, if there is any.
-    bytecode: Option<String>,
-}
-
-/// The packages that one install left in a folder.
-struct Install {
-    dir: PathBuf,
-    distributions: Vec<installed::Distribution>,
-}
-
-impl Installer {
-    pub fn install(&self, job: Job, project: &Project) -> Result<Vec<Tree>> {
-        let to = layer::folder(job.target, Family::Python).to_owned();
-        let mut dirs = Vec::new();
-        if let Some(request) = self.request(job, project)? {
-            let install = self.install_once(job, &project.dir, request);
-            let install = install.map_err(|rejection| project.locate(rejection))?;
-            for found in &install.distributions {
-                let requires = found.requires.iter().map(String::as_str);
-                credentials::check_declared(job.target, &found.name, requires)?;
-            }
-            for clash in installed::clashes(&install.distributions) {
-                job.warn_about(Warning::SharedFile, clash.to_string());
-            }
-            self.warn_unpinned(job, project, &install);
-            dirs.push(install.dir.clone());
-        }
-        match &project.own {
-            _ if project.requires_itself() => {}
-            Own::Files => {}
-            Own::Metadata { name, version } => {
-                let dir = job.scratch.folder()?;
-                installed::write_metadata(&dir, name, version)?;
-                dirs.push(dir);
-            }
-            Own::Wheel => {
-                let copy = self.stage(job, &project.dir)?;
-                let request = Request {
-                    args: vec!["--no-deps".into(), "--no-sources".into()],
-                    built: [self.name_of(job, &copy)?].into(),
-                    ..Request::requirements(requirements::file_url(&copy))
-                };
-                let install = self.install_once(job, &project.dir, request);
-                dirs.push(install.map_err(|rejection| rejection.error)?.dir.clone());
-            }
-        }
-        let tree = |dir| Tree {
-            dir,
-            to: to.clone(),
-        };
-        Ok(dirs.into_iter().map(tree).collect())
-    }
-
-    fn request(&self, job: Job, project: &Project) -> Result<Option<Request>> {
-        let allowed = job.source.allow_sdist.iter().map(|name| normalize(name));
-        let mut request = match &project.dependencies {
-            Dependencies::None => return Ok(None),
-            Dependencies::Requirements(list) => self.listed(job, list)?,
-            Dependencies::Poetry => {
-                let lock = poetry::read(&project.dir, project.environment)?;
-                pyproject::check_locked_for(&lock.python_range, platform::version(job.target)?)?;
-                let indexes = lock.indexes.iter();
-                let mut request = self.listed(job, &lock.requirements)?;
-                request.env = lock.credentials();
-                // Each file is pinned by its hash, so it does not matter which index has it.
-                request.args = vec![
-                    "--no-deps".into(),
-                    "--index-strategy=unsafe-best-match".into(),
-                ];
-                request
-                    .args
-                    .extend(indexes.map(|(name, url)| format!("--index={name}={url}")));
-                request
-            }
-            Dependencies::UvLock { root } => {
-                let export = || {
-                    let place = copies::for_lock_check(job.scratch, &project.dir, root)?;
-                    uv::export(job, &place)
-                };
-                let lock = self.locks.get((project.dir.clone(), Vec::new()), export)?;
-                pyproject::check_locked_for(
-                    &uv::python_range(&lock)?,
-                    platform::version(job.target)?,
-                )?;
-                self.locked(job, &lock, &[&project.dir, root])?
-            }
-            Dependencies::Pylock(file) => {
-                let lock = files::read(file)?;
-                pyproject::check_locked_for(
-                    &uv::python_range(&lock)?,
-                    platform::version(job.target)?,
-                )?;
-                self.locked(job, &lock, &[files::parent(file)])?
-            }
-            Dependencies::Pyproject | Dependencies::Computed => self.resolved(job, project)?,
-        };
-        request.built.extend(allowed);
-        let ships = job.source.path == project.dir && job.source.command.is_none();
-        request.shipped = (ships && project.requires_itself()).then(|| project.dir.clone());
-        Ok(Some(request))
-    }
-
-    /// Resolves the dependencies of a project that has no lock file.
-    fn resolved(&self, job: Job, project: &Project) -> Result<Request> {
-        let mut args = platform::uv_flags(job.target)?;
-        let mut built =
-            BTreeSet::from_iter(job.source.allow_sdist.iter().map(|name| normalize(name)));
-        for dir in pyproject::local_packages([project.dir.clone()])? {
-            built.insert(self.name_of(job, &self.stage(job, &dir)?)?);
-        }
-        args.extend(uv::wheels_only(&built));
-        let copy = self.stage(job, &project.dir)?;
-        let resolve = || {
-            if !matches!(project.dependencies, Dependencies::Computed) {
-                return uv::resolve(job, &project.dir, &copy.join("pyproject.toml"), &args);
-            }
-            // Where only wheels are allowed, uv runs a backend only for a package that is required.
-            let own = format!("--no-emit-package={}", self.name_of(job, &copy)?);
-            uv::resolve_folder(job, &project.dir, &copy, &[&args[..], &[own]].concat())
-        };
-        let lock = self
-            .locks
-            .get((project.dir.clone(), args.clone()), resolve)?;
-        self.locked(job, &lock, &[&project.dir])
-    }
-
-    fn listed(&self, job: Job, list: &Requirements) -> Result<Request> {
-        let mut built = BTreeSet::new();
-        for dir in pyproject::local_packages(list.folders())? {
-            built.insert(self.name_of(job, &self.stage(job, &dir)?)?);
-        }
-        let mut request = Request::requirements(list.render(|dir| self.stage(job, dir))?);
-        request.built = built;
-        request.args = list.args.clone();
-        request.constraints = list.constraints.join("\n");
-        Ok(request)
-    }
-
-    /// Points a `pylock.toml` at our copies of its local packages. Its paths start at one of `bases`.
-    fn locked(&self, job: Job, lock: &str, bases: &[&Path]) -> Result<Request> {
-        let mut built = BTreeSet::new();
-        let text = uv::relocate(lock, |name, path| {
-            let mut places = bases.iter().map(|base| files::join(base, path));
-            let place = places.find(|place| place.exists());
-            let missing = || {
-                Error::new(format!(
-                    "the lock file has `{name}` at `{path}`, which does not exist"
-                ))
-                .help("restore it, or correct its path and lock again")
-            };
-            match place.ok_or_else(missing)? {
-                file if file.is_file() => Ok(file),
-                dir => {
-                    built.insert(name.to_owned());
-                    self.stage(job, &dir)
-                }
-            }
-        })?;
-        Ok(Request {
-            file_name: "pylock.toml",
-            text,
-            built,
-            ..Request::default()
-        })
-    }
-
-    fn stage(&self, job: Job, dir: &Path) -> Result<PathBuf> {
-        let stage = self.stage.get_or_init(|| job.scratch.folder()).clone()?;
-        let copy = files::mirrored(&stage, dir);
-        let mut staged = lock(&self.staged);
-        if !staged.contains(&copy) {
-            copies::project(job.scratch, &stage, dir)?;
-            staged.insert(copy.clone());
-        }
-        Ok(copy)
-    }
-
-    fn name_of(&self, job: Job, dir: &Path) -> Result<String> {
-        match pyproject::name(&pyproject::read(dir)?) {
-            Some(name) => Ok(name),
-            None => uv::name_of(job, dir),
-        }
-    }
-
-    fn install_once(
-        &self,
-        job: Job,
-        dir: &Path,
-        request: Request,
-    ) -> Result<Arc<Install>, Rejection> {
-        let folder = layer::folder(job.target, Family::Python);
-        let platform = platform::uv_flags(job.target)?;
-        let key = InstallKey {
-            request: request.clone(),
-            platform: platform.clone(),
-            settings: pyproject::uv_settings(dir)?,
-            bytecode: (job.source.bytecode).then(|| bytecode::location(job.target, folder)),
-        };
-        self.installs.get(key, || {
-            ui::note(format!(
-                "Installing Python packages for `{}`",
-                job.target.name
-            ));
-            let out = job.scratch.folder()?;
-            let install = |extra: &[String]| {
-                let args = [&platform, extra].concat();
-                uv::install(job, dir, &request, &args, &out)
-            };
-            install(&[])?;
-            let distributions = installed::distributions(&out)?;
-            // uv unpacks wheels in parallel, so which one wrote a shared path last is chance.
-            for clash in installed::clashes(&distributions) {
-                install(&[format!("--reinstall-package={}", clash.winner())])?;
-            }
-            if let Some(source) = &request.shipped {
-                installed::remove_copies_of(source, &out)?;
-            }
-            installed::clean(&out, &distributions)?;
-            let tree = Tree {
-                dir: out,
-                to: folder.to_owned(),
-            };
-            if job.source.bytecode {
-                bytecode::compile_tree(job, &tree)?;
-            }
-            Ok(Arc::new(Install {
-                dir: tree.dir,
-                distributions,
-            }))
-        })
-    }
-
-    fn warn_unpinned(&self, job: Job, project: &Project, install: &Install) {
-        let (pinned, remedy) = match &project.dependencies {
-            _ if job.target.skip_checks.contains(&Check::Unpinned) => return,
-            Dependencies::Requirements(list) => (list.pinned(), list.lock_command()),
-            Dependencies::Computed => (project.pinned(), "uv pip compile"),
-            Dependencies::Pyproject => (project.pinned(), "uv lock"),
-            _ => return,
-        };
-        let loose = install.distributions.iter();
-        let loose: Vec<_> = loose
-            .filter(|found| !found.is_fixed && !pinned.contains(&found.name))
-            .map(|found| format!("{} {}", found.name, found.version))
-            .collect();
-        if !loose.is_empty() {
-            let fault = format!(
-                "{} not pinned, so the zip can change between plan and apply: {}. Pin them with `{remedy}`",
-                text::count(loose.len(), "package"),
-                loose.join(", "),
-            );
-            job.warn_about(Warning::Unpinned, fault);
-        }
     }
 }

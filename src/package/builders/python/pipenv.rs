@@ -8,14 +8,20 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::super::files;
+use super::optional::{Optional, keys};
 use super::requirement::normalize;
 use super::requirements::{Line, Requirements, file_url};
 use crate::error::{Context as _, Error, Result};
 
 const PYPI: [&str; 2] = ["https://pypi.org/simple", "https://pypi.python.org/simple"];
 
-/// The production packages of a Pipfile: those of the lock file beside it, if there is one.
-pub fn read(pipfile: &Path, lock_file: &Path, dir: &Path) -> Result<Requirements> {
+/// The production packages of a Pipfile, and those of the categories in `groups`: those of the lock file beside it, if there is one.
+pub fn read(
+    pipfile: &Path,
+    lock_file: &Path,
+    dir: &Path,
+    optional: &Optional,
+) -> Result<Requirements> {
     let manifest = files::manifest(pipfile)?;
     let mut list = Requirements::default();
     let lock = if lock_file.is_file() {
@@ -23,11 +29,15 @@ pub fn read(pipfile: &Path, lock_file: &Path, dir: &Path) -> Result<Requirements
     } else {
         None
     };
-    let (packages, sources) = match &lock {
-        Some(lock) => (&lock["default"], &lock["_meta"]["sources"]),
-        None => (&manifest["packages"], &manifest["source"]),
-    };
-    if let Some(name) = lock.as_ref().and_then(|lock| first_stale(&manifest, lock)) {
+    let sources = lock
+        .as_ref()
+        .map_or(&manifest["source"], |lock| &lock["_meta"]["sources"]);
+    let categories = categories(pipfile, &manifest, optional)?;
+    let stale = lock.as_ref().and_then(|lock| {
+        let mut categories = categories.iter();
+        categories.find_map(|(declared, locked)| first_stale(&manifest[declared], &lock[locked]))
+    });
+    if let Some(name) = stale {
         return Err(Error::new(format!(
             "`{}` is out of date with `{}`",
             lock_file.display(),
@@ -43,10 +53,45 @@ pub fn read(pipfile: &Path, lock_file: &Path, dir: &Path) -> Result<Requirements
         list.args
             .push("--index-strategy=unsafe-first-match".to_owned());
     }
-    for (name, entry) in files::entries(packages) {
-        list.add(&requirement(name, entry, files::parent(pipfile)), dir, dir)?;
+    let mut lines = Vec::new();
+    for (declared, locked) in categories {
+        let packages = lock
+            .as_ref()
+            .map_or(&manifest[declared], |lock| &lock[locked]);
+        for (name, entry) in files::entries(packages) {
+            let line = requirement(name, entry, files::parent(pipfile));
+            if !lines.contains(&line) {
+                list.add(&line, dir, dir)?;
+                lines.push(line);
+            }
+        }
     }
     Ok(list)
+}
+
+/// The tables that are installed, each by its name in the Pipfile and in the lock file.
+fn categories<'a>(
+    pipfile: &Path,
+    manifest: &'a Value,
+    optional: &Optional,
+) -> Result<Vec<(&'a str, &'a str)>> {
+    let mut names = keys(manifest);
+    names.retain(|name| !["packages", "source", "requires", "scripts", "pipenv"].contains(name));
+    optional.check(pipfile, &names, &[])?;
+    let mut categories = vec![("packages", "default")];
+    for name in names {
+        if optional.groups.contains(&normalize(name)) {
+            categories.push((
+                name,
+                if name == "dev-packages" {
+                    "develop"
+                } else {
+                    name
+                },
+            ));
+        }
+    }
+    Ok(categories)
 }
 
 fn read_lock(file: &Path) -> Result<Value> {
@@ -56,9 +101,9 @@ fn read_lock(file: &Path) -> Result<Value> {
 }
 
 /// A package of the Pipfile that the lock file lacks, or has in a version that is not allowed.
-fn first_stale<'a>(manifest: &'a Value, lock: &Value) -> Option<&'a String> {
+fn first_stale<'a>(declared: &'a Value, locked: &Value) -> Option<&'a String> {
     let is_stale = |(name, entry): &(&String, &Value)| {
-        let mut locked = files::entries(&lock["default"]);
+        let mut locked = files::entries(locked);
         let Some((_, locked)) = locked.find(|(other, _)| normalize(other) == normalize(name))
         else {
             // Pipenv leaves out a package whose markers do not fit the machine that locks.
@@ -69,7 +114,7 @@ fn first_stale<'a>(manifest: &'a Value, lock: &Value) -> Option<&'a String> {
         let found = version(locked).trim_start_matches('=').parse::<Version>();
         matches!((allowed, found), (Ok(allowed), Ok(found)) if !allowed.contains(&found))
     };
-    files::entries(&manifest["packages"])
+    files::entries(declared)
         .find(is_stale)
         .map(|(name, _)| name)
 }
@@ -198,8 +243,8 @@ mod tests {
 
     #[test]
     fn a_lock_is_stale_if_it_lacks_a_package_or_has_a_version_that_is_not_allowed() {
-        let lock = json!({"default": {"py-yaml": {"version": "==6.0"}}});
-        let is_stale = |packages| first_stale(&json!({ "packages": packages }), &lock).is_some();
+        let lock = json!({"py-yaml": {"version": "==6.0"}});
+        let is_stale = |packages| first_stale(&packages, &lock).is_some();
         assert!(!is_stale(
             json!({"Py_YAML": ">=6", "win": {"sys_platform": "== 'win32'"}})
         ));

@@ -7,6 +7,7 @@ use serde_json::{Map, Value, json};
 
 use super::super::files;
 use super::markers::Environment;
+use super::optional::Optional;
 use super::requirement::normalize;
 use super::requirements::{Line, Requirements};
 use super::{poetry_graph, pyproject};
@@ -25,7 +26,7 @@ pub fn has_dependencies(manifest: &Value) -> bool {
     files::entries(&manifest["tool"]["poetry"]["dependencies"]).any(|(name, _)| name != "python")
 }
 
-pub fn read(dir: &Path, lambda: Environment) -> Result<Lock> {
+pub fn read(dir: &Path, lambda: Environment, optional: &Optional) -> Result<Lock> {
     let file = dir.join("poetry.lock");
     let unusable = |why: &str| {
         Error::new(format!("`{}` {why}", file.display()))
@@ -57,21 +58,23 @@ pub fn read(dir: &Path, lambda: Environment) -> Result<Lock> {
             .to_owned(),
         ..Lock::default()
     };
-    let packages = if has_groups {
-        let is_main =
-            |package: &&Value| files::strings(&package["groups"]).any(|group| group == "main");
-        files::items(&lock["package"]).filter(is_main).collect()
+    let packages: Vec<Value> = if has_groups {
+        let wanted = files::items(&lock["package"]);
+        wanted
+            .filter_map(|package| selected(package, lambda, optional))
+            .collect()
     } else if is_for_poetry_1 {
-        poetry_graph::main_packages(&manifest, &lock, lambda).map_err(|why| unusable(&why))?
+        let found = poetry_graph::main_packages(&manifest, &lock, lambda, optional);
+        let found = found.map_err(|why| unusable(&why))?;
+        found.into_iter().cloned().collect()
     } else {
         return Err(unusable(
             "is from Poetry 1, which does not read `project.dependencies`",
         ));
     };
-    for package in packages {
+    for mut package in packages {
         // Before Poetry 1.3, the hashes were in a table of their own.
-        let name = package["name"].as_str().unwrap_or_default();
-        let mut package = package.clone();
+        let name = package["name"].as_str().unwrap_or_default().to_owned();
         if package.is_object() && package["files"].is_null() {
             package["files"] = lock["metadata"]["files"][name].clone();
         }
@@ -81,14 +84,42 @@ pub fn read(dir: &Path, lambda: Environment) -> Result<Lock> {
     Ok(read)
 }
 
+/// A package of a Poetry 2 lock, if the function needs it, with the one marker that is left to uv.
+fn selected(package: &Value, lambda: Environment, optional: &Optional) -> Option<Value> {
+    let is_wanted = |group: &&str| *group == "main" || optional.groups.contains(&normalize(group));
+    let markers: Vec<&str> = files::strings(&package["groups"])
+        .filter(is_wanted)
+        .map(|group| {
+            let markers = &package["markers"];
+            markers
+                .as_str()
+                .or(markers[group].as_str())
+                .unwrap_or_default()
+        })
+        .collect();
+    let mut package = package.clone();
+    package["markers"] = match markers[..] {
+        [] => return None,
+        [""] => Value::Null,
+        [only] if optional.extras.is_empty() => only.into(),
+        // uv knows of no extras in a list of requirements, so these are judged here.
+        _ if markers
+            .iter()
+            .any(|marker| lambda.satisfies_with(marker, &optional.extras)) =>
+        {
+            Value::Null
+        }
+        _ => return None,
+    };
+    Some(package)
+}
+
 impl Lock {
     fn add(&mut self, package: &Value, dir: &Path) {
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
         let (name, source) = (text(&package["name"]), &package["source"]);
         let url = text(&source["url"]);
-        let markers = package["markers"]
-            .as_str()
-            .or(package["markers"]["main"].as_str());
+        let markers = package["markers"].as_str();
         let mut after = markers.map_or(String::new(), |markers| format!(" ; {markers}"));
         let subdirectory = source["subdirectory"].as_str();
         let inside = subdirectory.map_or(String::new(), |path| format!("#subdirectory={path}"));
@@ -228,8 +259,14 @@ mod tests {
         let source = json!({ "type": "git", "url": "git@host:a.git", "resolved_reference": "0a1", "subdirectory": "py" });
         let markers = json!({ "main": "os_name == 'posix'", "dev": "os_name == 'nt'" });
         let mut lock = Lock::default();
+        let package =
+            json!({ "name": "a", "source": source, "markers": markers, "groups": ["main", "dev"] });
+        let lambda = Environment {
+            python: Default::default(),
+            machine: "x86_64",
+        };
         lock.add(
-            &json!({ "name": "a", "source": source, "markers": markers }),
+            &selected(&package, lambda, &Optional::default()).unwrap(),
             Path::new("/"),
         );
         let line = "a @ git+ssh://git@host/a.git@0a1#subdirectory=py ; os_name == 'posix'";

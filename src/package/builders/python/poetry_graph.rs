@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::super::files;
 use super::markers::Environment;
+use super::optional::Optional;
 use super::ranges;
 use super::requirement::{self, normalize};
 
@@ -28,26 +29,38 @@ pub fn main_packages<'a>(
     manifest: &'a Value,
     lock: &'a Value,
     lambda: Environment,
+    optional: &Optional,
 ) -> Result<Vec<&'a Value>, String> {
     let mut locked = BTreeMap::<_, Vec<_>>::new();
     for package in files::items(&lock["package"]) {
         let name = normalize(package["name"].as_str().unwrap_or_default());
         locked.entry(name).or_default().push(package);
     }
+    let poetry = &manifest["tool"]["poetry"];
+    let is_wanted = |group: &str| optional.groups.contains(&normalize(group));
+    let mut groups: Vec<&Value> = files::entries(&poetry["group"])
+        .filter(|(name, _)| is_wanted(name))
+        .map(|(_, group)| &group["dependencies"])
+        .collect();
+    groups.extend(is_wanted("dev").then_some(&poetry["dev-dependencies"]));
+    let extras = optional.extras.iter().cloned().collect();
     let mut demands = Demands::new();
     for _ in 0..MOST_ROUNDS {
         let mut next = Demands::new();
-        add_demands(
-            &mut next,
-            &manifest["tool"]["poetry"],
-            &BTreeSet::new(),
-            lambda,
-        );
+        for dependencies in groups.iter().copied().chain([&poetry["dependencies"]]) {
+            add_demands(&mut next, poetry, dependencies, &extras, lambda);
+        }
         let mut chosen = Vec::new();
         for (name, demand) in &demands {
             let package = locked.get(name).and_then(|all| choose(all, demand, lambda));
             if let Some(package) = package {
-                add_demands(&mut next, package, &demand.extras, lambda);
+                add_demands(
+                    &mut next,
+                    package,
+                    &package["dependencies"],
+                    &demand.extras,
+                    lambda,
+                );
             }
             chosen.push(package.ok_or_else(|| format!("does not tell which `{name}` to install")));
         }
@@ -62,6 +75,7 @@ pub fn main_packages<'a>(
 fn add_demands<'a>(
     demands: &mut Demands<'a>,
     package: &'a Value,
+    dependencies: &'a Value,
     extras: &BTreeSet<String>,
     lambda: Environment,
 ) {
@@ -71,7 +85,7 @@ fn add_demands<'a>(
         .flat_map(|(_, list)| files::strings(list))
         .map(requirement::name);
     let in_extras = BTreeSet::from_iter(in_extras);
-    for (name, written) in files::entries(&package["dependencies"]) {
+    for (name, written) in files::entries(dependencies) {
         let name = normalize(name);
         // A dependency is a range, a table, or a list of tables for different environments.
         let choices = written
@@ -152,7 +166,7 @@ mod tests {
             python,
             machine: "x86_64",
         };
-        let packages = main_packages(&manifest, &lock, lambda)?.into_iter();
+        let packages = main_packages(&manifest, &lock, lambda, &Optional::default())?.into_iter();
         let named = packages.map(|package| format!("{}-{}", package["name"], package["version"]));
         Ok(Vec::from_iter(named).join(" ").replace('"', ""))
     }

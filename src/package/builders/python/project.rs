@@ -8,9 +8,10 @@ use serde_json::Value;
 use super::super::{Site, files, mentions};
 use super::dependencies::{Dependencies, MANIFESTS};
 use super::markers::Environment;
+use super::optional::Optional;
 use super::requirements::Requirements;
 use super::uv::Rejection;
-use super::{poetry, pyproject, requirement};
+use super::{copies, poetry, pyproject, requirement};
 use crate::config::{Source, Target};
 use crate::error::{Error, Result};
 use crate::log::OrLog as _;
@@ -20,6 +21,7 @@ pub struct Project {
     /// The folder of its manifest.
     pub dir: PathBuf,
     pub dependencies: Dependencies,
+    pub optional: Optional,
     pub own: Own,
     pub environment: Environment,
     manifest: Value,
@@ -43,14 +45,25 @@ impl Project {
     pub fn read(dir: &Path, named: Option<&Path>, site: Site) -> Result<Self> {
         let Site { target, source, .. } = site;
         let manifest = pyproject::read(dir)?;
+        let optional = Optional::of(source);
         let dependencies = match named {
-            Some(file) => Dependencies::of_file(file, dir, &manifest)?,
-            None => Dependencies::of_folder(dir, &manifest)?,
+            Some(file) => Dependencies::of_file(file, dir, &manifest, &optional)?,
+            None => Dependencies::of_folder(dir, &manifest, &optional)?,
         };
+        if matches!(
+            dependencies,
+            Dependencies::UvLock { .. }
+                | Dependencies::Poetry
+                | Dependencies::Pyproject
+                | Dependencies::Computed
+        ) {
+            optional.check_project(dir, &manifest)?;
+        }
         let uses_setuptools = named.is_some_and(|file| files::name(file).starts_with("setup."));
         Ok(Self {
             dir: dir.to_owned(),
             dependencies,
+            optional,
             own: own(dir, &manifest, uses_setuptools, target, source),
             named: named.map(Path::to_owned),
             environment: Environment {
@@ -86,7 +99,19 @@ impl Project {
             }
         }
         let written = text.lines().map(str::trim).chain(mentions::quoted(&text));
-        let lines = files::strings(&self.manifest["project"]["dependencies"]).chain(written);
+        let project = &self.manifest["project"];
+        let tables = [
+            &project["optional-dependencies"],
+            &self.manifest["dependency-groups"],
+        ];
+        let lists = tables
+            .into_iter()
+            .flat_map(files::entries)
+            .map(|(_, list)| list);
+        let lines = lists
+            .chain([&project["dependencies"]])
+            .flat_map(files::strings)
+            .chain(written);
         lines.filter_map(requirement::pinned_name).collect()
     }
 
@@ -142,41 +167,59 @@ impl Project {
         paths
     }
 
-    pub fn files_read(&self) -> Result<Vec<PathBuf>> {
-        let mut inputs = vec![self.dir.join("pyproject.toml")];
-        inputs.extend(self.named.clone());
-        let mut from_list = |list: &Requirements| {
-            inputs.extend(list.files.iter().cloned().chain(list.archives()));
-            pyproject::local_packages(list.folders())
-        };
-        let local = match &self.dependencies {
-            Dependencies::None => Vec::new(),
-            Dependencies::Requirements(list) => from_list(list)?,
+    /// The list that is installed, if the manifest is one or is turned into one without a tool.
+    fn with_list<T: Default>(&self, read: impl FnOnce(&Requirements) -> Result<T>) -> Result<T> {
+        match &self.dependencies {
+            Dependencies::Requirements(list) => read(list),
             Dependencies::Poetry => {
-                from_list(&poetry::read(&self.dir, self.environment)?.requirements)?
+                read(&poetry::read(&self.dir, self.environment, &self.optional)?.requirements)
             }
+            _ => Ok(T::default()),
+        }
+    }
+
+    /// The folders of the local packages that are installed. A `pylock.toml` may name archives too.
+    pub fn local_packages(&self) -> Result<Vec<PathBuf>> {
+        match &self.dependencies {
             Dependencies::Pylock(file) => {
                 let mut local = Vec::new();
                 super::uv::relocate(&files::read(file)?, |_, path| {
                     local.push(files::join(files::parent(file), path));
                     Ok(path.into())
                 })?;
-                local
+                Ok(local)
             }
+            Dependencies::Computed | Dependencies::Pyproject | Dependencies::UvLock { .. } => {
+                let lines = self.optional.group_requirements(&self.manifest)?;
+                let of_groups = pyproject::local_sources(&self.dir, &self.manifest, lines)?;
+                pyproject::local_packages(of_groups.into_iter().chain([self.dir.clone()]))
+            }
+            _ => self.with_list(|list| pyproject::local_packages(list.folders())),
+        }
+    }
+
+    pub fn files_read(&self) -> Result<Vec<PathBuf>> {
+        let mut inputs: Vec<PathBuf> =
+            self.with_list(|list| Ok(list.files.iter().cloned().chain(list.archives()).collect()))?;
+        inputs.push(self.dir.join("pyproject.toml"));
+        inputs.extend(self.named.clone());
+        let mut built = self.local_packages()?;
+        built.retain(|dir| *dir != self.dir);
+        inputs.extend(built.iter().cloned());
+        match &self.dependencies {
             // A backend may read any file of the project.
-            Dependencies::Computed => {
-                inputs.push(self.dir.clone());
-                pyproject::local_packages([self.dir.clone()])?
-            }
-            Dependencies::Pyproject => pyproject::local_packages([self.dir.clone()])?,
-            Dependencies::UvLock { root } => {
-                inputs.push(root.join("uv.lock"));
-                pyproject::local_packages([self.dir.clone()])?
-            }
-        };
-        inputs.extend(local.into_iter().filter(|dir| *dir != self.dir));
+            Dependencies::Computed => inputs.push(self.dir.clone()),
+            Dependencies::UvLock { root } => inputs.push(root.join("uv.lock")),
+            _ => {}
+        }
         if matches!(self.own, Own::Wheel) {
             inputs.push(self.dir.join("src"));
+        }
+        if matches!(self.own, Own::Wheel) || matches!(self.dependencies, Dependencies::Computed) {
+            built.push(self.dir.clone());
+        }
+        for dir in built {
+            inputs.extend(copies::read_from_outside(&dir)?);
         }
         Ok(inputs)
     }

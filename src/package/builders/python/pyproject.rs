@@ -87,36 +87,44 @@ pub fn workspace_root(dir: &Path) -> Result<Option<PathBuf>> {
 pub fn local_packages(start: impl IntoIterator<Item = PathBuf>) -> Result<Vec<PathBuf>> {
     files::reachable(start, |dir| {
         let manifest = read(dir)?;
-        let root = workspace_root(dir)?.unwrap_or_else(|| dir.clone());
-        let shared = read(&root)?;
         let project = &manifest["project"];
         let extras = files::entries(&project["optional-dependencies"]).map(|(_, list)| list);
-        let lines = extras
-            .chain([&project["dependencies"]])
-            .flat_map(files::strings);
-        let mut found = Vec::new();
-        for wanted in lines.map(requirement::name) {
-            let source =
-                [(dir, &manifest), (&root, &shared)]
-                    .into_iter()
-                    .find_map(|(base, manifest)| {
-                        let mut sources = files::entries(&manifest["tool"]["uv"]["sources"]);
-                        Some((base, sources.find(|(name, _)| normalize(name) == wanted)?.1))
-                    });
-            let Some((base, source)) = source else {
-                continue;
-            };
-            // A source is a table, or a list of them with markers.
-            for source in files::items(source).chain([source]) {
-                found.extend(source["path"].as_str().map(|path| files::join(base, path)));
-                if source["workspace"] == true {
-                    found.extend(member_named(&root, &wanted)?);
-                }
+        let lists = extras.chain([&project["dependencies"]]);
+        local_sources(dir, &manifest, lists.flat_map(files::strings).collect())
+    })
+}
+
+/// The folders from which `tool.uv.sources` takes some requirements of the project in `dir`.
+pub fn local_sources(
+    dir: &Path,
+    manifest: &Value,
+    requirements: Vec<&str>,
+) -> Result<Vec<PathBuf>> {
+    let mut found = Vec::new();
+    if requirements.is_empty() {
+        return Ok(found);
+    }
+    let root = workspace_root(dir)?.unwrap_or_else(|| dir.to_owned());
+    let shared = read(&root)?;
+    for wanted in requirements.into_iter().map(requirement::name) {
+        let mut projects = [(dir, manifest), (&root, &shared)].into_iter();
+        let source = projects.find_map(|(base, manifest)| {
+            let mut sources = files::entries(&manifest["tool"]["uv"]["sources"]);
+            Some((base, sources.find(|(name, _)| normalize(name) == wanted)?.1))
+        });
+        let Some((base, source)) = source else {
+            continue;
+        };
+        // A source is a table, or a list of them with markers.
+        for source in files::items(source).chain([source]) {
+            found.extend(source["path"].as_str().map(|path| files::join(base, path)));
+            if source["workspace"] == true {
+                found.extend(member_named(&root, &wanted)?);
             }
         }
-        found.retain(|path| path.is_dir());
-        Ok(found)
-    })
+    }
+    found.retain(|path| path.is_dir());
+    Ok(found)
 }
 
 fn member_named(root: &Path, wanted: &str) -> Result<Option<PathBuf>> {

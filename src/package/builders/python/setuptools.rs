@@ -7,11 +7,17 @@ use configparser::ini::Ini;
 use serde_json::Value;
 
 use super::super::files;
+use super::optional::Optional;
+use super::requirement::normalize;
 use super::requirements::Requirements;
 use crate::error::{Error, Result};
 
-/// The `install_requires` of a `setup.cfg`. None if it has none.
-pub fn from_setup_cfg(file: &Path, dir: &Path) -> Result<Option<Requirements>> {
+/// The `install_requires` of a `setup.cfg`, with the extras that are asked for. None if it has neither.
+pub fn from_setup_cfg(
+    file: &Path,
+    dir: &Path,
+    optional: &Optional,
+) -> Result<Option<Requirements>> {
     let mut ini = Ini::new();
     ini.set_multiline(true);
     // A `;` begins a marker.
@@ -21,23 +27,36 @@ pub fn from_setup_cfg(file: &Path, dir: &Path) -> Result<Option<Requirements>> {
         Error::new(format!("`{}` cannot be read: {why}", file.display())).help("correct that line")
     })?;
     let spellings = ["install_requires", "install-requires"];
-    let Some(value) = spellings.iter().find_map(|key| ini.get("options", key)) else {
+    let required = spellings.iter().find_map(|key| ini.get("options", key));
+    let mut values: Vec<String> = required.into_iter().collect();
+    let extras = ini
+        .remove_section("options.extras_require")
+        .unwrap_or_default();
+    let mut names: Vec<&str> = extras.keys().map(String::as_str).collect();
+    names.sort_unstable();
+    optional.check(file, &[], &names)?;
+    for name in names {
+        if optional.extras.contains(&normalize(name)) {
+            values.extend(extras[name].clone());
+        }
+    }
+    if values.is_empty() {
         return Ok(None);
-    };
+    }
     let mut list = Requirements::default();
     list.files.push(file.to_owned());
-    if let Some(names) = value.trim().strip_prefix("file:") {
-        for name in names.split(',') {
-            list.include(&files::join(files::parent(file), name.trim()), dir, false)?;
+    for value in values {
+        if let Some(names) = value.trim().strip_prefix("file:") {
+            for name in names.split(',') {
+                list.include(&files::join(files::parent(file), name.trim()), dir, false)?;
+            }
+            continue;
         }
-    } else {
         let separator = if value.contains('\n') { '\n' } else { ';' };
-        for line in value
-            .split(separator)
-            .map(str::trim)
-            .filter(|line| !line.is_empty())
-        {
-            list.add(line, dir, dir)?;
+        for line in value.split(separator).map(str::trim) {
+            if !line.is_empty() {
+                list.add(line, dir, dir)?;
+            }
         }
     }
     Ok(Some(list))

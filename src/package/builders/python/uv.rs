@@ -9,7 +9,7 @@ use regex::Regex;
 
 use super::super::command::SOURCE_DATE_EPOCH;
 use super::super::{Job, credentials, tool};
-use super::requirements;
+use super::{history, pip_settings, requirements};
 use crate::error::{Context as _, Error, Result};
 
 /// One `uv pip install`.
@@ -72,12 +72,13 @@ pub fn command(job: Job, dir: &Path) -> Result<Command> {
     ] {
         uv.env_remove(name);
     }
+    history::ignore_the_callers_repository(&mut uv);
     uv.env("SOURCE_DATE_EPOCH", SOURCE_DATE_EPOCH);
     Ok(uv)
 }
 
 /// `uv.lock` as a `pylock.toml`, which unlike a requirements file keeps each package's index.
-pub fn export(job: Job, dir: &Path) -> Result<String> {
+pub fn export(job: Job, dir: &Path, args: &[String]) -> Result<String> {
     let mut uv = command(job, dir)?;
     uv.args([
         "export",
@@ -85,7 +86,7 @@ pub fn export(job: Job, dir: &Path) -> Result<String> {
         "--no-default-groups",
         "--no-emit-project",
     ]);
-    uv.args(["--format=pylock.toml", "--no-header"]);
+    uv.args(["--format=pylock.toml", "--no-header"]).args(args);
     Ok(tool::run(&mut uv, "`uv export`")?)
 }
 
@@ -93,19 +94,30 @@ pub fn export(job: Job, dir: &Path) -> Result<String> {
 pub fn resolve(job: Job, dir: &Path, file: &Path, args: &[String]) -> Result<String> {
     let mut uv = command(job, dir)?;
     uv.args(["pip", "compile", "--format=pylock.toml", "--no-header"]);
+    pip_settings::apply(job, &mut uv, dir, "")?;
     tool::run(uv.args(args).arg(file), "`uv pip compile`").map_err(advise)
 }
 
 /// A `pylock.toml` for the package in a folder, which its backend is asked about.
-pub fn resolve_folder(job: Job, dir: &Path, package: &Path, args: &[String]) -> Result<String> {
+pub fn resolve_folder(
+    job: Job,
+    dir: &Path,
+    package: &Path,
+    extras: &[String],
+    args: &[String],
+) -> Result<String> {
     let file = job.scratch.folder()?.join("requirements.txt");
-    fs_err::write(&file, requirements::file_url(package))?;
+    let mut requirement = requirements::file_url(package);
+    if !extras.is_empty() {
+        requirement += &format!("[{}]", extras.join(","));
+    }
+    fs_err::write(&file, requirement)?;
     resolve(job, dir, &file, args)
 }
 
 /// The name of a package that only its `setup.py` knows.
 pub fn name_of(job: Job, dir: &Path) -> Result<String> {
-    let lock = resolve_folder(job, dir, dir, &["--no-deps".to_owned()])?;
+    let lock = resolve_folder(job, dir, dir, &[], &["--no-deps".to_owned()])?;
     let mut found = String::new();
     relocate(&lock, |name, path| {
         name.clone_into(&mut found);
@@ -131,6 +143,7 @@ pub fn install(
     uv.args(["pip", "install", "--link-mode=hardlink", "--target"])
         .arg(out);
     uv.arg("--requirements").arg(file);
+    pip_settings::apply(job, &mut uv, dir, &request.text)?;
     if !request.constraints.is_empty() {
         fs_err::write(&constraints, &request.constraints).map_err(Error::from)?;
         uv.arg("--constraints").arg(constraints);

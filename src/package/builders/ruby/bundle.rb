@@ -4,7 +4,8 @@
 #
 #   bundle.rb install PLATFORM WORK        installs the bundle into WORK, from `vendor/cache` alone if it can
 #   bundle.rb download PLATFORM WORK       does so with the gem servers too
-#   bundle.rb export PLATFORM WORK OUT     copies what the function needs from there into OUT
+#   bundle.rb export PLATFORM WORK OUT     copies what the function needs from there into OUT, and
+#                                          writes a Gemfile and a lock file for those copies into WORK
 
 step, platform, work, out = ARGV
 environment = ENV.to_h
@@ -60,6 +61,26 @@ def export(spec, out)
   end
 end
 
+# Writes a Gemfile that takes every gem from the exported copies, wherever it came from.
+def write_gemfile(specs, work)
+  source = "https://rubygems.org/"
+  versions = specs.to_h { |spec| [spec.name, spec.version] }
+  wanted = Bundler.definition.dependencies.select { |gem| versions.key?(gem.name) }.uniq(&:name).sort_by(&:name)
+  gems = wanted.map do |gem|
+    files = gem.autorequire ? ", require: #{gem.autorequire.inspect}" : ""
+    "gem #{gem.name.inspect}, groups: #{gem.groups.inspect}#{files}"
+  end
+  File.write(File.join(work, "Gemfile"), ["source #{source.inspect}", *gems, ""].join("\n"))
+
+  locked = specs.sort_by(&:name).flat_map do |spec|
+    needs = spec.runtime_dependencies.sort_by(&:name).map { |gem| "    #{gem.to_lock}" }
+    ["    #{spec.name} (#{spec.full_name.delete_prefix("#{spec.name}-")})", *needs]
+  end
+  lock = ["GEM", "  remote: #{source}", "  specs:", *locked, "", "PLATFORMS", "  #{Gem::Platform.local}", ""]
+  lock += ["DEPENDENCIES", *wanted.map { |gem| "  #{gem.name}" }, "", "BUNDLED WITH", "   #{Bundler::VERSION}", ""]
+  File.write(File.join(work, "Gemfile.lock"), lock.join("\n"))
+end
+
 if step != "export"
   Gem.pre_install do |installer|
     foreign = host.cpu != target.cpu || host.os != target.os
@@ -88,5 +109,6 @@ else
   # `require "bundler/setup"` looks for a gem from git in its checkout.
   checkouts = specs.map(&:source).grep(Bundler::Source::Git).map(&:install_path).uniq
   checkouts.each { |dir| copy(dir, File.join(out, "bundler", "gems", dir.basename)) }
+  write_gemfile(Bundler.load.specs.reject { |spec| spec.name == "bundler" }, work)
   puts "", without.join(":")
 end

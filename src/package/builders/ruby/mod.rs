@@ -1,5 +1,7 @@
 //! Ruby: Bundler installs the gems for Lambda's platform, into the folder where its runtime looks.
 
+mod gemfile;
+
 use std::path::{Path, PathBuf};
 
 use super::project_copy::{self, ProjectCopy};
@@ -8,7 +10,7 @@ use crate::error::{Error, Result};
 use crate::package::runtimes::{Family, Runtime, Version, machine};
 use crate::ui;
 
-pub const MANIFESTS: &[&str] = &["Gemfile", "gems.rb"];
+const MANIFESTS: &[&str] = &["Gemfile", "gems.rb"];
 /// Where a function's gems are, under a folder for the version of Ruby.
 const BUNDLE: &str = "vendor/bundle";
 
@@ -20,8 +22,8 @@ fn is_output(dir: &Path) -> bool {
     dir.ends_with(BUNDLE)
 }
 
-/// The Gemfile, the version of Ruby, the platform and `inputs`.
-type InstallKey = (PathBuf, String, String, Option<Vec<PathBuf>>);
+/// The Gemfile, the version of Ruby, the platform, `inputs`, and whether the Gemfile can ship.
+type InstallKey = (PathBuf, String, String, Option<Vec<PathBuf>>, bool);
 
 /// The installs of one run.
 #[derive(Default)]
@@ -46,6 +48,15 @@ impl Builder for Bundle {
             }
         };
         Ok(Self { gemfile })
+    }
+
+    fn detect(site: Site) -> Result<Option<Self>> {
+        if site.folder_with(MANIFESTS, "ruby").is_none() {
+            return Ok(None);
+        }
+        let bundle = Self::open(site)?;
+        let has_gems = gemfile::has_production_gems(&files::read(&bundle.gemfile)?);
+        Ok(has_gems.then_some(bundle))
     }
 
     fn inputs(&self) -> Result<Vec<PathBuf>> {
@@ -104,20 +115,22 @@ impl Builder for Bundle {
             return Err(Error::usage(
                 "gems are installed for one version of Ruby, and none is set",
             )
-            .help("set a runtime such as `ruby3.4`"));
+            .help("set a runtime such as `ruby3.4`, or `build = \"none\"` to zip the files as they are"));
         };
         if !self.lock_file().is_file() {
             let gems = format!("the gems of `{}`", files::name(&self.gemfile));
             job.warn_unpinned(&[&gems], "Run `bundle lock`, and commit the file");
         }
         let platform = format!("{}-linux", machine(job.target.architecture));
+        let can_ship = self.works_in_zip_of(&job.source.path)?;
         let key = (
             self.gemfile.clone(),
             version.to_string(),
             platform.clone(),
             job.source.inputs.clone(),
+            can_ship,
         );
-        let install = || self.install(job, version, &platform);
+        let install = || self.install(job, version, &platform, can_ship);
         let Install { gems, settings } = job.cache::<Installs>().0.get(key, install)?;
         let tree = |dir, to| Tree { dir, to };
         if job.target.is_layer {
@@ -148,7 +161,28 @@ impl Bundle {
         }
     }
 
-    fn install(&self, job: Job, version: Version, platform: &str) -> Result<Install> {
+    /// Whether each path in the Gemfile leads to the same files from the top of the zip.
+    fn works_in_zip_of(&self, source: &Path) -> Result<bool> {
+        let dir = files::parent(&self.gemfile);
+        let own = [
+            self.gemfile.clone(),
+            self.lock_file(),
+            dir.join("vendor/cache"),
+        ];
+        let ships = |path: &PathBuf| dir == source && path.starts_with(source);
+        Ok(self
+            .inputs()?
+            .iter()
+            .all(|path| own.contains(path) || ships(path)))
+    }
+
+    fn install(
+        &self,
+        job: Job,
+        version: Version,
+        platform: &str,
+        can_ship: bool,
+    ) -> Result<Install> {
         ui::note(format!("Installing gems for `{}`", job.target.name));
         let mut inputs = self.inputs()?;
         // Not an input of the digest: it is each machine's own.
@@ -221,8 +255,13 @@ impl Bundle {
         let without = printed.lines().last().unwrap_or_default();
 
         let settings = job.scratch.folder()?;
-        fs_err::copy(&self.gemfile, settings.join("Gemfile"))?;
-        fs_err::copy(copy.path(&self.lock_file()), settings.join("Gemfile.lock"))?;
+        let (gemfile, lock) = if can_ship {
+            (self.gemfile.clone(), copy.path(&self.lock_file()))
+        } else {
+            (work.join("Gemfile"), work.join("Gemfile.lock"))
+        };
+        fs_err::copy(gemfile, settings.join("Gemfile"))?;
+        fs_err::copy(lock, settings.join("Gemfile.lock"))?;
         fs_err::create_dir(settings.join(".bundle"))?;
         let config = format!("---\nBUNDLE_PATH: \"{BUNDLE}\"\nBUNDLE_WITHOUT: \"{without}\"\n");
         fs_err::write(settings.join(".bundle/config"), config)?;

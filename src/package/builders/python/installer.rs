@@ -1,0 +1,288 @@
+//! From what a project declares to installed packages, with each install made once in a run.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::super::{Job, Memo, Tree, Warning, credentials, files, layer};
+use super::dependencies::Dependencies;
+use super::project::{Own, Project};
+use super::requirement::normalize;
+use super::requirements::{self, Requirements};
+use super::stage::Stage;
+use super::uv::{self, Rejection, Request};
+use super::{bytecode, clashes, copies, installed, platform, poetry, pyproject};
+use crate::config::Check;
+use crate::error::{Error, Result};
+use crate::package::runtimes::Family;
+use crate::{text, ui};
+
+/// The installs of one run, each made once however many functions need it.
+#[derive(Default)]
+pub struct Installer {
+    locks: Memo<(PathBuf, Vec<String>), Result<String>>,
+    installs: Memo<InstallKey, Result<Arc<Install>, Rejection>>,
+}
+
+/// Everything that decides what an install leaves on disk.
+#[derive(PartialEq, Eq, Hash)]
+struct InstallKey {
+    request: Request,
+    platform: Vec<String>,
+    settings: String,
+    /// Where the bytecode will be in Lambda, if there is any.
+    bytecode: Option<String>,
+}
+
+/// The packages that one install left in a folder.
+struct Install {
+    dir: PathBuf,
+    distributions: Vec<installed::Distribution>,
+}
+
+impl Installer {
+    pub fn install(&self, job: Job, project: &Project) -> Result<Vec<Tree>> {
+        let to = layer::folder(job.target, Family::Python).to_owned();
+        let mut dirs = Vec::new();
+        let stage = &*Stage::of(job, project)?;
+        if let Some(request) = self.request(job, stage, project)? {
+            let install = self.install_once(job, &project.dir, request);
+            let install = install.map_err(|rejection| project.locate(rejection))?;
+            for found in &install.distributions {
+                let requires = found.requires.iter().map(String::as_str);
+                credentials::check_declared(job.target, &found.name, requires)?;
+            }
+            clashes::check(job, &install.distributions)?;
+            self.warn_unpinned(job, project, &install);
+            dirs.push(install.dir.clone());
+        }
+        match &project.own {
+            _ if project.requires_itself() => {}
+            Own::Files => {}
+            Own::Metadata { name, version } => {
+                let dir = job.scratch.folder()?;
+                installed::write_metadata(&dir, name, version)?;
+                dirs.push(dir);
+            }
+            Own::Wheel => {
+                let copy = stage.copy(job, &project.dir)?;
+                let request = Request {
+                    args: vec!["--no-deps".into(), "--no-sources".into()],
+                    built: [self.name_of(job, &copy)?].into(),
+                    ..Request::requirements(requirements::file_url(&copy))
+                };
+                let install = self.install_once(job, &project.dir, request);
+                dirs.push(install.map_err(|rejection| rejection.error)?.dir.clone());
+            }
+        }
+        let tree = |dir| Tree {
+            dir,
+            to: to.clone(),
+        };
+        Ok(dirs.into_iter().map(tree).collect())
+    }
+
+    fn request(&self, job: Job, stage: &Stage, project: &Project) -> Result<Option<Request>> {
+        let allowed = job.source.allow_sdist.iter().map(|name| normalize(name));
+        let mut request = match &project.dependencies {
+            Dependencies::None => return Ok(None),
+            Dependencies::Requirements(list) => self.listed(job, stage, list)?,
+            Dependencies::Poetry => {
+                let lock = poetry::read(&project.dir, project.environment, &project.optional)?;
+                pyproject::check_locked_for(&lock.python_range, platform::version(job.target)?)?;
+                let indexes = lock.indexes.iter();
+                let mut request = self.listed(job, stage, &lock.requirements)?;
+                request.env = lock.credentials();
+                // Each file is pinned by its hash, so it does not matter which index has it.
+                request.args = vec![
+                    "--no-deps".into(),
+                    "--index-strategy=unsafe-best-match".into(),
+                ];
+                request
+                    .args
+                    .extend(indexes.map(|(name, url)| format!("--index={name}={url}")));
+                request
+            }
+            Dependencies::UvLock { root } => {
+                let export = || {
+                    let place = copies::for_lock_check(job.scratch, &project.dir, root)?;
+                    uv::export(job, &place, &project.optional.flags())
+                };
+                let lock = self
+                    .locks
+                    .get((project.dir.clone(), project.optional.flags()), export)?;
+                pyproject::check_locked_for(
+                    &uv::python_range(&lock)?,
+                    platform::version(job.target)?,
+                )?;
+                self.locked(job, stage, &lock, &[&project.dir, root])?
+            }
+            Dependencies::Pylock(file) => {
+                let lock = files::read(file)?;
+                pyproject::check_locked_for(
+                    &uv::python_range(&lock)?,
+                    platform::version(job.target)?,
+                )?;
+                let mut request = self.locked(job, stage, &lock, &[files::parent(file)])?;
+                request.args = project.optional.flags();
+                request
+            }
+            Dependencies::Pyproject | Dependencies::Computed => {
+                self.resolved(job, stage, project)?
+            }
+        };
+        request.built.extend(allowed);
+        let ships = job.source.path == project.dir && job.source.command.is_none();
+        request.shipped = (ships && project.requires_itself()).then(|| project.dir.clone());
+        Ok(Some(request))
+    }
+
+    /// Resolves the dependencies of a project that has no lock file.
+    fn resolved(&self, job: Job, stage: &Stage, project: &Project) -> Result<Request> {
+        let mut args = platform::uv_flags(job.target)?;
+        let mut built =
+            BTreeSet::from_iter(job.source.allow_sdist.iter().map(|name| normalize(name)));
+        for dir in project.local_packages()? {
+            built.insert(self.name_of(job, &stage.copy(job, &dir)?)?);
+        }
+        args.extend(uv::wheels_only(&built));
+        let copy = stage.copy(job, &project.dir)?;
+        let manifest = copy.join("pyproject.toml");
+        for group in &project.optional.groups {
+            args.push(format!("--group={}:{group}", manifest.display()));
+        }
+        let extras = &project.optional.extras;
+        let resolve = || {
+            let mut args = args.clone();
+            if !matches!(project.dependencies, Dependencies::Computed) {
+                args.extend(extras.iter().map(|extra| format!("--extra={extra}")));
+                return uv::resolve(job, &project.dir, &manifest, &args);
+            }
+            // Where only wheels are allowed, uv runs a backend only for a package that is required.
+            args.push(format!("--no-emit-package={}", self.name_of(job, &copy)?));
+            uv::resolve_folder(job, &project.dir, &copy, extras, &args)
+        };
+        let key = (project.dir.clone(), [&args[..], extras].concat());
+        let lock = self.locks.get(key, resolve)?;
+        self.locked(job, stage, &lock, &[&project.dir])
+    }
+
+    fn listed(&self, job: Job, stage: &Stage, list: &Requirements) -> Result<Request> {
+        let mut built = BTreeSet::new();
+        for dir in pyproject::local_packages(list.folders())? {
+            built.insert(self.name_of(job, &stage.copy(job, &dir)?)?);
+        }
+        let mut request = Request::requirements(list.render(|dir| stage.copy(job, dir))?);
+        request.built = built;
+        request.args = list.args.clone();
+        request.constraints = list.constraints.join("\n");
+        Ok(request)
+    }
+
+    /// Points a `pylock.toml` at our copies of its local packages. Its paths start at one of `bases`.
+    fn locked(&self, job: Job, stage: &Stage, lock: &str, bases: &[&Path]) -> Result<Request> {
+        let mut built = BTreeSet::new();
+        let text = uv::relocate(lock, |name, path| {
+            let mut places = bases.iter().map(|base| files::join(base, path));
+            let place = places.find(|place| place.exists());
+            let missing = || {
+                Error::new(format!(
+                    "the lock file has `{name}` at `{path}`, which does not exist"
+                ))
+                .help("restore it, or correct its path and lock again")
+            };
+            match place.ok_or_else(missing)? {
+                file if file.is_file() => Ok(file),
+                dir => {
+                    built.insert(name.to_owned());
+                    stage.copy(job, &dir)
+                }
+            }
+        })?;
+        Ok(Request {
+            file_name: "pylock.toml",
+            text,
+            built,
+            ..Request::default()
+        })
+    }
+
+    fn name_of(&self, job: Job, dir: &Path) -> Result<String> {
+        match pyproject::name(&pyproject::read(dir)?) {
+            Some(name) => Ok(name),
+            None => uv::name_of(job, dir),
+        }
+    }
+
+    fn install_once(
+        &self,
+        job: Job,
+        dir: &Path,
+        request: Request,
+    ) -> Result<Arc<Install>, Rejection> {
+        let folder = layer::folder(job.target, Family::Python);
+        let platform = platform::uv_flags(job.target)?;
+        let key = InstallKey {
+            request: request.clone(),
+            platform: platform.clone(),
+            settings: pyproject::uv_settings(dir)?,
+            bytecode: (job.source.bytecode).then(|| bytecode::location(job.target, folder)),
+        };
+        self.installs.get(key, || {
+            ui::note(format!(
+                "Installing Python packages for `{}`",
+                job.target.name
+            ));
+            let out = job.scratch.folder()?;
+            let install = |extra: &[String]| {
+                let args = [&platform, extra].concat();
+                uv::install(job, dir, &request, &args, &out)
+            };
+            install(&[])?;
+            let distributions = installed::distributions(&out)?;
+            // uv unpacks wheels in parallel, so which one wrote a shared path last is chance.
+            for clash in clashes::find(&distributions) {
+                install(&[format!("--reinstall-package={}", clash.winner())])?;
+            }
+            if let Some(source) = &request.shipped {
+                installed::remove_copies_of(source, &out)?;
+            }
+            installed::clean(&out, &distributions)?;
+            let tree = Tree {
+                dir: out,
+                to: folder.to_owned(),
+            };
+            if job.source.bytecode {
+                bytecode::compile_tree(job, &tree)?;
+            }
+            Ok(Arc::new(Install {
+                dir: tree.dir,
+                distributions,
+            }))
+        })
+    }
+
+    fn warn_unpinned(&self, job: Job, project: &Project, install: &Install) {
+        let (pinned, remedy) = match &project.dependencies {
+            _ if job.target.skip_checks.contains(&Check::Unpinned) => return,
+            Dependencies::Requirements(list) => (list.pinned(), list.lock_command()),
+            Dependencies::Computed => (project.pinned(), "uv pip compile"),
+            Dependencies::Pyproject => (project.pinned(), "uv lock"),
+            _ => return,
+        };
+        let loose = install.distributions.iter();
+        let loose: Vec<_> = loose
+            .filter(|found| !found.is_fixed && !pinned.contains(&found.name))
+            .map(|found| format!("{} {}", found.name, found.version))
+            .collect();
+        if !loose.is_empty() {
+            let fault = format!(
+                "{} not pinned, so the zip can change between plan and apply: {}. Pin them with `{remedy}`",
+                text::count(loose.len(), "package"),
+                loose.join(", "),
+            );
+            job.warn_about(Warning::Unpinned, fault);
+        }
+    }
+}

@@ -1,0 +1,237 @@
+//! Applying the rule to the files of one zip.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::{
+    Evidence, SIZE_LIMIT, Secrets, file_name, is_code, is_for_tests, is_tracked, published_in,
+    text_of,
+};
+use crate::config::{Check, Source, Target};
+use crate::error::{Error, Result};
+use crate::package::builders::Layout;
+use crate::package::contents::Part;
+use crate::package::files::{Blob, excludes};
+use crate::package::parallel;
+use crate::package::warnings::{Warning, Warnings};
+
+/// Fewer files than this are read sooner than a thread is started.
+const FILES_PER_THREAD: usize = 64;
+const MOST_SHOWN: usize = 5;
+
+/// Where some files of a zip come from.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Maker {
+    /// The source or an `include`.
+    User,
+    /// The user's `command`, which may write credentials as well as copy them.
+    Command,
+    /// A builder, whose output holds credentials only as copies of a local package's files.
+    Builder,
+}
+
+/// A file of the zip that holds credentials.
+struct Finding {
+    /// From the top of the folder that it was listed in, as `exclude` matches it.
+    path: String,
+    evidence: Evidence,
+    is_tracked: bool,
+}
+
+/// Takes the files of one zip, folder by folder, and gives back those that may ship.
+pub struct Screen<'a> {
+    secrets: &'a Secrets,
+    target: &'a Target,
+    source: &'a Source,
+    layout: &'a Layout,
+    left_out: Vec<String>,
+    errors: Vec<Error>,
+    /// The user's code that ships, which tells whether the function needs a file.
+    code: Vec<Arc<Blob>>,
+}
+
+impl<'a> Screen<'a> {
+    pub fn new(
+        secrets: &'a Secrets,
+        target: &'a Target,
+        source: &'a Source,
+        layout: &'a Layout,
+    ) -> Self {
+        Self {
+            secrets,
+            target,
+            source,
+            layout,
+            left_out: Vec::new(),
+            errors: Vec::new(),
+            code: Vec::new(),
+        }
+    }
+
+    pub fn sift(&mut self, mut part: Part, maker: Maker) -> Result<Part> {
+        let own = self.own_files(&part, maker)?;
+        let threads = parallel::cores().min(own.len() / FILES_PER_THREAD);
+        let found = parallel::map(&own, threads, |(path, blob)| {
+            self.secrets.evidence_in(path, blob)
+        });
+        let already = self.left_out.len();
+        for ((path, blob), evidence) in own.into_iter().zip(found) {
+            let evidence = evidence?;
+            // `source` or `include` names such a file by itself, which is as clear as `exclude`.
+            let is_named = part.files.iter().all(|(name, _)| name.is_empty());
+            if let Some(evidence) = evidence
+                && !is_named
+                && !excludes::names(&self.source.exclude, &path)
+            {
+                let is_tracked = is_tracked(&blob.path);
+                self.judge(Finding {
+                    path,
+                    evidence,
+                    is_tracked,
+                });
+            } else if is_code(&path) && !is_for_tests(&path) && blob.stamp.size <= SIZE_LIMIT {
+                self.code.push(blob);
+            }
+        }
+        let left_out = &self.left_out[already..];
+        if !left_out.is_empty() {
+            let kept = part
+                .files
+                .iter()
+                .filter(|(path, _)| !left_out.contains(path));
+            part.files = kept.cloned().collect();
+        }
+        Ok(part)
+    }
+
+    /// The files of a part that are the user's own, each with the file that it is or is a copy of.
+    fn own_files(&self, part: &Part, maker: Maker) -> Result<Vec<(String, Arc<Blob>)>> {
+        let published = match maker {
+            Maker::Builder => None,
+            Maker::User | Maker::Command => Some(published_in(&part.files)?),
+        };
+        let mut folders = Vec::new();
+        if maker != Maker::User {
+            for root in self.read_by_the_build() {
+                folders.push(self.secrets.originals_under(root)?);
+            }
+        }
+        let mut own = Vec::new();
+        for (path, blob) in part.files.iter() {
+            let mut original = None;
+            for folder in &folders {
+                if original.is_none() {
+                    original = folder.of(path, blob)?;
+                }
+            }
+            if let Some(original) = original {
+                own.push((path.clone(), original));
+            } else if let Some(published) = &published
+                && !published.has(path, &blob.path.to_string_lossy())
+            {
+                own.push((path.clone(), Arc::clone(blob)));
+            }
+        }
+        Ok(own)
+    }
+
+    /// The folders and files from which a command or a builder may have copied something.
+    fn read_by_the_build(&self) -> impl Iterator<Item = &PathBuf> {
+        let inputs = self.source.inputs.iter().flatten();
+        let roots = self.layout.extra_inputs.iter().chain(inputs);
+        roots
+            .chain([&self.source.path])
+            .filter(|root| root.exists())
+    }
+
+    fn judge(&mut self, finding: Finding) {
+        let Finding { path, evidence, .. } = finding;
+        let is_needed = is_code(&path) || file_name(&path) == "package.json";
+        if !finding.is_tracked && (!is_needed || is_for_tests(&path)) {
+            self.left_out.push(path);
+            return;
+        }
+        let is_excused = is_for_tests(&path) || self.target.skip_checks.contains(&Check::Secrets);
+        if let Evidence::Certain(what) = evidence
+            && !(finding.is_tracked && is_excused)
+        {
+            self.errors.push(
+                Error::new(format!("{what} would ship in `{path}`"))
+                    .help(format!("take it out of the file; or {}", choices(&path))),
+            );
+        }
+    }
+
+    /// Fails if credentials would ship, or if the function needs a file that was left out.
+    pub fn finish(mut self, warnings: &Warnings) -> Result<()> {
+        self.left_out.sort();
+        self.left_out.dedup();
+        if !self.left_out.is_empty() {
+            let code: Vec<String> = self
+                .code
+                .iter()
+                .map(|blob| text_of(blob))
+                .collect::<Result<_>>()?;
+            for path in &self.left_out {
+                if code.iter().any(|code| opens(code, file_name(path))) {
+                    self.errors.push(
+                        Error::new(format!(
+                            "the code names `{path}`, which holds credentials and is not in git"
+                        ))
+                        .help(choices(path)),
+                    );
+                }
+            }
+        }
+        if self.drops_a_committed_dotenv()? {
+            self.left_out.insert(0, ".env".to_owned());
+        }
+        let count = self.errors.len();
+        Error::gather(self.errors, |_| {
+            format!("{count} files with credentials would ship")
+        })?;
+        if let Some(message) = left_out_message(&self.left_out) {
+            warnings.add(&self.target.name, Warning::CredentialsLeftOut, message);
+        }
+        Ok(())
+    }
+
+    /// `.env` is a default exclude, but one that is committed may be meant for the function.
+    fn drops_a_committed_dotenv(&self) -> Result<bool> {
+        if self.layout.source_at.is_none() || !is_tracked(&self.source.path.join(".env")) {
+            return Ok(false);
+        }
+        let exclude = excludes::compile(&self.source.exclude)?;
+        Ok(exclude.matched(Path::new(".env"), false).is_none())
+    }
+}
+
+/// The warning about files that were left out, if there are any.
+pub fn left_out_message(paths: &[String]) -> Option<String> {
+    let choices = choices(paths.first()?);
+    let mut shown = format!("`{}`", paths[..paths.len().min(MOST_SHOWN)].join("`, `"));
+    if paths.len() > MOST_SHOWN {
+        shown += &format!(" and {} more", paths.len() - MOST_SHOWN);
+    }
+    Some(format!(
+        "left out for holding credentials: {shown}. To settle such a file, {choices}"
+    ))
+}
+
+/// The two settings, either of which settles what happens to a file.
+fn choices(path: &str) -> String {
+    let pattern = excludes::anchored(path);
+    let [out, back] = ["", "!"].map(|sign| toml::Value::from(format!("{sign}{pattern}")));
+    format!("add `{out}` to `exclude` if the function does not need it, or `{back}` to ship it")
+}
+
+/// Whether some code has a string that ends in this file's name, as in `"certs/client.pem"`.
+fn opens(code: &str, name: &str) -> bool {
+    const QUOTES: [char; 3] = ['"', '\'', '`'];
+    // A bare word such as `config` is in strings for many other reasons.
+    name.contains(['.', '_'])
+        && code.match_indices(name).any(|(at, _)| {
+            let (before, after) = (&code[..at], &code[at + name.len()..]);
+            (before.ends_with(QUOTES) || before.ends_with('/')) && after.starts_with(QUOTES)
+        })
+}
