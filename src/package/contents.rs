@@ -28,7 +28,7 @@ impl Part {
                 (folder, name) => [folder, "/", name].concat(),
             };
             let blob = Arc::clone(blob);
-            ZipEntry { path, blob }
+            ZipEntry::new(path, blob)
         })
     }
 }
@@ -37,11 +37,22 @@ impl Part {
 pub struct ZipEntry {
     pub path: String,
     pub blob: Arc<Blob>,
+    /// Whether Lambda starts it, so that it must be executable whatever its mode on disk is.
+    pub is_started: bool,
 }
 
 impl ZipEntry {
+    pub fn new(path: String, blob: Arc<Blob>) -> Self {
+        let is_started = path == "bootstrap";
+        Self {
+            path,
+            blob,
+            is_started,
+        }
+    }
+
     pub fn is_executable(&self) -> bool {
-        self.blob.stamp.executable || self.path == "bootstrap"
+        self.blob.stamp.executable || self.is_started
     }
 }
 

@@ -221,10 +221,15 @@ impl ZipBuilder {
             _ => {
                 let (path, text) = super::runtimes::placeholder(target);
                 let blob = Arc::new(Blob::in_memory(text.into_bytes()));
-                (vec![ZipEntry { path, blob }], Suppliers::default())
+                (vec![ZipEntry::new(path, blob)], Suppliers::default())
             }
         };
-        let entries = contents::arrange(entries, &suppliers).map_err(failed)?;
+        let mut entries = contents::arrange(entries, &suppliers).map_err(failed)?;
+        if let Some(script) = checks::shell_script(target) {
+            for entry in &mut entries {
+                entry.is_started |= entry.path == script;
+            }
+        }
         Ok(Contents::Files(entries))
     }
 

@@ -10,9 +10,8 @@ use super::*;
 use crate::package::files::Files;
 
 fn entries(files: &BTreeMap<String, Vec<u8>>) -> Vec<ZipEntry> {
-    let entry = |(path, bytes): (&String, &Vec<u8>)| ZipEntry {
-        path: path.clone(),
-        blob: Arc::new(Blob::in_memory(bytes.clone())),
+    let entry = |(path, bytes): (&String, &Vec<u8>)| {
+        ZipEntry::new(path.clone(), Arc::new(Blob::in_memory(bytes.clone())))
     };
     files.iter().map(entry).collect()
 }

@@ -24,14 +24,21 @@ fn finds(search: &HandlerLookup, module: &str, folders: &[impl Display], files: 
     })
 }
 
+/// The handler as a path in the zip, for a runtime that would otherwise load it as a module.
+fn as_path(target: &Target) -> Option<&str> {
+    Runtime::of(target).family.language().handler.as_ref()?;
+    let handler = target.handler.as_deref()?.trim_start_matches("/var/task/");
+    Some(handler.trim_start_matches("./"))
+}
+
+/// The handler's path if it is a shell script, which git often has without its executable bit.
+pub fn shell_script(target: &Target) -> Option<&str> {
+    as_path(target).filter(|path| path.ends_with(".sh"))
+}
+
 /// The file that a wrapper such as the Lambda Web Adapter runs, if the handler is a file's path.
 pub fn script<'a>(target: &Target, files: &[File<'a>], reader: &mut Reader) -> Option<File<'a>> {
-    let handler = target.handler.as_deref()?;
-    let language = Runtime::of(target).family.language();
-    language.handler.as_ref()?;
-    let path = handler
-        .trim_start_matches("/var/task/")
-        .trim_start_matches("./");
+    let (path, language) = (as_path(target)?, Runtime::of(target).family.language());
     let file = files.iter().find(|file| file.path == path)?;
     let extension = file.name().rsplit_once('.').map(|(_, extension)| extension);
     // The wrapper is usually set in Terraform alone. Without one, `app.py` is a slip for `app.handler`.

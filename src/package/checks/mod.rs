@@ -19,6 +19,7 @@ use clap::ValueEnum as _;
 
 pub use super::files::Origin;
 pub use checkout::inside_empty_submodule;
+pub use entry::shell_script;
 
 use super::builders::Layout;
 use super::parallel::Memo;

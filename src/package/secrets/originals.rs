@@ -1,15 +1,14 @@
-//! Finding the user's own file that a built file is a copy of, whichever builder copied it.
+//! Finding the user's own files that a built file is a copy of, whichever builder copied it.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use walkdir::{DirEntry, WalkDir};
 
-use super::{file_name, published_in};
+use super::{Published, file_name};
 use crate::error::Result;
 use crate::log::OrLog as _;
-use crate::package::files::{Blob, Stamp};
+use crate::package::files::Blob;
 
 /// Folders of tools, from which nothing of the user's own is copied.
 const NOT_SEARCHED: &[&str] = &[
@@ -23,7 +22,10 @@ const NOT_SEARCHED: &[&str] = &[
 ];
 
 /// The files of a folder that a build reads, by name and size. None is read until one fits.
-pub struct Originals(HashMap<(String, u64), Vec<Arc<Blob>>>);
+///
+/// Another function's `command` may be writing there, so a file that has gone is no error. Nor is
+/// one that cannot be read, since no build can have copied it.
+pub struct Originals(HashMap<(String, u64), Vec<PathBuf>>);
 
 impl Originals {
     pub fn under(root: &Path) -> Result<Self> {
@@ -32,36 +34,40 @@ impl Originals {
         };
         let mut files = Vec::new();
         let walk = WalkDir::new(root).into_iter().filter_entry(is_searched);
-        // No build can have copied from a folder that cannot be read.
         for entry in walk.filter_map(|entry| entry.or_log("list a folder")) {
-            let path: PathBuf = entry.into_path();
-            // A folder, or a link that leads nowhere.
-            if !path.is_file() {
-                continue;
+            if let Some(metadata) = fs_err::metadata(entry.path()).or_log("look at a file")
+                && metadata.is_file()
+                && metadata.len() > 0
+            {
+                files.push((entry.path().to_string_lossy().into_owned(), metadata.len()));
             }
-            let stamp = Stamp::from(&fs_err::metadata(&path)?);
-            let name = path.to_string_lossy().into_owned();
-            files.push((name, Arc::new(Blob::on_disk(path, stamp))));
         }
-        let published = published_in(&files)?;
-        let mut by_name = HashMap::<_, Vec<_>>::new();
-        for (path, blob) in files {
-            if blob.stamp.size > 0 && !published.has(&path, &path) {
-                let key = (file_name(&path).to_owned(), blob.stamp.size);
-                by_name.entry(key).or_default().push(blob);
+        let paths: Vec<&str> = files.iter().map(|(path, _)| path.as_str()).collect();
+        let published = Published::among(&paths, |index| {
+            let text = fs_err::read_to_string(paths[index]).or_log("read a package's record");
+            Ok(text.unwrap_or_default())
+        })?;
+        let mut by_name = HashMap::<_, Vec<PathBuf>>::new();
+        for (path, size) in files {
+            if !published.has(&path, &path) {
+                let key = (file_name(&path).to_owned(), size);
+                by_name.entry(key).or_default().push(path.into());
             }
         }
         Ok(Self(by_name))
     }
 
-    /// The file here that has the same name and the same bytes.
-    pub fn of(&self, path: &str, copy: &Blob) -> Result<Option<Arc<Blob>>> {
+    /// The files here that have the same name and the same bytes.
+    pub fn of(&self, path: &str, copy: &Blob) -> Result<Vec<PathBuf>> {
         let key = (file_name(path).to_owned(), copy.stamp.size);
+        let mut equal = Vec::new();
         for original in self.0.get(&key).into_iter().flatten() {
-            if original.hash()? == copy.hash()? {
-                return Ok(Some(Arc::clone(original)));
+            if let Some(bytes) = fs_err::read(original).or_log("read a file")
+                && blake3::hash(&bytes) == copy.hash()?
+            {
+                equal.push(original.clone());
             }
         }
-        Ok(None)
+        Ok(equal)
     }
 }

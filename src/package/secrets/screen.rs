@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::{
-    Evidence, SIZE_LIMIT, Secrets, file_name, is_code, is_for_tests, is_tracked, published_in,
-    text_of,
+    Evidence, Published, SIZE_LIMIT, Secrets, file_name, is_code, is_for_tests, is_tracked,
+    published_in, text_of,
 };
 use crate::config::{Check, Source, Target};
 use crate::error::{Error, Result};
@@ -30,12 +30,20 @@ pub enum Maker {
     Builder,
 }
 
-/// A file of the zip that holds credentials.
-struct Finding {
+/// A file of the zip that is the user's own.
+struct OwnFile<'a> {
     /// From the top of the folder that it was listed in, as `exclude` matches it.
-    path: String,
-    evidence: Evidence,
-    is_tracked: bool,
+    path: &'a str,
+    blob: &'a Arc<Blob>,
+    /// The user's files that it is a copy of, if a build made it.
+    originals: Vec<PathBuf>,
+}
+
+impl OwnFile<'_> {
+    /// One tracked original is enough, since an earlier build may have left copies of that.
+    fn is_tracked(&self) -> bool {
+        is_tracked(&self.blob.path) || self.originals.iter().any(|path| is_tracked(path))
+    }
 }
 
 /// Takes the files of one zip, folder by folder, and gives back those that may ship.
@@ -68,29 +76,24 @@ impl<'a> Screen<'a> {
         }
     }
 
+    /// The part without the files that are left out. What must stop the build waits for [`Self::finish`].
     pub fn sift(&mut self, mut part: Part, maker: Maker) -> Result<Part> {
         let own = self.own_files(&part, maker)?;
         let threads = parallel::cores().min(own.len() / FILES_PER_THREAD);
-        let found = parallel::map(&own, threads, |(path, blob)| {
-            self.secrets.evidence_in(path, blob)
+        let found = parallel::map(&own, threads, |file| {
+            self.secrets.evidence_in(file.path, file.blob)
         });
         let already = self.left_out.len();
-        for ((path, blob), evidence) in own.into_iter().zip(found) {
-            let evidence = evidence?;
-            // `source` or `include` names such a file by itself, which is as clear as `exclude`.
-            let is_named = part.files.iter().all(|(name, _)| name.is_empty());
-            if let Some(evidence) = evidence
-                && !is_named
-                && !excludes::names(&self.source.exclude, &path)
+        for (file, evidence) in own.into_iter().zip(found) {
+            let OwnFile { path, blob, .. } = file;
+            // A file that `source` or `include` names by itself has no path, and is surely meant.
+            if let Some(evidence) = evidence?
+                && !path.is_empty()
+                && !excludes::names(&self.source.exclude, path)
             {
-                let is_tracked = is_tracked(&blob.path);
-                self.judge(Finding {
-                    path,
-                    evidence,
-                    is_tracked,
-                });
-            } else if is_code(&path) && !is_for_tests(&path) && blob.stamp.size <= SIZE_LIMIT {
-                self.code.push(blob);
+                self.judge(&file, evidence);
+            } else if is_code(path) && !is_for_tests(path) && blob.stamp.size <= SIZE_LIMIT {
+                self.code.push(Arc::clone(blob));
             }
         }
         let left_out = &self.left_out[already..];
@@ -104,8 +107,7 @@ impl<'a> Screen<'a> {
         Ok(part)
     }
 
-    /// The files of a part that are the user's own, each with the file that it is or is a copy of.
-    fn own_files(&self, part: &Part, maker: Maker) -> Result<Vec<(String, Arc<Blob>)>> {
+    fn own_files<'p>(&self, part: &'p Part, maker: Maker) -> Result<Vec<OwnFile<'p>>> {
         let published = match maker {
             Maker::Builder => None,
             Maker::User | Maker::Command => Some(published_in(&part.files)?),
@@ -118,18 +120,18 @@ impl<'a> Screen<'a> {
         }
         let mut own = Vec::new();
         for (path, blob) in part.files.iter() {
-            let mut original = None;
+            let mut originals = Vec::new();
             for folder in &folders {
-                if original.is_none() {
-                    original = folder.of(path, blob)?;
-                }
+                originals.extend(folder.of(path, blob)?);
             }
-            if let Some(original) = original {
-                own.push((path.clone(), original));
-            } else if let Some(published) = &published
-                && !published.has(path, &blob.path.to_string_lossy())
-            {
-                own.push((path.clone(), Arc::clone(blob)));
+            let is_unpublished =
+                |published: &Published| !published.has(path, &blob.path.to_string_lossy());
+            if !originals.is_empty() || published.as_ref().is_some_and(is_unpublished) {
+                own.push(OwnFile {
+                    path,
+                    blob,
+                    originals,
+                });
             }
         }
         Ok(own)
@@ -144,20 +146,20 @@ impl<'a> Screen<'a> {
             .filter(|root| root.exists())
     }
 
-    fn judge(&mut self, finding: Finding) {
-        let Finding { path, evidence, .. } = finding;
-        let is_needed = is_code(&path) || file_name(&path) == "package.json";
-        if !finding.is_tracked && (!is_needed || is_for_tests(&path)) {
-            self.left_out.push(path);
+    fn judge(&mut self, file: &OwnFile, evidence: Evidence) {
+        let (path, is_tracked) = (file.path, file.is_tracked());
+        let is_needed = is_code(path) || file_name(path) == "package.json";
+        if !is_tracked && (!is_needed || is_for_tests(path)) {
+            self.left_out.push(path.to_owned());
             return;
         }
-        let is_excused = is_for_tests(&path) || self.target.skip_checks.contains(&Check::Secrets);
+        let is_excused = is_for_tests(path) || self.target.skip_checks.contains(&Check::Secrets);
         if let Evidence::Certain(what) = evidence
-            && !(finding.is_tracked && is_excused)
+            && !(is_tracked && is_excused)
         {
             self.errors.push(
                 Error::new(format!("{what} would ship in `{path}`"))
-                    .help(format!("take it out of the file; or {}", choices(&path))),
+                    .help(format!("take it out of the file; or {}", choices(path))),
             );
         }
     }

@@ -131,6 +131,33 @@ fn wheels_that_overwrite_each_others_code_are_refused() {
     );
 }
 
+#[test]
+fn a_pattern_that_would_break_an_installed_package_is_refused() {
+    let manifest =
+        "[project]\nname = 'sdk'\nversion = '1'\n[build-system]\nrequires = ['setuptools==80.9.0']";
+    let sandbox = project(&[
+        ("api/app.py", "import sdk\ndef handler(*_): return sdk.HELP"),
+        ("api/docs/guide.md", "text"),
+        ("api/requirements.txt", "../lib"),
+        ("lib/pyproject.toml", manifest),
+        ("lib/sdk/__init__.py", "from sdk.docs import HELP"),
+        ("lib/sdk/docs/__init__.py", "HELP = 'help'"),
+        ("lib/sdk/tests/__init__.py", ""),
+    ]);
+    let exclude = |patterns: &str| {
+        let config = "[functions.api]\nsource = 'api'\nruntime = 'python3.12'";
+        sandbox.write(
+            "lambdaseal.toml",
+            format!("{config}\nexclude = ['tests/', {patterns}]"),
+        )
+    };
+    let run = exclude("'docs/'").run(&["package"]).exits(1);
+    run.says("drops `sdk/docs`, which `sdk/__init__.py` imports");
+    for remedy in ["'/docs/'", "'docs/', '!/sdk/docs/'"] {
+        assert_eq!(python_result(&sandbox, &package(exclude(remedy))), "help");
+    }
+}
+
 /// An index with one wheel of `six`, whose `OWNER` tells where it came from.
 async fn index_of(owner: &str) -> MockServer {
     let index = MockServer::start().await;

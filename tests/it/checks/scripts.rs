@@ -15,8 +15,12 @@ fn with_script(handler: &str, more: &str, text: &str, mode: &str) -> Sandbox {
 
 #[test]
 fn a_script_packages_and_starts_from_the_zip() {
-    for (handler, more) in [("run.sh", WRAPPER), ("run.sh", ""), ("bin/start", "")] {
-        let sandbox = with_script(handler, more, SCRIPT, "755");
+    for (handler, more, mode) in [
+        ("run.sh", WRAPPER, "755"),
+        ("run.sh", "", "644"),
+        ("bin/start", "", "755"),
+    ] {
+        let sandbox = with_script(handler, more, SCRIPT, mode);
         let run = package(&sandbox).success().never_says("warning");
         let zip = run.json()["artifacts"]["api"]["path"].take();
         let zip = std::fs::File::open(zip.as_str().unwrap()).unwrap();
@@ -32,9 +36,8 @@ fn a_script_packages_and_starts_from_the_zip() {
 #[test]
 fn a_script_that_cannot_start_is_refused() {
     for (text, mode, why) in [
-        (SCRIPT, "644", "it is not executable"),
         (
-            &SCRIPT.replace('\n', "\r\n"),
+            &*SCRIPT.replace('\n', "\r\n"),
             "755",
             "its lines end with CRLF",
         ),
@@ -53,6 +56,9 @@ fn a_script_that_cannot_start_is_refused() {
             .exits(1)
             .says(&format!("`run.sh` cannot start: {why}"));
     }
+    package(&with_script("start", "", SCRIPT, "644"))
+        .exits(1)
+        .says("it is not executable");
     let sandbox = with_script("run.sh", WRAPPER, SCRIPT, "755");
     std::fs::remove_file(sandbox.path("api/run.sh")).unwrap();
     package(&sandbox)

@@ -123,6 +123,15 @@ fn committed_credentials_stop_the_build_unless_they_are_meant() {
 }
 
 #[test]
+fn a_copy_of_a_committed_file_counts_as_committed_whatever_other_copies_lie_around() {
+    let settings =
+        "command = 'mkdir -p a z; for to in a z \"$LAMBDASEAL_OUT\"; do cp m/* \"$to\"; done'";
+    let sandbox = checkout(settings, &[("m/prod.env", "LOG_LEVEL=info")]);
+    sandbox.commit();
+    assert_eq!(paths(&sandbox, "api"), ["prod.env"]);
+}
+
+#[test]
 fn a_published_packages_own_keys_ship_and_a_local_packages_do_not() {
     let key = key();
     let sandbox = checkout(

@@ -12,7 +12,7 @@ use super::requirement::normalize;
 use super::requirements::{self, Requirements};
 use super::stage::Stage;
 use super::uv::{self, Rejection, Request};
-use super::{bytecode, clashes, copies, installed, platform, poetry, pyproject};
+use super::{bytecode, clashes, copies, excluded, installed, platform, poetry, pyproject};
 use crate::config::Check;
 use crate::error::{Error, Result};
 use crate::package::runtimes::Family;
@@ -54,6 +54,7 @@ impl Installer {
                 credentials::check_declared(job.target, &found.name, requires)?;
             }
             clashes::check(job, &install.distributions)?;
+            excluded::check(job, &install.dir, &install.distributions)?;
             self.warn_unpinned(job, project, &install);
             dirs.push(install.dir.clone());
         }

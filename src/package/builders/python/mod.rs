@@ -5,6 +5,7 @@ mod clashes;
 mod copies;
 pub mod declared;
 mod dependencies;
+mod excluded;
 mod history;
 mod installed;
 mod installer;
