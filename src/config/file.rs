@@ -87,7 +87,7 @@ pub struct TargetEntry {
     pub install_scripts: Option<bool>,
     /// Rust: the binary to build. Go: the main package. esbuild: the entry file.
     pub main: Option<String>,
-    /// esbuild: packages that are installed beside the bundle and not put in it.
+    /// esbuild: packages that are installed beside the bundle and not put in it. `!NAME` keeps one in it.
     pub external: Option<Vec<String>>,
     /// esbuild: write a source map beside the bundle.
     pub sourcemap: Option<bool>,

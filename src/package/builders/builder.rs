@@ -171,11 +171,6 @@ impl<'a> Job<'a> {
         self.shared.warnings.add(&self.target.name, kind, message);
     }
 
-    /// For the Node builder's warnings that do not name their kind yet.
-    pub fn warn(&self, message: String) {
-        self.warn_about(Warning::InstallScript, message);
-    }
-
     /// Warns of dependencies whose version can change, unless that check is turned off.
     pub fn warn_unpinned(&self, loose: &[&str], remedy: &str) {
         if !loose.is_empty() && !self.target.skip_checks.contains(&Check::Unpinned) {

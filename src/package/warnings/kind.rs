@@ -48,10 +48,10 @@ pub enum Warning {
     SharedFile,
     /// A file with credentials was left out of the zip.
     CredentialsLeftOut,
-    /// A Node package has an install script, which was not run.
+    /// A Node package, or the project itself, has an install script that was not run.
     InstallScript,
-    /// A name in `external` is not a dependency of the project.
-    ExternalNotInstalled,
+    /// A package that may open its own files could not ship beside the bundle.
+    BundledWithoutFiles,
     /// esbuild printed a warning about the code.
     Esbuild,
 }

@@ -8,7 +8,7 @@ use super::*;
 const ESBUILD: &str = "0.28.2";
 
 /// The function `api`, with esbuild added to this manifest and a lock file from npm.
-fn function(settings: &str, mut manifest: Value, code: &str) -> Sandbox {
+pub fn function(settings: &str, mut manifest: Value, code: &str) -> Sandbox {
     manifest["devDependencies"]["esbuild"] = ESBUILD.into();
     let sandbox = project(&[
         (
@@ -22,16 +22,23 @@ fn function(settings: &str, mut manifest: Value, code: &str) -> Sandbox {
     sandbox
 }
 
-fn invoke(sandbox: &Sandbox, dir: &Path, file: &str) -> String {
+/// Calls the handler, with a `require` that loads no ES module, as on Lambda.
+pub fn invoke(sandbox: &Sandbox, dir: &Path, file: &str) -> String {
     let script = format!("import('./{file}').then((m) => m.handler()).then(console.log)");
     run_in(
         sandbox,
         dir,
-        &["node", "--enable-source-maps", "-e", &script],
+        &[
+            "node",
+            "--enable-source-maps",
+            "--no-experimental-require-module",
+            "-e",
+            &script,
+        ],
     )
 }
 
-fn digest(sandbox: &Sandbox, name: &str) -> String {
+pub fn digest(sandbox: &Sandbox, name: &str) -> String {
     let manifest: Value = serde_json::from_str(&sandbox.read(".lambdaseal/manifest.json")).unwrap();
     manifest["artifacts"][name]["sources"].to_string()
 }
@@ -149,19 +156,17 @@ fn an_es_module_has_require_and_its_own_folder_and_the_diff_names_a_new_version(
 }
 
 #[test]
-fn a_native_package_is_refused_until_it_is_external_and_then_is_that_of_the_target() {
+fn a_native_package_is_that_of_the_target_whether_or_not_it_is_named_in_external() {
     let code = "import { crc32 } from '@node-rs/crc32'; import ms from 'ms';\n\
                 export const handler = async () => ms(crc32('') + 1000);";
     let manifest = json!({ "dependencies": { "@node-rs/crc32": "1.10.6", "ms": "2.1.3" } });
     let sandbox = function("", manifest, code);
-    sandbox
-        .run(&["package"])
-        .exits(1)
-        .says("name its package in `external`");
+    let unnamed = package(&sandbox)["api"].take();
 
     let config = sandbox.read("lambdaseal.toml") + "external = ['@node-rs/crc32']\n";
     let other = config.replace("functions.api", "functions.arm") + "architecture = 'arm64'";
     let artifacts = package(sandbox.write("lambdaseal.toml", config + &other));
+    assert_eq!(artifacts["api"]["sha256"], unnamed["sha256"]);
     let [x86, arm] = ["api", "arm"].map(|name| unzip(&sandbox, &artifacts[name]));
     assert_eq!(
         packages(&arm),
@@ -253,7 +258,10 @@ fn each_failure_of_a_bundle_has_advice_that_works() {
         .says("help: remove `--outfile`");
 
     // No reading of the imports sees this one.
-    sandbox.write("far.ts", "export const handler = import.meta.url");
+    sandbox.write(
+        "far.ts",
+        "export const handler = () => ({ twice: 1, twice: 2 })",
+    );
     sandbox.write("api/src/index.ts", "export * from // a note\n '../../far'");
     run("")
         .exits(1)
@@ -262,13 +270,21 @@ fn each_failure_of_a_bundle_has_advice_that_works() {
     run("inputs = ['far.ts']")
         .success()
         .says("esbuild warns")
-        .says("import.meta");
+        .says("twice");
 
     sandbox.write("api/src/index.ts", "export * from 'in-a-layer'");
     run("external = ['in-a-layer']")
-        .success()
-        .says("so it does not ship");
+        .exits(1)
+        .says("--external:in-a-layer");
     run("esbuild_args = ['--external:in-a-layer']")
+        .success()
+        .never_says("warning");
+
+    sandbox.write(
+        "api/src/index.ts",
+        "export { cwd as handler } from 'process'",
+    );
+    run("external = ['process', 'unused']")
         .success()
         .never_says("warning");
 

@@ -1,11 +1,13 @@
 //! Each builder with its real installer or compiler, and what it builds run from an empty folder.
 
+mod bundles_that_run;
 mod compiled;
 mod dotnet;
 mod esbuild;
 mod java;
 mod node;
 mod node_advice;
+mod node_scripts;
 mod placeholders;
 mod python;
 mod python_groups;

@@ -11,6 +11,7 @@ pub const PNPM: &[&str] = &["pnpm", "install", "--lockfile-only", "--prefer-offl
 
 /// The tools of `install-node-tools`, each with its command for writing a lock file.
 pub const NPM_10: Tool = ("npm-10", NPM);
+pub const NPM_12: Tool = ("npm-12", NPM);
 pub const YARN_1: Tool = (
     "yarn-1",
     &["yarn", "install", "--ignore-scripts", "--ignore-platform"],
@@ -144,6 +145,11 @@ fn pnpm_ships_production_dependencies_from_its_lock() {
 #[test]
 fn npm_10_ships_production_dependencies_from_its_lock() {
     a_lone_project(NPM_10);
+}
+
+#[test]
+fn npm_12_ships_production_dependencies_from_its_lock() {
+    a_lone_project(NPM_12);
 }
 
 #[test]
@@ -385,7 +391,7 @@ fn install_scripts_run_only_when_asked_and_a_missing_lock_is_a_warning() {
         .success()
         .says("has no lock file")
         .says("api/package.json` was not run");
-    assert!(built(run.says("install scripts of lib were not run")).is_err());
+    assert!(built(run.says("install scripts of `lib` were not run")).is_err());
 
     sandbox.write(
         "lambdaseal.toml",

@@ -30,7 +30,7 @@ fn npm_10_runs_no_prepare_script_and_gives_the_hash_of_npm_11() {
     let run = sandbox
         .write("lib/package.json", lib.to_string())
         .run(&["package"]);
-    run.success().says("`lib` lacks `dist/lib.js`, its `main`");
+    run.exits(1).says("`lib` is not built");
 
     let with_11 = package(sandbox.write("lib/dist/lib.js", ""));
     let run = with_tool(sandbox, NPM_10.0).run(&["package", "--json"]);
@@ -51,7 +51,7 @@ fn a_warning_is_printed_once_and_names_each_function_that_it_concerns() {
         ("d", scripted("3.1.3")),
     ]);
     let run = sandbox.run(&["package"]).success();
-    let run = run.says("`b`, `c`, `d`: the install scripts of core-js-pure were not run");
+    let run = run.says("`b`, `c`, `d`: the install scripts of `core-js-pure` were not run");
     assert_eq!(run.log().matches("warning").count(), 1);
 }
 
@@ -61,26 +61,6 @@ fn a_failed_install_is_printed_once_and_names_each_function() {
     let run = sandbox.run(&["package"]).exits(1).says("cannot build `a`");
     let run = run.says("For the same reason: cannot build `b`, `c`.");
     assert_eq!(run.log().matches("ETARGET").count(), 1);
-}
-
-#[test]
-fn a_prisma_client_must_be_generated_into_the_source() {
-    let sandbox = functions(&[("api", json!({ "@prisma/client": "6.19.0" }))]);
-    let run = sandbox
-        .run(&["package"])
-        .success()
-        .never_says("install_scripts");
-    run.says("does not work until `prisma generate` has run");
-
-    sandbox.write(
-        "api/prisma/schema.prisma",
-        "generator client {\n  output = \"../db\"\n}\n",
-    );
-    sandbox
-        .write("api/db/index.js", "")
-        .run(&["package"])
-        .success()
-        .never_says("warning");
 }
 
 #[test]

@@ -132,6 +132,7 @@ pub fn in_node() -> Vec<Package> {
     let sdk = r#"import { DynamoDBClient as Client } from "@aws-sdk/client-dynamodb"; const client = new Client({});"#;
     let esbuild = "command = 'npm ci --ignore-scripts && node_modules/esbuild/bin/esbuild app.ts --bundle \
                    --platform=node --external:@aws-sdk/* --outdir=\"$LAMBDASEAL_OUT\"'";
+    let bundler = r#""esbuild": "0.25.8""#;
     let bundled = format!("import {{ z }} from 'zod'; {sdk}");
     let callback = "exports.handler = (event, context, done) => done(null, { ok: 1 });";
     vec![
@@ -141,6 +142,8 @@ pub fn in_node() -> Vec<Package> {
         node("await-on-22", "app.mjs", "", "const n = await Promise.resolve(2);", "n").on("nodejs22.x"),
         node("node-layer", "app.js", "", "const { z } = require('zod');", "z.string().parse('a')").with("layer/package.json", &format!(r#"{{"dependencies": {{{zod}}}}}"#)),
         node("bundle", "app.ts", r#""zod": "3.25.76", "esbuild": "0.25.8""#, &bundled, "z.number().parse(1)").set(esbuild),
+        node("bundled-sharp", "app.ts", &format!("{sharp}, {bundler}"), "const sharp = require('sharp');", "sharp.versions.sharp").set("build = 'esbuild'"),
+        node("bundled-import-meta", "app.ts", bundler, "", "").with("app.ts", "const at = new URL(import.meta.url); export const handler = async () => ({ ok: at.protocol });").set("build = 'esbuild'"),
         node("sdk-v3", "app.mjs", "", sdk, "1"),
         node("sdk-with-comments", "app.mjs", "", "import { /* {} */ 'DynamoDB' as D } /* */ from '@aws-sdk/client-dynamodb'; new D({});", "1"),
         node("local-only-dynamic-import", "app.mjs", "", "if (!process.env.TABLE) await import('dotenv');", "1").gives("not proved: it may want the variable TABLE"),

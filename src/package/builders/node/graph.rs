@@ -53,6 +53,10 @@ impl Package {
         })
     }
 
+    pub fn is_optional(&self, dependency: &str) -> bool {
+        package_json::is_optional(&self.manifest, dependency)
+    }
+
     /// Being an optional peer is not enough to ship: installers keep a dev dependency, such as
     /// TypeScript, if some production package could use it.
     fn needs(&self, name: &str) -> bool {

@@ -8,10 +8,11 @@ use super::manager::Manager;
 use super::package_json::{self, dependencies, dev_dependencies, local_path};
 use super::project::Project;
 use super::purpose::Purpose;
-use super::yarn;
+use super::{patch_package, yarn};
 use crate::config::Check;
 use crate::error::{Error, Result};
 use crate::log::OrLog as _;
+use crate::package::warnings::Warning;
 use crate::ui;
 
 /// A workspace or a lone project, installed in a temporary folder.
@@ -42,11 +43,14 @@ impl Install {
         let install = job.cache::<Installs>().0.get((identity, purpose), new)?;
         if !job.target.skip_checks.contains(&Check::Unpinned) {
             for dir in &install.unlocked {
-                job.warn(format!(
-                    "`{}` has no lock file, so the zip can change between plan and apply. \
+                job.warn_about(
+                    Warning::Unpinned,
+                    format!(
+                        "`{}` has no lock file, so the zip can change between plan and apply. \
                      Commit the one that `npm install` writes",
-                    dir.display()
-                ));
+                        project.shown(dir)
+                    ),
+                );
             }
         }
         Ok(install)
@@ -86,6 +90,9 @@ impl Install {
                     },
                 )?;
             }
+        }
+        for patch in patch_package::patches(project)? {
+            patch.apply(&install)?;
         }
         Ok(install)
     }
@@ -140,6 +147,11 @@ impl Install {
     pub fn home_of(&self, project: &Project) -> PathBuf {
         let inside = project.dir.strip_prefix(&project.root);
         self.root.join(inside.unwrap_or(Path::new("")))
+    }
+
+    /// The opposite of [`files::mirrored`]: the path that a copy here stands for.
+    pub fn original(&self, copy: &Path) -> PathBuf {
+        Path::new("/").join(copy.strip_prefix(&self.dir).unwrap_or(copy))
     }
 
     /// Where Node would find a package from this folder, with no link in the path.

@@ -3,14 +3,20 @@
 mod esbuild;
 mod flatten;
 mod graph;
+mod imports;
 mod install;
+mod local;
 mod manager;
 mod missing;
 mod modules;
 mod npm;
 mod package_json;
+mod patch_package;
+mod prisma;
 mod project;
 mod purpose;
+mod scripts;
+mod tsconfig;
 mod yarn;
 
 use std::path::PathBuf;
@@ -74,12 +80,17 @@ impl Builder for Dependencies {
     fn build(&self, job: Job) -> Result<Vec<Tree>> {
         let project = &self.project;
         if !project.has_dependencies() {
+            // Its own `node_modules` ships, and it may still be a member of a workspace.
+            let project = Project::read(&project.file)?.with_workspace()?;
+            local::check_imports(job, &project, &project.dir)?;
             return Ok(Vec::new());
         }
         let purpose = Purpose::lambda(job.target.architecture, false);
         let install = Install::shared(job, project, project.identity()?, purpose)?;
-        modules::warn_about_own_script(job, project)?;
+        scripts::warn_about_own(job, project)?;
         let function = graph::Package::read(&install, &install.home_of(project))?;
-        Ok(vec![modules::tree(job, project, &install, function)?])
+        let tree = modules::tree(job, project, &install, function)?;
+        local::check_imports(job, project, &tree.dir)?;
+        Ok(vec![tree])
     }
 }

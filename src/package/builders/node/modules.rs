@@ -1,5 +1,6 @@
-//! The `node_modules` that ships: copied out of an install, with warnings for what it will lack.
+//! The `node_modules` that ships: copied out of an install, and checked for what it would lack.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use ignore::gitignore::GitignoreBuilder;
@@ -11,19 +12,17 @@ use super::install::Install;
 use super::manager::Manager;
 use super::package_json::{self, dependencies, dev_dependencies};
 use super::project::Project;
-use super::{missing, npm};
+use super::{local, missing, npm, scripts};
 use crate::error::{Context as _, Result};
 use crate::package::parallel;
 use crate::package::runtimes::Family;
 
-const PRISMA: &str = "@prisma/client";
-
 /// Each package's path in the zip, and where it was installed.
 type Places = Vec<(PathBuf, PathBuf)>;
 
-/// The finished folders of one run, by what is placed where and by whether install scripts run.
+/// The finished folders of one run, by what is placed where and by whose install scripts run.
 #[derive(Default)]
-struct Folders(Memo<(Places, bool), Result<PathBuf>>);
+struct Folders(Memo<(Places, BTreeSet<String>), Result<PathBuf>>);
 
 /// A tree with the dependencies of `function`, and all that they need.
 pub fn tree(job: Job, project: &Project, install: &Install, function: Package) -> Result<Tree> {
@@ -36,20 +35,24 @@ pub fn tree(job: Job, project: &Project, install: &Install, function: Package) -
         let all = dependencies(&package.manifest).chain(tools);
         let versions = all.filter_map(|(_, version)| version.as_str());
         credentials::check_declared(job.target, package.name(), versions)?;
-        warn_if_not_built(job, package);
     }
-    warn_about_prisma(job, project, &placement)?;
 
-    let scripted = placement.values().filter(|one| has_install_script(one));
-    let mut scripted = Vec::from_iter(scripted.map(|one| one.name()));
-    let runs_scripts = job.source.install_scripts && !scripted.is_empty();
-    // Its script does nothing without the schema.
-    scripted.retain(|name| *name != PRISMA);
-    if !runs_scripts && !scripted.is_empty() {
-        job.warn(format!(
-            "the install scripts of {} were not run. If they are needed, set `install_scripts = true`",
-            scripted.join(", ")
-        ));
+    // npm's own list of the scripts that may run can also forbid some.
+    let policy = &project.manifest_in(&project.root)?["allowScripts"];
+    let is_denied = |package: &Package| {
+        let pinned = format!(
+            "{}@{}",
+            package.name(),
+            package.manifest["version"].as_str().unwrap_or_default()
+        );
+        policy[package.name()] == false || policy[pinned] == false
+    };
+    let mut scripted = BTreeSet::new();
+    for (place, package) in &placement {
+        if job.source.install_scripts && scripts::has_install_script(package) && !is_denied(package)
+        {
+            scripted.extend(package_json::installed_at(place).map(|(_, name)| name));
+        }
     }
     let places = placement
         .iter()
@@ -57,14 +60,16 @@ pub fn tree(job: Job, project: &Project, install: &Install, function: Package) -
     let dir = job
         .cache::<Folders>()
         .0
-        .get((places.collect(), runs_scripts), || {
+        .get((places.collect(), scripted.clone()), || {
             let dir = copy(job, &placement)?;
-            if runs_scripts {
-                npm::run_scripts(job, &dir)
-            } else {
+            if scripted.is_empty() {
                 Ok(dir)
+            } else {
+                npm::run_scripts(job, &dir, &scripted)
             }
         })?;
+    scripts::check(job, &graph, &home, &placement, &dir)?;
+    local::check_built(job, project, &placement, &dir)?;
     let to = layer::folder(job.target, Family::Node).to_owned();
     Ok(Tree { dir, to })
 }
@@ -84,69 +89,6 @@ fn copy(job: Job, placement: &Placement) -> Result<PathBuf> {
     );
     copies.into_iter().collect::<Result<()>>()?;
     Ok(out)
-}
-
-/// A `postinstall` often changes what was installed, as patch-package and Prisma do.
-pub fn warn_about_own_script(job: Job, project: &Project) -> Result<()> {
-    for dir in [&project.dir, &project.root] {
-        if project.manifest_in(dir)?["scripts"]["postinstall"].is_string() {
-            job.warn(format!(
-                "the `postinstall` script in `{}` was not run. If the function needs it, build with a `command`",
-                dir.join(package_json::FILE).display()
-            ));
-        }
-    }
-    Ok(())
-}
-
-/// A local package's `main` is often the output of a build script, and no such script runs.
-fn warn_if_not_built(job: Job, package: &Package) {
-    let Some(main) = package.manifest["main"]
-        .as_str()
-        .filter(|_| package.is_local)
-    else {
-        return;
-    };
-    let exists = |ending: &&str| package.dir.join(format!("{main}{ending}")).exists();
-    if !["", ".js", ".json", ".node"].iter().any(exists) {
-        job.warn(format!(
-            "`{}` lacks `{main}`, its `main`. Build it in an earlier step, or commit that file",
-            package.name()
-        ));
-    }
-}
-
-/// Unless its schema names an `output`, Prisma generates its client into `node_modules`.
-fn warn_about_prisma(job: Job, project: &Project, placement: &Placement) -> Result<()> {
-    if job.source.command.is_some() || placement.values().all(|one| one.name() != PRISMA) {
-        return Ok(());
-    }
-    for schema in ["prisma/schema.prisma", "schema.prisma"].map(|name| project.dir.join(name)) {
-        let text = files::read_optional(&schema)?;
-        let settings = text
-            .lines()
-            .filter_map(|line| line.trim().strip_prefix("output"));
-        let mut outputs = settings.filter_map(|rest| rest.split('"').nth(1));
-        if outputs.any(|path| {
-            !path.contains("node_modules") && files::join(files::parent(&schema), path).is_dir()
-        }) {
-            return Ok(());
-        }
-    }
-    job.warn(format!(
-        "`{PRISMA}` does not work until `prisma generate` has run, and no generated client was \
-         found. Give the schema's generator an `output` inside `source`, import the client from \
-         there, and run `prisma generate` in an earlier step"
-    ));
-    Ok(())
-}
-
-fn has_install_script(package: &Package) -> bool {
-    let scripts = &package.manifest["scripts"];
-    ["preinstall", "install", "postinstall"]
-        .iter()
-        .any(|name| scripts[name].is_string())
-        || package.dir.join("binding.gyp").is_file()
 }
 
 /// Tells the files of a local package that publishing it would leave out.

@@ -1,5 +1,6 @@
 //! The calls to npm.
 
+use std::collections::BTreeSet;
 use std::os::unix::fs::PermissionsExt as _;
 use std::path::{Path, PathBuf};
 
@@ -102,8 +103,8 @@ fn explain(mut failure: tool::Failure) -> Error {
     Error::from(failure).help(help)
 }
 
-/// Runs the install scripts in a copy of a finished tree, so that only the dependencies' own run.
-pub fn run_scripts(job: Job, tree: &Path) -> Result<PathBuf> {
+/// Runs the install scripts of these packages, in a copy of a finished tree.
+pub fn run_scripts(job: Job, tree: &Path, packages: &BTreeSet<String>) -> Result<PathBuf> {
     let (work, out) = (job.scratch.folder()?, job.scratch.folder()?);
     // Real copies: a script may write to files that are hard links into the installer's cache.
     for file in files::list(tree)? {
@@ -118,7 +119,10 @@ pub fn run_scripts(job: Job, tree: &Path) -> Result<PathBuf> {
             "--no-update-notifier",
             "--prefix",
         ])
-        .arg(&work);
+        .arg(&work)
+        .args(packages);
+    // npm 12 silently runs none without this. Earlier versions would not know it as a flag.
+    npm.env("npm_config_dangerously_allow_all_scripts", "true");
     // Scripts that download a binary read its platform from these.
     let cpu = cpu(job.target.architecture);
     for (name, value) in [("platform", "linux"), ("arch", cpu), ("libc", "glibc")] {

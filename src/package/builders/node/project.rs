@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::super::files;
 use super::manager::Manager;
 use super::package_json::{self, dependencies, dev_dependencies, local_path};
-use super::yarn;
+use super::{patch_package, yarn};
 use crate::digest::Sha256;
 use crate::error::{Error, Result};
 
@@ -84,6 +84,12 @@ impl Project {
             }
         }
         Ok(self)
+    }
+
+    /// A path as messages show it, which is the same in every checkout.
+    pub fn shown(&self, path: &Path) -> String {
+        let top = files::upwards(&self.root).find(|dir| dir.join(".git").exists());
+        crate::config::relative(path, top.unwrap_or(files::parent(&self.root)))
     }
 
     /// None if there is no lock file.
@@ -161,7 +167,7 @@ impl Project {
         Ok(paths.filter(|path| path.exists()).collect())
     }
 
-    /// The files of its patches to dependencies.
+    /// The files of the patches that its package manager applies.
     pub fn patches(&self) -> Result<Vec<PathBuf>> {
         let root = self.manifest_in(&self.root)?;
         let pnpm = files::manifest(&self.root.join("pnpm-workspace.yaml"))?;
@@ -204,6 +210,7 @@ impl Project {
         if !self.members.is_empty()
             || all.any(|(_, version)| local_path(&self.dir, version).is_some())
             || !self.patches()?.is_empty()
+            || !patch_package::patches(self)?.is_empty()
             || !self.local_overrides()?.is_empty()
         {
             return Ok(self.location());
@@ -269,6 +276,11 @@ impl Project {
                 .chain(&[package_json::FILE, "pnpm-workspace.yaml"]);
             inputs.extend(names.map(|name| self.root.join(name)));
             inputs.extend(self.patches()?);
+            inputs.extend(
+                patch_package::patches(self)?
+                    .into_iter()
+                    .map(|patch| patch.file),
+            );
             inputs.extend(self.local_packages(std::slice::from_ref(&self.dir), dev)?);
         }
         Ok(inputs)

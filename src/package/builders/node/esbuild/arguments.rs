@@ -22,6 +22,17 @@ pub fn given<'a>(source: &'a Source, flag: &str) -> Option<&'a str> {
         .find_map(|arg| arg.strip_prefix(flag))
 }
 
+/// The patterns in `external`, less those with `!`, which keep a package in the bundle.
+pub fn externals(source: &Source) -> impl Iterator<Item = &str> {
+    let patterns = source.esbuild.external.iter().map(String::as_str);
+    patterns.filter(|pattern| !pattern.starts_with('!'))
+}
+
+/// Whether the user's arguments leave no choice of the format.
+pub fn name_a_format(source: &Source) -> bool {
+    given(source, "--format=").is_some() || given(source, "--out-extension:.js=").is_some()
+}
+
 /// Whether the bundle is an ES module: as the arguments say, else as Node would take the entry file.
 pub fn is_module(source: &Source, entry_name: &str, package_type: Option<&str>) -> bool {
     match (given(source, "--format="), entry_name.rsplit('.').next()) {
@@ -44,12 +55,7 @@ pub fn options(target: &Target, source: &Source, is_module: bool) -> Vec<String>
     ));
     let version = runtime.version.filter(|_| runtime.family == Family::Node);
     args.extend(version.map(|version| format!("--target=node{}", version.0)));
-    args.extend(
-        settings
-            .external
-            .iter()
-            .map(|name| format!("--external:{name}")),
-    );
+    args.extend(externals(source).map(|name| format!("--external:{name}")));
     args.extend(settings.minify.then(|| "--minify".into()));
     args.extend(settings.sourcemap.then(|| "--sourcemap".into()));
     if is_module {

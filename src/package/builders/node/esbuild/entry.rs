@@ -2,12 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
+use super::super::imports::EXTENSIONS;
 use crate::error::{Error, Result};
 use crate::package::builders::{Site, files};
 use crate::package::runtimes::Family;
-
-/// In the order in which an entry is looked for. The first four are TypeScript's.
-pub const EXTENSIONS: [&str; 8] = ["ts", "tsx", "mts", "cts", "js", "mjs", "cjs", "jsx"];
 
 pub struct EntryPoint {
     pub file: PathBuf,

@@ -1,72 +1,130 @@
-//! The `external` packages of a bundle, which ship in a `node_modules` beside it.
+//! The `node_modules` beside a bundle: the packages in `external`, and those that cannot be bundled.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use serde_json::Value;
+use serde_json::json;
 use wildmatch::WildMatch;
 
 use super::super::graph::{Dependency, Package};
 use super::super::install::Install;
-use super::super::modules;
-use super::super::package_json::{dependencies, package_of};
+use super::super::package_json::{self, dependencies, installed_at, package_of};
 use super::super::project::Project;
 use super::super::purpose::Purpose;
+use super::super::{modules, prisma};
 use super::arguments;
-use crate::error::Result;
+use super::bundler::Bundled;
+use crate::error::{Error, Result};
 use crate::package::builders::{Job, Tree, files};
+use crate::package::runtimes::{Runtime, Version};
+use crate::ui;
 
-/// Installs the external packages that the bundle imports, and those among the project's own
-/// dependencies, which it may load by a computed name. `imported` gives a folder of the user's or
-/// of the install that imports each, as a path that [`files::mirrored`] takes.
+/// The modules of Node's own that can be imported without `node:`.
+const BUILT_IN: &str = "assert async_hooks buffer child_process cluster console constants crypto \
+    dgram diagnostics_channel dns domain events fs http http2 https inspector module net os path \
+    perf_hooks process punycode querystring readline repl stream string_decoder sys timers tls \
+    trace_events tty url util v8 vm wasi worker_threads zlib";
+
+/// Installs the packages that the bundle imports when it runs, and the `external` ones among the
+/// project's own dependencies, which it may load by a computed name. `built_in` is the install in
+/// which the bundle was made.
 pub fn tree(
     job: Job,
     project: &Project,
-    imported: BTreeMap<&str, PathBuf>,
+    built_in: &Install,
+    bundled: &Bundled,
 ) -> Result<Option<Tree>> {
-    let patterns = job.source.esbuild.external.iter();
-    let patterns = Vec::from_iter(patterns.map(|pattern| WildMatch::new(package_of(pattern))));
-    let all = arguments::given(job.source, "--packages=") == Some("external");
+    let patterns = arguments::externals(job.source).map(package_of);
+    let patterns: Vec<_> = patterns.map(WildMatch::new).collect();
     let is_listed = |name: &str| patterns.iter().any(|pattern| pattern.matches(name));
+    let is_all = arguments::given(job.source, "--packages=") == Some("external");
 
-    let declared =
-        dependencies(&project.manifest).map(|(name, _)| (name.as_str(), project.dir.clone()));
-    let mut wanted = BTreeMap::from_iter(declared.filter(|(name, _)| is_listed(name)));
-    wanted.extend(
-        imported
-            .into_iter()
-            .filter(|(name, _)| all || is_listed(name)),
-    );
+    // Each package's name, and the file that imports it if any does.
+    let mut wanted = BTreeMap::<&str, Option<PathBuf>>::new();
+    let declared = dependencies(&project.manifest).map(|(name, _)| name);
+    let declared = declared.filter(|name| is_listed(name));
+    for name in declared.chain(&bundled.unbundled.peers) {
+        wanted.insert(name, None);
+    }
+    let mut imports = bundled.metafile.externals();
+    imports.retain(|import| {
+        let name = package_of(import.path);
+        is_all || is_listed(name) || bundled.unbundled.names.contains(name)
+    });
+    for import in &imports {
+        let importer = wanted.entry(package_of(import.path)).or_default();
+        importer.get_or_insert_with(|| built_in.original(&import.importer));
+    }
     if wanted.is_empty() {
         return Ok(None);
     }
+
+    let unasked = wanted
+        .keys()
+        .filter(|name| bundled.unbundled.names.contains(**name));
+    let unasked: Vec<_> = unasked.copied().collect();
+    if !unasked.is_empty() {
+        let (function, packages) = (&job.target.name, unasked.join(", "));
+        ui::note(format!(
+            "Shipping beside the bundle of `{function}`: {packages}"
+        ));
+    }
+
     let purpose = Purpose::lambda(job.target.architecture, true);
     let install = Install::shared(job, project, project.location(), purpose)?;
-    let home = install.home_of(project);
-    let mut found = Vec::new();
-    for (name, importer) in wanted {
-        let importer = files::mirrored(&install.dir, &importer);
-        match install
-            .resolve(&importer, name)
-            .or_else(|| install.resolve(&home, name))
-        {
-            Some(dir) => found.push(Dependency::new(name, Some(dir))),
-            // Node's own modules and the AWS SDK come with the runtime.
-            None if !is_listed(name) || name.starts_with("@aws-sdk/") => {
-                tracing::debug!("`{name}` is not installed, and is left to the runtime");
-            }
-            None => job.warn(format!(
-                "`{name}` is in `external`, but no dependency of the project, so it does not ship. \
-                 Add it to `package.json`; if a layer has it, write \
-                 `esbuild_args = [\"--external:{name}\"]` instead"
-            )),
-        }
-    }
-    let function = Package {
-        dir: home,
-        manifest: Value::Null,
+    let mut function = Package {
+        dir: install.home_of(project),
+        manifest: json!({}),
         is_local: true,
-        dependencies: found,
+        dependencies: Vec::new(),
     };
-    modules::tree(job, project, &install, function).map(Some)
+    for (name, importer) in wanted {
+        let importer = importer.map(|file| files::mirrored(&install.dir, &file));
+        let from_importer = importer
+            .as_ref()
+            .and_then(|file| install.resolve(file, name));
+        let found = from_importer.or_else(|| install.resolve(&function.dir, name));
+        let Some(dir) = found else {
+            if is_listed(name) {
+                check_comes_otherwise(job, name, importer.as_deref())?;
+            }
+            continue;
+        };
+        let user = match importer.as_deref().and_then(installed_at) {
+            Some((folder, _)) => package_json::read(&folder)?,
+            None => project.manifest.clone(),
+        };
+        if package_json::is_optional(&user, name) {
+            function.manifest["optionalDependencies"][name] = "*".into();
+        }
+        function.dependencies.push(Dependency::new(name, Some(dir)));
+    }
+    let tree = modules::tree(job, project, &install, function)?;
+    if prisma::is_in(&tree.dir) {
+        prisma::check(job, imports.iter().map(|import| import.path))?;
+    }
+    Ok(Some(tree))
+}
+
+/// Fails for a package in `external` that is not installed, if the function would lack it.
+fn check_comes_otherwise(job: Job, name: &str, importer: Option<&Path>) -> Result<()> {
+    let is_built_in = name.starts_with("node:") || BUILT_IN.split(' ').any(|known| known == name);
+    let has_old_sdk = Runtime::of(job.target).version < Some(Version(18, 0));
+    let is_in_runtime = ["@aws-sdk/", "@aws/", "@smithy/"]
+        .iter()
+        .any(|scope| name.starts_with(scope))
+        || (name == "aws-sdk" && has_old_sdk);
+    // A package often names another that it can do without, as pg does pg-native.
+    let is_own_import = importer.is_some_and(|file| installed_at(file).is_none());
+    let may_be_added = !job.target.layers.is_empty() || !job.source.include.is_empty();
+    if is_built_in || is_in_runtime || !is_own_import || may_be_added {
+        tracing::debug!("`{name}` is not installed, and is left to the runtime");
+        return Ok(());
+    }
+    Err(Error::new(format!(
+        "`{name}` is in `external`, but is no dependency of the project, so it would not ship"
+    ))
+    .help(format!(
+        "add it to `package.json`. If a layer has it, write `esbuild_args = [\"--external:{name}\"]` instead"
+    )))
 }

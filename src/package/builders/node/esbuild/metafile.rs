@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use super::super::package_json::package_of;
+use super::super::package_json::installed_at;
 use crate::error::{Context as _, Result};
 use crate::package::builders::files;
 
@@ -21,6 +21,7 @@ pub struct Metafile {
 #[derive(Deserialize)]
 struct Input {
     imports: Vec<Import>,
+    format: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -32,8 +33,28 @@ struct Output {
 #[derive(Deserialize)]
 struct Import {
     path: String,
+    kind: ImportKind,
     #[serde(default)]
     external: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum ImportKind {
+    ImportStatement,
+    RequireCall,
+    /// Such as `import()`.
+    #[serde(other)]
+    Other,
+}
+
+/// An import of a package that is left for Node to resolve when the bundle runs.
+pub struct ExternalImport<'a> {
+    /// As it is written, such as `pino/file`.
+    pub path: &'a str,
+    pub kind: ImportKind,
+    /// The bundled file that has it.
+    pub importer: PathBuf,
 }
 
 #[derive(Deserialize)]
@@ -55,43 +76,67 @@ impl Metafile {
         let own = self
             .inputs
             .keys()
-            .filter(|path| package_folder(path).is_none());
+            .filter(|path| installed_at(Path::new(path)).is_none());
         // Some inputs are esbuild's own, such as `<define:x>`.
         own.map(|path| files::join(&self.dir, path))
             .filter(|path| path.is_file())
     }
 
-    /// The folders of the installed packages that some code of the bundle comes from.
-    pub fn packages(&self) -> BTreeSet<PathBuf> {
+    /// Whether this bundled file is written with `import` and `export`.
+    pub fn is_module(&self, file: &Path) -> bool {
+        self.inputs.iter().any(|(path, input)| {
+            input.format.as_deref() == Some("esm") && files::join(&self.dir, path) == file
+        })
+    }
+
+    /// The inputs that some code of the bundle comes from.
+    fn used(&self) -> BTreeSet<&str> {
         let inputs = self.outputs.values().flat_map(|output| &output.inputs);
         let used = inputs.filter(|(_, share)| share.bytes_in_output > 0);
-        let folders = used.filter_map(|(path, _)| package_folder(path));
-        folders
-            .map(|folder| files::join(&self.dir, folder))
-            .collect()
+        used.map(|(path, _)| path.as_str()).collect()
     }
 
-    /// The packages that the bundle imports when it runs, each with a folder that imports it.
-    pub fn externals(&self) -> BTreeMap<&str, PathBuf> {
+    /// The files in this folder of the user's that some code of the bundle comes from.
+    pub fn own_files_in(&self, folder: &Path) -> Vec<PathBuf> {
+        let own = self
+            .used()
+            .into_iter()
+            .filter(|path| installed_at(Path::new(path)).is_none());
+        let own = own.map(|path| files::join(&self.dir, path));
+        own.filter(|file| file.starts_with(folder)).collect()
+    }
+
+    /// The folders of the installed packages that are in the bundle, each with its files there.
+    pub fn packages(&self) -> BTreeMap<PathBuf, Vec<PathBuf>> {
+        let mut packages = BTreeMap::<_, Vec<_>>::new();
+        for path in self.used() {
+            if let Some((folder, _)) = installed_at(Path::new(path)) {
+                let folder = files::join(&self.dir, &folder.to_string_lossy());
+                packages
+                    .entry(folder)
+                    .or_default()
+                    .push(files::join(&self.dir, path));
+            }
+        }
+        packages
+    }
+
+    /// What the bundle imports from packages when it runs.
+    pub fn externals(&self) -> Vec<ExternalImport<'_>> {
         // An input also lists the imports of types, which the output has dropped.
         let imports = self.outputs.values().flat_map(|output| &output.imports);
-        let kept = imports.filter(|one| one.external && !one.path.starts_with(['.', '/']));
-        let importer = |import: &Import| {
-            let mut inputs = self.inputs.iter();
-            let found =
-                inputs.find(|(_, input)| input.imports.iter().any(|one| one.path == import.path));
-            found.map_or(self.dir.clone(), |(path, _)| {
-                files::join(&self.dir, &format!("{path}/.."))
-            })
-        };
-        kept.map(|import| (package_of(&import.path), importer(import)))
-            .collect()
+        let kept = imports.filter(|import| import.external && !import.path.starts_with(['.', '/']));
+        let kept: BTreeSet<_> = kept.map(|import| &import.path).collect();
+        let mut found = Vec::new();
+        for (file, input) in &self.inputs {
+            let imports = input.imports.iter();
+            let imports = imports.filter(|import| import.external && kept.contains(&import.path));
+            found.extend(imports.map(|import| ExternalImport {
+                path: &import.path,
+                kind: import.kind,
+                importer: files::join(&self.dir, file),
+            }));
+        }
+        found
     }
-}
-
-/// The innermost `…/node_modules/NAME` of a path.
-fn package_folder(path: &str) -> Option<&str> {
-    let (above, below) = path.rsplit_once("node_modules/")?;
-    let is_folder = above.is_empty() || above.ends_with('/');
-    is_folder.then(|| &path[..path.len() - below.len() + package_of(below).len()])
 }

@@ -4,33 +4,35 @@
 //! imports. So the user's `node_modules` and the checkout's path have no part in the result.
 
 mod arguments;
+mod bundler;
+mod decorators;
 mod entry;
 mod externals;
-mod imports;
 mod metafile;
-mod tsconfig;
+mod program;
+mod unbundled;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
-use std::process::Command;
-use std::sync::Mutex;
+use std::sync::{Mutex, RwLock};
 
 use serde_json::json;
 
-use super::super::{Builder, Job, Site, Tree, files, layer, tool};
+use super::super::{Builder, Job, Site, Tree, files, layer};
 use super::graph::Package;
 use super::install::Install;
 use super::package_json::{self, declares};
 use super::project::Project;
 use super::purpose::Purpose;
-use super::{missing, modules};
+use super::{imports, scripts};
 use crate::config::Check;
 use crate::error::{Error, Result};
-use crate::log::OrLog as _;
 use crate::package::parallel::lock;
-use crate::package::runtimes::{Family, Version};
+use crate::package::runtimes::Family;
+use bundler::Bundler;
 use entry::EntryPoint;
 use metafile::Metafile;
+use program::Esbuild;
 
 /// The file beside a bundle that names the packages in it, each with its versions.
 pub const BUNDLED_LIST: &str = "bundled-dependencies.json";
@@ -53,6 +55,10 @@ pub struct Bundle {
 /// so that no bundle reads half a file.
 #[derive(Default)]
 struct Copied(Mutex<BTreeSet<PathBuf>>);
+
+/// Held for writing while a bundle has compiled code in place of the sources, which others share.
+#[derive(Default)]
+struct Sources(RwLock<()>);
 
 impl Builder for Bundle {
     fn open(site: Site) -> Result<Self> {
@@ -106,19 +112,14 @@ impl Builder for Bundle {
             .iter()
             .flat_map(|lookup| lookup.endings);
         let mut loadable = endings.map(|ending| dir.join(format!("{module}{ending}")));
-        let is_typescript = |file: PathBuf| {
-            entry::EXTENSIONS[..4]
-                .iter()
-                .any(|one| file.extension() == Some(one.as_ref()))
-        };
         let fits = !loadable.any(|file| file.is_file())
-            && entry::search(dir, &module).is_some_and(is_typescript)
+            && entry::search(dir, &module).is_some_and(|file| imports::is_typescript(&file))
             && esbuild_home(dir)?.is_some();
         fits.then(|| Self::open(site)).transpose()
     }
 
     fn inputs(&self) -> Result<Vec<PathBuf>> {
-        let mut inputs = self.code()?;
+        let mut inputs = self.outermost(self.reached()?);
         for project in self.tools.iter().chain([&self.project]) {
             inputs.extend(project.files_read(true)?);
         }
@@ -134,19 +135,44 @@ impl Builder for Bundle {
             Install::shared(job, project, project.location(), Purpose::this_machine())
         };
         let install = installed(&self.project)?;
-        let esbuild = match &self.tools {
-            Some(tools) => find_esbuild(&*installed(tools)?, tools)?,
-            None => find_esbuild(&install, &self.project)?,
+        let (tools, with_tools) = match &self.tools {
+            Some(tools) => (tools, installed(tools)?),
+            None => (&self.project, install.clone()),
         };
-        modules::warn_about_own_script(job, &self.project)?;
+        let esbuild = Esbuild::find(&with_tools, tools)?;
+        scripts::warn_about_own(job, &self.project)?;
 
-        let code = self.code()?;
+        let reached = self.reached()?;
+        let code = self.outermost(reached.clone());
         copy_in(job, &install, &code)?;
-        let (out, metafile) = self.run(job, &install, &esbuild)?;
-        let original =
-            |copy: &Path| Path::new("/").join(copy.strip_prefix(&install.dir).unwrap_or(copy));
+        let own_typescript = install.resolve(&install.home_of(&self.project), "typescript");
+        let compiler = decorators::Compiler {
+            job,
+            install: &install,
+            esbuild: &esbuild,
+            typescript: own_typescript
+                .or_else(|| with_tools.resolve(&with_tools.home_of(tools), "typescript")),
+        };
+        let sources = job.cache::<Sources>();
+        let read_sources = || sources.0.read().expect("no holder panics");
+        let compiled = {
+            let _reading = read_sources();
+            compiler.compile(&reached, self.tsconfig.as_deref())?
+        };
+        let bundler = Bundler::new(job, self, &install, &esbuild);
+        let bundled = if compiled.is_empty() {
+            let _reading = read_sources();
+            bundler.run()?
+        } else {
+            let _writing = sources.0.write().expect("no holder panics");
+            compiled.in_place(job, || bundler.run())?
+        };
+
         // The install also holds the files of other functions, which the digest does not cover.
-        let mut read = metafile.own_files().map(|copy| original(&copy));
+        let mut read = bundled
+            .metafile
+            .own_files()
+            .map(|copy| install.original(&copy));
         if let Some(file) = read.find(|file| !code.iter().any(|input| file.starts_with(input))) {
             return Err(Error::new(format!(
                 "`{}` is bundled through an import that cannot be followed",
@@ -154,66 +180,37 @@ impl Builder for Bundle {
             ))
             .help("name the file, or its folder, in `inputs`"));
         }
-        list_packages(job, &install, &metafile, &out)?;
+        list_packages(&install, &bundled.metafile, &bundled.dir)?;
 
-        let imported = metafile.externals().into_iter();
-        let imported = imported.map(|(name, importer)| (name, original(&importer)));
-        let to = layer::folder(job.target, Family::Node).to_owned();
-        let mut trees = vec![Tree { dir: out, to }];
-        trees.extend(externals::tree(job, &self.project, imported.collect())?);
+        let mut trees = vec![Tree {
+            dir: bundled.dir.clone(),
+            to: layer::folder(job.target, Family::Node).to_owned(),
+        }];
+        let _reading = read_sources();
+        trees.extend(externals::tree(job, &self.project, &install, &bundled)?);
         Ok(trees)
     }
 }
 
 impl Bundle {
-    /// The user's files and folders that may be bundled, sorted. None is inside another.
-    fn code(&self) -> Result<Vec<PathBuf>> {
+    /// The user's files and folders that may be bundled.
+    fn reached(&self) -> Result<Vec<PathBuf>> {
         let project = &self.project;
         let mut start = project.local_packages(std::slice::from_ref(&project.dir), true)?;
         start.extend(self.named.iter().chain([&self.entry.file]).cloned());
-        let mut paths =
-            imports::follow(start, &project.members_by_name()?, self.tsconfig.as_deref())?;
+        imports::follow(start, &project.members_by_name()?, self.tsconfig.as_deref())
+    }
+
+    /// What must be copied for those paths and the source to be there, sorted. None is inside another.
+    fn outermost(&self, mut paths: Vec<PathBuf>) -> Vec<PathBuf> {
         // A folder's digest has its links to other folders, and not what lies behind them.
-        let behind_links = files::readable(paths.iter().map(fs_err::canonicalize));
-        paths.extend(Vec::from_iter(behind_links));
+        let behind_links: Vec<_> =
+            files::readable(paths.iter().map(fs_err::canonicalize)).collect();
+        paths.extend(behind_links);
         paths.push(self.dir.clone());
         paths.sort();
         paths.dedup_by(|inner, outer| inner.starts_with(outer));
-        Ok(paths)
-    }
-
-    /// Runs esbuild, and returns the folder that it filled and its report.
-    fn run(&self, job: Job, install: &Install, esbuild: &Path) -> Result<(PathBuf, Metafile)> {
-        let [dir, entry] =
-            [&self.dir, &self.entry.file].map(|path| files::mirrored(&install.dir, path));
-        let package =
-            match files::nearest_with(files::parent(&self.entry.file), &[package_json::FILE]) {
-                Some(dir) if job.source.manifest.is_none() => package_json::read(dir)?,
-                _ => self.project.manifest.clone(),
-            };
-        let is_module =
-            arguments::is_module(job.source, files::name(&entry), package["type"].as_str());
-        // A source map holds paths from the output to the sources, so these must not vary.
-        let out = dir.join(".lambdaseal").join(job.target.name.as_str());
-        let report = job.scratch.folder()?.join("metafile.json");
-
-        let mut command = Command::new(esbuild);
-        // Code outside the project's folder finds its packages this way.
-        let homes = [install.home_of(&self.project), install.root.clone()];
-        let packages = std::env::join_paths(homes.map(|home| home.join("node_modules")));
-        let packages = packages.or_log("put the project's packages on NODE_PATH");
-        command.current_dir(&dir);
-        command.env("NODE_PATH", packages.unwrap_or_default());
-        command.arg(format!("{}={}", self.entry.output, entry.display()));
-        command.args(is_module.then_some("--out-extension:.js=.mjs"));
-        command.args(arguments::options(job.target, job.source, is_module));
-        command.arg(format!("--outdir={}", out.display()));
-        command.arg(format!("--metafile={}", report.display()));
-        let warnings = tool::run_for_warnings(&mut command, "esbuild").map_err(advise)?;
-        if !warnings.is_empty() {
-            job.warn(format!("esbuild warns:\n{warnings}"));
-        }
-        Ok((out, Metafile::read(&report, &dir)?))
+        paths
     }
 }
 
@@ -240,38 +237,6 @@ fn esbuild_home(dir: &Path) -> Result<Option<PathBuf>> {
     Ok(None)
 }
 
-/// esbuild's program for this machine, which is a package of its own. Its launcher would start Node.
-fn find_esbuild(install: &Install, project: &Project) -> Result<PathBuf> {
-    let dir = install.resolve(&install.home_of(project), "esbuild").ok_or_else(|| {
-        Error::new(format!("`{}` does not depend on esbuild", project.file.display()))
-            .help("add it as a dev dependency, as with `npm install --save-dev esbuild`, and commit the lock file")
-    })?;
-    let esbuild = Package::read(install, &dir)?;
-    let version = esbuild.manifest["version"].as_str().unwrap_or_default();
-    // An older one may not report what a bundle imports, so external packages would be left out.
-    if Version::parse(version) < Some(Version(0, 17)) {
-        let message =
-            format!("bundling needs esbuild 0.17 or later, and the project has {version}");
-        return Err(Error::new(message)
-            .help("run `npm install --save-dev esbuild@latest`, and commit the lock file"));
-    }
-    let os = std::env::consts::OS.replace("macos", "darwin");
-    let cpu = std::env::consts::ARCH
-        .replace("x86_64", "x64")
-        .replace("aarch64", "arm64");
-    for dir in esbuild.dependencies.iter().flat_map(|one| &one.dir) {
-        if package_json::runs_on(&package_json::read(dir)?, &os, &cpu) {
-            return Ok(dir.join("bin/esbuild"));
-        }
-    }
-    Err(missing::explain(
-        install,
-        &esbuild,
-        &format!("@esbuild/{os}-{cpu}"),
-        "on this machine",
-    )?)
-}
-
 /// Copies the user's files and folders to their places in the install.
 fn copy_in(job: Job, install: &Install, paths: &[PathBuf]) -> Result<()> {
     let copied = job.cache::<Copied>();
@@ -288,46 +253,12 @@ fn copy_in(job: Job, install: &Install, paths: &[PathBuf]) -> Result<()> {
     Ok(())
 }
 
-fn advise(failure: tool::Failure) -> Error {
-    let advice = [
-        (
-            ".prisma/client",
-            "give the Prisma schema's generator an `output` inside `source`, import the client from there, and run `prisma generate` in an earlier step",
-        ),
-        (
-            "\".node\" files",
-            "a native module cannot be bundled: name its package in `external`",
-        ),
-        (
-            "Top-level await",
-            "set `\"type\": \"module\"` in `package.json`, or `esbuild_args = [\"--format=esm\"]`",
-        ),
-        (
-            "\"outfile\"",
-            "remove `--outfile` from `esbuild_args`: the bundle gets the path that the handler names",
-        ),
-        // The first byte of UTF-16, which TypeScript's own compiler reads.
-        (r#"Unexpected "\xff""#, "save that file as UTF-8"),
-        (
-            "Could not resolve",
-            "add a missing package to `package.json`, and make a generated file in an earlier step. If the file exists, name it in `inputs`",
-        ),
-    ];
-    failure.advise_by(&advice)
-}
-
-/// Writes the list of bundled packages for the code diff, and warns of those that cannot work.
-fn list_packages(job: Job, install: &Install, metafile: &Metafile, out: &Path) -> Result<()> {
+/// Writes the list of bundled packages, for the code diff.
+fn list_packages(install: &Install, metafile: &Metafile, out: &Path) -> Result<()> {
     let mut versions = BTreeMap::<String, BTreeSet<String>>::new();
-    for dir in metafile.packages() {
+    for dir in metafile.packages().into_keys() {
         let package = Package::read(install, &dir)?;
         let name = package.name();
-        let mut optional = files::entries(&package.manifest["optionalDependencies"]);
-        if dir.join("binding.gyp").is_file() || optional.any(|(name, _)| name.contains("linux")) {
-            job.warn(format!(
-                "`{name}` has a native binary, which a bundle cannot hold. Name it in `external`"
-            ));
-        }
         let version = package.manifest["version"].as_str().unwrap_or("unknown");
         versions
             .entry(name.to_owned())

@@ -1,35 +1,46 @@
-//! The parts of a `tsconfig.json` that decide which file an import means.
+//! The parts of a `tsconfig.json` that decide which file an import means, and how it is compiled.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
-use super::super::package_json::package_of;
+use super::package_json::package_of;
 use crate::error::{Error, Result};
 use crate::package::builders::files;
 
-pub const NAMES: [&str; 2] = ["tsconfig.json", "jsconfig.json"];
+const NAMES: [&str; 2] = ["tsconfig.json", "jsconfig.json"];
+
+/// The config that applies to a source file: `only`, which `--tsconfig` names, or else the nearest.
+pub fn file_for(source: &Path, only: Option<&Path>) -> Option<PathBuf> {
+    let above = files::upwards(files::parent(source));
+    let above = above.flat_map(|dir| NAMES.map(|name| dir.join(name)));
+    let mut places = only.map(Path::to_owned).into_iter().chain(above);
+    places.find(|file| file.is_file())
+}
+
+/// Gives the folder of a package, which may hold a shared config.
+type FindPackage<'a> = &'a dyn Fn(&str) -> Option<PathBuf>;
 
 #[derive(Default)]
 pub struct TsConfig {
     /// Its own file, and the user's files that it extends.
     pub files: Vec<PathBuf>,
+    /// Its `compilerOptions`, over those of the files that it extends.
+    pub options: Map<String, Value>,
     base_url: Option<PathBuf>,
     /// The table `paths`, and the folder of the file that sets it.
     paths: (Value, PathBuf),
 }
 
 impl TsConfig {
-    /// `packages` are the user's own by name, since one of them may hold a shared config.
-    pub fn read(file: &Path, packages: &BTreeMap<String, PathBuf>) -> Result<Self> {
+    pub fn read(file: &Path, packages: FindPackage) -> Result<Self> {
         let mut config = Self::default();
         config.add(file, packages)?;
         Ok(config)
     }
 
     /// Takes the settings of a file, over those of the files that it extends.
-    fn add(&mut self, file: &Path, packages: &BTreeMap<String, PathBuf>) -> Result<()> {
+    fn add(&mut self, file: &Path, packages: FindPackage) -> Result<()> {
         if self.files.iter().any(|seen| seen == file) {
             return Ok(());
         }
@@ -44,11 +55,13 @@ impl TsConfig {
         let dir = files::parent(file);
         for base in files::strings(&json["extends"]).chain(json["extends"].as_str()) {
             let package = package_of(base);
-            let path = match packages.get(package) {
-                Some(folder) => files::join(folder, &format!(".{}", &base[package.len()..])),
-                None if base.starts_with('.') => files::join(dir, base),
-                // A published one, which the lock file stands for.
-                None => continue,
+            let path = if base.starts_with('.') {
+                files::join(dir, base)
+            } else if let Some(folder) = packages(package) {
+                files::join(&folder, &format!(".{}", &base[package.len()..]))
+            } else {
+                // A published one, which the lock file stands for until it is installed.
+                continue;
             };
             let choices = [path.with_added_extension("json"), path.join(NAMES[0])];
             if let Some(base) = [path]
@@ -60,6 +73,8 @@ impl TsConfig {
             }
         }
         let options = &json["compilerOptions"];
+        let pairs = files::entries(options).map(|(name, value)| (name.clone(), value.clone()));
+        self.options.extend(pairs);
         if let Some(base_url) = options["baseUrl"].as_str() {
             self.base_url = Some(self.locate(dir, base_url));
         }

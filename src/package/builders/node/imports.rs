@@ -1,7 +1,8 @@
-//! The user's files that a bundle can draw on, found by following imports without running esbuild.
+//! What the user's code imports, found without running any tool.
 //!
-//! The sources digest is made of them, and they are all that esbuild is shown. So a file too many
-//! does no harm, and one too few fails the build instead of going unnoticed.
+//! A bundle's sources digest is made of the files that it reaches, and they are all that esbuild is
+//! shown. So a file too many does no harm, and one too few fails the build
+//! instead of going unnoticed.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
@@ -9,12 +10,17 @@ use std::sync::LazyLock;
 
 use regex::bytes::Regex;
 
-use super::super::package_json::{self, package_of};
-use super::entry::EXTENSIONS;
+use super::package_json::{self, package_of};
 use super::tsconfig::{self, TsConfig};
 use crate::error::Result;
 use crate::package::builders::files;
 use crate::package::files::excludes;
+
+/// Of code, in the order in which an entry is looked for.
+pub const EXTENSIONS: [&str; 8] = ["ts", "tsx", "mts", "cts", "js", "mjs", "cjs", "jsx"];
+
+/// How far before an import the start of a comment is looked for. Minified code has very long lines.
+const LONGEST_COMMENT: usize = 500;
 
 /// What a piece of code imports.
 #[derive(Debug, PartialEq)]
@@ -22,6 +28,8 @@ struct Import {
     path: String,
     /// Whether this is only the start of a path that the code completes when it runs.
     is_prefix: bool,
+    /// Whether its line looks like a comment up to there.
+    may_be_comment: bool,
 }
 
 /// These files and folders, and all that they import, with the manifests and configs that apply.
@@ -44,11 +52,10 @@ pub fn follow(
         let dir = files::parent(path);
         let package = files::nearest_with(dir, &[package_json::FILE]);
         settings.extend(package.map(|dir| dir.join(package_json::FILE)));
-        let above = files::upwards(dir).flat_map(|dir| tsconfig::NAMES.map(|name| dir.join(name)));
-        let mut places = only_config.map(Path::to_owned).into_iter().chain(above);
-        let config = places.find(|file| file.is_file()).unwrap_or_default();
+        let config = tsconfig::file_for(path, only_config).unwrap_or_default();
         if !configs.contains_key(&config) && config.is_file() {
-            configs.insert(config.clone(), TsConfig::read(&config, packages)?);
+            let own_package = |name: &str| packages.get(name).cloned();
+            configs.insert(config.clone(), TsConfig::read(&config, &own_package)?);
         }
         let mut reached = Vec::new();
         for import in imports(&fs_err::read(path)?) {
@@ -73,9 +80,36 @@ pub fn follow(
     Ok(found)
 }
 
-fn is_code(path: &Path) -> bool {
+fn has_extension(path: &Path, extensions: &[&str]) -> bool {
     let extension = path.extension().unwrap_or_default();
-    extension == "css" || EXTENSIONS.iter().any(|known| extension == *known)
+    extensions.iter().any(|known| extension == *known)
+}
+
+pub fn is_typescript(path: &Path) -> bool {
+    has_extension(path, &["ts", "tsx", "mts", "cts"])
+}
+
+/// Whether Node can run the file as it is.
+pub fn is_script(path: &Path) -> bool {
+    has_extension(path, &["js", "mjs", "cjs"])
+}
+
+/// The scripts that an import of this path could mean.
+pub fn scripts_at(place: &Path) -> Vec<PathBuf> {
+    let mut files = files_at(place);
+    files.retain(|file| is_script(file));
+    files
+}
+
+/// The imports that are surely code, and whose whole path is written.
+pub fn certain(code: &[u8]) -> impl Iterator<Item = String> + use<> {
+    let all = imports(code).into_iter();
+    all.filter(|import| !import.is_prefix && !import.may_be_comment)
+        .map(|import| import.path)
+}
+
+fn is_code(path: &Path) -> bool {
+    has_extension(path, &["css"]) || has_extension(path, &EXTENSIONS)
 }
 
 fn code_in(dir: &Path) -> Result<Vec<PathBuf>> {
@@ -101,9 +135,16 @@ fn imports(code: &[u8]) -> Vec<Import> {
         let string = r#"["'`]((?:[^"'`$\n]|\$[^{"'`\n])+)(\$\{|["'`]\s*\+)?"#;
         Regex::new(&format!("{keyword}{string}")).expect("the pattern is valid")
     });
+    let is_comment_before = |at: usize| {
+        let line = &code[at.saturating_sub(LONGEST_COMMENT)..at];
+        let line = line.rsplit(|byte| *byte == b'\n').next().unwrap_or(line);
+        line.trim_ascii_start().starts_with(b"*")
+            || line.windows(2).any(|pair| pair == b"//" || pair == b"/*")
+    };
     let found = IMPORT.captures_iter(code).map(|parts| Import {
         path: String::from_utf8_lossy(&parts[1]).into_owned(),
         is_prefix: parts.get(2).is_some(),
+        may_be_comment: is_comment_before(parts.get_match().start()),
     });
     found.collect()
 }
@@ -121,6 +162,10 @@ fn candidates(place: &Path, import: &Import) -> Vec<PathBuf> {
     if place.join(package_json::FILE).is_file() {
         return vec![place.to_owned()];
     }
+    files_at(place)
+}
+
+fn files_at(place: &Path) -> Vec<PathBuf> {
     // TypeScript imports `a.ts` as `a.js`.
     let stems = [
         place.to_owned(),
