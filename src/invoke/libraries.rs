@@ -1,4 +1,5 @@
-//! The shared libraries that a running function took from this machine.
+//! Shared libraries: those that Lambda has, those that a binary needs, and those that a running
+//! function took from this machine.
 //!
 //! A function that loads `libpq.so.5` from `/usr/lib` starts here and fails on Lambda. The kernel
 //! lists the files that a process has loaded, and each of those names the libraries that it needs.
@@ -9,12 +10,64 @@ use std::path::{Path, PathBuf};
 use nix::unistd::Pid;
 use object::elf::{DT_NEEDED, DT_SONAME, FileHeader64};
 use object::read::elf::{Dyn as _, FileHeader as _};
-use object::{Endianness, ReadCache};
+use object::{Endianness, ReadCache, ReadRef};
 
-/// On every system of Lambda's: glibc, the compiler's own libraries, and zlib.
+/// The libraries of Amazon Linux 2 and 2023 on Lambda, and of the runtimes themselves, without
+/// `lib` and a version. It errs towards more, since a name too few would refuse a working function.
+const ON_LAMBDA: &str = "\
+    BrokenLocale acl anl archive assuan atomic attr audit awt blkid bz c cap cap-ng cidn com_err crypt \
+    crypto curl db dl elf expat ffi fontconfig form formw freebl freetype gcc_s gcrypt gdbm \
+    gdbm_compat gio glib gmodule gmp gmpxx gobject gpg-error gpgme gssapi_krb gssrpc gthread history \
+    icudata icui18n icuio icuuc idn java jawt jli json-c jvm k5crypto keyutils krb krb5support lber ldap \
+    ldap_r lua lz lzma m magic menu menuw mount mpfr mvec ncurses ncursesw nghttp node nsl nspr nss \
+    nssutil p11-kit panel panelw pcre plc plds png15 popt psl pthread python readline resolv rt ruby \
+    sasl selinux sepol smime sqlite ssh ssl stdc++ tasn thread_db tic tinfo unistring util uuid verto \
+    xml yaml z zstd";
+
+/// Of those, the ones that are surely on every system of Lambda's: glibc, the compiler's own libraries, and zlib.
 const ON_EVERY_SYSTEM: &[&str] = &[
     "anl", "c", "dl", "gcc_s", "m", "mvec", "pthread", "resolv", "rt", "stdc++", "util", "z",
 ];
+
+/// Whether Lambda may have a library, such as `libssl.so.3`, in some version.
+pub fn may_be_on_lambda(library: &str) -> bool {
+    let name = library.split(".so").next().unwrap_or(library);
+    let Some(name) = name.strip_prefix("lib") else {
+        return name.starts_with("ld-linux");
+    };
+    let unversioned = name.trim_end_matches(|c: char| c.is_ascii_digit() || ".-".contains(c));
+    ON_LAMBDA
+        .split(' ')
+        .any(|known| known == name || known == unversioned)
+}
+
+/// The names in the dynamic section of a Linux binary.
+pub struct Linkage {
+    /// The name by which others ask for it, if it is a library.
+    pub name: Option<String>,
+    /// The libraries that it is linked against.
+    pub needs: Vec<String>,
+}
+
+impl Linkage {
+    /// None for anything but a dynamically linked binary of 64 bits.
+    pub fn read<'a>(data: impl ReadRef<'a>) -> Option<Self> {
+        let header = FileHeader64::<Endianness>::parse(data).ok()?;
+        let endian = header.endian().ok()?;
+        let sections = header.sections(endian, data).ok()?;
+        let (entries, strings) = sections.dynamic(endian, data).ok()??;
+        let strings = sections.strings(endian, data, strings).ok()?;
+        let named = |tag| {
+            let entries = entries.iter().filter(move |entry| entry.tag(endian) == tag);
+            let names = entries.filter_map(|entry| entry.string(endian, strings).ok());
+            names.map(|name| String::from_utf8_lossy(name).into_owned())
+        };
+        Some(Self {
+            name: named(DT_SONAME).next(),
+            needs: named(DT_NEEDED).collect(),
+        })
+    }
+}
 
 /// A program or a shared library that a process has loaded.
 #[derive(Debug)]
@@ -27,7 +80,7 @@ struct Loaded {
 }
 
 /// The libraries that these processes have from this machine and that Lambda may lack.
-pub fn borrowed(processes: &[Pid], is_shipped: impl Fn(&Path) -> bool) -> Vec<String> {
+pub(super) fn borrowed(processes: &[Pid], is_shipped: impl Fn(&Path) -> bool) -> Vec<String> {
     let files: BTreeSet<_> = processes.iter().flat_map(|pid| code_of(*pid)).collect();
     let loaded: Vec<_> = files
         .iter()
@@ -75,21 +128,11 @@ fn code_of(process: Pid) -> Vec<PathBuf> {
 
 /// None if the file is gone, or is no dynamically linked binary.
 fn read(path: &Path, is_shipped: bool) -> Option<Loaded> {
-    let data = &ReadCache::new(std::fs::File::open(path).ok()?);
-    let header = FileHeader64::<Endianness>::parse(data).ok()?;
-    let endian = header.endian().ok()?;
-    let sections = header.sections(endian, data).ok()?;
-    let (entries, strings) = sections.dynamic(endian, data).ok()??;
-    let strings = sections.strings(endian, data, strings).ok()?;
-    let named = |tag| {
-        let entries = entries.iter().filter(move |entry| entry.tag(endian) == tag);
-        let names = entries.filter_map(|entry| entry.string(endian, strings).ok());
-        names.map(|name| String::from_utf8_lossy(name).into_owned())
-    };
+    let linkage = Linkage::read(&ReadCache::new(std::fs::File::open(path).ok()?))?;
     let file_name = path.file_name()?.to_string_lossy().into_owned();
     Some(Loaded {
-        name: named(DT_SONAME).next().unwrap_or(file_name),
-        needs: named(DT_NEEDED).collect(),
+        name: linkage.name.unwrap_or(file_name),
+        needs: linkage.needs,
         is_shipped,
     })
 }
@@ -97,6 +140,15 @@ fn read(path: &Path, is_shipped: bool) -> Option<Loaded> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_library_is_known_whatever_its_version() {
+        let present = "libc.so.6 libstdc++.so.6 libbz2.so.1 libpython3.13.so.1.0 libglib-2.0.so.0 \
+                       libgssapi_krb5.so.2 libsqlite3.so.0 ld-linux-aarch64.so.1";
+        assert!(present.split(' ').all(may_be_on_lambda));
+        let absent = "libodbc.so.2 libpq.so.5 libGL.so.1 libgomp.so.1 libpng16.so.16 libX11.so.6";
+        assert!(!absent.split(' ').any(may_be_on_lambda));
+    }
 
     #[test]
     fn a_library_is_borrowed_if_shipped_code_needs_it_or_opens_it() {

@@ -9,7 +9,7 @@ mod environment;
 mod interpreter;
 mod java;
 mod job;
-mod libraries;
+pub mod libraries;
 #[cfg(target_os = "linux")]
 mod namespaces;
 mod platform;

@@ -10,6 +10,7 @@ use super::verdict::Verdict;
 use super::{Function, Runtime, dotnet, java, platform, web_server};
 use crate::config::Architecture;
 
+const MODULES: [&str; 5] = [".py", ".js", ".mjs", ".cjs", ".rb"];
 const NO_HANDLER: &str = "the config has no handler";
 
 /// What starts a function.
@@ -70,7 +71,10 @@ impl Starter {
                 "its handler is in a layer that the config lacks",
             ));
         }
-        if here.task.join(handler).is_file() {
+        let wrapper = target.env.get("AWS_LAMBDA_EXEC_WRAPPER");
+        // Without a wrapper, `main.py` is the function `py` of the module `main`.
+        let may_be_a_module = wrapper.is_none() && MODULES.iter().any(|end| handler.ends_with(end));
+        if !may_be_a_module && here.task.join(handler).is_file() {
             return self.script(function, handler, place);
         }
         let loader = match function.runtime {
@@ -81,7 +85,7 @@ impl Starter {
             _ => return Err(dotnet::check(handler, &here.task)),
         };
         let mut start = self.interpreter_alone(function, here)?;
-        if let Some(wrapper) = target.env.get("AWS_LAMBDA_EXEC_WRAPPER") {
+        if let Some(wrapper) = wrapper {
             start.command.insert(0, wrapper.into());
         }
         let arguments = [seen.runtime.join(loader), seen.layers.clone()];

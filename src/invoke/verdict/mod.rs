@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 pub use diagnosis::RuntimeError;
 
 use super::job::{Ending, JobReport};
-use super::{Runtime, provided};
+use super::{Runtime, libraries, provided};
 use diagnosis::{Cause, Diagnosis, Step};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -59,12 +59,6 @@ pub struct Conditions {
     pub limit: Duration,
 }
 
-/// Libraries that Lambda's systems may have, so that their absence here proves nothing.
-const SYSTEM_LIBRARIES: &str = "acl anl atomic attr bz2 c cap com_err crypt crypto curl dl expat \
-    ffi gcc_s gcrypt glib gmp gomp gssapi_krb5 k5crypto krb5 lber ldap lzma m ncurses ncursesw nsl \
-    nss3 pcre pcre2 pthread python3 readline resolv rt ruby sasl2 selinux sqlite3 ssl stdc++ tinfo \
-    util uuid xml2 yaml z zstd";
-
 fn regex(pattern: &str) -> Regex {
     Regex::new(pattern).expect("the patterns here are valid")
 }
@@ -76,7 +70,7 @@ static NETWORK: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 static MISSING_LIBRARY: LazyLock<Regex> =
-    LazyLock::new(|| regex(r"\blib([\w+]+)[\w.-]*: cannot open shared object file"));
+    LazyLock::new(|| regex(r"\b(lib[\w+.-]+): cannot open shared object file"));
 /// Failures to load that can come from how this machine is set up.
 static LOCAL_FAULT: LazyLock<Regex> = LazyLock::new(|| {
     regex(
@@ -243,10 +237,9 @@ fn module_doubt(diagnosis: &Diagnosis, conditions: &Conditions) -> Option<String
 /// Why Lambda may load a library that this machine could not.
 fn native_doubt(text: &str) -> Option<String> {
     let mut missing = MISSING_LIBRARY.captures_iter(text);
-    let is_system = |name: &str| SYSTEM_LIBRARIES.split_whitespace().any(|one| one == name);
-    if let Some(library) = missing.find(|library| is_system(&library[1])) {
+    if let Some(library) = missing.find(|library| libraries::may_be_on_lambda(&library[1])) {
         return Some(format!(
-            "this machine lacks lib{}, which Lambda may have",
+            "this machine lacks {}, which Lambda may have",
             &library[1]
         ));
     }

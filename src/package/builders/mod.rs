@@ -19,7 +19,6 @@ mod recipe;
 mod ruby;
 mod rust;
 mod tool;
-mod typescript;
 mod unread;
 
 pub use builder::Tree;
@@ -49,10 +48,7 @@ const BUILDERS: &[Row] = &[
     Row::of::<java::Maven>(Build::Maven, &[Java, Other]).reading(&["*.xml"]),
     Row::of::<java::Gradle>(Build::Gradle, &[Java, Other]).reading(&["*.gradle", "*.kts"]),
     Row::of::<dotnet::Project>(Build::Dotnet, &[Dotnet, Provided, Other]).reading(&["*proj"]),
-    Row {
-        detect: typescript::detect,
-        ..Row::of::<node::Bundle>(Build::Esbuild, &[Node])
-    },
+    Row::of::<node::Bundle>(Build::Esbuild, &[Node]),
     Row::of::<node::Dependencies>(Build::Node, &[Node, Other]).reading(&[
         "*.json",
         "pnpm-lock.yaml",

@@ -1,10 +1,11 @@
 //! What a native binary's headers say that it needs.
 
 use object::elf::{self, FileHeader64};
-use object::read::elf::{Dyn as _, FileHeader as _, ProgramHeader as _};
+use object::read::elf::{FileHeader as _, ProgramHeader as _};
 use object::{Endianness, FileKind, ReadRef};
 
 use crate::config::Architecture;
+use crate::invoke::libraries::Linkage;
 use crate::package::runtimes::Version;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -46,7 +47,7 @@ impl Binary {
         Some(Self::Linux {
             architecture,
             glibc,
-            needs: needed_libraries(header, data).unwrap_or_default(),
+            needs: Linkage::read(data).map_or(Vec::new(), |linkage| linkage.needs),
         })
     }
 }
@@ -57,23 +58,6 @@ pub fn loader(start: &[u8]) -> Option<&[u8]> {
     let endian = header.endian().ok()?;
     let mut segments = header.program_headers(endian, start).ok()?.iter();
     segments.find_map(|segment| segment.interpreter(endian, start).ok().flatten())
-}
-
-fn needed_libraries<'a>(
-    header: &FileHeader64<Endianness>,
-    data: impl ReadRef<'a>,
-) -> object::Result<Vec<String>> {
-    let endian = header.endian()?;
-    let sections = header.sections(endian, data)?;
-    let Some((entries, names)) = sections.dynamic(endian, data)? else {
-        return Ok(Vec::new());
-    };
-    let names = sections.strings(endian, data, names)?;
-    entries
-        .iter()
-        .filter(|entry| entry.tag(endian) == elf::DT_NEEDED)
-        .map(|entry| Ok(String::from_utf8_lossy(entry.string(endian, names)?).into_owned()))
-        .collect()
 }
 
 fn newest_glibc<'a>(

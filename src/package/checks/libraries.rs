@@ -5,33 +5,11 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use super::native::{Found, Role, package};
 use super::{Fault, File, Layer, Warning};
 use crate::config::Target;
+use crate::invoke::libraries::may_be_on_lambda;
 use crate::package::runtimes::{Family, Runtime};
-
-/// The libraries of Amazon Linux 2 and 2023 on Lambda, and of the runtimes themselves, without
-/// `lib` and a version. It errs towards more, since a name too few would refuse a working function.
-const ON_LAMBDA: &str = "\
-    BrokenLocale acl anl archive assuan atomic attr audit awt blkid bz c cap cap-ng cidn com_err crypt \
-    crypto curl db dl elf expat ffi fontconfig form formw freebl freetype gcc_s gcrypt gdbm \
-    gdbm_compat gio glib gmodule gmp gmpxx gobject gpg-error gpgme gssapi_krb gssrpc gthread history \
-    icudata icui18n icuio icuuc idn java jawt jli json-c jvm k5crypto keyutils krb krb5support lber ldap \
-    ldap_r lua lz lzma m magic menu menuw mount mpfr mvec ncurses ncursesw nghttp node nsl nspr nss \
-    nssutil p11-kit panel panelw pcre plc plds png15 popt psl pthread python readline resolv rt ruby \
-    sasl selinux sepol smime sqlite ssh ssl stdc++ tasn thread_db tic tinfo unistring util uuid verto \
-    xml yaml z zstd";
 
 /// Only for tracing, and left alone by .NET where it does not load.
 const NEVER_NEEDED: &str = "libcoreclrtraceptprovider.so";
-
-fn is_on_lambda(library: &str) -> bool {
-    let name = library.split(".so").next().unwrap_or(library);
-    let Some(name) = name.strip_prefix("lib") else {
-        return name.starts_with("ld-linux");
-    };
-    let unversioned = name.trim_end_matches(|c: char| c.is_ascii_digit() || ".-".contains(c));
-    ON_LAMBDA
-        .split(' ')
-        .any(|known| known == name || known == unversioned)
-}
 
 /// `binaries` has, for each binary, its builds for all platforms.
 pub fn check(
@@ -47,7 +25,7 @@ pub fn check(
             .flatten()
             .filter(|found| found.fits())
     };
-    if fitting().all(|found| found.needs.iter().all(|library| is_on_lambda(library))) {
+    if fitting().all(|found| found.needs.iter().all(|library| may_be_on_lambda(library))) {
         return Vec::new();
     }
     let all = layers.iter().flat_map(|layer| layer.files).chain(files);
@@ -127,7 +105,7 @@ fn lacks<'a>(
     let (mut queue, mut seen) = (vec![binary], BTreeSet::new());
     while let Some(binary) = queue.pop() {
         for library in binary.needs.iter().map(|library| name(library)) {
-            if !shipped.contains(library) && !is_on_lambda(library) {
+            if !shipped.contains(library) && !may_be_on_lambda(library) {
                 return Some(library);
             }
             if seen.insert(library) {
@@ -140,16 +118,4 @@ fn lacks<'a>(
 
 fn name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn a_library_is_known_whatever_its_version() {
-        let present = "libc.so.6 libstdc++.so.6 libbz2.so.1 libpython3.13.so.1.0 libglib-2.0.so.0 \
-                       libgssapi_krb5.so.2 libsqlite3.so.0 ld-linux-aarch64.so.1";
-        assert!(present.split(' ').all(super::is_on_lambda));
-        let absent = "libodbc.so.2 libpq.so.5 libGL.so.1 libgomp.so.1 libpng16.so.16 libX11.so.6";
-        assert!(!absent.split(' ').any(super::is_on_lambda));
-    }
 }

@@ -25,7 +25,6 @@ use super::package_json::{self, declares};
 use super::project::Project;
 use super::purpose::Purpose;
 use super::{imports, scripts};
-use crate::config::Check;
 use crate::error::{Error, Result};
 use crate::package::parallel::lock;
 use crate::package::runtimes::Family;
@@ -93,17 +92,10 @@ impl Builder for Bundle {
         })
     }
 
-    /// Only where the handler exists as TypeScript alone, so that no other build could work.
+    /// Only where the source has the handler as TypeScript alone, and its project has esbuild.
     fn detect(site: Site) -> Result<Option<Self>> {
-        let Site {
-            target,
-            source,
-            dir,
-        } = site;
-        let may_be_elsewhere = !target.layers.is_empty()
-            || !source.include.is_empty()
-            || target.skip_checks.contains(&Check::Handler);
-        let Some(module) = entry::handler_module(site).filter(|_| !may_be_elsewhere) else {
+        let dir = site.dir;
+        let Some(module) = entry::handler_module(site) else {
             return Ok(None);
         };
         let endings = Family::Node
