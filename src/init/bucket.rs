@@ -59,8 +59,8 @@ pub struct BucketSettings<'a> {
 impl BucketSettings<'_> {
     /// The stack's region, unless a variable file that the scan does not read may change it.
     fn region_of(&self, stack: &Stack) -> Option<String> {
-        let found = self.found.iter().find(|found| found.dir == stack.dir);
-        let found = found.filter(|found| found.var_files.is_empty() && stack.var_files.is_empty());
+        let found = self.found.iter().find(|found| found.name == stack.name);
+        let found = found.filter(|found| found.other_var_files.is_empty());
         stack
             .storage
             .region
@@ -95,7 +95,16 @@ pub fn files(dir: &Path, settings: &BucketSettings) -> Result<(Vec<BucketStack>,
             .detail("That place has other files. Nothing was written.")
             .help("give `--bucket-stack` a new folder"));
     }
-    let module = |dir: &Path| FILES.map(|(name, text)| InitFile::new(dir.join(name), text.into()));
+    // A file of this release may not fit among those of another, so they come all together.
+    let module = |dir: &Path| -> Vec<InitFile> {
+        let has_roles = dir.join("roles.tf").exists();
+        let files = FILES
+            .iter()
+            .map(|(name, text)| InitFile::new(dir.join(name), text.to_string()));
+        files
+            .filter(|file| !(has_roles && file.is_written()))
+            .collect()
+    };
     let gitignore = InitFile::new(dir.join(".gitignore"), GITIGNORE.into());
     let accounts = accounts::of(&settings.project.stacks);
     let stack = |dir: PathBuf, account: Option<&Account>| {
@@ -113,7 +122,7 @@ pub fn files(dir: &Path, settings: &BucketSettings) -> Result<(Vec<BucketStack>,
         let files = module(dir).into_iter().chain([values, gitignore]).collect();
         return Ok((vec![stack(dir.to_owned(), accounts.first())], files));
     }
-    let (mut stacks, mut files) = (Vec::new(), Vec::from(module(&dir.join(MODULE))));
+    let (mut stacks, mut files) = (Vec::new(), module(&dir.join(MODULE)));
     for account in &accounts {
         let root = dir.join(&account.label);
         files.push(InitFile::new(
@@ -189,10 +198,14 @@ fn values(stacks: &[&Stack], settings: &BucketSettings) -> Result<String> {
         ]));
     }
     let found = settings.found.iter();
-    let found = found.filter(|found| stacks.iter().any(|stack| stack.dir == found.dir));
-    let states: String = found
+    let found = found.filter(|found| stacks.iter().any(|stack| stack.name == found.name));
+    let mut states: Vec<String> = found
         .filter_map(|one| one.state.as_ref().map(state))
         .collect();
+    // The workspaces of one root have one entry.
+    let mut seen = BTreeSet::new();
+    states.retain(|state| seen.insert(state.clone()));
+    let states = states.concat();
     parts.extend((!states.is_empty()).then(|| format!("state = [\n{states}]\n")));
     parts.push(POLICIES.to_owned());
     Ok(parts.join("\n"))

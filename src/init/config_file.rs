@@ -1,5 +1,7 @@
 //! `lambdaseal.toml`, from what was found.
 
+use std::path::Path;
+
 use super::scan::{FoundFunction, FoundStack, RepositoryFiles, RepositoryScan};
 use crate::config::Tool;
 use crate::name::Name;
@@ -19,7 +21,7 @@ pub fn render(tree: &RepositoryFiles, scan: &RepositoryScan, bucket: Option<&str
     );
     head.push("skip_unchanged = true".into());
     head.push(setting("comments", "one"));
-    let mut tables = vec![head.join("\n"), "[defaults]\nstart_check = true".into()];
+    let mut tables = vec![head.join("\n")];
     tables.extend(
         scan.functions
             .iter()
@@ -72,20 +74,57 @@ pub fn function(tree: &RepositoryFiles, name: &Name, function: &FoundFunction) -
         )
     });
     lines.extend(list("include", includes));
-    lines.extend(list(
-        "exclude",
-        function.exclude.iter().map(|pattern| quoted(pattern)),
-    ));
-    // Without its layers, a function that imports from one would be said to fail.
-    if function.has_layers && !function.is_image {
-        lines.push("start_check = false # To do: list its `layers`, and remove this line.".into());
+    let loading = &function.loading;
+    let lists: [(&str, Vec<&str>); 5] = [
+        (
+            "exclude",
+            function
+                .exclude
+                .iter()
+                .chain(&function.tests)
+                .map(String::as_str)
+                .collect(),
+        ),
+        (
+            "groups",
+            function.groups.iter().map(String::as_str).collect(),
+        ),
+        (
+            "extras",
+            function.extras.iter().map(String::as_str).collect(),
+        ),
+        ("layers", loading.layers.iter().map(Name::as_str).collect()),
+        ("skip_checks", loading.skipped_check.into_iter().collect()),
+    ];
+    lines.extend(
+        lists
+            .into_iter()
+            .filter_map(|(key, items)| list(key, items.into_iter().map(quoted))),
+    );
+    if !loading.env.is_empty() {
+        let variables: Vec<String> = loading
+            .env
+            .iter()
+            .map(|(name, value)| setting(name, value))
+            .collect();
+        lines.push(format!("env = {{ {} }}", variables.join(", ")));
+    }
+    if loading.has_more {
+        lines.push(
+            "start_check = false # It has a layer or a path for code that only Terraform knows."
+                .into(),
+        );
     }
 
     if function.missing.is_some() {
         lines.iter_mut().for_each(|line| line.insert_str(0, "# "));
     }
-    if let Some(comment) = function.missing.or(function.remark) {
-        lines.insert(0, format!("# To do: {comment}."));
+    if let Some(comment) = function.missing.as_deref().or(function.remark) {
+        // The advice may quote a file's name.
+        lines.insert(
+            0,
+            format!("# To do: {}.", comment.replace(char::is_control, " ")),
+        );
     }
     lines.join("\n")
 }
@@ -98,6 +137,21 @@ pub fn stack(tree: &RepositoryFiles, stack: &FoundStack) -> String {
     if stack.tool == Tool::Tofu {
         lines.push(setting("tool", "tofu"));
     }
+    lines.extend(
+        stack
+            .workspace
+            .iter()
+            .map(|name| setting("workspace", name)),
+    );
+    let show = |file: &Path| quoted(&tree.show(file));
+    lines.extend(list(
+        "var_files",
+        stack.var_files.iter().map(|file| show(file)),
+    ));
+    lines.extend(list(
+        "backend_config",
+        stack.backend_config.iter().map(|file| show(file.as_ref())),
+    ));
     lines.extend(list(
         "after",
         stack.after.iter().map(|name| quoted(name.as_str())),
@@ -123,8 +177,11 @@ pub fn stack(tree: &RepositoryFiles, stack: &FoundStack) -> String {
     let promoted = stack.promote_from.iter();
     lines.extend(promoted.map(|from| setting("promote_from", from.as_str())));
     // Which of them goes with which state is something only the team knows.
-    let var_files = stack.var_files.iter().map(|file| quoted(&tree.show(file)));
+    let var_files = stack.other_var_files.iter().map(|file| show(file));
     lines.extend(var_files.map(|file| format!("# var_files = [{file}]")));
+    if let Some(remark) = stack.remark {
+        lines.insert(0, format!("# To do: {remark}."));
+    }
     lines.join("\n")
 }
 

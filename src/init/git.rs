@@ -1,6 +1,6 @@
 //! What git knows about the repository, without asking its remote.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 /// The branch that `origin` calls its default; failing that, `main` or `master`.
@@ -69,6 +69,23 @@ impl Origin {
 /// Whether any file is kept in Git LFS.
 pub fn uses_lfs(repository: &Path) -> bool {
     ask(repository, &["ls-files", ":(attr:filter=lfs)"]).is_some_and(|files| !files.is_empty())
+}
+
+/// The files and whole folders on disk that git ignores, and that a job's checkout therefore lacks.
+pub fn ignored(repository: &Path) -> Vec<PathBuf> {
+    let list = [
+        "ls-files",
+        "-z",
+        "--others",
+        "--ignored",
+        "--exclude-standard",
+        "--directory",
+    ];
+    let names = ask(repository, &list).unwrap_or_default();
+    let names = names.split('\0').filter(|name| !name.is_empty());
+    names
+        .map(|name| repository.join(name.trim_end_matches('/')))
+        .collect()
 }
 
 /// Whether git could give the file back as it is now.

@@ -10,6 +10,7 @@ mod next_steps;
 mod report;
 mod scan;
 mod workflows;
+mod writing;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -20,7 +21,7 @@ use crate::config::{self, FILE_NAME, StorageSettings};
 use crate::error::{Error, Result};
 use bucket::BucketSettings;
 use files::{FileAction, InitFile};
-use scan::RepositoryFiles;
+use scan::{RepositoryFiles, RepositoryScan};
 
 /// What the user asked of `init`. The flags in `commands/init.rs` describe each field.
 pub struct InitRequest {
@@ -39,6 +40,7 @@ pub struct InitRequest {
 
 /// Writes the files that the repository lacks, and returns what was found and written.
 pub fn run(request: InitRequest) -> Result<InitReport> {
+    let finished = finish_earlier_run(&request)?;
     let tree = RepositoryFiles::read(request.root.clone())?;
     let config_path = tree.root.join(FILE_NAME);
     let existing = config_path
@@ -46,6 +48,8 @@ pub fn run(request: InitRequest) -> Result<InitReport> {
         .then(|| config::load(Some(&config_path), &StorageSettings::default()));
     let existing = existing.transpose()?;
     let mut scan = scan::scan(&tree, existing.as_ref());
+    scan.notes.extend(finished);
+    refuse_terragrunt_stacks(&tree, &mut scan, existing.is_some())?;
     scan::set_accounts(&mut scan.stacks, &request.accounts)?;
     let for_the_config = [
         ("--bucket", request.bucket.is_some()),
@@ -117,11 +121,8 @@ pub fn run(request: InitRequest) -> Result<InitReport> {
         // Last, so that inline code is in its file before it leaves the Terraform.
         files.append(&mut planned.files);
     }
-    let to_write = files
-        .iter()
-        .filter(|file| file.is_written() && !request.dry_run);
-    for (written, file) in to_write.enumerate() {
-        file.write().map_err(|error| unfinished(error, written))?;
+    if !request.dry_run {
+        writing::write_all(&tree.root, &files)?;
     }
     Ok(InitReport {
         tree,
@@ -155,12 +156,56 @@ fn refuse_uncommitted(tree: &RepositoryFiles, files: &[InitFile]) -> Result<()> 
     )
 }
 
-fn unfinished(error: Error, written: usize) -> Error {
-    error
-        .within("cannot finish setting up")
-        .detail(format!(
-            "Written so far: {}.",
-            crate::text::count(written, "file")
-        ))
-        .help("clear the way and run `init` again; it keeps the files that exist")
+/// Finishes a run that was cut short, and returns a note that says so.
+fn finish_earlier_run(request: &InitRequest) -> Result<Option<String>> {
+    if !writing::is_unfinished(&request.root) {
+        return Ok(None);
+    }
+    if request.dry_run {
+        return Err(
+            Error::refused("an earlier `init` was cut short while it wrote its files")
+                .help("run `init` without `--dry-run`, which finishes it"),
+        );
+    }
+    let written = writing::finish(&request.root)?;
+    let note = || {
+        format!(
+            "an earlier `init` was cut short, and `{}` got what it had left to write",
+            written.join("`, `")
+        )
+    };
+    Ok((!written.is_empty()).then(note))
+}
+
+/// lambdaseal runs a unit where it lies in the checkout, and those of a stack file lie nowhere.
+fn refuse_terragrunt_stacks(
+    tree: &RepositoryFiles,
+    scan: &mut RepositoryScan,
+    has_config: bool,
+) -> Result<()> {
+    const HELP: &str = "give its units `no_dot_terragrunt_stack = true`, run `terragrunt stack generate`, commit the units, and run `init` again";
+    let files = scan.configurations.stack_files.iter();
+    let is_generated = |file: &&PathBuf| {
+        let mut units = scan.configurations.units.keys();
+        units.any(|unit| file.parent().is_some_and(|dir| unit.starts_with(dir)))
+    };
+    let files: Vec<String> = files
+        .filter(|file| !is_generated(file))
+        .map(|file| tree.show(file))
+        .collect();
+    if files.is_empty() {
+        return Ok(());
+    }
+    let message = format!(
+        "the Terragrunt stack of `{}` is not supported",
+        files.join("`, `")
+    );
+    if scan.stacks.is_empty() && !has_config {
+        return Err(Error::usage(message)
+            .detail("Its units exist only once they are generated. Nothing was written.")
+            .help(HELP));
+    }
+    scan.notes
+        .push(format!("{message}, and was left out: {HELP}"));
+    Ok(())
 }

@@ -1,5 +1,7 @@
 //! What was found, what was written, and what is left for the user to do.
 
+use std::collections::BTreeMap;
+
 use serde_json::{Value, json};
 
 use super::bucket::BucketStack;
@@ -15,7 +17,10 @@ use crate::ui;
 const NEW_FUNCTION: &str = "\
 s3_bucket        = var.lambda_artifacts[\"NAME\"].bucket
 s3_key           = var.lambda_artifacts[\"NAME\"].key
-source_code_hash = var.lambda_artifacts[\"NAME\"].source_code_hash";
+source_code_hash = var.lambda_artifacts[\"NAME\"].source_code_hash
+runtime          = var.lambda_artifacts[\"NAME\"].runtime
+handler          = var.lambda_artifacts[\"NAME\"].handler
+architectures    = [var.lambda_artifacts[\"NAME\"].architecture]";
 
 /// The result of `init`, which is printed for people or as JSON.
 pub struct InitReport {
@@ -36,7 +41,7 @@ impl InitReport {
     pub fn warnings(&self) -> Vec<String> {
         let mut warnings = self.scan.notes.clone();
         for (name, function) in &self.scan.functions {
-            match (function.missing, function.remark) {
+            match (&function.missing, function.remark) {
                 (Some(advice), _) => {
                     warnings.push(format!("`{name}` cannot be packaged yet: {advice}"))
                 }
@@ -44,6 +49,12 @@ impl InitReport {
                 (None, None) => {}
             }
         }
+        let guessed = self
+            .scan
+            .stacks
+            .iter()
+            .filter_map(|stack| Some((&stack.name, stack.remark?)));
+        warnings.extend(guessed.map(|(name, remark)| format!("the stack `{name}`: {remark}")));
         warnings.extend(self.migration.iter().flat_map(|one| one.left.clone()));
         let edited = self
             .files
@@ -82,6 +93,7 @@ impl InitReport {
             "new_files": paths(|file| file.action == FileAction::Create),
             "changed_files": paths(|file| matches!(file.action, FileAction::Rewrite { .. })),
             "kept_files": paths(|file| !file.is_written()),
+            "lost_files": self.migration.iter().flat_map(|migration| &migration.lost).collect::<BTreeMap<_, _>>(),
             "wiring": self.scan.wiring,
             "warnings": self.warnings(),
         })
@@ -125,6 +137,7 @@ impl InitReport {
                 parts.push(format!("In the first plan, besides new code:{lines}"));
             }
         }
+        parts.extend(self.lost_files());
         parts.extend(self.undeclared());
         parts.extend(next_steps::text(&Remaining {
             tree: &self.tree,
@@ -231,6 +244,24 @@ impl InitReport {
             );
         }
         parts
+    }
+
+    fn lost_files(&self) -> Option<String> {
+        let lost = self
+            .migration
+            .as_ref()
+            .map(|migration| &migration.lost)
+            .filter(|lost| !lost.is_empty())?;
+        let mut text = "The old zips had these files, and the new ones do not. To keep one, see its function's `exclude`:".to_owned();
+        for (name, files) in lost {
+            text += &format!("\n  {name}:");
+            text.extend(
+                files
+                    .iter()
+                    .map(|file| format!("\n    {}", file.escape_debug())),
+            );
+        }
+        Some(text)
     }
 
     /// What to write for the functions that only the code has.

@@ -1,11 +1,12 @@
 //! Building zips that are only run on this machine.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use super::checks::Checks;
 use super::parallel::lock;
+use super::selection::Selector;
 use super::zips::ZipBuilder;
 use crate::config::{Project, Target};
 use crate::error::{Context as _, Error, Result};
@@ -23,4 +24,11 @@ pub fn build(project: &Project, targets: &[Target], dir: &Path) -> Result<BTreeM
     let errors = std::mem::take(&mut *lock(&errors));
     Error::gather(errors, |count| format!("{count} builds failed"))?;
     Ok(std::mem::take(&mut *lock(&zips)))
+}
+
+/// The files on disk that a target's zip takes as they are, by their real paths. Nothing is built.
+pub fn own_files(project: &Project, target: &Target) -> Result<BTreeSet<PathBuf>> {
+    let selection = Selector::new(project).select(target)?;
+    let files = selection.parts.iter().flat_map(|part| part.files.iter());
+    Ok(files.map(|(_, blob)| blob.path.clone()).collect())
 }

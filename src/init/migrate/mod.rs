@@ -2,6 +2,7 @@
 
 mod leftovers;
 mod list;
+mod lost;
 mod obstacles;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -12,7 +13,8 @@ use super::files::{FileAction, InitFile};
 use super::scan::{INPUTS, Move, RepositoryFiles, RepositoryScan, VARIABLE, VARIABLE_BLOCK};
 use crate::config::Project;
 use crate::error::{Error, Result};
-use crate::terraform::config::edit::{Edits, Settings, assignments};
+use crate::name::Name;
+use crate::terraform::config::edit::{Edits, Settings, assignments, span_of};
 use crate::terraform::config::{Block, Module, SourceFile};
 
 const BYTE_ORDER_MARK: &str = "\u{feff}";
@@ -23,6 +25,8 @@ pub struct Migration {
     pub files: Vec<InitFile>,
     /// What was left as it is, each with the reason.
     pub left: Vec<String>,
+    /// By function, the files that its old zip had and its new one lacks.
+    pub lost: BTreeMap<Name, BTreeSet<String>>,
     /// What the first plan will show besides new code.
     pub expect: BTreeSet<String>,
 }
@@ -45,7 +49,9 @@ pub fn plan(tree: &RepositoryFiles, scan: &RepositoryScan, project: &Project) ->
     let mut passed_on = BTreeMap::new();
     for one in &scan.wiring.moves {
         let (moved, unmoved) = by_module.entry(&one.dir).or_default();
-        if let Some(reason) = obstacles::of(&repository, one) {
+        let lost =
+            obstacles::of(&repository, one).map_or_else(|| lost_files(&repository, one), Err);
+        if let Err(reason) = &lost {
             let place = repository.place(&one.block);
             migration
                 .left
@@ -53,10 +59,12 @@ pub fn plan(tree: &RepositoryFiles, scan: &RepositoryScan, project: &Project) ->
             unmoved.push(one);
             continue;
         }
-        let lines: Vec<_> = (one.add.iter())
-            .map(|(name, value)| (*name, repository.for_stack(&one.dir, value)))
-            .collect();
-        set(&mut edits, &one.block, &one.remove, &lines);
+        migration.lost.extend(
+            lost.into_iter()
+                .flatten()
+                .filter(|(_, files)| !files.is_empty()),
+        );
+        rewrite(&repository, one, &mut edits);
         passed_on.extend(
             one.calls
                 .iter()
@@ -105,6 +113,62 @@ pub fn plan(tree: &RepositoryFiles, scan: &RepositoryScan, project: &Project) ->
     Ok(migration)
 }
 
+/// What each of a block's zips would lose. If that cannot be told, the reason for leaving it alone.
+fn lost_files(
+    repository: &Repository,
+    one: &Move,
+) -> Result<Vec<(Name, BTreeSet<String>)>, String> {
+    let by_name: BTreeMap<_, _> = one.names.iter().flatten().zip(&one.functions).collect();
+    let mut lost = Vec::new();
+    for (name, function) in by_name {
+        let files = lost::files(
+            repository.tree,
+            repository.project,
+            &repository.project.targets[name],
+            function,
+        )
+        .map_err(|error| format!("its new zip cannot be listed: {error}"))?;
+        lost.push((name.clone(), files));
+    }
+    Ok(lost)
+}
+
+/// Points a block at its artifact, for its code and for the settings that the code is built for.
+fn rewrite(repository: &Repository, one: &Move, edits: &mut Edits) {
+    let targets = || {
+        one.names
+            .iter()
+            .flatten()
+            .map(|name| &repository.project.targets[name])
+    };
+    let is_in_config = |fact: &str| match fact {
+        "runtime" => targets().all(|target| target.runtime.is_some()),
+        "handler" => targets().all(|target| target.handler.is_some()),
+        _ => true,
+    };
+    let for_stack =
+        |(name, value): &(&'static str, String)| (*name, repository.for_stack(&one.dir, value));
+    let (mut remove, mut lines): (_, Vec<_>) =
+        (one.remove.clone(), one.add.iter().map(for_stack).collect());
+    for (name, value) in one
+        .facts
+        .iter()
+        .filter(|(name, _)| is_in_config(name))
+        .map(for_stack)
+    {
+        match one.block.get(name) {
+            Some(written) if one.block.address != INPUTS => {
+                edits.replace(&one.block.file, span_of(written), &value)
+            }
+            _ => {
+                remove.push(name.to_owned());
+                lines.push((name, value));
+            }
+        }
+    }
+    set(edits, &one.block, &remove, &lines);
+}
+
 /// Sets attributes of a block, or entries of a Terragrunt unit's `inputs`.
 fn set(edits: &mut Edits, block: &Block, old: &[String], new: &[(&str, String)]) {
     if block.address != INPUTS {
@@ -142,7 +206,9 @@ fn expectations(one: &Move) -> impl Iterator<Item = String> {
     let layer = "Each layer gets a new version, since a version cannot be changed";
     let mut blocks = one.replaces.iter().chain([&one.block]);
     let is_module = blocks.any(|block| block.get("source_path").is_some());
+    let facts = "Nothing changes in a function's runtime, handler or architecture. From now on, set those in `lambdaseal.toml`";
     let notes = [
+        (!one.facts.is_empty()).then_some(facts),
         is_module.then_some(module),
         one.functions[0].is_layer.then_some(layer),
     ];

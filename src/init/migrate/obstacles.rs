@@ -7,7 +7,7 @@ use hcl_edit::expr::Expression;
 use regex::Regex;
 
 use super::{BYTE_ORDER_MARK, Repository};
-use crate::config::Code;
+use crate::config::{Architecture, Code};
 use crate::init::scan::{INPUTS, Move, VARIABLE, is_archive, is_off};
 use crate::terraform::config::{Block, SourceFile, attribute};
 
@@ -33,6 +33,18 @@ pub fn of(repository: &Repository, one: &Move) -> Option<String> {
         {
             return Some(format!(
                 "the config's `{name}` has another handler, so it may be another function"
+            ));
+        }
+        let has_other_runtime = target.runtime.is_some()
+            && function.runtime.is_some()
+            && target.runtime != function.runtime;
+        let is_settled = function.missing.is_none() && !function.is_layer && !function.is_image;
+        if is_settled
+            && (has_other_runtime
+                || function.is_arm != (target.architecture == Architecture::Arm64))
+        {
+            return Some(format!(
+                "the config's `{name}` has another runtime or architecture, which would replace its own. Make them agree"
             ));
         }
         match &target.code {
@@ -130,9 +142,7 @@ fn in_module(repository: &Repository, one: &Move, dir: &Path) -> Option<String> 
         call.get(VARIABLE).is_some()
             || known.any(|known| known.file.path == call.file.path && known.address == call.address)
     };
-    let other = configurations
-        .calls_of(repository.tree, dir)
-        .find(|call| !is_given(call))?;
+    let other = configurations.calls_of(dir).find(|call| !is_given(call))?;
     Some(format!(
         "{} calls its module too, and is in no stack of this config",
         repository.place(other)

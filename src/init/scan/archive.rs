@@ -34,6 +34,9 @@ pub fn translate(
         function.exclude = excludes
             .map(|path| format!("/{}", path.trim_start_matches("./")))
             .collect();
+        let mode = scope.text(archive, "output_file_mode");
+        let mode = mode.and_then(|octal| u32::from_str_radix(&octal, 8).ok());
+        function.makes_executable = mode.is_some_and(|mode| mode & 0o111 != 0);
         return Some(scope.path(&path));
     }
     let blocks = archive

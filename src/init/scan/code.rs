@@ -7,17 +7,17 @@ use super::handlers::Handler;
 use super::packaging::{ARCHIVE, is_script, words, zip_path};
 use super::scope::{Scope, strings};
 use super::tree::{self, RepositoryFiles};
-use super::{archive, projects, script, source_path};
+use super::{archive, outside, provider, script, source_path, understood};
 use crate::package::anchored;
 use crate::terraform::config::Block;
 
 /// The function that a block declares. `builders` are the blocks that package it now.
-pub fn function(
+pub fn function<'a>(
     tree: &RepositoryFiles,
     handlers: &[Handler],
-    scope: &Scope,
-    block: &Block,
-    builders: &[&Block],
+    scope: &Scope<'a>,
+    block: &'a Block,
+    builders: &[&'a Block],
 ) -> FoundFunction {
     let first = |names: [&str; 2]| {
         names
@@ -32,10 +32,9 @@ pub fn function(
         runtime: first(["runtime", "compatible_runtimes"]),
         handler: scope.text(block, "handler").filter(|_| !is_layer),
         is_arm: architecture.as_deref() == Some("arm64"),
-        has_layers: !is_layer && block.get("layers").is_some(),
         ..FoundFunction::default()
     };
-    if block.get("image_uri").is_some() && function.runtime.is_none() {
+    if scope.has(block, "image_uri") && function.runtime.is_none() {
         function.is_image = true;
         function.image = scope.text(block, "image_uri");
         if !builders.is_empty() {
@@ -56,44 +55,105 @@ pub fn function(
     let is_output = |path: &Path| tree::is_archive(path) && !scripts.is_empty();
     let is_there =
         |path: &Path| !function.inline_code.is_empty() || (tree.has(path) && !is_output(path));
-    if written.as_deref().is_some_and(is_there) {
-        function.source = written;
+    let has_layers =
+        scope.has(block, "layers") && scope.get(block, "layers") != serde_json::json!([]);
+    let is_written = written.as_deref().is_some_and(is_there);
+    if is_written {
+        function.source = written.clone();
     } else if function.missing.is_none() {
         function.exclude.clear();
-        let hints = hints(tree, scope, &scripts, written.clone());
-        infer_source(tree, &mut function, handlers, &hints, block);
+        if let Some(manifest) =
+            installed_as_layer(tree, scope, &scripts, &function, written.as_deref())
+        {
+            (function.source, function.manifest) = (Some(manifest.clone()), Some(manifest));
+            return finished(tree, scope, block, builders, function);
+        }
+        let hints = outside::Hints {
+            folders: hints(tree, scope, &scripts, written.clone()),
+            output: written.as_deref(),
+            has_script: !scripts.is_empty(),
+            block,
+        };
+        outside::infer_source(tree, &mut function, handlers, &hints);
         function.leave_out_old_builds(tree, written.as_slice());
     }
-    if with_source_path(block, builders).is_none() || !scripts.is_empty() {
+    if !scripts.is_empty() {
         follow_scripts(tree, scope, &scripts, &mut function);
-    }
-    if let Some(source) = function.source.clone()
-        && scripts.is_empty()
-        && builders.iter().any(|one| one.kind() == ARCHIVE)
+    } else if !is_written {
+        outside::complete(tree, &mut function, written.as_deref(), has_layers);
+    } else if let Some(source) = function
+        .source
+        .clone()
+        .filter(|_| with_source_path(block, builders).is_none())
     {
-        function.keep_layout(&source);
+        // Otherwise a step before Terraform installs them, or the runtime has them.
+        if has_layers || understood::has_committed_packages(tree, &source) {
+            function.install(tree, &source, None);
+        }
+        if builders.iter().any(|one| one.kind() == ARCHIVE) {
+            function.keep_layout(&source);
+        }
     }
-    let old_zips = builders.iter().filter_map(|one| {
-        let scope = scope.beside(one);
-        Some(scope.path(&scope.text(one, "output_path")?))
-    });
-    function.leave_out_old_builds(tree, &Vec::from_iter(old_zips));
-    function.leave_out_tests(tree);
-    let is_unknown =
-        |name| block.get(name).is_some() && strings(&scope.get(block, name)).is_empty();
-    if ["runtime", "architectures"].into_iter().any(is_unknown) {
-        function.remark = Some("set `runtime` and `architecture` as Terraform computes them");
+    let mut function = finished(tree, scope, block, builders, function);
+    if is_written && let Some(doubt) = understood::doubt_about_ignored_files(tree, &function) {
+        function.unresolved(doubt);
     }
     function
 }
 
+/// Settles which of the source's files ship, and whether all about the function is understood.
+fn finished<'a>(
+    tree: &RepositoryFiles,
+    scope: &Scope<'a>,
+    block: &'a Block,
+    builders: &[&'a Block],
+    mut function: FoundFunction,
+) -> FoundFunction {
+    let old_zips = builders.iter().filter_map(|builder| {
+        let scope = scope.beside(builder);
+        Some(scope.path(&scope.text(builder, "output_path")?))
+    });
+    function.leave_out_old_builds(tree, &old_zips.collect::<Vec<_>>());
+    function.leave_out_tests(tree);
+    function.keep_committed_settings(tree);
+    provider::place(scope, block, &mut function);
+    if let Some(region) = function.region.clone() {
+        function.unresolved(format!("it is in {region}, and Lambda reads a zip only from its own region: deploy it from a stack whose `bucket` is there"));
+    }
+    if let Some(doubt) = understood::doubt(tree, scope, block, builders, &function) {
+        function.unresolved(doubt);
+    }
+    function
+}
+
+/// The manifest of a layer that is made of nothing but its packages, as by
+/// `pip install -r requirements.txt -t layer/python`.
+fn installed_as_layer<'a>(
+    tree: &RepositoryFiles,
+    scope: &Scope<'a>,
+    scripts: &[&'a Block],
+    layer: &FoundFunction,
+    written: Option<&Path>,
+) -> Option<PathBuf> {
+    let folder = Some(layer.code_folder()).filter(|folder| *folder == "python")?;
+    let done = script::read(tree, scope, scripts, layer).ok()?;
+    let is_zip = written.is_some_and(tree::is_archive);
+    let fills_the_layer = |output: &PathBuf| match written {
+        Some(top) if !is_zip => output.starts_with(top.join(folder)),
+        _ => output.iter().any(|part| part == folder),
+    };
+    done.manifest.filter(|manifest| {
+        tree.has(manifest) && done.shipped.is_empty() && done.outputs.iter().any(fills_the_layer)
+    })
+}
+
 /// The path that Terraform is given, which may be one that only a build creates.
-fn written_source(
+fn written_source<'a>(
     tree: &RepositoryFiles,
     function: &mut FoundFunction,
-    scope: &Scope,
-    block: &Block,
-    builders: &[&Block],
+    scope: &Scope<'a>,
+    block: &'a Block,
+    builders: &[&'a Block],
 ) -> Option<PathBuf> {
     if let Some(found) = builders.iter().find(|one| one.kind() == ARCHIVE) {
         return archive::translate(tree, &scope.beside(found), found, block.name(), function);
@@ -113,30 +173,40 @@ fn with_source_path<'a>(block: &'a Block, builders: &[&'a Block]) -> Option<&'a 
 }
 
 /// Makes the function install and ship what its scripts do, or notes that they do more.
-fn follow_scripts(
+fn follow_scripts<'a>(
     tree: &RepositoryFiles,
-    scope: &Scope,
-    scripts: &[&Block],
+    scope: &Scope<'a>,
+    scripts: &[&'a Block],
     function: &mut FoundFunction,
 ) {
     let Some(source) = function.source.clone() else {
-        function.script_does_more = !scripts.is_empty();
+        function.script_does_more = true;
         return;
     };
     let is_compiled = function.compiler().is_some();
-    let done = script::read(tree, scope, scripts, function);
     // A builder that compiles ships its output alone, and would lose a file that is copied beside it.
-    let still_ships = |path: &PathBuf| !is_compiled && path.starts_with(&source);
-    let Some(done) = done.filter(|done| done.shipped.iter().all(still_ships)) else {
-        function.script_does_more = true;
-        function.remark =
-            Some("set `command` if its build script does more than install dependencies");
-        return;
+    let is_lost = |path: &&PathBuf| is_compiled || !path.starts_with(&source);
+    let done = script::read(tree, scope, scripts, function).and_then(|done| {
+        match done.shipped.iter().find(is_lost) {
+            Some(path) => Err(format!("its script adds `{}` to the zip", tree.show(path))),
+            None => Ok(done),
+        }
+    });
+    let done = match done {
+        Ok(done) => done,
+        Err(reason) => {
+            function.script_does_more = true;
+            // The command takes the builder's place.
+            (function.build, function.main, function.missing) = (None, None, None);
+            return function.unresolved(format!(
+                "{reason}: set `command` to do the same and fill `$LAMBDASEAL_OUT`"
+            ));
+        }
     };
-    // A source that was inferred is built outside Terraform, in a way that is not known.
-    if is_compiled || (scripts.is_empty() && function.remark.is_some()) {
+    if is_compiled {
         return;
     }
+    function.makes_executable |= done.changes_modes;
     if !done.shipped.is_empty() && !done.shipped.contains(&source) {
         let is_shipped = |child: &PathBuf| done.shipped.iter().any(|path| path.starts_with(child));
         let left_out = tree
@@ -158,10 +228,10 @@ fn follow_scripts(
 }
 
 /// The folders that a build's scripts name, and the one that holds its missing output.
-fn hints(
+fn hints<'a>(
     tree: &RepositoryFiles,
-    scope: &Scope,
-    scripts: &[&Block],
+    scope: &Scope<'a>,
+    scripts: &[&'a Block],
     output: Option<PathBuf>,
 ) -> Vec<PathBuf> {
     let text: String = scripts
@@ -184,51 +254,4 @@ fn hints(
         }
     };
     named.chain(above).map(folder).collect()
-}
-
-/// Takes a handler from the code only if the build or the block's name points to that one alone:
-/// a wrong guess would deploy one function's code as another's.
-fn infer_source(
-    tree: &RepositoryFiles,
-    function: &mut FoundFunction,
-    handlers: &[Handler],
-    hints: &[PathBuf],
-    block: &Block,
-) {
-    if let Some((project, builder)) = projects::of_handler(tree, function) {
-        (function.source, function.build) = (Some(project), Some(builder));
-        return;
-    }
-    let plain = |name: &str| name.to_lowercase().replace('-', "_");
-    let suited = || {
-        handlers
-            .iter()
-            .filter(|found| !function.is_layer && found.suits(function))
-    };
-    let is_hinted = |found: &&Handler| {
-        hints
-            .iter()
-            .any(|hint| hint == found.home || hint == tree::folder(found.file))
-    };
-    let mut chosen: Vec<&Handler> = suited().filter(is_hinted).collect();
-    if chosen.is_empty() {
-        chosen.extend(
-            suited().filter(|found| plain(tree::file_name(found.home)) == plain(block.name())),
-        );
-    }
-    let [found] = chosen[..] else {
-        return function.unresolved("set `source` to its code, and `command` if it needs building");
-    };
-    let is_compiled = found.function.compiler().is_some();
-    function.source = if is_compiled || found.function.handler == function.handler {
-        found.function.source.clone()
-    } else {
-        Some(found.handler_root(function))
-    };
-    function.main = found.function.main.clone();
-    function.build = found.function.build;
-    function.detected_compiler = found.function.detected_compiler;
-    function.missing = function.missing.or(found.function.missing);
-    function.remark =
-        Some("check that `source` is its code, since Terraform names only what a build makes");
 }

@@ -6,12 +6,10 @@ use std::path::Path;
 use super::configuration::CALL;
 use super::found::FoundFunction;
 use super::scope::Scope;
-use super::stacks::Configurations;
 use super::{code, handlers, packaging, tree::RepositoryFiles};
 use crate::terraform::config::{Block, Module};
 
-/// These bound the work on modules that call themselves.
-const MOST_NESTED: usize = 8;
+/// This bounds the work on modules that call themselves.
 const MOST_CALLS: usize = 5_000;
 
 /// The variable that lambdaseal passes to a stack.
@@ -44,21 +42,15 @@ pub struct FunctionInstance<'a> {
 
 pub struct DeclarationSearch<'a> {
     tree: &'a RepositoryFiles,
-    configurations: &'a Configurations,
     handlers: &'a [handlers::Handler<'a>],
     calls_followed: usize,
     declarations: BTreeMap<(&'a Path, usize, &'a str), Declaration<'a>>,
 }
 
 impl<'a> DeclarationSearch<'a> {
-    pub fn new(
-        tree: &'a RepositoryFiles,
-        configurations: &'a Configurations,
-        handlers: &'a [handlers::Handler],
-    ) -> Self {
+    pub fn new(tree: &'a RepositoryFiles, handlers: &'a [handlers::Handler]) -> Self {
         Self {
             tree,
-            configurations,
             handlers,
             calls_followed: 0,
             declarations: BTreeMap::new(),
@@ -75,17 +67,10 @@ impl<'a> DeclarationSearch<'a> {
             for scope in outer.instances(block) {
                 if let Some(style) = style {
                     self.add(scope, block, style, calls);
-                } else if let Some(callee) = self.configurations.callee(&scope, block)
-                    && calls.len() < MOST_NESTED
-                    && self.calls_followed < MOST_CALLS
+                } else if self.calls_followed < MOST_CALLS
+                    && let Some(inner) = scope.callee()
                 {
                     self.calls_followed += 1;
-                    let inner = Scope {
-                        module: callee,
-                        arguments: scope.attributes(&block.body),
-                        each: None,
-                        ..scope
-                    };
                     self.visit(&inner, &[calls, &[(module, block)]].concat());
                 }
             }
@@ -116,8 +101,16 @@ impl<'a> DeclarationSearch<'a> {
             replaces: Vec::new(),
             instances: Vec::new(),
         });
-        // lambdaseal builds no image, so whatever does must stay.
-        for builder in builders.into_iter().filter(|_| !function.is_image) {
+        // lambdaseal builds no image, so whatever does must stay. So do a caller's blocks, whose
+        // results the call still passes.
+        let is_replaced = |builder: &&Block| {
+            !function.is_image
+                && scope
+                    .module
+                    .block(&builder.address)
+                    .is_some_and(|own| std::ptr::eq(own, *builder))
+        };
+        for builder in builders.into_iter().filter(is_replaced) {
             if declaration
                 .replaces
                 .iter()

@@ -90,7 +90,7 @@ pub fn chain(stacks: &mut [FoundStack]) {
 }
 
 /// Whether a stack comes after another already, directly or not.
-fn waits_for(stacks: &[FoundStack], stack: usize, other: &Name) -> bool {
+pub fn waits_for(stacks: &[FoundStack], stack: usize, other: &Name) -> bool {
     let mut awaited: Vec<&Name> = stacks[stack].after.iter().collect();
     let mut next = 0;
     while let Some(&name) = awaited.get(next) {

@@ -1,15 +1,17 @@
 //! A function and a stack as `init` finds them, before they are written to the config.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use regex::Regex;
 
+use super::layers::Loading;
 use super::tree::{self, RepositoryFiles};
-use crate::config::Tool;
+use crate::config::{Stack, Tool};
 use crate::log::OrLog as _;
 use crate::name::Name;
 use crate::package::runtimes::{Family, Runtime};
-use crate::package::{Tracked, anchored};
+use crate::package::{Tracked, anchored, exclude_matcher};
 
 /// A function or a layer.
 #[derive(Clone, Default, PartialEq, Eq)]
@@ -17,8 +19,9 @@ pub struct FoundFunction {
     pub is_layer: bool,
     pub is_image: bool,
     pub is_arm: bool,
-    /// Whether Terraform can give it layers, of which the config knows nothing.
-    pub has_layers: bool,
+    /// Its region, if that is not the one of its stack's default provider.
+    pub region: Option<String>,
+    pub loading: Loading,
     pub source: Option<PathBuf>,
     pub image: Option<String>,
     pub runtime: Option<String>,
@@ -28,6 +31,9 @@ pub struct FoundFunction {
     /// The builder that compiles it and is chosen without `build`.
     pub detected_compiler: Option<&'static str>,
     pub manifest: Option<PathBuf>,
+    /// The dependency groups and the extras of its manifest that are installed.
+    pub groups: Vec<String>,
+    pub extras: Vec<String>,
     pub command: Option<String>,
     /// Code that is written in the Terraform, with the file that it moves to.
     pub inline_code: Vec<(PathBuf, String)>,
@@ -35,17 +41,96 @@ pub struct FoundFunction {
     pub script_does_more: bool,
     /// Each path with its folder in the zip.
     pub include: Vec<(PathBuf, String)>,
+    /// What the old packaging left out or wrote, and what it shipped that no zip gets by default.
     pub exclude: Vec<String>,
+    /// The patterns for its tests, which the old zip had.
+    pub tests: Vec<String>,
+    /// Whether its packaging makes files executable, whatever mode git gives them.
+    pub makes_executable: bool,
     /// What was guessed.
     pub remark: Option<&'static str>,
     /// What the user must add before it can be packaged.
-    pub missing: Option<&'static str>,
+    pub missing: Option<String>,
 }
 
 impl FoundFunction {
-    /// Notes what the user must add before the function can be packaged.
-    pub fn unresolved(&mut self, advice: &'static str) {
-        self.missing = Some(advice);
+    /// Notes what the user must add before the function can be packaged. The first advice stands.
+    pub fn unresolved(&mut self, advice: impl Into<String>) {
+        self.missing.get_or_insert_with(|| advice.into());
+    }
+
+    /// Whether a folder, or a single file, has the file that the handler names.
+    pub fn has_handler_in(&self, tree: &RepositoryFiles, source: &Path) -> bool {
+        let (Some(runtime), Some(handler)) = (&self.runtime, &self.handler) else {
+            return false;
+        };
+        let family = Runtime::parse(runtime).family;
+        let (Some(module), Some(lookup)) =
+            (family.handler_file(handler), &family.language().handler)
+        else {
+            return false;
+        };
+        let top = if source.is_file() {
+            tree::folder(source)
+        } else {
+            source
+        };
+        let candidates = lookup
+            .endings
+            .iter()
+            .map(|ending| format!("{module}{ending}"));
+        let mut candidates = candidates
+            .chain([handler.clone()])
+            .map(|name| top.join(name));
+        candidates.any(|file| file.starts_with(source) && file.is_file() && tree.has(&file))
+    }
+
+    /// Tells whether a path of the source or of an include stays out of the new zip by a pattern.
+    pub fn excluded(&self) -> impl Fn(&Path) -> bool {
+        self.matcher(&[&self.exclude[..], &self.tests].concat())
+    }
+
+    /// The same for the old zip.
+    pub fn excluded_before(&self) -> impl Fn(&Path) -> bool {
+        self.matcher(&self.exclude)
+    }
+
+    fn matcher(&self, patterns: &[String]) -> impl Fn(&Path) -> bool + use<> {
+        let matcher = exclude_matcher(patterns).or_log("read the patterns of a function");
+        let included = self.include.iter().map(|(path, _)| path);
+        let roots: Vec<PathBuf> = self.source.iter().chain(included).cloned().collect();
+        move |path| {
+            let inside = roots.iter().find_map(|root| path.strip_prefix(root).ok());
+            matcher
+                .as_ref()
+                .zip(inside)
+                .is_some_and(|(matcher, inside)| {
+                    inside != Path::new("")
+                        && matcher
+                            .matched_path_or_any_parents(inside, path.is_dir())
+                            .is_ignore()
+                })
+        }
+    }
+
+    /// Brings back the committed `.env` files, which the old zip had and the code may read.
+    pub fn keep_committed_settings(&mut self, tree: &RepositoryFiles) {
+        let Some(source) = self.shipped_source() else {
+            return;
+        };
+        let (tracked, is_left_out) = (Tracked::of(&tree.repository), self.excluded());
+        let is_settings = |file: &&Path| {
+            tree::file_name(file) == ".env" || tree::file_name(file).starts_with(".env.")
+        };
+        let files = tracked
+            .under(&source)
+            .filter(is_settings)
+            .filter(|file| !is_left_out(file));
+        let kept: Vec<String> = files
+            .map(|file| format!("!{}", anchored(&tree::relative(file, &source))))
+            .collect();
+        drop(is_left_out);
+        self.exclude.extend(kept);
     }
 
     /// The builder that compiles or bundles it, if its source does not ship as it is.
@@ -99,15 +184,38 @@ impl FoundFunction {
         }
     }
 
-    /// Excludes the tests at the top of the source, unless the handler is among them.
+    /// Excludes the tests at the top of the source, unless the handler or the other code names them.
     pub fn leave_out_tests(&mut self, tree: &RepositoryFiles) {
         let Some(source) = self.shipped_source().filter(|_| !self.is_layer) else {
             return;
         };
+        let tests: Vec<PathBuf> = tree
+            .children(&source)
+            .into_iter()
+            .filter(|child| tree::is_test(child))
+            .collect();
+        if tests.is_empty() {
+            return;
+        }
+        let is_code = |file: &&Path| {
+            ["py", "js", "mjs", "cjs", "rb", "sh"].contains(&tree::extension(file))
+                && !tests.iter().any(|test| file.starts_with(test))
+        };
+        let code: String = tree
+            .files_under(&source)
+            .filter(is_code)
+            .flat_map(tree::read)
+            .collect();
         let handler = self.handler.clone().unwrap_or_default();
-        for child in tree.children(&source) {
-            if tree::is_test(&child) && !handler.starts_with(tree::stem(&child)) {
-                self.leave_out(&child, &source);
+        let was_left_out = self.matcher(&self.exclude);
+        for test in &tests {
+            let name = regex::escape(tree::stem(test));
+            let mention = format!(r#"(?m)^\s*(import|from)\s+\.?{name}\b|["'/]{name}["'/.]"#);
+            let is_used = Regex::new(&mention)
+                .expect("the name is escaped")
+                .is_match(&code);
+            if !is_used && !handler.starts_with(tree::stem(test)) && !was_left_out(test) {
+                self.tests.push(anchored(tree::file_name(test)));
             }
         }
     }
@@ -136,7 +244,7 @@ impl FoundFunction {
     }
 
     /// The source, if its files go into the zip as they are.
-    fn shipped_source(&self) -> Option<PathBuf> {
+    pub fn shipped_source(&self) -> Option<PathBuf> {
         let is_built = self.compiler().is_some() || self.command.is_some();
         self.source.clone().filter(|_| !is_built)
     }
@@ -153,13 +261,22 @@ fn is_usual_manifest(file: &Path) -> bool {
     ["requirements.txt", "pyproject.toml", "package.json"].contains(&tree::file_name(file))
 }
 
+#[derive(Clone)]
 pub struct FoundStack {
     pub name: Name,
     pub dir: PathBuf,
     pub tool: Tool,
     pub after: Vec<Name>,
-    /// The variable files that Terraform does not load by itself.
+    /// The variable files that it is given, beside those that Terraform loads by itself.
     pub var_files: Vec<PathBuf>,
+    /// The others in its folder. Only the team knows whether it takes them.
+    pub other_var_files: Vec<PathBuf>,
+    pub vars: BTreeMap<String, String>,
+    /// Each is `key=value` or the absolute path of a file.
+    pub backend_config: Vec<String>,
+    pub workspace: Option<String>,
+    /// What was guessed.
+    pub remark: Option<&'static str>,
     pub state: Option<StateLocation>,
     /// The id of its AWS account, if it is to have that account's roles and bucket.
     pub account: Option<String>,
@@ -174,6 +291,21 @@ pub struct FoundStack {
 pub type StateLocation = Vec<(&'static str, String)>;
 
 impl FoundStack {
+    /// A stack as the config has it. `tool` is the one that its folder calls for.
+    pub fn configured(stack: &Stack, tool: Tool) -> Self {
+        Self {
+            var_files: stack.var_files.clone(),
+            vars: stack.vars.clone(),
+            backend_config: stack.backend_config.clone(),
+            workspace: stack.workspace.clone(),
+            ..Self::new(
+                stack.name.clone(),
+                stack.dir.clone(),
+                stack.tool.unwrap_or(tool),
+            )
+        }
+    }
+
     pub fn new(name: Name, dir: PathBuf, tool: Tool) -> Self {
         Self {
             name,
@@ -181,6 +313,11 @@ impl FoundStack {
             tool,
             after: Vec::new(),
             var_files: Vec::new(),
+            other_var_files: Vec::new(),
+            vars: BTreeMap::new(),
+            backend_config: Vec::new(),
+            workspace: None,
+            remark: None,
             state: None,
             account: None,
             region: None,

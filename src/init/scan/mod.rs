@@ -2,21 +2,29 @@
 
 mod archive;
 mod code;
+mod commands;
 mod configuration;
 mod declared;
 mod environments;
 mod found;
 mod handlers;
+mod layers;
 mod lists;
+mod loaded;
 mod names;
+mod outside;
 mod packaging;
 mod projects;
+mod provider;
 mod scope;
 mod script;
 mod source_path;
 mod stacks;
+mod state;
 mod tools;
 mod tree;
+mod understood;
+mod var_files;
 mod versions;
 mod wiring;
 
@@ -34,6 +42,10 @@ pub use tools::Tools;
 pub use tree::{RepositoryFiles, is_archive, relative};
 pub use wiring::{BlockLocation, Edit, Move, VARIABLE_BLOCK, Wiring};
 
+use self::declared::Declaration;
+use self::loaded::LoadedStack;
+use self::names::{ArtifactKey, Names};
+use self::scope::Scope;
 use crate::config::{Code, Project, Target};
 use crate::name::Name;
 
@@ -56,14 +68,7 @@ pub struct RepositoryScan {
 pub fn scan(tree: &RepositoryFiles, existing: Option<&Project>) -> RepositoryScan {
     let mut notes = Vec::new();
     let configurations = stacks::Configurations::read(tree, &mut notes);
-    let mut stacks = stacks::find(tree, &configurations, &mut notes);
-    for stack in &mut stacks {
-        let mut configured = existing.iter().flat_map(|project| &project.stacks);
-        let chosen = configured
-            .find(|other| other.dir == stack.dir)
-            .and_then(|same| same.tool);
-        stack.tool = chosen.unwrap_or(stack.tool);
-    }
+    let stacks = stacks::find(tree, &configurations, existing, &mut notes);
     let handlers = handlers::scan(tree);
     let list = existing
         .is_none()
@@ -74,24 +79,9 @@ pub fn scan(tree: &RepositoryFiles, existing: Option<&Project>) -> RepositorySca
         .chain(existing.iter().flat_map(|project| project.targets.values()))
         .collect();
 
-    let mut search = declared::DeclarationSearch::new(tree, &configurations, &handlers);
-    for stack in &stacks {
-        search.visit(&configurations.scope(tree, &stack.dir, &mut notes), &[]);
-    }
-    let mut names = names::Names::default();
-    let mut wiring = Wiring::default();
-    for declaration in search.into_declarations() {
-        let key = match known.iter().find(|target| {
-            declaration
-                .instances
-                .iter()
-                .all(|one| is_target(&one.function, target))
-        }) {
-            Some(target) => names::ArtifactKey::Expression(format!("\"{}\"", target.name)),
-            None => names.add_declaration(&declaration),
-        };
-        wiring.add(tree, &declaration, &key);
-    }
+    let load = |stack| LoadedStack::new(tree, &configurations, stack, &mut notes);
+    let loaded: Vec<LoadedStack> = stacks.iter().map(load).collect();
+    let (mut names, wiring) = wire(tree, &loaded, &handlers, &known);
 
     // A block whose keys are unknown gets no table, so its functions are looked for in the code.
     let named = wiring
@@ -116,6 +106,18 @@ pub fn scan(tree: &RepositoryFiles, existing: Option<&Project>) -> RepositorySca
         let neighbours = handlers.iter().filter(|other| other.home == found.home);
         undeclared.push(names.add_found(found, neighbours.count() > 1));
     }
+    // Where Terraform names all its functions, other handlers are not deployed, and need not build.
+    if !declared.is_empty() && wiring.moves.iter().all(|one| one.names.is_some()) {
+        for (_, function) in names
+            .0
+            .iter_mut()
+            .filter(|(name, _)| undeclared.contains(name))
+        {
+            function.unresolved(
+                "no Terraform deploys it. If some will, check the runtime, which is a guess",
+            );
+        }
+    }
     let is_new = |name: &Name| known.iter().all(|target| target.name != *name);
     names.0.retain(|name, _| is_new(name));
     let files = || {
@@ -129,6 +131,11 @@ pub fn scan(tree: &RepositoryFiles, existing: Option<&Project>) -> RepositorySca
     undeclared.retain(|name| is_new(name) && !is_wired(name));
     let tools = tools::needed(tree, &configurations.modules, &stacks, &mut notes);
 
+    drop(loaded);
+    // Stacks that share a folder share its files' faults.
+    let mut seen = std::collections::BTreeSet::new();
+    notes.retain(|note| seen.insert(note.clone()));
+
     RepositoryScan {
         functions: names.0,
         undeclared,
@@ -139,6 +146,64 @@ pub fn scan(tree: &RepositoryFiles, existing: Option<&Project>) -> RepositorySca
         wiring,
         notes,
     }
+}
+
+/// Names the functions and layers that the stacks declare, and works out the changes to their blocks.
+fn wire(
+    tree: &RepositoryFiles,
+    stacks: &[LoadedStack],
+    handlers: &[handlers::Handler],
+    known: &[&Target],
+) -> (Names, Wiring) {
+    let evaluators: Vec<_> = stacks.iter().map(LoadedStack::evaluator).collect();
+    let mut search = declared::DeclarationSearch::new(tree, handlers);
+    for (stack, evaluator) in stacks.iter().zip(&evaluators) {
+        search.visit(&Scope::top(stack, evaluator), &[]);
+    }
+    let mut declarations = search.into_declarations();
+    let key_of = |declaration: &Declaration, names: &mut Names| {
+        let functions = || {
+            declaration
+                .instances
+                .iter()
+                .map(|instance| &instance.function)
+        };
+        match known
+            .iter()
+            .find(|target| functions().all(|function| is_target(function, target)))
+        {
+            Some(target) => ArtifactKey::Expression(format!("\"{}\"", target.name)),
+            None => names.add_declaration(declaration),
+        }
+    };
+
+    // The layers come first, since the functions' tables name them.
+    let (mut names, mut layer_names, mut layer_keys) =
+        (Names::default(), layers::LayerNames::new(), Vec::new());
+    for declaration in &declarations {
+        let is_layer = declaration.instances[0].function.is_layer;
+        let key = is_layer.then(|| key_of(declaration, &mut names));
+        for instance in declaration
+            .instances
+            .iter()
+            .filter(|instance| instance.function.missing.is_none())
+        {
+            if let Some(name) = key.as_ref().and_then(|key| key.name_of(instance)) {
+                let scope = &instance.scope;
+                let arn =
+                    layers::stand_in(&scope.instance, declaration.block, scope.key().as_deref());
+                layer_names.insert((scope.stack.name.clone(), arn), name);
+            }
+        }
+        layer_keys.push(key);
+    }
+    let mut wiring = Wiring::default();
+    for (declaration, key) in declarations.iter_mut().zip(layer_keys) {
+        layers::link(tree, declaration, &layer_names);
+        let key = key.unwrap_or_else(|| key_of(declaration, &mut names));
+        wiring.add(tree, declaration, &key);
+    }
+    (names, wiring)
 }
 
 /// Whether a handler may be the code of a function that Terraform is given in another form, as a

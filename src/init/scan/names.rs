@@ -19,6 +19,8 @@ const GENERIC: &[&str] = &[
     "index",
     "lambda",
     "lambda_function",
+    "lambda_layer",
+    "layer",
     "main",
     "src",
     "this",
@@ -32,6 +34,17 @@ pub enum ArtifactKey {
     OneOf(Vec<Name>),
 }
 
+impl ArtifactKey {
+    /// The name of one instance of the block.
+    pub fn name_of(&self, instance: &FunctionInstance) -> Option<Name> {
+        let Self::Expression(text) = self else {
+            return None;
+        };
+        let index = hcl_edit::parser::parse_expr(text).ok()?;
+        Name::new(instance.scope.value(&index).as_str()?).ok()
+    }
+}
+
 #[derive(Default)]
 pub struct Names(pub BTreeMap<Name, FoundFunction>);
 
@@ -43,14 +56,17 @@ impl Names {
             && declaration
                 .instances
                 .iter()
-                .all(|one| one.scope.each.is_none())
+                .all(|one| one.scope.each_key().is_none())
             && first.function.missing.is_some()
         {
             // Its keys cannot be known here; the functions may still be found in the code or a list.
             return ArtifactKey::Expression("each.key".into());
         }
         // Where the code is unknown, instances in one stack may well be different functions.
-        let stacks = declaration.instances.iter().map(|one| one.scope.stack_dir);
+        let stacks = declaration
+            .instances
+            .iter()
+            .map(|one| &one.scope.stack.name);
         let is_once_a_stack = stacks.collect::<BTreeSet<_>>().len() == declaration.instances.len();
         let is_one = declaration
             .instances
@@ -143,15 +159,28 @@ fn candidates(declaration: &Declaration) -> Vec<String> {
         whole.decor_mut().clear();
         candidates.push(whole.to_string());
     }
+    // What tells their code apart, such as a variable for the folder that is zipped.
+    let settings = declaration
+        .replaces
+        .iter()
+        .flat_map(|block| block.body.attributes());
+    let references = settings.flat_map(|setting| declaration.module.references(&setting.value));
+    candidates.extend(references.filter(|address| address.starts_with("var.")));
     candidates
 }
 
 fn label(declaration: &Declaration, instance: &FunctionInstance) -> String {
-    let key = instance.scope.each.iter().map(|(key, _)| key.as_str());
+    let key = instance.scope.each_key();
     let calls = instance.calls.iter().rev().map(|(_, call)| call.name());
-    let deployed = instance.scope.text(declaration.block, "function_name");
+    let deployed = ["function_name", "layer_name"]
+        .iter()
+        .find_map(|name| instance.scope.text(declaration.block, name));
     let source = instance.function.source.as_deref().map(tree::stem);
-    let labels = key.chain([declaration.block.name()]).chain(calls);
+    let labels = key
+        .as_deref()
+        .into_iter()
+        .chain([declaration.block.name()])
+        .chain(calls);
     let mut choices = labels.chain(deployed.as_deref()).chain(source);
     choices
         .find(|name| !GENERIC.contains(name))

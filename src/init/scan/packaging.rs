@@ -18,6 +18,7 @@ pub const ATTRIBUTES: &[&str] = &[
     "s3_key",
     "s3_object_version",
     "source_code_hash",
+    "code_sha256",
     "image_uri",
     "source_path",
     "local_existing_package",
@@ -34,19 +35,55 @@ static BUILDS: LazyLock<Regex> = LazyLock::new(|| {
         .expect("the pattern is valid")
 });
 
-/// The blocks that make or upload a function's zip: by reference, or by naming the same file.
+/// The blocks that make or upload a function's zip: by reference, or by naming the same file. If
+/// the function is given its zip by a variable, they are looked for in the module that passes it.
 pub fn builders<'a>(scope: &Scope<'a>, function: &'a Block) -> Vec<&'a Block> {
+    let mut leads: Vec<String> = ATTRIBUTES.iter().map(|name| name.to_string()).collect();
+    let (mut scope, mut user) = (scope, function);
+    loop {
+        let found = builders_in_module(scope, user, &leads);
+        let values = leads.iter().filter_map(|name| user.get(name));
+        let references = values.flat_map(|value| scope.module.references(value));
+        leads = references
+            .filter_map(|address| Some(address.strip_prefix("var.")?.to_owned()))
+            .collect();
+        match scope
+            .caller
+            .as_deref()
+            .and_then(|caller| Some((caller, caller.block?)))
+        {
+            Some(call) if found.is_empty() && !leads.is_empty() => (scope, user) = call,
+            _ => return found,
+        }
+    }
+}
+
+/// `code` names the attributes of `first` that lead to the zip.
+fn builders_in_module<'a>(scope: &Scope<'a>, first: &'a Block, code: &[String]) -> Vec<&'a Block> {
     let module = scope.module;
-    let mut chain = vec![function];
+    let mut chain = vec![first];
     let mut next = 0;
     while let Some(&user) = chain.get(next) {
         let is_function = next == 0;
-        let leads = |name: &str| !is_function || name == "depends_on" || ATTRIBUTES.contains(&name);
+        let leads = |name: &str| {
+            !is_function || name == "depends_on" || code.iter().any(|lead| lead == name)
+        };
         let used = user.body.attributes().filter(|one| leads(one.key.as_str()));
         let references: Vec<String> = used.flat_map(|one| module.references(&one.value)).collect();
         let own = scope.beside(user);
         let zip = zip_path(&own, user);
         let key = own.text(user, "s3_key");
+        let zipped = ["source_dir", "source_file"]
+            .iter()
+            .find_map(|name| own.text(user, name));
+        let zipped = zipped
+            .filter(|_| user.kind() == ARCHIVE)
+            .map(|path| own.path(&path));
+        // Any script that comes before a zip is made may add to it. One that only the function waits
+        // for, such as a database's migration, is no part of a zip that an archive has made already.
+        let comes_before_zip = user.kind() == ARCHIVE
+            || is_script(user)
+            || (zip.is_some() && !references.iter().any(|address| address.contains(ARCHIVE)));
 
         for block in module.blocks() {
             let is_referred_to = references.contains(&block.address);
@@ -61,7 +98,7 @@ pub fn builders<'a>(scope: &Scope<'a>, function: &'a Block) -> Vec<&'a Block> {
                             && text("output_path").map(|path| scope.path(&path)) == zip)
                 }
                 kind if OBJECTS.contains(&kind) => {
-                    let mut code = ATTRIBUTES.iter().filter_map(|name| user.get(name));
+                    let mut code = code.iter().filter_map(|name| user.get(name));
                     code.any(|value| module.references(value).contains(&block.address))
                         || (key.is_some() && text("key") == key)
                 }
@@ -71,7 +108,19 @@ pub fn builders<'a>(scope: &Scope<'a>, function: &'a Block) -> Vec<&'a Block> {
                         words(&script)
                             .any(|word| tree::file_name(Path::new(word)) == tree::file_name(zip))
                     });
-                    names_zip || (is_referred_to && BUILDS.is_match(&script))
+                    let names_source = zipped
+                        .as_deref()
+                        .filter(|source| *source != scope.dir())
+                        .is_some_and(|source| {
+                            commands_of(&scope.beside(block), block)
+                                .iter()
+                                .any(|word| scope.path(word).starts_with(source))
+                        });
+                    let runs_commands = block.body.has_blocks("provisioner");
+                    names_zip
+                        || names_source
+                        || (is_referred_to
+                            && ((comes_before_zip && runs_commands) || BUILDS.is_match(&script)))
                 }
                 _ => false,
             };
@@ -82,6 +131,15 @@ pub fn builders<'a>(scope: &Scope<'a>, function: &'a Block) -> Vec<&'a Block> {
         next += 1;
     }
     chain.split_off(1)
+}
+
+/// The words of a script's provisioners. Its triggers may name a source without writing to it.
+fn commands_of(scope: &Scope, script: &Block) -> Vec<String> {
+    let provisioners = script.body.get_blocks("provisioner");
+    let text: String = provisioners
+        .map(|provisioner| scope.all_text(&provisioner.body))
+        .collect();
+    words(&text).map(str::to_owned).collect()
 }
 
 /// The zip on disk that a function is given, or that an S3 object uploads.

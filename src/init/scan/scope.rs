@@ -1,50 +1,106 @@
-//! The values of expressions that can be known without running Terraform. Null stands for unknown.
+//! One instance of a module or a block, whose settings Terraform's evaluator works out.
+//!
+//! Values come out as JSON, in which null stands for whatever only Terraform can tell.
 
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
-use hcl_edit::expr::{Expression, ForExpr, FuncCall, Traversal, TraversalOperator};
+use hcl_edit::expr::{Expression, Traversal, TraversalOperator};
 use hcl_edit::structure::Body;
-use hcl_edit::template::{Element, Template};
+use hcl_edit::template::Element;
 use hcl_edit::visit::{self, Visit};
-use serde_json::{Map, Value};
+use serde_json::Value as Json;
 
+use super::configuration::INPUTS;
+use super::loaded::LoadedStack;
 use crate::config;
-use crate::terraform::config::{Block, Module, plain_key};
+use crate::terraform::config::{Block, Module};
+use crate::terraform::evaluate::{Evaluator, Instance, Known, Scope as _, Value};
+use crate::terraform::trace::UnitSettings;
 
-/// These bound the work on locals that refer to each other in a circle.
-const MOST_STEPS: usize = 20_000;
-const MOST_DEPTH: usize = 64;
+/// This bounds the work on locals that repeat each other, level upon level.
+const MOST_PARTS: usize = 100_000;
 
-/// One instance of a module, and within it one instance of a block.
 #[derive(Clone)]
 pub struct Scope<'a> {
     pub module: &'a Module,
-    pub stack_dir: &'a Path,
-    pub repository: &'a Path,
-    pub arguments: Map<String, Value>,
-    /// `each.key` and `each.value`.
-    pub each: Option<(String, Value)>,
+    pub stack: &'a LoadedStack<'a>,
+    /// The instance of the call that leads to this module.
+    pub caller: Option<Rc<Scope<'a>>>,
+    /// The block that this is an instance of.
+    pub block: Option<&'a Block>,
+    pub instance: Instance<'a>,
+    /// Set while `module` is a Terragrunt unit. `instance` is then the module that it runs.
+    unit: Option<&'a UnitSettings>,
 }
 
-impl Scope<'_> {
-    pub fn value(&self, expression: &Expression) -> Value {
-        self.evaluator().value(expression)
+impl<'a> Scope<'a> {
+    /// The stack's root module, or its Terragrunt unit.
+    pub fn top(stack: &'a LoadedStack<'a>, evaluator: &'a Evaluator<'a>) -> Self {
+        let instance = evaluator.root().expect("a loaded stack has a root");
+        Self {
+            module: stack.unit.map_or(instance.module, |(unit, _)| unit),
+            stack,
+            caller: None,
+            block: None,
+            instance,
+            unit: stack.unit.map(|(_, settings)| settings),
+        }
     }
 
-    pub fn get(&self, block: &Block, attribute: &str) -> Value {
-        block
-            .get(attribute)
-            .map_or(Value::Null, |found| self.value(found))
+    pub fn dir(&self) -> &'a Path {
+        &self.stack.dir
+    }
+
+    pub fn value(&self, expression: &Expression) -> Json {
+        to_json(&self.instance.value(expression))
+    }
+
+    /// The value of a block's attribute, if it is set.
+    pub fn setting(&self, block: &Block, attribute: &str) -> Option<Value> {
+        match self.unit.filter(|_| block.address == INPUTS) {
+            Some(unit) if attribute == "source" => unit.source.as_deref().map(Value::text),
+            Some(unit) => unit.inputs.get(attribute).cloned(),
+            None => Some(self.instance.value(block.get(attribute)?)),
+        }
+    }
+
+    pub fn get(&self, block: &Block, attribute: &str) -> Json {
+        let value = self.setting(block, attribute);
+        value.map_or(Json::Null, |value| to_json(&value))
     }
 
     pub fn text(&self, block: &Block, attribute: &str) -> Option<String> {
-        self.get(block, attribute).as_str().map(str::to_owned)
+        self.setting(block, attribute)?.to_text()
+    }
+
+    /// Whether the attribute is set to anything but null.
+    pub fn has(&self, block: &Block, attribute: &str) -> bool {
+        let value = self.setting(block, attribute);
+        value.map_or(block.get(attribute).is_some(), |value| !value.is_null())
+    }
+
+    /// Whether the attribute is set, and only Terraform can tell its text or one of its items.
+    pub fn is_unknown(&self, block: &Block, attribute: &str) -> bool {
+        self.has(block, attribute)
+            && match self.get(block, attribute) {
+                Json::Array(items) => items.contains(&Json::Null),
+                other => other.is_null(),
+            }
+    }
+
+    /// The names of the attributes and the nested blocks that a block sets.
+    pub fn arguments(&self, block: &'a Block) -> Vec<&'a str> {
+        let own = block.body.iter().map(crate::terraform::config::name_set_by);
+        let unit = self.unit.filter(|_| block.address == INPUTS);
+        let included = unit.into_iter().flat_map(|unit| unit.inputs.keys());
+        own.chain(included.map(String::as_str)).collect()
     }
 
     /// Terraform reads a relative path from the stack's folder. Terragrunt runs it in a copy of
     /// the module, so there the path may start at the module.
     pub fn path(&self, written: &str) -> PathBuf {
-        let from_stack = config::absolute(self.stack_dir, written);
+        let from_stack = config::absolute(self.dir(), written);
         let from_module = config::absolute(&self.module.dir, written);
         if !from_stack.exists() && from_module.exists() {
             from_module
@@ -53,70 +109,142 @@ impl Scope<'_> {
         }
     }
 
-    pub fn attributes(&self, body: &Body) -> Map<String, Value> {
-        let attributes = body.attributes();
-        attributes
-            .map(|one| (one.key.as_str().to_owned(), self.value(&one.value)))
-            .collect()
+    /// The value of `each.key` or `count.index`.
+    pub fn key(&self) -> Option<String> {
+        let (key, _) = self.instance.reference("each", &[Value::text("key")]);
+        key.to_text()
     }
 
-    /// A scope for each key of the block's `for_each`; one, if it has none or it is unknown.
-    pub fn instances(&self, block: &Block) -> Vec<Self> {
-        let with = |each| Self {
-            each,
+    /// The value of `each.key`.
+    pub fn each_key(&self) -> Option<String> {
+        self.block?.get("for_each").and(self.key())
+    }
+
+    /// A scope for each instance of a block, or one for all of them if they are unknown. A block
+    /// that `count` switches off may be on elsewhere, and so has one too.
+    pub fn instances(&self, block: &'a Block) -> Vec<Self> {
+        let mut instances = self.instance.instances(block);
+        if instances.is_empty() && block.get("count").is_some() {
+            instances.push(self.instance.within(block, Some(Value::integer(0))));
+        }
+        let scope = |instance| Self {
+            instance,
+            block: Some(block),
             ..self.clone()
         };
-        match self.get(block, "for_each") {
-            Value::Object(map) => map.into_iter().map(Some).map(with).collect(),
-            Value::Array(set) => {
-                let each = |item: Value| Some((item.as_str()?.to_owned(), item));
-                set.into_iter().map(each).map(with).collect()
-            }
-            _ => vec![with(None)],
-        }
+        instances.into_iter().map(scope).collect()
     }
 
-    /// The scope of a block that this one refers to, taking its instance of the same key.
-    pub fn beside(&self, block: &Block) -> Self {
-        let key = |scope: &Self| scope.each.as_ref().map(|(key, _)| key.clone());
-        let same = self
-            .instances(block)
-            .into_iter()
-            .find(|other| key(other) == key(self));
-        same.unwrap_or_else(|| Self {
-            each: None,
-            ..self.clone()
+    /// The local module that this instance of a call leads to.
+    pub fn callee(&self) -> Option<Self> {
+        let instance = match self.unit {
+            Some(_) if self.stack.has_local_module => self.instance.clone(),
+            Some(_) => return None,
+            None => self.instance.callee()?,
+        };
+        Some(Self {
+            module: instance.module,
+            stack: self.stack,
+            caller: Some(Rc::new(self.clone())),
+            block: None,
+            instance,
+            unit: None,
         })
+    }
+
+    /// The scope of a block that this one refers to, in this module or in a caller's. It is the
+    /// instance that this block selects, as in `archive_file.code["api"]`, or else that of its key.
+    pub fn beside(&self, block: &'a Block) -> Self {
+        if self.block.is_some_and(|own| std::ptr::eq(own, block)) {
+            return self.clone();
+        }
+        let is_here = self
+            .module
+            .blocks()
+            .as_ptr_range()
+            .contains(&&raw const *block);
+        if let Some(caller) = self.caller.as_ref().filter(|_| !is_here) {
+            return caller.beside(block);
+        }
+        let mut search = IndexSearch {
+            address: &block.address,
+            found: None,
+        };
+        if let Some(own) = self.block {
+            search.visit_body(&own.body);
+        }
+        let key = match &search.found {
+            Some(index) => self.instance.value(index).to_text(),
+            None => self.key(),
+        };
+        let mut instances = self.instances(block);
+        let same = instances.iter().position(|other| other.key() == key);
+        match same.or((instances.len() == 1).then_some(0)) {
+            Some(place) => instances.swap_remove(place),
+            None => Self {
+                instance: self.instance.within(block, None),
+                block: Some(block),
+                ..self.clone()
+            },
+        }
     }
 
     /// All the text in a block, such as a provisioner's commands, with gaps for what is unknown.
     pub fn all_text(&self, body: &Body) -> String {
-        let mut texts = Texts(self, String::new());
-        texts.visit_body(body);
-        texts.1
-    }
-
-    fn evaluator(&self) -> Evaluator<'_> {
-        Evaluator {
+        let mut texts = Texts {
             scope: self,
-            steps: 0,
-            depth: 0,
-            bound: Vec::new(),
-        }
+            text: String::new(),
+        };
+        texts.visit_body(body);
+        texts.text
     }
 }
 
-struct Texts<'a>(&'a Scope<'a>, String);
+/// Finds the first index that is put after an address.
+struct IndexSearch<'a> {
+    address: &'a str,
+    found: Option<Expression>,
+}
 
-impl Visit for Texts<'_> {
+impl Visit for IndexSearch<'_> {
+    fn visit_traversal(&mut self, traversal: &Traversal) {
+        let root = traversal.expr.as_variable();
+        let mut address = root
+            .map(|name| name.as_str().to_owned())
+            .unwrap_or_default();
+        for step in &traversal.operators {
+            match step.value() {
+                TraversalOperator::GetAttr(name) => address += &format!(".{}", name.as_str()),
+                TraversalOperator::Index(index) if address == self.address => {
+                    self.found.get_or_insert_with(|| index.clone());
+                }
+                _ => break,
+            }
+        }
+        visit::visit_traversal(self, traversal);
+    }
+}
+
+struct Texts<'s, 'a> {
+    scope: &'s Scope<'a>,
+    text: String,
+}
+
+impl Visit for Texts<'_, '_> {
     fn visit_expr(&mut self, expression: &Expression) {
-        let parts = match expression.as_template() {
-            Some(template) => self.0.evaluator().parts(template),
-            None => vec![self.0.value(expression).as_str().map(str::to_owned)],
+        let text_of = |part: &Expression| self.scope.instance.value(part).to_text();
+        let part = |element: &Element| match element {
+            Element::Literal(text) => Some(text.as_str().to_owned()),
+            Element::Interpolation(inner) => text_of(&inner.expr),
+            Element::Directive(_) => None,
         };
-        self.1
+        let parts: Vec<Option<String>> = match expression.as_template() {
+            Some(template) => template.iter().map(part).collect(),
+            None => vec![text_of(expression)],
+        };
+        self.text
             .extend(parts.iter().map(|part| part.as_deref().unwrap_or(" ")));
-        self.1.push('\n');
+        self.text.push('\n');
         // A template's parts are already here, in their place.
         if expression.as_template().is_none() {
             visit::visit_expr(self, expression);
@@ -124,172 +252,37 @@ impl Visit for Texts<'_> {
     }
 }
 
-struct Evaluator<'a> {
-    scope: &'a Scope<'a>,
-    steps: usize,
-    depth: usize,
-    /// The variables of the `for` expressions that are being evaluated, the innermost last.
-    bound: Vec<(String, Value)>,
-}
-
-impl Evaluator<'_> {
-    fn value(&mut self, expression: &Expression) -> Value {
-        self.steps += 1;
-        if self.steps > MOST_STEPS || self.depth == MOST_DEPTH {
-            return Value::Null;
-        }
-        self.depth += 1;
-        let value = self.known(expression);
-        self.depth -= 1;
-        value.unwrap_or_default()
-    }
-
-    fn known(&mut self, expression: &Expression) -> Option<Value> {
-        if let Some(template) = expression.as_template() {
-            let text: Option<String> = self.parts(template).into_iter().collect();
-            return text.map(Value::from);
-        }
-        Some(match expression {
-            Expression::String(text) => text.as_str().into(),
-            Expression::Bool(switch) => (*switch.value()).into(),
-            Expression::Array(items) => items.iter().map(|item| self.value(item)).collect(),
-            Expression::Object(entries) => {
-                let known = entries.iter().filter_map(|(key, value)| {
-                    Some((plain_key(key)?.to_owned(), self.value(value.expr())))
-                });
-                Value::Object(known.collect())
-            }
-            Expression::Parenthesis(inner) => self.value(inner.inner()),
-            Expression::Conditional(choice) => match self.value(&choice.cond_expr).as_bool()? {
-                true => self.value(&choice.true_expr),
-                false => self.value(&choice.false_expr),
-            },
-            Expression::ForExpr(each) => self.for_each(each)?,
-            Expression::Variable(name) => self.bound(name.as_str())?,
-            Expression::FuncCall(call) => self.call(call)?,
-            Expression::Traversal(traversal) => self.traverse(traversal)?,
-            _ => return None,
-        })
-    }
-
-    fn bound(&self, name: &str) -> Option<Value> {
-        let (_, value) = self.bound.iter().rfind(|(bound, _)| bound == name)?;
-        Some(value.clone())
-    }
-
-    /// Unknown as a whole if any key or condition is, since part of a `for_each` would mislead.
-    fn for_each(&mut self, each: &ForExpr) -> Option<Value> {
-        let intro = &each.intro;
-        let items: Vec<(Value, Value)> = match self.value(&intro.collection_expr) {
-            _ if each.grouping => return None,
-            Value::Object(map) => map
-                .into_iter()
-                .map(|(key, item)| (key.into(), item))
-                .collect(),
-            Value::Array(list) => list.into_iter().map(|item| (Value::Null, item)).collect(),
-            _ => return None,
+pub fn to_json(value: &Value) -> Json {
+    fn convert(value: &Value, parts_left: &mut usize) -> Json {
+        let Some(left) = parts_left.checked_sub(1) else {
+            return Json::Null;
         };
-        let (mut map, mut list) = (Map::new(), Vec::new());
-        for (key, item) in items {
-            let outer = self.bound.len();
-            let key = intro
-                .key_var
-                .as_ref()
-                .map(|name| (name.as_str().to_owned(), key));
-            self.bound.extend(key);
-            self.bound.push((intro.value_var.as_str().to_owned(), item));
-            let is_kept = each
-                .cond
-                .as_ref()
-                .map_or(true.into(), |cond| self.value(&cond.expr));
-            let key = each.key_expr.as_ref().map(|key| self.value(key));
-            let value = self.value(&each.value_expr);
-            self.bound.truncate(outer);
-            match (is_kept.as_bool()?, key) {
-                (false, _) => {}
-                (true, Some(key)) => drop(map.insert(key.as_str()?.to_owned(), value)),
-                (true, None) => list.push(value),
+        *parts_left = left;
+        match value.known() {
+            Known::Bool(switch) => (*switch).into(),
+            Known::Integer(number) => (*number).into(),
+            Known::Text(text) => text.as_str().into(),
+            Known::Set(items) => convert(items, parts_left),
+            Known::List(items) => items.iter().map(|item| convert(item, parts_left)).collect(),
+            Known::Map(entries) => {
+                let set = entries.iter().filter(|(_, item)| !item.is_null());
+                set.map(|(key, item)| (key.clone(), convert(item, parts_left)))
+                    .collect()
             }
-        }
-        Some(if each.key_expr.is_some() {
-            map.into()
-        } else {
-            list.into()
-        })
-    }
-
-    fn parts(&mut self, template: &Template) -> Vec<Option<String>> {
-        let part = |element: &Element| match element {
-            Element::Literal(text) => Some(text.as_str().to_owned()),
-            Element::Interpolation(inner) => self.value(&inner.expr).as_str().map(str::to_owned),
-            Element::Directive(_) => None,
-        };
-        template.iter().map(part).collect()
-    }
-
-    fn call(&mut self, call: &FuncCall) -> Option<Value> {
-        let arguments: Vec<Value> = call.args.iter().map(|one| self.value(one)).collect();
-        match (call.name.name.as_str(), &arguments[..]) {
-            ("abspath" | "toset" | "tolist" | "tomap", [same]) => Some(same.clone()),
-            ("try" | "coalesce", [first, ..]) => Some(first.clone()),
-            ("lookup", [Value::Object(map), Value::String(key), default @ ..]) => {
-                map.get(key).or(default.first()).cloned()
-            }
-            ("merge", maps) => {
-                let maps: Option<Vec<_>> = maps.iter().map(Value::as_object).collect();
-                Some(Value::Object(
-                    maps?.into_iter().flat_map(Map::clone).collect(),
-                ))
-            }
-            ("get_terragrunt_dir", []) => Some(self.scope.stack_dir.to_str()?.into()),
-            ("get_repo_root", []) => Some(self.scope.repository.to_str()?.into()),
-            _ => None,
+            _ => Json::Null,
         }
     }
-
-    fn traverse(&mut self, traversal: &Traversal) -> Option<Value> {
-        let keys = traversal.operators.iter().map(|step| match step.value() {
-            TraversalOperator::GetAttr(name) => Some(name.as_str().to_owned()),
-            TraversalOperator::Index(key) => self.value(key).as_str().map(str::to_owned),
-            _ => None,
-        });
-        let keys = keys.collect::<Option<Vec<String>>>()?;
-        let root = traversal.expr.as_variable()?.as_str();
-        if let Some(start) = self.bound(root) {
-            return descend(&start, &keys);
-        }
-        let (name, inner) = keys.split_first()?;
-        let scope = self.scope;
-        let start = match (root, name.as_str()) {
-            ("path", "module") => scope.module.dir.to_str()?.into(),
-            ("path", "root" | "cwd") => scope.stack_dir.to_str()?.into(),
-            ("each", "key") => scope.each.as_ref()?.0.as_str().into(),
-            ("each", "value") => scope.each.as_ref()?.1.clone(),
-            ("local", _) => self.value(scope.module.locals.get(name)?),
-            ("var", _) => match scope.arguments.get(name) {
-                Some(given) => given.clone(),
-                None => self.value(scope.module.variable(name)?.get("default")?),
-            },
-            _ => return None,
-        };
-        descend(&start, inner)
-    }
-}
-
-fn descend(start: &Value, keys: &[String]) -> Option<Value> {
-    keys.iter()
-        .try_fold(start, |value, key| value.get(key))
-        .cloned()
+    convert(value, &mut { MOST_PARTS })
 }
 
 /// A string, or the known strings of a list.
-pub fn strings(value: &Value) -> Vec<String> {
+pub fn strings(value: &Json) -> Vec<String> {
     let items = value
         .as_array()
         .map_or(std::slice::from_ref(value), Vec::as_slice);
     items
         .iter()
-        .filter_map(Value::as_str)
+        .filter_map(Json::as_str)
         .map(str::to_owned)
         .collect()
 }

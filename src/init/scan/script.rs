@@ -3,55 +3,30 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use regex::Regex;
 use wildmatch::WildMatch;
 
+use super::commands::{self, NPM, PIP};
 use super::found::FoundFunction;
-use super::scope::Scope;
+use super::scope::{Scope, strings};
 use super::tree::{self, RepositoryFiles};
 use crate::config;
 use crate::log::OrLog as _;
+use crate::package::Tracked;
 use crate::terraform::config::{Block, attribute};
 
-/// Commands that only prepare or tidy the folder that is zipped.
-const HOUSEKEEPING: &[&str] = &[
-    "mkdir", "rm", "rmdir", "echo", "set", "chmod", "true", "pwd",
-];
+/// Commands that change no file that is zipped.
+const HOUSEKEEPING: &[&str] = &["mkdir", "rmdir", "echo", "set", "true", "pwd", "ls"];
 
-/// The tools that each builder runs in the script's place.
-const COMPILERS: [(&str, &[&str]); 6] = [
-    ("esbuild", &["esbuild", "tsc"]),
-    ("maven", &["mvn", "./mvnw"]),
-    ("gradle", &["gradle", "./gradlew"]),
-    ("dotnet", &["dotnet"]),
-    ("go", &["go"]),
-    ("rust", &["cargo"]),
-];
-
-/// The options of `pip install` whose value is the next word.
-const PIP_OPTIONS: &[&str] = &[
-    "-r",
-    "--requirement",
-    "-t",
-    "--target",
-    "--platform",
-    "--python-version",
-    "--implementation",
-    "--only-binary",
-    "--abi",
-    "--python-platform",
-];
-
-/// The options of esbuild without which a bundle still behaves the same.
-const ESBUILD_OPTIONS: &[&str] = &[
-    "--bundle",
-    "--platform",
-    "--target",
-    "--format",
-    "--out",
-    "--minify",
-    "--sourcemap",
-    "--log-level",
-    "--external:@aws-sdk",
+/// The settings of a provisioner that are understood.
+const SETTINGS: &[&str] = &[
+    "command",
+    "environment",
+    "interpreter",
+    "on_failure",
+    "quiet",
+    "when",
+    "working_dir",
 ];
 
 /// What scripts do that a config can say as well.
@@ -65,38 +40,96 @@ pub struct Packaging {
     pub outputs: Vec<PathBuf>,
     /// The patterns after `zip -x`.
     pub excludes: Vec<String>,
+    /// Whether they run `chmod`.
+    pub changes_modes: bool,
+    /// The command that is being read.
+    current: String,
     /// The scripts of a `package.json` that have been read.
     followed: BTreeSet<(PathBuf, String)>,
 }
 
-/// None if the scripts do anything else, or cannot be read before Terraform runs.
-pub fn read(
+/// If the scripts do anything else, or cannot be read before Terraform runs, the error says what.
+pub fn read<'a>(
     tree: &RepositoryFiles,
-    scope: &Scope,
-    scripts: &[&Block],
+    scope: &Scope<'a>,
+    scripts: &[&'a Block],
     function: &FoundFunction,
-) -> Option<Packaging> {
+) -> Result<Packaging, String> {
     let mut found = Packaging::default();
     for script in scripts {
         let scope = scope.beside(script);
         for provisioner in script.body.get_blocks("provisioner") {
-            let text = |value| scope.value(value).as_str().map(str::to_owned);
-            let mut dir = match attribute(&provisioner.body, "working_dir") {
-                Some(dir) => scope.path(&text(dir)?),
-                None => scope.stack_dir.to_owned(),
-            };
-            let commands = text(attribute(&provisioner.body, "command")?)?;
-            found.add_all(tree, &mut dir, &commands, function)?;
+            let when = attribute(&provisioner.body, "when").map(ToString::to_string);
+            if when.is_some_and(|when| when.contains("destroy")) {
+                continue;
+            }
+            let address = &script.address;
+            let (mut dir, commands) = commands_of(&scope, provisioner)
+                .ok_or_else(|| format!("`{address}` has a provisioner that cannot be followed"))?;
+            if found.add_all(tree, &mut dir, &commands, function).is_none() {
+                // The rest of the command may hold a credential.
+                let words = found
+                    .current
+                    .split_whitespace()
+                    .filter(|word| !word.contains(['=', ':']));
+                let start: Vec<&str> = words.take(2).collect();
+                return Err(format!(
+                    "`{address}` runs `{}` in a way that no builder repeats",
+                    start.join(" ")
+                ));
+            }
         }
     }
-    Some(found)
+    Ok(found)
 }
 
-fn is_usual_for_esbuild(word: &str) -> bool {
-    !word.starts_with('-')
-        || ESBUILD_OPTIONS
-            .iter()
-            .any(|option| word.starts_with(option))
+/// The folder and the text of a provisioner that runs a shell on this machine.
+fn commands_of(
+    scope: &Scope,
+    provisioner: &hcl_edit::structure::Block,
+) -> Option<(PathBuf, String)> {
+    let setting = |name| attribute(&provisioner.body, name).map(|value| scope.value(value));
+    let mut names = provisioner
+        .body
+        .attributes()
+        .map(|setting| setting.key.as_str());
+    let is_shell = setting("interpreter").is_none_or(|words| {
+        strings(&words)
+            .first()
+            .is_some_and(|program| ["sh", "bash"].contains(&tree::file_name(program.as_ref())))
+    });
+    let has_known_variables = setting("environment").is_none_or(|variables| {
+        variables.as_object().is_some_and(|variables| {
+            variables.iter().all(|(name, value)| {
+                let value = value.as_str().map_or(value.to_string(), str::to_owned);
+                commands::is_known_variable(&format!("{name}={value}"))
+            })
+        })
+    });
+    if !(provisioner.has_labels(&["local-exec"])
+        && is_shell
+        && has_known_variables
+        && names.all(|name| SETTINGS.contains(&name)))
+    {
+        return None;
+    }
+    let dir = match setting("working_dir") {
+        Some(dir) => scope.path(dir.as_str()?),
+        None => scope.dir().to_owned(),
+    };
+    let text = setting("command")?.as_str()?.to_owned();
+    // A script that was written for Windows, as in `-t layer\python`.
+    let has_windows_paths = Regex::new(r"\w\\\w\w")
+        .expect("the pattern is valid")
+        .is_match(&text);
+    Some((
+        dir,
+        if has_windows_paths {
+            text.replace('\\', "/")
+        } else {
+            text
+        },
+    ))
 }
 
 /// Whether `cp` with these operands gives one of the repository's files another name.
@@ -120,13 +153,14 @@ impl Packaging {
     ) -> Option<()> {
         let commands = commands.replace("\\\n", " ").replace("&&", ";");
         for command in commands.split([';', '\n']) {
+            command.clone_into(&mut self.current);
             // A pipe, a redirection or a shell's variable could do anything.
             let words =
                 shlex::split(command).filter(|_| !command.contains(['|', '$', '`', '>', '<']))?;
             let words: Vec<&str> = words
                 .iter()
                 .map(String::as_str)
-                .skip_while(|word| word.contains('='))
+                .skip_while(|word| commands::is_known_variable(word))
                 .collect();
             self.add(tree, dir, &words, function)?;
         }
@@ -173,29 +207,39 @@ impl Packaging {
                 .map(|word| word.to_string())
                 .collect()
         };
-        let is_its_compiler = |tool: &str| {
-            let mut own = COMPILERS
-                .iter()
-                .filter(|(builder, _)| function.compiler() == Some(builder));
-            own.any(|(_, tools)| tools.contains(&tool))
+        let compiler = function.compiler().unwrap_or_default();
+        let is_committed = |path: &String| {
+            let (path, tracked) = (config::absolute(dir, path), Tracked::of(&tree.repository));
+            !tree::is_archive(&path)
+                && (tracked.contains(&path) || tracked.under(&path).next().is_some())
         };
         match words {
             [] => {}
-            ["esbuild", rest @ ..] if !rest.iter().all(|word| is_usual_for_esbuild(word)) => {
-                return None;
-            }
-            ["npm" | "pnpm" | "yarn", "run", name] if is_its_compiler("esbuild") => {
+            ["npm" | "pnpm" | "yarn", "run", name] if compiler == "esbuild" => {
                 self.add_package_script(tree, dir, name, function)?
             }
-            [tool, ..] if HOUSEKEEPING.contains(tool) || is_its_compiler(tool) => {}
+            [tool, ..] if HOUSEKEEPING.contains(tool) || commands::is_done_by(compiler, words) => {}
+            ["rm", rest @ ..] if !operands(rest).iter().any(is_committed) => {}
+            ["chmod", ..] => self.changes_modes = true,
             ["cd", folder] => *dir = config::absolute(dir, folder),
             ["npx" | "uv", rest @ ..] => self.add(tree, dir, rest, function)?,
             [python, "-m", rest @ ..] if python.starts_with("python") => {
                 self.add(tree, dir, rest, function)?
             }
             ["cp", rest @ ..] if is_rename(tree, dir, &operands(rest)) => return None,
-            ["cp", rest @ ..] => self.ship(tree, dir, operands(rest).split_last()?),
-            ["zip" | "zipfile", rest @ ..] => {
+            ["cp", rest @ ..] if commands::has_only_flags(rest, "rRapfvL") => {
+                self.ship(tree, dir, operands(rest).split_last()?)
+            }
+            ["zip" | "zipfile", rest @ ..]
+                if commands::has_only_flags(rest, "rqXugcxjFS0123456789") =>
+            {
+                // With `-j`, the files of a folder would lose their paths.
+                let flags: String = rest
+                    .iter()
+                    .filter(|word| word.starts_with('-'))
+                    .copied()
+                    .collect();
+                (!(flags.contains('j') && flags.contains('r'))).then_some(())?;
                 let (shipped, left_out) = rest.split_at(
                     rest.iter()
                         .position(|word| *word == "-x")
@@ -204,15 +248,13 @@ impl Packaging {
                 self.ship(tree, dir, operands(shipped).split_first()?);
                 self.excludes.extend(operands(left_out));
             }
-            ["pip" | "pip3", "install", rest @ ..] => {
-                let mut rest = rest.iter();
-                while let Some(word) = rest.next() {
-                    word.starts_with('-').then_some(())?;
-                    let value = PIP_OPTIONS.contains(word).then(|| rest.next()).flatten();
-                    let path = value.map(|value| config::absolute(dir, value));
-                    match *word {
-                        "-r" | "--requirement" => self.install(path?)?,
-                        "-t" | "--target" => self.outputs.push(path?),
+            ["pip" | "pip3", "install", rest @ ..] if PIP.others(rest).is_empty() => {
+                let mut words = rest.iter().flat_map(|word| word.splitn(2, '='));
+                while let Some(word) = words.next() {
+                    let mut path = || Some(config::absolute(&*dir, words.next()?));
+                    match word {
+                        "-r" | "--requirement" => self.install(path()?)?,
+                        "-t" | "--target" => self.outputs.push(path()?),
                         _ => {}
                     }
                 }
@@ -221,7 +263,7 @@ impl Packaging {
                 "npm" | "pnpm" | "yarn",
                 "ci" | "install" | "prune",
                 rest @ ..,
-            ] if operands(rest).is_empty() => {
+            ] if NPM.others(rest).is_empty() => {
                 // In a build folder, it reads a copy of the function's own.
                 let own = function.source.as_ref()?.join("package.json");
                 self.install(

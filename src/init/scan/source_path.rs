@@ -24,6 +24,29 @@ const INSTALLERS: [(&str, &str); 5] = [
     ("npm_package_json", "package.json"),
 ];
 
+/// The other keys of an item that are understood.
+const KEYS: [&str; 9] = [
+    "commands",
+    "npm_tmp_dir",
+    "path",
+    "patterns",
+    "pip_tmp_dir",
+    "poetry_export_extra_args",
+    "poetry_tmp_dir",
+    "prefix_in_zip",
+    "uv_export_extra_args",
+];
+
+/// The options of `poetry export` and `uv export` that change nothing that is installed.
+const HARMLESS_EXPORT_OPTIONS: [&str; 6] = [
+    "--frozen",
+    "--locked",
+    "--no-dev",
+    "--no-hashes",
+    "--with-credentials",
+    "--without-hashes",
+];
+
 /// One item of `source_path`.
 #[derive(Default)]
 struct Item {
@@ -31,6 +54,8 @@ struct Item {
     prefix: String,
     /// The file whose dependencies are installed.
     manifest: Option<PathBuf>,
+    groups: Vec<String>,
+    extras: Vec<String>,
     patterns: Vec<String>,
     commands: Vec<String>,
 }
@@ -62,7 +87,7 @@ fn read(
     tree: &RepositoryFiles,
     scope: &Scope,
     value: &Value,
-    function: &FoundFunction,
+    function: &mut FoundFunction,
 ) -> Option<Item> {
     if let Some(path) = value.as_str().map(|path| scope.path(path)) {
         return Some(Item {
@@ -76,9 +101,17 @@ fn read(
             .as_array()
             .map_or(!value.is_null(), |all| !all.contains(&Value::Null))
     };
-    value
+    let keys = value
         .as_object()
         .filter(|keys| keys.values().all(is_known))?;
+    let is_understood =
+        |key: &str| KEYS.contains(&key) || INSTALLERS.iter().any(|(known, _)| *known == key);
+    if let Some(key) = keys.keys().find(|key| !is_understood(key)) {
+        function.unresolved(format!("its `source_path` sets `{key}`, which may change what its zip must be: write the same with `command`, `include` or `exclude`"));
+    }
+    let options =
+        ["poetry_export_extra_args", "uv_export_extra_args"].map(|key| strings(&value[key]));
+    let (groups, extras) = groups_and_extras(&options.concat(), function);
     let path = value["path"].as_str().map(|path| scope.path(path));
     let manifest = INSTALLERS.iter().find_map(|(key, file)| {
         let named = match &value[key] {
@@ -107,7 +140,34 @@ fn read(
         commands: lines("commands"),
         path,
         manifest,
+        groups,
+        extras,
     })
+}
+
+/// What options such as `--with api,db` and `--extra=postgres` add to an export.
+fn groups_and_extras(
+    options: &[String],
+    function: &mut FoundFunction,
+) -> (Vec<String>, Vec<String>) {
+    let (mut groups, mut extras) = (Vec::new(), Vec::new());
+    let mut words = options
+        .iter()
+        .flat_map(|option| option.splitn(2, ['=', ' ']));
+    while let Some(option) = words.next() {
+        let list = match option {
+            "--with" | "--group" => &mut groups,
+            "--extras" | "--extra" | "-E" => &mut extras,
+            _ if HARMLESS_EXPORT_OPTIONS.contains(&option) => continue,
+            _ => {
+                function.unresolved(format!("its dependencies are exported with `{option}`: choose the same ones with `groups` and `extras`"));
+                break;
+            }
+        };
+        let names = words.next().unwrap_or_default().split([',', ' ']);
+        list.extend(names.filter(|name| !name.is_empty()).map(str::to_owned));
+    }
+    (groups, extras)
 }
 
 fn settings(
@@ -137,7 +197,10 @@ fn settings(
         .collect();
     let manifest = match installed[..] {
         [] => None,
-        [item] if is_at_the_top(item) => item.manifest.clone(),
+        [item] if is_at_the_top(item) => {
+            (function.groups, function.extras) = (item.groups.clone(), item.extras.clone());
+            item.manifest.clone()
+        }
         _ => return None,
     };
     let first = items

@@ -3,15 +3,18 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use serde_json::Map;
-
-use super::found::{FoundStack, StateLocation, unique_name};
-use super::scope::{Scope, strings};
-use super::tools;
+use super::found::{FoundStack, unique_name};
+use super::loaded::LoadedStack;
+use super::scope::Scope;
+use super::state::{self, Backend};
 use super::tree::{self, RepositoryFiles};
-use super::{configuration, environments};
-use crate::config::{self, Tool};
-use crate::terraform::config::{Block, Module, attribute};
+use super::{configuration, environments, provider, tools, var_files};
+use crate::config::{self, Project, Stack, Tool};
+use crate::terraform::config::{Block, Module, local_source};
+use crate::terraform::trace::UnitSettings;
+
+/// The file that declares a Terragrunt stack, whose units exist only once they are generated.
+const STACK_FILE: &str = "terragrunt.stack.hcl";
 
 /// Folders that group stacks, and add nothing to their names.
 const GROUPING: &[&str] = &[
@@ -33,6 +36,9 @@ const GROUPING: &[&str] = &[
 pub struct Configurations {
     pub modules: BTreeMap<PathBuf, Module>,
     pub units: BTreeMap<PathBuf, Module>,
+    pub unit_settings: BTreeMap<PathBuf, UnitSettings>,
+    /// Each `terragrunt.stack.hcl`.
+    pub stack_files: Vec<PathBuf>,
 }
 
 impl Configurations {
@@ -51,145 +57,186 @@ impl Configurations {
                 .iter()
                 .any(|other| *other != file && other.starts_with(dir))
         };
+        let stack_files = tree
+            .files_under(&tree.root)
+            .filter(|file| file.ends_with(STACK_FILE) && !tree.is_sample(file));
+        let stack_files: Vec<PathBuf> = stack_files.map(Path::to_owned).collect();
+        let stack_texts: String = stack_files
+            .iter()
+            .flat_map(|file| tree::read(file))
+            .collect();
+        // A unit of a stack's catalogue is a template, and is never run where it lies.
+        let is_template = |unit: &Module| {
+            let parts: Vec<&str> = unit
+                .dir
+                .iter()
+                .rev()
+                .take(2)
+                .filter_map(|part| part.to_str())
+                .collect();
+            let is_named = matches!(parts[..], [name, folder] if stack_texts.contains(&format!("{folder}/{name}")));
+            let reads_values = unit
+                .blocks()
+                .iter()
+                .any(|block| block.file.text.contains("values."));
+            !stack_files.is_empty()
+                && (is_named || reads_values)
+                && !tree.has(&unit.dir.join("terragrunt.values.hcl"))
+        };
         let units = files.iter().filter_map(|file| {
             let unit = configuration::unit(tree, file, notes);
             let is_unit = unit.blocks_of("include").next().is_some() || !is_parent(file);
-            is_unit.then(|| (unit.dir.clone(), unit))
+            (is_unit && !is_template(&unit)).then(|| (unit.dir.clone(), unit))
         });
+        let units: BTreeMap<PathBuf, Module> = units.collect();
+        let settings = |dir: &PathBuf| (dir.clone(), UnitSettings::read(dir, &tree.repository));
         Self {
-            units: units.collect(),
+            unit_settings: units.keys().map(settings).collect(),
+            units,
+            stack_files,
             modules: configuration::modules(tree, notes),
         }
     }
 
-    /// The module that a call names by its path.
-    pub fn callee(&self, scope: &Scope, call: &Block) -> Option<&Module> {
-        let source = scope.text(call, "source")?;
-        let is_local = call.keyword == configuration::CALL && source.starts_with(['.', '/']);
-        let dir = is_local.then(|| config::absolute(&scope.module.dir, source))?;
+    /// The module that a call names by its path. The caller may be a unit.
+    pub fn callee(&self, caller: &Module, call: &Block) -> Option<&Module> {
+        if call.address == configuration::INPUTS {
+            return self.module_of_unit(&caller.dir);
+        }
+        self.modules
+            .get(&config::absolute(&caller.dir, local_source(call)?))
+    }
+
+    /// The module that a unit runs, if the repository has it.
+    pub fn module_of_unit(&self, dir: &Path) -> Option<&Module> {
+        let source = self.unit_settings.get(dir)?.source.as_ref()?;
+        let dir = source
+            .starts_with(['.', '/'])
+            .then(|| config::absolute(dir, source))?;
         self.modules.get(&dir)
     }
 
-    /// Every call of the module in a folder, from any module or unit of the repository.
-    pub fn calls_of<'a>(
-        &'a self,
-        tree: &'a RepositoryFiles,
-        dir: &'a Path,
-    ) -> impl Iterator<Item = &'a Block> {
+    /// Every call in the repository that leads to one of its modules, with its caller and that module.
+    fn calls(&self) -> impl Iterator<Item = (&Module, &Block, &Module)> {
         let callers = self.modules.values().chain(self.units.values());
         callers.flat_map(move |caller| {
-            let scope = top_scope(tree, caller);
             let calls = caller.blocks_of(configuration::CALL);
-            calls.filter(move |call| {
-                self.callee(&scope, call)
-                    .is_some_and(|callee| callee.dir == dir)
-            })
+            calls.filter_map(move |call| Some((caller, call, self.callee(caller, call)?)))
         })
     }
 
-    /// A stack's top module, with the variables that Terraform loads by itself.
-    pub fn scope<'a>(
-        &'a self,
-        tree: &'a RepositoryFiles,
-        dir: &Path,
-        notes: &mut Vec<String>,
-    ) -> Scope<'a> {
-        let mut scope = top_scope(
-            tree,
-            self.units.get(dir).unwrap_or_else(|| &self.modules[dir]),
-        );
-        for file in var_files(tree, dir).filter(|file| is_automatic(file)) {
-            for (name, expression) in configuration::variables(tree, file, notes) {
-                let value = scope.value(&expression);
-                scope.arguments.insert(name, value);
-            }
-        }
-        scope
+    /// Every call of the module in a folder, from any module or unit of the repository.
+    pub fn calls_of<'a>(&'a self, dir: &'a Path) -> impl Iterator<Item = &'a Block> {
+        let calls = self.calls().filter(move |(_, _, callee)| callee.dir == dir);
+        calls.map(|(_, call, _)| call)
     }
 }
 
-/// The stacks: every Terragrunt unit, and every module that nothing calls.
+/// The stacks: every Terragrunt unit, and every module that nothing calls. Where an existing config
+/// has stacks in such a folder, they are taken as it has them.
 pub fn find(
     tree: &RepositoryFiles,
     configurations: &Configurations,
+    existing: Option<&Project>,
     notes: &mut Vec<String>,
 ) -> Vec<FoundStack> {
+    let configured: &[Stack] = existing.map_or(&[], |project| &project.stacks);
     let dirs = configurations
         .units
         .keys()
         .chain(roots(tree, configurations));
-    let mut names = BTreeMap::new();
-    for dir in dirs.collect::<BTreeSet<_>>() {
-        let name = unique_name(&name_of(tree, dir), |name| {
-            names.values().any(|n| n == name)
-        });
-        names.insert(dir, name);
+    let dirs: BTreeSet<&PathBuf> = dirs.collect();
+    let mut stacks: Vec<FoundStack> = Vec::new();
+    for &dir in &dirs {
+        let is_unit = configurations.units.contains_key(dir);
+        let tool = if is_unit {
+            Tool::Terragrunt
+        } else {
+            tools::engine(tree, dir)
+        };
+        let known = configured.iter().filter(|stack| stack.dir == *dir);
+        let known: Vec<FoundStack> = known
+            .map(|stack| FoundStack::configured(stack, tool))
+            .collect();
+        if !known.is_empty() {
+            stacks.extend(known);
+            continue;
+        }
+        let name = name_of(tree, dir);
+        let root = FoundStack::new(unique_name(&name, |_| false), dir.clone(), tool);
+        let found = if is_unit {
+            vec![(None, root)]
+        } else {
+            var_files::stacks_of(tree, configurations, root)
+        };
+        for (environment, mut stack) in found {
+            let wanted = match environment {
+                Some(environment) if dirs.len() == 1 => environment,
+                Some(environment) => format!("{}-{environment}", stack.name),
+                None => name.clone(),
+            };
+            stack.name = unique_name(&wanted, |name| {
+                stacks.iter().any(|other| other.name == *name)
+                    || configured.iter().any(|other| other.name == *name)
+            });
+            stacks.push(stack);
+        }
     }
-    let stack = |(dir, name): (&&PathBuf, &crate::name::Name)| {
-        let unit = configurations.units.get(*dir);
-        if unit.is_none() {
-            notes.extend(backend_note(tree, &configurations.modules[*dir]));
-        }
-        let needed = unit.map(|unit| dependencies(&top_scope(tree, unit)));
-        let after = needed.iter().flatten().filter_map(|dir| names.get(dir));
-        let own_files = var_files(tree, dir).filter(|file| !is_automatic(file));
-        let tool = unit.map_or_else(|| tools::engine(tree, dir), |_| Tool::Terragrunt);
-        let root = configurations.modules.get(*dir);
-        FoundStack {
-            state: root.and_then(state_location),
-            account: root.and_then(|root| account(&top_scope(tree, root))),
-            region: root.and_then(|root| region(&top_scope(tree, root))),
-            after: after.cloned().collect(),
-            var_files: own_files.map(Path::to_owned).collect(),
-            ..FoundStack::new(name.clone(), dir.to_path_buf(), tool)
-        }
-    };
-    let mut stacks: Vec<FoundStack> = names.iter().map(stack).collect();
+    notes.extend(backend_notes(tree, configurations, &stacks));
+    read_settings(tree, configurations, &mut stacks);
     // In one account, the job's own credentials serve every stack.
-    if stacks
-        .iter()
-        .flat_map(|one| &one.account)
-        .collect::<BTreeSet<_>>()
-        .len()
-        < 2
-    {
-        stacks.iter_mut().for_each(|one| one.account = None);
+    let accounts: BTreeSet<&String> = stacks.iter().flat_map(|stack| &stack.account).collect();
+    if accounts.len() < 2 {
+        stacks.iter_mut().for_each(|stack| stack.account = None);
     }
     environments::chain(&mut stacks);
-    stacks.sort_by_key(|one| environments::stage_of(one.name.as_str()));
+    stacks.sort_by_key(|stack| environments::stage_of(stack.name.as_str()));
     stacks
 }
 
-fn state_location(root: &Module) -> Option<StateLocation> {
-    let backend = root.backend().filter(|block| block.has_labels(&["s3"]))?;
-    let setting = |name| Some((name, attribute(&backend.body, name)?.as_str()?.to_owned()));
-    let others = ["workspace_key_prefix", "dynamodb_table"]
-        .into_iter()
-        .filter_map(setting);
-    Some(
-        [setting("bucket")?, setting("key")?]
-            .into_iter()
-            .chain(others)
-            .collect(),
-    )
-}
-
-/// The one account that the stack's AWS provider is held to.
-fn account(root: &Scope) -> Option<String> {
-    let mut allowed = strings(&root.get(provider(root)?, "allowed_account_ids"));
-    allowed
-        .pop()
-        .filter(|id| allowed.is_empty() && environments::is_account(id))
-}
-
-fn region(root: &Scope) -> Option<String> {
-    root.text(provider(root)?, "region")
-}
-
-/// The AWS provider of the resources that name no other.
-fn provider<'a>(root: &Scope<'a>) -> Option<&'a Block> {
-    let mut providers = root.module.blocks_of("provider");
-    providers.find(|block| block.name() == "aws" && block.get("alias").is_none())
+/// Fills in each stack's account, region and state, and puts it after those whose state it reads.
+fn read_settings(
+    tree: &RepositoryFiles,
+    configurations: &Configurations,
+    stacks: &mut [FoundStack],
+) {
+    let (mut own, mut read) = (Vec::new(), Vec::new());
+    for stack in stacks.iter_mut() {
+        // The scan for functions loads it again, and names the files that cannot be read.
+        let loaded = LoadedStack::new(tree, configurations, stack, &mut Vec::new());
+        let evaluator = loaded.evaluator();
+        let top = Scope::top(&loaded, &evaluator);
+        let backend = Backend::of(tree, &top, stack);
+        stack.state = backend.as_ref().and_then(Backend::location);
+        (stack.account, stack.region) = (provider::account(&top), provider::region(&top));
+        own.push(backend);
+        read.push(state::read_by(&top));
+    }
+    for (reader, states) in read.iter().enumerate() {
+        let unit = configurations.unit_settings.get(&stacks[reader].dir);
+        let is_dependency = |other: &usize| {
+            unit.is_some_and(|unit| unit.dependencies.contains(&stacks[*other].dir))
+        };
+        let mut needed: BTreeSet<usize> = (0..stacks.len()).filter(is_dependency).collect();
+        for state in states {
+            let holds = |other: &usize| {
+                own[*other]
+                    .as_ref()
+                    .is_some_and(|backend| backend.is_same_as(state))
+            };
+            let holders: Vec<usize> = (0..stacks.len()).filter(holds).collect();
+            // Several fit where only their computed buckets differ, and then none is certain.
+            if let [holder] = holders[..] {
+                needed.insert(holder);
+            }
+        }
+        for other in needed {
+            if other != reader && !environments::waits_for(stacks, other, &stacks[reader].name) {
+                let name = stacks[other].name.clone();
+                stacks[reader].after.push(name);
+            }
+        }
+    }
 }
 
 /// A note for each stack that would share a bucket with an earlier one in another region.
@@ -206,37 +253,16 @@ pub fn region_notes(stacks: &[FoundStack]) -> Vec<String> {
     stacks.iter().filter_map(note).collect()
 }
 
-fn top_scope<'a>(tree: &'a RepositoryFiles, module: &'a Module) -> Scope<'a> {
-    Scope {
-        module,
-        stack_dir: &module.dir,
-        repository: &tree.repository,
-        arguments: Map::new(),
-        each: None,
-    }
-}
-
 fn roots<'a>(tree: &RepositoryFiles, configurations: &'a Configurations) -> Vec<&'a PathBuf> {
-    let callers = configurations
-        .modules
-        .values()
-        .chain(configurations.units.values());
-    let mut called = BTreeSet::new();
-    for caller in
-        callers.filter(|module| module.backend().is_some() || !tree.is_sample(&module.dir))
-    {
-        let scope = top_scope(tree, caller);
-        let callees = caller
-            .blocks()
-            .iter()
-            .filter_map(|call| configurations.callee(&scope, call));
-        called.extend(callees.map(|module| &module.dir));
-    }
+    let calls = configurations.calls();
+    let calls =
+        calls.filter(|(caller, ..)| caller.backend().is_some() || !tree.is_sample(&caller.dir));
+    let called: BTreeSet<&PathBuf> = calls.map(|(.., callee)| &callee.dir).collect();
+    let has_terragrunt = !configurations.units.is_empty() || !configurations.stack_files.is_empty();
     let is_root = |module: &&Module| {
         let dir = &module.dir;
         let is_shared = tree.passes_through(dir, "modules") || tree.is_sample(dir);
-        let stands_alone =
-            module.backend().is_some() || (!is_shared && configurations.units.is_empty());
+        let stands_alone = module.backend().is_some() || (!is_shared && !has_terragrunt);
         stands_alone
             && dir.starts_with(&tree.root)
             && !called.contains(dir)
@@ -259,54 +285,50 @@ fn name_of(tree: &RepositoryFiles, dir: &Path) -> String {
     if own.is_empty() { path } else { own.join("-") }
 }
 
-fn backend_note(tree: &RepositoryFiles, root: &Module) -> Option<String> {
-    let dir = tree.show(&root.dir);
-    match root
-        .backend()
-        .map(|block| (block, block.labels.first().map(|kind| kind.as_str())))
-    {
-        None | Some((_, Some("local"))) => Some(format!(
-            "`{dir}` has no remote backend, so its state would be lost with the runner: add one before the first apply"
-        )),
-        Some((block, Some("s3")))
-            if !["bucket", "key"]
-                .iter()
-                .all(|name| block.body.has_attribute(name)) =>
-        {
-            Some(format!(
-                "the backend of `{dir}` is partial: give the rest in its stack's `backend_config`"
-            ))
-        }
-        _ => None,
-    }
-}
-
-fn dependencies(unit: &Scope) -> BTreeSet<PathBuf> {
-    let settings = unit.module.blocks().iter();
-    let written = settings.filter_map(|block| match block.keyword.as_str() {
-        "dependency" => block.get("config_path"),
-        "dependencies" => block.get("paths"),
-        _ => None,
-    });
-    let paths = written.flat_map(|paths| strings(&unit.value(paths)));
-    paths.map(|path| unit.path(&path)).collect()
-}
-
-fn var_files<'a>(tree: &'a RepositoryFiles, dir: &'a Path) -> impl Iterator<Item = &'a Path> {
-    let files = tree
-        .files_under(dir)
-        .filter(|file| tree::language(file) == "tfvars");
-    let (mut files, named): (Vec<_>, Vec<_>) =
-        files.partition(|file| tree::stem(tree::without_json(file)) == "terraform");
-    files.extend(named);
-    // Automatic files count only in the folder itself; others are often one folder down.
-    files.into_iter().filter(move |file| {
-        let folder = tree::folder(file);
-        folder == dir || (!is_automatic(file) && tree::folder(folder) == dir)
+/// Whether the root's S3 backend leaves its bucket or its key to `init`.
+pub fn has_partial_backend(root: &Module) -> bool {
+    let backend = root.backend().filter(|block| block.has_labels(&["s3"]));
+    backend.is_some_and(|block| {
+        !block.body.has_attribute("bucket") || !block.body.has_attribute("key")
     })
 }
 
-fn is_automatic(var_file: &Path) -> bool {
-    let stem = tree::stem(tree::without_json(var_file));
-    stem == "terraform" || stem.ends_with(".auto")
+/// One note for the roots that have no remote backend, and one for each whose backend is partial.
+fn backend_notes(
+    tree: &RepositoryFiles,
+    configurations: &Configurations,
+    stacks: &[FoundStack],
+) -> Vec<String> {
+    let (mut local, mut partial) = (BTreeSet::new(), BTreeSet::new());
+    for stack in stacks
+        .iter()
+        .filter(|stack| !configurations.units.contains_key(&stack.dir))
+    {
+        let root = &configurations.modules[&stack.dir];
+        if root
+            .backend()
+            .is_none_or(|block| block.has_labels(&["local"]))
+        {
+            local.insert(tree.show(&stack.dir));
+        } else if has_partial_backend(root) && stack.backend_config.is_empty() {
+            partial.insert(tree.show(&stack.dir));
+        }
+    }
+    let mut notes = Vec::new();
+    if !local.is_empty() {
+        let (verb, owner) = if local.len() == 1 {
+            ("has", "its")
+        } else {
+            ("have", "their")
+        };
+        let dirs: Vec<String> = local.into_iter().collect();
+        notes.push(format!(
+            "`{}` {verb} no remote backend, so {owner} state would be lost with the runner: add one before the first apply",
+            dirs.join("`, `")
+        ));
+    }
+    notes.extend(partial.iter().map(|dir| {
+        format!("the backend of `{dir}` is partial: give the rest in its stack's `backend_config`")
+    }));
+    notes
 }

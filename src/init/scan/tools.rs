@@ -38,10 +38,14 @@ pub struct Tools {
 /// Each lock file, with the command that gives a runner its package manager. With pnpm and Yarn, a
 /// `packageManager` in `package.json` still chooses the version. Node 25 and later have no corepack.
 const PACKAGE_MANAGERS: [(&[&str], &str); 3] = [
-    (&["pnpm-lock.yaml"], "npm install --global pnpm@10.33.0"),
     (
         &["yarn.lock"],
         "npm install --global --force corepack@0.34.0 && corepack install --global yarn@1.22.22",
+    ),
+    // corepack has a `pnpm` too, which would take the newest version.
+    (
+        &["pnpm-lock.yaml"],
+        "npm install --global --force pnpm@10.33.0",
     ),
     (&["bun.lock", "bun.lockb"], "npm install --global bun@1.5.0"),
 ];

@@ -35,6 +35,8 @@ pub struct RepositoryFiles {
     pub root: PathBuf,
     pub repository: PathBuf,
     files: BTreeSet<PathBuf>,
+    /// The files and whole folders that git ignores.
+    pub ignored: Vec<PathBuf>,
 }
 
 impl RepositoryFiles {
@@ -61,6 +63,7 @@ impl RepositoryFiles {
             );
         }
         Ok(Self {
+            ignored: crate::init::git::ignored(&repository),
             root,
             repository,
             files,

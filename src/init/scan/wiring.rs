@@ -17,7 +17,7 @@ use crate::terraform::config::{Block, Module, attribute};
 pub const VARIABLE_BLOCK: &str = "variable \"lambda_artifacts\" {\n  type = any\n}";
 
 /// Inputs of terraform-aws-modules/lambda that only its own packaging uses.
-const MODULE_PACKAGING: &[&str] = &[
+pub const MODULE_PACKAGING: &[&str] = &[
     "create_package",
     "store_on_s3",
     "s3_prefix",
@@ -47,6 +47,8 @@ pub struct Move {
     pub block: Block,
     pub remove: Vec<String>,
     pub add: Vec<(&'static str, String)>,
+    /// The runtime, the handler and the architecture, each with the artifact's field for it.
+    pub facts: Vec<(&'static str, String)>,
     /// The expression for its artifact, if that holds anywhere in the module.
     pub artifact: Option<String>,
     /// Each instance's name in the config. None if they cannot be told.
@@ -123,19 +125,31 @@ impl Wiring {
             .iter()
             .map(|block| BlockLocation::of(tree, block))
             .collect();
+        let facts = facts(declaration, &artifact);
         let functions = declaration.instances.iter().map(|one| one.function.clone());
         let mut moved = Move {
             dir: declaration.module.dir.clone(),
             block: declaration.block.clone(),
             remove: edit.remove.clone(),
             add: edit.add.clone(),
+            facts: facts.clone(),
             artifact: (!index.contains("each.") && !index.contains("count.")).then_some(artifact),
-            names: names(declaration, index),
+            names: declaration
+                .instances
+                .iter()
+                .map(|instance| key.name_of(instance))
+                .collect(),
             replaces: declaration.replaces.iter().copied().cloned().collect(),
             calls: Vec::new(),
             functions: functions.collect(),
             ignores_code: ignores_code(declaration.block),
         };
+        let written = facts
+            .iter()
+            .filter(|(name, _)| declaration.block.get(name).is_some());
+        edit.remove
+            .extend(written.map(|(name, _)| name.to_string()));
+        edit.add.extend(facts);
         edit.drop_leftovers(declaration);
         self.edits.push(edit);
 
@@ -178,16 +192,27 @@ impl Wiring {
     }
 }
 
-/// The value of the index for each instance.
-fn names(declaration: &Declaration, index: &str) -> Option<Vec<Name>> {
-    let index = hcl_edit::parser::parse_expr(index).ok()?;
-    let values = declaration
-        .instances
-        .iter()
-        .map(|one| one.scope.value(&index));
-    values
-        .map(|value| Name::new(value.as_str()?).ok())
-        .collect()
+/// The settings that a function's zip is built for. Read from the artifact, they move with the code
+/// in an upgrade and in a rollback.
+fn facts(declaration: &Declaration, artifact: &str) -> Vec<(&'static str, String)> {
+    let functions = || {
+        declaration
+            .instances
+            .iter()
+            .map(|instance| &instance.function)
+    };
+    let mut facts = Vec::new();
+    if functions().any(|function| function.is_layer || function.is_image) {
+        return facts;
+    }
+    if functions().all(|function| function.runtime.is_some()) {
+        facts.push(("runtime", format!("{artifact}.runtime")));
+    }
+    if functions().all(|function| function.handler.is_some()) {
+        facts.push(("handler", format!("{artifact}.handler")));
+    }
+    facts.push(("architectures", format!("[{artifact}.architecture]")));
+    facts
 }
 
 fn ignores_code(block: &Block) -> bool {

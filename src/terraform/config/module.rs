@@ -18,7 +18,7 @@ pub enum Dialect {
     OpenTofu,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Module {
     pub dir: PathBuf,
     /// Every file whose text is known, parsed or not.

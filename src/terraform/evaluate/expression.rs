@@ -27,6 +27,11 @@ pub trait Scope {
     fn call(&self, _name: &str, _arguments: &[Value]) -> Option<Value> {
         None
     }
+
+    /// Whether the text of a heredoc is worked out. That changes digests.
+    fn reads_heredocs(&self) -> bool {
+        false
+    }
 }
 
 pub struct Evaluation<'a> {
@@ -60,6 +65,9 @@ impl<'a> Evaluation<'a> {
             }
             Expression::Object(object) => self.object(object),
             Expression::StringTemplate(template) => self.template(template),
+            Expression::HeredocTemplate(heredoc) if self.scope.reads_heredocs() => {
+                self.template(&heredoc.template)
+            }
             Expression::HeredocTemplate(heredoc) => {
                 let operation = format!("heredoc {:?}", heredoc.indent());
                 Value::derived(&operation, [&self.template(&heredoc.template)])

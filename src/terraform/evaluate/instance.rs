@@ -7,6 +7,7 @@ use std::rc::Rc;
 
 use hcl_edit::expr::Expression;
 
+use super::extension::{self, Extension};
 use super::{ARTIFACTS_VARIABLE, Disk, Evaluation, Findings, Known, Log, Scope, Value, types};
 use crate::terraform::config::{Block, Module, ModuleTree, attribute, child_key};
 
@@ -26,6 +27,7 @@ pub struct Evaluator<'a> {
     workspace: Value,
     /// Whether every module that is called must be in the tree.
     needs_remote_modules: bool,
+    extension: Option<Extension>,
     results: RefCell<Results>,
 }
 
@@ -56,6 +58,7 @@ impl<'a> Evaluator<'a> {
             variables,
             workspace: Value::named("workspace"),
             needs_remote_modules: true,
+            extension: None,
             results: RefCell::default(),
         }
     }
@@ -63,6 +66,12 @@ impl<'a> Evaluator<'a> {
     /// For before `init`: a module that is not in the tree has unknown outputs, and is no doubt.
     pub fn without_remote_modules(mut self) -> Self {
         self.needs_remote_modules = false;
+        self
+    }
+
+    /// Works out more than the digests of a plan's record may depend on.
+    pub fn extended_by(mut self, extension: Extension) -> Self {
+        self.extension = Some(extension);
         self
     }
 
@@ -140,6 +149,11 @@ impl<'a> Instance<'a> {
         let id = format!("{}{}.", self.id, self.block_id());
         let caller = Some(Rc::new(self.clone()));
         self.evaluator.instance(&key, id.into(), caller)
+    }
+
+    /// Text that tells this instance of the module from all others of its root.
+    pub fn id(&self) -> &str {
+        &self.id
     }
 
     pub fn evaluation(&self) -> Evaluation<'_> {
@@ -364,9 +378,22 @@ impl Scope for Instance<'_> {
         &self.evaluator.disk
     }
 
+    fn call(&self, name: &str, arguments: &[Value]) -> Option<Value> {
+        self.evaluator.extension?;
+        extension::call(name, arguments)
+    }
+
+    fn reads_heredocs(&self) -> bool {
+        self.evaluator.extension.is_some()
+    }
+
     /// Any other name is a managed resource or a keyword. A resource is known by its address,
     /// since a change to it is in the plan.
     fn reference(&self, root: &str, steps: &[Value]) -> (Value, usize) {
+        let extension = self.evaluator.extension;
+        if let Some(given) = extension.and_then(|resolve| resolve(self, root, steps)) {
+            return given;
+        }
         let resolved = self.resolve(root, steps);
         resolved.unwrap_or_else(|| (Value::named(&format!("name {}{root}", self.id)), 0))
     }

@@ -7,6 +7,7 @@
 //! Whatever cannot be told is kept whole, which is never wrong, only stricter.
 
 mod expression;
+mod extension;
 mod files;
 mod functions;
 mod instance;

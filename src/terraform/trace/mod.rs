@@ -14,6 +14,8 @@ mod variables;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+pub use terragrunt::UnitSettings;
+
 use super::config::SourceFile;
 use super::evaluate::{ARTIFACTS_VARIABLE, Disk, Findings, Log};
 use super::tool::flag_values;

@@ -225,12 +225,7 @@ fn the_example_is_what_init_writes() {
     sandbox.commit();
     sandbox.tool(
         "git",
-        &[
-            "remote",
-            "add",
-            "origin",
-            "git@github.example:acme/shop.git",
-        ],
+        &["remote", "add", "origin", "git@github.com:acme/shop.git"],
     );
     let written = sandbox
         .run(&["init", "--bucket-stack", "bootstrap", "--json"])

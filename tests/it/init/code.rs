@@ -91,7 +91,7 @@ fn a_function_list_is_used_and_not_repeated() {
         .never_says("event.json");
     assert_eq!(
         config(&sandbox),
-        json!({"functions_from": "_common/lambdas.yaml", "skip_unchanged": true, "comments": "one", "defaults": {"start_check": true}})
+        json!({"functions_from": "_common/lambdas.yaml", "skip_unchanged": true, "comments": "one"})
     );
     assert_eq!(packaged(&sandbox), ["later", "orders"]);
 }

@@ -223,7 +223,7 @@ fn the_build_is_checked_while_the_user_has_the_credentials_for_its_bucket() {
 fn each_bucket_is_made_in_the_region_of_its_stacks() {
     let sandbox = three();
     // A variable file may override what the provider seems to say.
-    sandbox.write("envs/staging/staging.tfvars", "region = \"eu-north-1\"");
+    sandbox.write("envs/staging/north.tfvars", "region = \"eu-north-1\"");
     for (stack, region) in [
         ("dev", "eu-west-1"),
         ("staging", "us-east-1"),

@@ -135,14 +135,15 @@ fn a_dry_run_or_a_wrong_flag_writes_nothing() {
 }
 
 #[test]
-fn a_failed_write_says_how_far_it_got() {
+fn a_failed_write_leaves_no_file() {
     let sandbox = small();
     sandbox.write(".github", "a file");
     sandbox
         .run(&["init"])
         .exits(1)
         .says(".github")
-        .says("Written so far: 1 file");
+        .says("Nothing was changed");
+    assert_eq!(top_level(&sandbox), 3);
 }
 
 #[test]
@@ -244,7 +245,10 @@ fn in_a_subfolder_the_workflows_go_to_the_top_and_run_there() {
     let job = &deploy["jobs"]["apply"];
     assert_eq!(deploy["on"]["push"]["branches"], json!(["1.10"]));
     assert_eq!(job["steps"][1]["with"]["terraform_version"], "1.9.8");
-    assert_eq!(job["steps"][2]["run"], "npm install --global pnpm@10.33.0");
+    assert_eq!(
+        job["steps"][2]["run"],
+        "npm install --global --force pnpm@10.33.0"
+    );
     assert_eq!(last_step(job)["with"]["working-directory"], "services/shop");
     assert_eq!(last_step(job)["uses"], action);
     assert!(!sandbox.read(path).contains("zizmor"));

@@ -51,7 +51,16 @@ fn it_is_read_like_the_native_one_however_it_is_laid_out() {
         let edit = edits.find(|edit| edit["block"]["address"] == "aws_lambda_function.orders");
         let edit = edit.unwrap();
         assert_eq!(edit["block"]["line"], line);
-        assert_eq!(edit["remove"], json!(["filename", "depends_on"]));
+        assert_eq!(
+            edit["remove"],
+            json!([
+                "filename",
+                "runtime",
+                "handler",
+                "architectures",
+                "depends_on"
+            ])
+        );
         assert_eq!(edit["replaces"][0]["address"], "data.archive_file.orders");
         let advice = edit["advice"].to_string();
         assert!(

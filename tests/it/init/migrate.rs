@@ -89,17 +89,17 @@ fn what_cannot_be_done_safely_is_left_whole_with_the_reason() {
         (
             scripted("cd api && make && zip ../api.zip *"),
             ("README", ""),
-            "Give `api` a `command`",
+            "set `command` to do the same",
         ),
         (
             scripted("cp key.pem api && cd api && zip ../api.zip *"),
             ("key.pem", ""),
-            "Give `api` a `command`",
+            "set `command` to do the same",
         ),
         (
             scripted("cd api && pip install six -t . && zip ../api.zip *"),
             ("README", ""),
-            "Give `api` a `command`",
+            "set `command` to do the same",
         ),
         (
             function("  s3_key = var.key").replace("app.", "other."),

@@ -5,9 +5,11 @@ mod environments;
 mod files;
 mod found;
 mod json;
+mod layouts;
 mod migrate;
 mod terraform;
 mod terragrunt;
+mod understood;
 mod versions;
 mod workflows;
 
@@ -26,6 +28,15 @@ fn repository(files: &[(&str, &str)]) -> Sandbox {
         sandbox.write(path, content);
     }
     sandbox
+}
+
+/// A Python function whose folder an `archive_file` zips, with more settings for each block.
+fn archived(name: &str, of_archive: &str, of_function: &str) -> String {
+    format!(
+        "data \"archive_file\" \"{name}\" {{\n  source_dir = \"{name}\"\n  {of_archive}\n}}\n\
+         resource \"aws_lambda_function\" \"{name}\" {{\n  runtime = \"python3.13\"\n  \
+         handler = \"app.handler\"\n  filename = data.archive_file.{name}.output_path\n  {of_function}\n}}\n"
+    )
 }
 
 /// The config that `init` wrote.

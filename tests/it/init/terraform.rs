@@ -26,14 +26,7 @@ fn an_existing_repository_gets_a_config_that_packages_and_the_lines_to_change() 
     insta::assert_snapshot!("config", sandbox.read("lambdaseal.toml"));
     assert_eq!(
         packaged(&sandbox),
-        [
-            "mailer",
-            "orders",
-            "refunds",
-            "reports",
-            "shared",
-            "thumbnails"
-        ]
+        ["mailer", "orders", "refunds", "shared", "thumbnails"]
     );
 }
 
@@ -140,7 +133,10 @@ fn the_registry_module_is_switched_to_an_existing_package() {
         .json();
     let edits = result["wiring"]["edits"].as_array().unwrap();
     assert_eq!(edits.len(), 2);
-    assert_eq!(edits[0]["remove"], json!(["source_path", "store_on_s3"]));
+    assert_eq!(
+        edits[0]["remove"],
+        json!(["source_path", "store_on_s3", "runtime", "handler"])
+    );
     assert_eq!(edits[0]["add"][0], json!(["create_package", "false"]));
     assert_eq!(edits[0]["add"][1][0], "s3_existing_package");
     assert_eq!(
@@ -227,7 +223,7 @@ fn a_script_beside_an_archive_is_pointed_out() {
     sandbox
         .run(&["init"])
         .success()
-        .says("`api`: set `command` if its build script");
+        .says("runs `make build` in a way that no builder repeats: set `command`");
 }
 
 #[test]
@@ -335,7 +331,7 @@ fn broken_circular_and_huge_terraform_is_survived() {
 }
 
 #[test]
-fn a_function_with_layers_is_not_checked_until_they_are_listed() {
+fn a_function_with_a_layer_that_the_config_lacks_is_not_started() {
     let layered = function(
         "orders",
         "  layers = [\"arn:aws:lambda:us-east-1:123456789012:layer:tools:7\"]",
@@ -349,7 +345,6 @@ fn a_function_with_layers_is_not_checked_until_they_are_listed() {
     ]);
     sandbox.run(&["init"]).success();
     let written = config(&sandbox);
-    assert_eq!(written["defaults"]["start_check"], true);
     assert_eq!(written["functions"]["orders"]["start_check"], false);
     assert_eq!(written["functions"]["mailer"]["source"], "mailer");
     assert!(written["functions"]["mailer"].get("start_check").is_none());

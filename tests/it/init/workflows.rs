@@ -1,5 +1,7 @@
 //! What the workflows install, what a team adds to them, and the platforms that they run on.
 
+use std::os::unix::fs::PermissionsExt as _;
+
 use serde_json::{Value, json};
 
 use super::{BACKEND, PYTHON, config, repository, workflow};
@@ -137,6 +139,23 @@ fn the_runner_and_each_tool_are_pinned() {
     let kept = place("versions/ruby3.3").unwrap();
     assert_eq!(steps[kept - 1]["with"]["ruby-version"], "3.3");
     assert_eq!(steps[kept + 1]["with"]["ruby-version"], "3.4");
+}
+
+#[test]
+fn gems_are_installed_by_the_ruby_that_was_kept_under_its_version() {
+    let table = "[functions.old]\nsource = 'old'\nruntime = 'ruby3.3'\nbuild = 'ruby'";
+    let mut sandbox = repository(&[("lambdaseal.toml", table), ("old/Gemfile", "gem 'rake'")]);
+    for (name, version) in [("ruby", "3.4.1"), ("ruby3.3", "3.3.9")] {
+        let script = format!(
+            "#!/bin/sh\n[ \"$1\" = -e ] && echo {version} && exit\necho Bundler of {version} >&2; exit 1"
+        );
+        let path = format!("bin/{name}");
+        sandbox.write(&path, script);
+        std::fs::set_permissions(sandbox.path(&path), std::fs::Permissions::from_mode(0o755))
+            .unwrap();
+    }
+    sandbox.set("PATH", sandbox.path("bin").display());
+    sandbox.run(&["package"]).exits(1).says("Bundler of 3.3.9");
 }
 
 #[test]

@@ -11,6 +11,7 @@ resource "aws_lambda_function" "orders" {
   role          = aws_iam_role.orders.arn
   runtime       = var.lambda_artifacts["orders"].runtime
   handler       = var.lambda_artifacts["orders"].handler
+  architectures = [var.lambda_artifacts["orders"].architecture]
 
   s3_bucket        = var.lambda_artifacts["orders"].bucket
   s3_key           = var.lambda_artifacts["orders"].key

@@ -1,6 +1,7 @@
 //! Traces a Terragrunt unit: the files that it includes and reads, its dependencies and its module.
 
 mod scope;
+mod settings;
 
 use std::sync::LazyLock;
 
@@ -8,6 +9,7 @@ use hcl_edit::expr::Expression;
 use regex::Regex;
 
 use self::scope::{Evaluated, Unit};
+pub use self::settings::UnitSettings;
 use super::variables::UnitInputs;
 use super::{ENVIRONMENT, TERRAGRUNT_FILE, Tracer, remote};
 use crate::config::absolute;

@@ -100,7 +100,7 @@ impl<'a> Unit<'a> {
 }
 
 impl Evaluated {
-    fn attribute(&self, name: &str) -> Option<&Value> {
+    pub fn attribute(&self, name: &str) -> Option<&Value> {
         self.value.as_map()?.get(name)
     }
 

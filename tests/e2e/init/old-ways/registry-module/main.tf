@@ -4,6 +4,7 @@
 variable "function_name" { default = "" }
 variable "runtime" { default = "" }
 variable "handler" { default = "" }
+variable "architectures" { default = null }
 variable "source_path" { default = null }
 variable "create_function" { default = true }
 variable "create_package" { default = true }
@@ -67,6 +68,7 @@ resource "aws_lambda_function" "this" {
   role          = aws_iam_role.this[0].arn
   runtime       = var.runtime
   handler       = var.handler
+  architectures = var.architectures
 
   filename         = local.on_disk
   source_code_hash = try(filebase64sha256(terraform_data.package_filename_for_hash[0].output.path), null)
