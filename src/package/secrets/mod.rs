@@ -73,7 +73,7 @@ pub fn is_kept_from_builds(file: &Path, exclude: &[String]) -> bool {
     is_small && fs_err::read(file).is_ok_and(|content| evidence(&path, &content).is_some())
 }
 
-/// A resource's path in its jar is not known yet, so any pattern that ends in its name will do.
+/// For a file that has no path in the zip, any pattern that brings back its name will do.
 fn is_named(exclude: &[String], name: &str) -> bool {
     let mut brought_back = exclude
         .iter()

@@ -2,9 +2,11 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use walkdir::{DirEntry, WalkDir};
 
+use super::rule::{SIZE_LIMIT, Secret, well_known_secret};
 use super::{Published, file_name};
 use crate::error::Result;
 use crate::log::OrLog as _;
@@ -25,7 +27,10 @@ const NOT_SEARCHED: &[&str] = &[
 ///
 /// Another function's `command` may be writing there, so a file that has gone is no error. Nor is
 /// one that cannot be read, since no build can have copied it.
-pub struct Originals(HashMap<(String, u64), Vec<PathBuf>>);
+pub struct Originals {
+    by_name: HashMap<(String, u64), Vec<PathBuf>>,
+    secrets: OnceLock<Vec<(PathBuf, Secret)>>,
+}
 
 impl Originals {
     pub fn under(root: &Path) -> Result<Self> {
@@ -54,14 +59,36 @@ impl Originals {
                 by_name.entry(key).or_default().push(path.into());
             }
         }
-        Ok(Self(by_name))
+        Ok(Self {
+            by_name,
+            secrets: OnceLock::new(),
+        })
+    }
+
+    /// The files here that have a key or a token, each with the first.
+    pub fn secrets(&self) -> &[(PathBuf, Secret)] {
+        self.secrets.get_or_init(|| {
+            let small = self
+                .by_name
+                .iter()
+                .filter(|((_, size), _)| *size <= SIZE_LIMIT);
+            let mut found: Vec<_> = small
+                .flat_map(|(_, paths)| paths)
+                .filter_map(|path| {
+                    let content = fs_err::read(path).or_log("read a file")?;
+                    Some((path.clone(), well_known_secret(&content)?))
+                })
+                .collect();
+            found.sort_by(|a, b| a.0.cmp(&b.0));
+            found
+        })
     }
 
     /// The files here that have the same name and the same bytes.
     pub fn of(&self, path: &str, copy: &Blob) -> Result<Vec<PathBuf>> {
         let key = (file_name(path).to_owned(), copy.stamp.size);
         let mut equal = Vec::new();
-        for original in self.0.get(&key).into_iter().flatten() {
+        for original in self.by_name.get(&key).into_iter().flatten() {
             if let Some(bytes) = fs_err::read(original).or_log("read a file")
                 && blake3::hash(&bytes) == copy.hash()?
             {

@@ -97,8 +97,8 @@ pub fn evidence(path: &str, content: &[u8]) -> Option<Evidence> {
     if matches!(extension, "p12" | "pfx" | "jks" | "keystore") && is_store_of_keys(content) {
         return Some(Evidence::Certain("a private key"));
     }
-    if let Some(what) = well_known_secret(content) {
-        return Some(Evidence::Certain(what));
+    if let Some(secret) = well_known_secret(content) {
+        return Some(Evidence::Certain(secret.what));
     }
     let is_for_credentials = is_credential_file(&path) && !is_stand_in(name);
     let is_for_a_tool = TOOL_SETTINGS.iter().any(|file| {
@@ -152,8 +152,16 @@ fn is_store_of_keys(content: &[u8]) -> bool {
         .any(|identifier| memchr::memmem::find(content, identifier).is_some())
 }
 
-/// Secrets that their form alone gives away, in a file of any kind.
-fn well_known_secret(content: &[u8]) -> Option<&'static str> {
+/// A key or a token.
+pub struct Secret {
+    /// As in "a private key".
+    pub what: &'static str,
+    /// The token, or the key's first line of base64.
+    pub text: String,
+}
+
+/// The first secret that its form alone gives away, in a file of any kind.
+pub fn well_known_secret(content: &[u8]) -> Option<Secret> {
     // Nearly every file lacks all of these, so most runs never compile the patterns.
     static SIGNS: LazyLock<AhoCorasick> = LazyLock::new(|| {
         let signs = "PRIVATE KEY|ccess_key|CCESS_KEY|ccessKey|ghp_|gho_|ghs_|ghu_|github_pat_|\
@@ -176,11 +184,15 @@ fn well_known_secret(content: &[u8]) -> Option<&'static str> {
         return None;
     }
     let text = String::from_utf8_lossy(content);
-    let is_real = |found: regex::Captures| !is_stand_in(&found[1]);
-    FORMS
-        .iter()
-        .find(|(_, form)| form.captures_iter(&text).any(is_real))
-        .map(|(what, _)| *what)
+    FORMS.iter().find_map(|(what, form)| {
+        let found = form
+            .captures_iter(&text)
+            .find(|found| !is_stand_in(&found[1]))?;
+        Some(Secret {
+            what,
+            text: found[1].to_owned(),
+        })
+    })
 }
 
 /// The passwords that a file of settings writes out: as a value, in a URL, or for Bundler.

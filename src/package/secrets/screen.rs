@@ -1,11 +1,14 @@
 //! Applying the rule to the files of one zip.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use memchr::memmem;
+
 use super::{
-    Evidence, Published, SIZE_LIMIT, Secrets, file_name, is_code, is_for_tests, is_tracked,
-    published_in, text_of,
+    Evidence, Published, SIZE_LIMIT, Secrets, file_name, is_code, is_for_tests, is_named,
+    is_tracked, published_in, text_of,
 };
 use crate::config::{Check, Source, Target};
 use crate::error::{Error, Result};
@@ -104,7 +107,55 @@ impl<'a> Screen<'a> {
                 .filter(|(path, _)| !left_out.contains(path));
             part.files = kept.cloned().collect();
         }
+        if maker != Maker::User && self.layout.source_at.is_none() {
+            self.find_built_in(&part)?;
+        }
         Ok(part)
+    }
+
+    /// Notes each key or token that a compiler or a bundler took from a file of the user's.
+    fn find_built_in(&mut self, part: &Part) -> Result<()> {
+        let mut roots: Vec<&PathBuf> = self.read_by_the_build().collect();
+        // A builder lists what it reads, and the source around that may be a whole repository.
+        if self.source.command.is_none() && !self.layout.extra_inputs.contains(&self.source.path) {
+            roots.retain(|root| **root != self.source.path);
+        }
+        let mut errors = BTreeMap::new();
+        for root in roots {
+            for (file, secret) in self.secrets.originals_under(root)?.secrets() {
+                let name = file.file_name().unwrap_or_default().to_string_lossy();
+                let inside = file.strip_prefix(root).unwrap_or(file).to_string_lossy();
+                let is_passed_over = if is_tracked(file) {
+                    is_for_tests(&inside) || self.target.skip_checks.contains(&Check::Secrets)
+                } else {
+                    // An earlier build's output, with whatever its libraries carry.
+                    is_code(name.trim_end_matches(".map"))
+                };
+                if is_passed_over || is_named(&self.source.exclude, &name) {
+                    continue;
+                }
+                // A copy under its own name has been judged as a file.
+                for (path, blob) in part
+                    .files
+                    .iter()
+                    .filter(|(path, _)| file_name(path) != name)
+                {
+                    if memmem::find(blob.read(&mut Vec::new())?, secret.text.as_bytes()).is_some() {
+                        let message = format!(
+                            "{} from `{}` was built into `{path}`",
+                            secret.what,
+                            file.display()
+                        );
+                        let help = format!(
+                            "read it as the function runs, or add `\"!{name}\"` to `exclude` to ship it"
+                        );
+                        errors.insert(file.clone(), Error::new(message).help(help));
+                    }
+                }
+            }
+        }
+        self.errors.extend(errors.into_values());
+        Ok(())
     }
 
     fn own_files<'p>(&self, part: &'p Part, maker: Maker) -> Result<Vec<OwnFile<'p>>> {

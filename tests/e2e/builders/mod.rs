@@ -18,6 +18,7 @@ mod python_manifests;
 mod ruby;
 mod secrets;
 mod system_libraries;
+mod warnings;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};

@@ -84,6 +84,36 @@ fn a_local_node_packages_stay_behind_unless_they_are_named() {
 }
 
 #[test]
+fn a_key_is_not_built_into_a_bundle_or_a_program_unless_it_is_named() {
+    let key = format!("-----BEGIN PRIVATE KEY-----\n{}", "q7Rw2LpZ".repeat(8));
+    let key = serde_json::json!({ "private_key": key }).to_string();
+    let go = "package main\nimport _ \"embed\"\n//go:embed key.json\nvar key string\nfunc main() { print(key) }";
+    let bundle = [
+        (
+            "api/package.json",
+            r#"{ "devDependencies": { "esbuild": "0.28.2" } }"#,
+        ),
+        (
+            "api/app.ts",
+            "import key from './key.json'; export const handler = () => key",
+        ),
+    ];
+    let program = [("api/go.mod", "module api\ngo 1.22"), ("api/main.go", go)];
+    for (runtime, files, built) in [
+        ("nodejs24.x", bundle, "app.js"),
+        ("provided.al2023", program, "bootstrap"),
+    ] {
+        let config = config(runtime) + "start_check = false\n";
+        let sandbox = project(&files);
+        sandbox.write("lambdaseal.toml", &config).commit();
+        sandbox.write("api/key.json", &key);
+        let run = sandbox.run(&["package"]).exits(1).never_says("q7Rw");
+        run.says(&format!("key.json` was built into `{built}`"));
+        package(sandbox.write("lambdaseal.toml", config + "exclude = ['!key.json']"));
+    }
+}
+
+#[test]
 fn a_local_python_packages_stay_behind() {
     let manifest = "[project]\nname = 'common'\nversion = '1'\n\
                     [build-system]\nrequires = ['setuptools==80.9.0']\n\
