@@ -15,9 +15,9 @@ pub const MANIFESTS: &[&str] = &["requirements.txt", "pyproject.toml"];
 
 /// Those that are tried next, in this order.
 pub const OTHER_MANIFESTS: &[&str] = &[
+    "pylock.toml",
     "Pipfile",
     "Pipfile.lock",
-    "pylock.toml",
     "setup.py",
     "setup.cfg",
 ];
