@@ -17,6 +17,7 @@ mod python_locks;
 mod python_manifests;
 mod ruby;
 mod secrets;
+mod shrinkwrap;
 mod system_libraries;
 mod warnings;
 

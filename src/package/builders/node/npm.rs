@@ -24,7 +24,12 @@ exec /bin/sh "$@"
 
 /// Runs `npm ci`, or `npm install` if there is no lock file.
 pub fn install(dir: &Path, stage: &Path, purpose: Purpose) -> Result<()> {
-    let is_locked = lock_file(dir).is_some();
+    let lock = lock_file(dir);
+    let is_locked = lock.is_some();
+    // npm 12 ignores a shrinkwrap. It has the format of the other file, and older versions prefer it.
+    if let Some(shrinkwrap) = lock.filter(|file| file.ends_with("npm-shrinkwrap.json")) {
+        fs_err::rename(shrinkwrap, dir.join("package-lock.json"))?;
+    }
     let verb = if is_locked { "ci" } else { "install" };
     let shell = stage.join(".script-shell");
     fs_err::write(&shell, SCRIPT_SHELL)?;
