@@ -101,7 +101,9 @@ async fn a_download_with_another_checksum_is_deleted_and_never_run() {
 async fn a_release_that_cannot_be_downloaded_fails_the_step() {
     let (sandbox, _server) = released().await;
     let failed = run(&sandbox, &[]).exits(1).says("404");
-    failed.says(&format!("::error::Cannot download {X86}"));
+    failed
+        .says(&format!("::error::Cannot download {X86}"))
+        .says("A private repository's cannot be downloaded");
 }
 
 #[tokio::test]

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::Job;
-use crate::support::github::{Fault, READ_ONLY_TOKEN};
+use crate::support::github::{Fault, READ_ONLY_TOKEN, TOKEN};
 
 #[tokio::test]
 async fn a_create_that_worked_without_saying_so_is_not_repeated() {
@@ -125,4 +125,12 @@ async fn a_bad_token_or_number_is_named_without_showing_the_token() {
         .exits(2)
         .says("line break")
         .never_says("ghp_two");
+}
+
+#[tokio::test]
+async fn the_actions_own_token_wins_over_the_one_that_is_meant_for_terraform() {
+    let mut job = Job::start().await;
+    job.sandbox.set("GITHUB_TOKEN", "ghp_for_terraform");
+    job.sandbox.set("LAMBDASEAL_GITHUB_TOKEN", TOKEN);
+    job.post("first").success().says("Posted");
 }

@@ -336,6 +336,30 @@ fn a_run_that_is_killed_or_runs_out_of_room_changes_nothing_and_the_next_one_fin
 }
 
 #[test]
+fn the_next_run_puts_in_place_what_a_killed_one_had_left() {
+    let sandbox = committed(&archived("api", "", ""), &[("variables.tf", "")]);
+    migrated(&sandbox);
+    // As if it had died just before its last rename.
+    let whole = sandbox.read("variables.tf");
+    let journal = json!([{"path": "variables.tf", "replaces": crate::support::s3::sha256_hex("")}]);
+    sandbox
+        .write(".variables.tf.lambdaseal-new", &whole)
+        .write("variables.tf", "")
+        .write(".lambdaseal-init.json", journal.to_string());
+
+    sandbox
+        .run(&["init", "--dry-run"])
+        .exits(3)
+        .says("was cut short");
+    sandbox
+        .run(&["init", "--migrate"])
+        .success()
+        .says("`variables.tf` got what it had left");
+    assert_eq!(sandbox.read("variables.tf"), whole);
+    assert!(!sandbox.path(".lambdaseal-init.json").exists());
+}
+
+#[test]
 fn a_function_in_another_region_is_not_pointed_at_the_stacks_bucket() {
     let providers = "provider \"aws\" { region = \"eu-west-1\" }\n\
                      provider \"aws\" {\n alias = \"edge\"\n region = \"us-east-1\"\n}\n";

@@ -208,6 +208,14 @@ fn roles_are_in_the_partition_of_their_region() {
 }
 
 #[test]
+fn an_image_on_a_fips_host_is_refused_with_the_host_that_works() {
+    let table =
+        "[functions.box]\nimage = '111122223333.dkr.ecr-fips.us-gov-west-1.amazonaws.com/box:1'";
+    let run = repository(&[("lambdaseal.toml", table)]).run(&["package"]);
+    run.exits(2).says("write `ecr` in place of `ecr-fips`");
+}
+
+#[test]
 fn another_branch_than_the_default_is_the_base_and_the_default_gets_the_workflows() {
     two_stacks()
         .run(&["init", "--branch=live"])
