@@ -11,10 +11,10 @@ use crate::deploy::{RunContext, StackContext, artifacts};
 use crate::error::{Error, Result};
 use crate::github::Context;
 use crate::name::Name;
+use crate::records::record::seal::FullPlan;
 use crate::report::outputs::PlanOutput;
 use crate::report::plan_comments::PlanComments;
-use crate::review::record::seal::FullPlan;
-use crate::review::render::{self, PlanView};
+use crate::report::render::{self, PlanView};
 use crate::{report, ui};
 
 #[derive(clap::Args)]
@@ -112,5 +112,6 @@ fn unrecorded<'a>(stack: &'a Name, full_plan: FullPlan<'a>, context: &'a Context
         alerts: Vec::new(),
         notes: Vec::new(),
         code: None,
+        inherited: &[],
     }
 }

@@ -8,7 +8,7 @@ use super::flags::ProjectFlags;
 use crate::config::Storage;
 use crate::error::{Error, Result};
 use crate::name::Name;
-use crate::review::code_diff::{self, Detail, Diff, Source, Summary, Zip};
+use crate::report::code_diff::{self, Detail, Diff, Source, Summary, Zip};
 use crate::store::Store;
 use crate::text::{self, count};
 use crate::ui;

@@ -13,8 +13,8 @@ use crate::deploy::{RunContext, StackContext};
 use crate::digest::Sha256;
 use crate::error::Result;
 use crate::name::Name;
-use crate::review::history::{Event, HistoryEntry};
-use crate::review::stored_artifact::Role;
+use crate::records::history::{Event, HistoryEntry};
+use crate::records::stored_artifact::Role;
 use crate::{text, ui};
 
 /// A row of the table names this many artifacts; `--json` has them all.

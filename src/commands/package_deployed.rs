@@ -7,7 +7,7 @@ use crate::config::Project;
 use crate::deploy::{RunContext, StackContext};
 use crate::error::{Error, Result};
 use crate::package::handoff;
-use crate::review::stored_artifact;
+use crate::records::stored_artifact;
 use crate::{text, ui};
 
 /// It only reads the store, so read-only credentials are enough.

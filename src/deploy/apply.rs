@@ -10,8 +10,8 @@ use super::{
     rollback, settle, skip, supersede,
 };
 use crate::error::Result;
+use crate::gate::{Refusal, Review};
 use crate::github::Pull;
-use crate::review::gate::{Refusal, Review};
 use crate::terraform::tool::cancel::Hold;
 
 /// Plans the stack afresh, and applies that plan if it is the one that was reviewed.

@@ -8,9 +8,9 @@ use super::commits::{self, MOST_COMMITS, Range};
 use super::{StackContext, past_applies, shown};
 use crate::digest::Sha256;
 use crate::error::Result;
+use crate::gate::{Review, ReviewedPlan};
 use crate::github::Order;
-use crate::review::gate::{Review, ReviewedPlan};
-use crate::review::record;
+use crate::records::record;
 
 /// How far back from a late plan the history is searched for the commit that it was made on.
 const ENTRIES_REWOUND: usize = 50;

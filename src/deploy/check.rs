@@ -8,9 +8,9 @@ use super::{ApplyRequest, StackContext};
 use crate::aws::lambda::Lambda;
 use crate::digest::Sha256;
 use crate::error::Result;
-use crate::review::gate::{self, Approved, CodeSwaps, Refusal, Review, Stop, placeholder};
-use crate::review::record::Restore;
-use crate::review::stored_artifact::{self, StoredArtifacts};
+use crate::gate::{self, Approved, CodeSwaps, Refusal, Review, Stop, placeholder};
+use crate::records::record::Restore;
+use crate::records::stored_artifact::{self, StoredArtifacts};
 use crate::terraform::plan::Plan;
 
 pub enum Decision<'a> {
@@ -102,8 +102,8 @@ pub fn is_moot(
 mod tests {
     use super::*;
     use crate::name::Name;
-    use crate::review::samples::artifacts;
-    use crate::review::stored_artifact::Role;
+    use crate::records::samples::artifacts;
+    use crate::records::stored_artifact::Role;
 
     #[test]
     fn an_empty_plan_excuses_a_refusal_unless_other_code_was_asked_for() {

@@ -18,9 +18,9 @@ use crate::error::Result;
 use crate::github::{self, Client, Pull};
 use crate::name::Name;
 use crate::package::handoff;
+use crate::records::history::{History, Inputs};
+use crate::records::record::mode;
 use crate::recovery::Journal;
-use crate::review::history::{History, Inputs};
-use crate::review::record::mode;
 use crate::store::Store;
 use crate::terraform::tool::ProviderCache;
 

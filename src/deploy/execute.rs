@@ -7,13 +7,13 @@ use super::propose::{self, Proposal};
 use super::settle::{self, Scope};
 use super::{ApplyRequest, StackContext, follow_up, skip};
 use crate::error::{Error, Exit, Result};
+use crate::gate::{self, Approved, Review, Rule};
 use crate::name::Name;
+use crate::records::history::Event;
+use crate::records::stored_artifact::{Role, StoredArtifact};
 use crate::recovery::{self, Cleared};
-use crate::review::code_diff::CodeReport;
-use crate::review::gate::{self, Approved, Review, Rule};
-use crate::review::history::Event;
-use crate::review::render::{self, Medium};
-use crate::review::stored_artifact::{Role, StoredArtifact};
+use crate::report::code_diff::CodeReport;
+use crate::report::render::{self, Medium};
 use crate::ui;
 
 /// Leaves room in a comment for the outcome.

@@ -7,10 +7,10 @@ use super::{ApplyRequest, RunContext, StackContext, catch_up, shown};
 use crate::config::{MergedCode, Project, Stack};
 use crate::digest::Sha256;
 use crate::error::{Error, Result};
+use crate::gate::{Claim, Refusal, Review, ReviewedPlan, Stop, Unreviewed};
 use crate::github::{self, Client, Pull, State};
-use crate::review::gate::{Claim, Refusal, Review, ReviewedPlan, Stop, Unreviewed};
-use crate::review::history::{Event, HistoryEntry};
-use crate::review::record::{self, Loaded, Record, mode};
+use crate::records::history::{Event, HistoryEntry};
+use crate::records::record::{self, Loaded, Record, mode};
 use crate::store::Store;
 use crate::ui;
 

@@ -13,10 +13,10 @@ use crate::error::Result;
 use crate::log::OrLog;
 use crate::name::Name;
 use crate::package;
+use crate::records::history::{History, HistoryEntry};
+use crate::records::place::{DEFAULT_WORKSPACE, Place};
+use crate::records::record::{self, Loaded};
 use crate::recovery::Journal;
-use crate::review::history::{History, HistoryEntry};
-use crate::review::place::{DEFAULT_WORKSPACE, Place};
-use crate::review::record::{self, Loaded};
 use crate::store::Store;
 
 /// Leaves room in a name for the hash that ends a key.

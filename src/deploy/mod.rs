@@ -16,6 +16,7 @@ mod execute;
 pub mod find_review;
 mod follow_up;
 pub mod identity;
+pub mod live;
 pub mod offer;
 pub mod outcome;
 mod own_changes;

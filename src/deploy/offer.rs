@@ -5,13 +5,13 @@ use super::plan_size::PlanSize;
 use super::propose::{self, Proposal, Purpose};
 use super::{StackContext, artifacts, rollback};
 use crate::error::Result;
+use crate::gate::{self, Refusal};
 use crate::github::summary;
-use crate::review::gate::{self, Refusal};
-use crate::review::history::HistoryEntry;
-use crate::review::record::Record;
-use crate::review::record::seal::FullPlan;
-use crate::review::render::{self, Medium, WholePlan};
-use crate::review::stored_artifact::{self, Role, StoredArtifacts};
+use crate::records::history::HistoryEntry;
+use crate::records::record::Record;
+use crate::records::record::seal::FullPlan;
+use crate::records::stored_artifact::{self, Role, StoredArtifacts};
+use crate::report::render::{self, Medium, WholePlan};
 
 /// Leaves room in the comment for the plan that was reviewed.
 const SHOWN_BYTES: usize = 24_000;
@@ -124,8 +124,8 @@ fn pins_over_latest(rollback: &StoredArtifacts, since: Vec<HistoryEntry>) -> Sto
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::review::history::Event;
-    use crate::review::samples::{artifacts, entry};
+    use crate::records::history::Event;
+    use crate::records::samples::{artifacts, entry};
 
     #[test]
     fn a_rollback_that_is_offered_again_leaves_later_deploys_alone() {

@@ -2,13 +2,13 @@
 
 use super::offer::Offer;
 use super::plan_size::PlanSize;
+use crate::deploy::live::Mismatch;
 use crate::digest::Sha256;
 use crate::error::Error;
+use crate::gate::{Refusal, Review};
 use crate::name::Name;
-use crate::review::gate::{Refusal, Review};
-use crate::review::history::Mark;
-use crate::review::live::Mismatch;
-use crate::review::record::revert::Revert;
+use crate::records::history::Mark;
+use crate::records::record::revert::Revert;
 use crate::terraform::tool::cancel::Hold;
 
 pub struct ApplyOutcome {

@@ -9,9 +9,9 @@ use super::{StackContext, commits, past_applies};
 use crate::config::MergedCode;
 use crate::digest::Sha256;
 use crate::error::Result;
-use crate::review::conflicts::Changes;
-use crate::review::past_apply::{IsItsDoing, PastApply, has_same_end};
-use crate::review::record::{Change, Record};
+use crate::records::conflicts::Changes;
+use crate::records::past_apply::{IsItsDoing, PastApply, has_same_end};
+use crate::records::record::{Change, Record};
 
 /// How far from a plan, in the history, the merges that it repeats or undoes are looked for.
 pub const ENTRIES_READ: usize = 12;

@@ -9,9 +9,9 @@ use tokio::sync::{Mutex, OnceCell};
 use super::StackContext;
 use crate::digest::Sha256;
 use crate::error::Result;
-use crate::review::history::HistoryEntry;
-use crate::review::past_apply::{CoveredPlan, PastApply};
-use crate::review::record::{self, Record};
+use crate::records::history::HistoryEntry;
+use crate::records::past_apply::{CoveredPlan, PastApply};
+use crate::records::record::{self, Record};
 
 const READS_AT_ONCE: usize = 8;
 /// How many applies are read at most.
@@ -103,8 +103,8 @@ async fn read_once(cx: &StackContext<'_>, id: Sha256) -> Result<Option<Arc<Recor
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::review::history::{Event, VERSION};
-    use crate::review::samples::entry;
+    use crate::records::history::{Event, VERSION};
+    use crate::records::samples::entry;
 
     #[test]
     fn a_try_is_complete_once_it_or_a_later_one_has_succeeded() {

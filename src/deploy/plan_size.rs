@@ -1,6 +1,6 @@
 //! The size of a plan, as reports and outputs give it.
 
-use crate::review::render;
+use crate::report::render;
 use crate::terraform::plan::{Counts, Plan};
 
 /// How much a plan changes.

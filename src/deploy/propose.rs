@@ -4,14 +4,15 @@ use tracing::debug;
 
 use super::{RunContext, StackContext, artifacts, catch_up};
 use crate::error::Result;
+use crate::gate;
 use crate::markdown::code;
-use crate::review::code_diff::{self, Built, CodeReport};
-use crate::review::place::DEFAULT_WORKSPACE;
-use crate::review::record::seal::{self, FullPlan, Unseen};
-use crate::review::record::{self, Record, Restore};
-use crate::review::render::PlanView;
-use crate::review::stored_artifact::{self, StoredArtifacts};
-use crate::review::{gate, roles};
+use crate::records::place::DEFAULT_WORKSPACE;
+use crate::records::record::seal::{self, FullPlan, Unseen};
+use crate::records::record::{self, Record, Restore};
+use crate::records::roles;
+use crate::records::stored_artifact::{self, StoredArtifacts};
+use crate::report::code_diff::{self, Built, CodeReport};
+use crate::report::render::PlanView;
 use crate::{text, ui};
 
 /// A note names this many things and counts the rest.
@@ -49,6 +50,7 @@ impl Proposal {
             alerts: self.alerts.clone(),
             notes: self.notes.clone(),
             code: Some(&self.code),
+            inherited: &[],
         }
     }
 }

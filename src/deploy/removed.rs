@@ -9,8 +9,8 @@ use crate::config::{self, Project, Stack};
 use crate::error::Result;
 use crate::log::OrLog as _;
 use crate::name::Name;
-use crate::review::history::History;
-use crate::review::record::{self, Loaded};
+use crate::records::history::History;
+use crate::records::record::{self, Loaded};
 use crate::store::Store;
 
 pub struct RemovedStack {

@@ -11,9 +11,9 @@ use super::worktree::Worktree;
 use crate::config::Stack;
 use crate::error::{Error, Result};
 use crate::log::OrLog as _;
-use crate::review::history::HistoryEntry;
-use crate::review::record::Record;
-use crate::review::stored_artifact::{self, Role, StoredArtifacts};
+use crate::records::history::HistoryEntry;
+use crate::records::record::Record;
+use crate::records::stored_artifact::{self, Role, StoredArtifacts};
 use crate::terraform::plan::{Plan, ResourceChange};
 use crate::ui;
 

@@ -8,12 +8,12 @@ use super::plan_size::PlanSize;
 use super::{ApplyRequest, StackContext, commits, find_review, propose, supersede};
 use crate::digest::Sha256;
 use crate::error::{Error, Result};
+use crate::gate::Review;
 use crate::github::Pull;
-use crate::review::gate::Review;
-use crate::review::history::{self, Event, HistoryEntry, Mark, Progress};
-use crate::review::record::seal::FullPlan;
-use crate::review::record::{self, mode};
-use crate::review::stored_artifact::StoredArtifacts;
+use crate::records::history::{self, Event, HistoryEntry, Mark, Progress};
+use crate::records::record::seal::FullPlan;
+use crate::records::record::{self, mode};
+use crate::records::stored_artifact::StoredArtifacts;
 use crate::terraform::plan::Plan;
 
 /// GitHub lets a run be started again, or wait for approval, for this long.

@@ -10,7 +10,7 @@ use crate::digest::Sha256;
 use crate::error::Result;
 use crate::github::{Client, Comment};
 use crate::name::Name;
-use crate::review::render::{self, combined};
+use crate::report::render::{self, combined};
 
 /// How every marker begins, whatever its version.
 const ANY_MARKER: &str = "<!-- lambdaseal:";

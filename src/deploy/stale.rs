@@ -14,10 +14,10 @@ use crate::config::MergedCode;
 use crate::digest::Sha256;
 use crate::error::Result;
 use crate::github::Pull;
-use crate::review::conflicts::{self, Changes, Conflict};
-use crate::review::past_apply::{CoveredPlan, PastApply, has_same_end};
-use crate::review::record::pointer::{self, Pointer};
-use crate::review::record::{self, Record};
+use crate::records::conflicts::{self, Changes, Conflict};
+use crate::records::past_apply::{CoveredPlan, PastApply, has_same_end};
+use crate::records::record::pointer::{self, Pointer};
+use crate::records::record::{self, Record};
 
 const READS_AT_ONCE: usize = 16;
 

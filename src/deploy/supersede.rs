@@ -6,10 +6,10 @@ use super::outcome::{Newer, Superseded};
 use super::{ApplyRequest, RunContext, StackContext, commits, find_review};
 use crate::config::Stack;
 use crate::error::Result;
+use crate::gate::{self, Review};
 use crate::github::{Order, Pull};
-use crate::review::gate::{self, Review};
-use crate::review::history::{HistoryEntry, Mark, Progress};
-use crate::review::record::{Record, mode, revert};
+use crate::records::history::{HistoryEntry, Mark, Progress};
+use crate::records::record::{Record, mode, revert};
 use crate::terraform::plan::Plan;
 use crate::ui;
 

@@ -7,12 +7,12 @@ use super::{
     ApplyRequest, StackContext, artifacts, check, find_review, offer, repair, settle, supersede,
 };
 use crate::error::Result;
+use crate::gate::{self, CodeSwaps, Refusal, Review, Stop};
 use crate::github::Pull;
-use crate::review::gate::{self, CodeSwaps, Refusal, Review, Stop};
-use crate::review::history::Event;
-use crate::review::record::seal::FullPlan;
-use crate::review::roles;
-use crate::review::stored_artifact::{Role, StoredArtifacts};
+use crate::records::history::Event;
+use crate::records::record::seal::FullPlan;
+use crate::records::roles;
+use crate::records::stored_artifact::{Role, StoredArtifacts};
 
 /// Holds a plan to its review. A pass counts as the start of an apply.
 pub async fn run(

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use crate::review::record::Patterns;
+use crate::records::record::Patterns;
 use crate::terraform::plan::{Action, Change, Plan, ResourceChange};
 
 /// What the provider reads back of a function's code, in those versions that do.

@@ -8,7 +8,7 @@ use crate::error::{Error, Exit, Result};
 use crate::github::Context;
 use crate::markdown;
 use crate::name::Name;
-use crate::review::render::WholePlan;
+use crate::report::render::WholePlan;
 
 /// With the plan, this keeps an issue under GitHub's limit.
 const ITEMS_LISTED: usize = 20;

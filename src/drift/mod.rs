@@ -7,14 +7,14 @@ use std::collections::BTreeSet;
 
 use self::causes::Causes;
 pub use self::findings::Findings;
+use crate::deploy::live::{self, Mismatch};
 use crate::deploy::plan::{self, Locking};
 use crate::deploy::propose::Purpose;
 use crate::deploy::{StackContext, artifacts, environment, offer};
 use crate::digest::Sha256;
 use crate::error::Result;
+use crate::records::stored_artifact;
 use crate::recovery;
-use crate::review::live::{self, Mismatch};
-use crate::review::stored_artifact;
 use crate::store::Store;
 use crate::terraform::tool::State;
 

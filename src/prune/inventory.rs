@@ -9,9 +9,9 @@ use crate::deploy::identity::{self, Identity};
 use crate::digest::Sha256;
 use crate::error::{Error, Result};
 use crate::name::Name;
+use crate::records::history::History;
+use crate::records::record::{self, pointer::Pointer, revert};
 use crate::recovery::{self, Journal};
-use crate::review::history::History;
-use crate::review::record::{self, pointer::Pointer, revert};
 use crate::store::{Object, Store};
 
 /// What one store holds that nothing needs.

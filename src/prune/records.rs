@@ -8,12 +8,12 @@ use super::retention::{Needs, Policy};
 use crate::config::{Stack, Storage};
 use crate::digest::Sha256;
 use crate::error::{Error, Result};
+use crate::gate::{Claim, Refusal, ReviewedPlan};
 use crate::github::{Client, Context, Pull};
 use crate::name::Name;
-use crate::review::gate::{Claim, Refusal, ReviewedPlan};
-use crate::review::history::HistoryEntry;
-use crate::review::place::Place;
-use crate::review::record::{self, Loaded, Record};
+use crate::records::history::HistoryEntry;
+use crate::records::place::Place;
+use crate::records::record::{self, Loaded, Record};
 use crate::store::{Object, Store};
 
 const READS_AT_ONCE: usize = 8;

@@ -6,8 +6,8 @@ use jiff::Timestamp;
 
 use crate::digest::Sha256;
 use crate::name::Name;
-use crate::review::history::HistoryEntry;
-use crate::review::stored_artifact::{Role, StoredArtifacts};
+use crate::records::history::HistoryEntry;
+use crate::records::stored_artifact::{Role, StoredArtifacts};
 use crate::store::Object;
 
 /// What runs now, and what `--pin NAME=previous` goes back to.

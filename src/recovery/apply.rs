@@ -5,8 +5,8 @@ use super::unfinished::Unfinished;
 use super::{probe, rescue};
 use crate::config::Stack;
 use crate::error::{Error, Result};
+use crate::gate::Approved;
 use crate::github::Context;
-use crate::review::gate::Approved;
 use crate::terraform::tool::{self, Terraform, cancel};
 
 /// An approved plan that nothing stands in the way of.

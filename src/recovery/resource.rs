@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::adoption::{self, Identity};
 use crate::digest::Sha256;
-use crate::review::record::without_indexes;
+use crate::records::record::without_indexes;
 use crate::terraform::plan::{Action, Plan, ResourceChange};
 use crate::terraform::secrets::Secrets;
 use crate::terraform::tool::{By, Query};

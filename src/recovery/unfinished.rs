@@ -6,7 +6,7 @@ use crate::config::Stack;
 use crate::digest::Sha256;
 use crate::error::{Error, Result};
 use crate::name::Name;
-use crate::review::history::History;
+use crate::records::history::History;
 
 /// A run that is still going, or that stopped and has not been repaired.
 pub struct Unfinished {

@@ -3,18 +3,18 @@
 use super::outputs::{OutcomeName, PlanOutput};
 use super::{comment, next_steps, shown_plan};
 use crate::config::Stack;
+use crate::deploy::live::Mismatch;
 use crate::deploy::offer::Offer;
 use crate::deploy::outcome::{Applied, ApplyOutcome, Ending};
 use crate::deploy::plan_size::PlanSize;
 use crate::deploy::schedule::StackResult;
 use crate::deploy::{ApplyRequest, RunContext, StackContext, find_review};
 use crate::error::Error;
+use crate::gate::{Refusal, Review, ReviewedPlan};
 use crate::github::summary;
 use crate::log::OrLog;
 use crate::name::Name;
-use crate::review::gate::{Refusal, Review, ReviewedPlan};
-use crate::review::live::Mismatch;
-use crate::review::render::Outcome;
+use crate::report::render::Outcome;
 use crate::terraform::plan::Plan;
 use crate::{markdown, text, ui};
 

@@ -5,8 +5,8 @@ use crate::deploy::{RunContext, shown};
 use crate::error::Result;
 use crate::github::{Client, Comment, Upsert, summary};
 use crate::name::Name;
-use crate::review::render::combined::{self, Combined, Section};
-use crate::review::render::{self, Outcome};
+use crate::report::render::combined::{self, Combined, Section};
+use crate::report::render::{self, Outcome};
 use crate::ui;
 
 enum Delivery {

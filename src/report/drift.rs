@@ -5,7 +5,7 @@ use crate::drift::Findings;
 use crate::error::Result;
 use crate::github::{Upsert, summary};
 use crate::name::Name;
-use crate::review::render;
+use crate::report::render;
 use crate::ui;
 
 /// Opens, updates or closes the stack's issue. Returns its URL while it is open.

@@ -6,8 +6,8 @@ use crate::deploy::{StackContext, commits, shown};
 use crate::error::Result;
 use crate::github::summary;
 use crate::markdown::code;
-use crate::review::history::Event;
-use crate::review::render::Outcome;
+use crate::records::history::Event;
+use crate::report::render::Outcome;
 use crate::ui;
 
 /// How many pull requests hear of one approved apply, to spare the token's requests.

@@ -2,6 +2,7 @@
 //! comments and issues or writes the step summary.
 
 pub mod apply;
+pub mod code_diff;
 mod comment;
 pub mod deployed;
 pub mod drift;
@@ -15,6 +16,7 @@ pub mod prune;
 pub mod reach;
 pub mod recovery;
 pub mod removed;
+pub mod render;
 mod shown_plan;
 pub mod stale;
 pub mod status;

@@ -7,7 +7,7 @@ use crate::deploy::skip::Verdict;
 use crate::error::{Error, Result};
 use crate::github::summary;
 use crate::name::Name;
-use crate::review::render::{self, PlanView, WholePlan};
+use crate::report::render::{self, PlanView, WholePlan};
 use crate::terraform::plan::Plan;
 use crate::ui;
 

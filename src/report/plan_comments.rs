@@ -11,8 +11,8 @@ use crate::deploy::{RunContext, shown};
 use crate::error::Result;
 use crate::markdown::code;
 use crate::name::Name;
-use crate::review::render::combined::Section;
-use crate::review::render::{self, PlanView};
+use crate::report::render::combined::Section;
+use crate::report::render::{self, PlanView};
 use crate::ui;
 
 pub struct PlanComments<'a> {

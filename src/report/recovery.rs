@@ -4,7 +4,7 @@ use super::comment;
 use crate::deploy::StackContext;
 use crate::deploy::repair::RecoveryOutcome;
 use crate::error::Result;
-use crate::review::render::Outcome;
+use crate::report::render::Outcome;
 use crate::{markdown, ui};
 
 /// Writes the summary, and tells the pull request whose apply was interrupted.

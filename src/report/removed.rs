@@ -5,7 +5,7 @@ use crate::deploy::removed::{self, Left, RemovedStack};
 use crate::error::Result;
 use crate::github::summary;
 use crate::markdown::code;
-use crate::review::render;
+use crate::report::render;
 use crate::ui;
 
 /// The plans stand whether or not this works, so a failure is only a warning.

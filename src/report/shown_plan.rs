@@ -3,7 +3,7 @@
 use super::comment;
 use crate::deploy::{StackContext, shown};
 use crate::error::Result;
-use crate::review::render::{self, combined::Combined};
+use crate::report::render::{self, combined::Combined};
 use crate::ui;
 
 /// Shows another plan in the stack's comment, unless that shows the plan `unless_shown`. The marker

@@ -7,9 +7,9 @@ use crate::deploy::stale::{self, Cause, Stale};
 use crate::deploy::{StackContext, shown};
 use crate::error::Result;
 use crate::markdown::code;
-use crate::review::conflicts::Conflict;
-use crate::review::record::pointer;
-use crate::review::render::Outcome;
+use crate::records::conflicts::Conflict;
+use crate::records::record::pointer;
+use crate::report::render::Outcome;
 use crate::{text, ui};
 
 /// How many comments one run edits for this. The status alone says the same in brief.

@@ -13,7 +13,7 @@ use crate::deploy::{self, RunContext, StackContext, identity};
 use crate::digest::Sha256;
 use crate::error::Result;
 use crate::github::{State, Status, status_context};
-use crate::review::record::{self, Patterns, Record};
+use crate::records::record::{self, Patterns, Record};
 use crate::terraform::tool::cancel;
 use crate::ui;
 

@@ -14,7 +14,7 @@ use crate::deploy::StackContext;
 use crate::error::{Error, Result};
 use crate::name::Name;
 use crate::package::{self, Artifacts, handoff};
-use crate::review::stored_artifact::{self, StoredArtifacts};
+use crate::records::stored_artifact::{self, StoredArtifacts};
 use crate::store::Store;
 
 /// The digest of each function's and layer's files.

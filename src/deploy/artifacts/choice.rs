@@ -14,7 +14,7 @@ use crate::error::Result;
 use crate::log::OrLog as _;
 use crate::name::Name;
 use crate::package::REQUESTS_AT_ONCE;
-use crate::review::stored_artifact::{self, Role, StoredArtifact, StoredArtifacts};
+use crate::records::stored_artifact::{self, Role, StoredArtifact, StoredArtifacts};
 use crate::store::Store;
 
 /// Where each artifact of a plan comes from.

@@ -6,7 +6,7 @@ use crate::config::{Code, Target};
 use crate::deploy::StackContext;
 use crate::error::Result;
 use crate::package;
-use crate::review::stored_artifact::{StoredArtifact, StoredArtifacts};
+use crate::records::stored_artifact::{StoredArtifact, StoredArtifacts};
 use crate::ui;
 
 /// Whether the digest of the target's sources covers all that its build reads.

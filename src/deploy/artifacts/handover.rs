@@ -96,8 +96,8 @@ fn shared_content(new: &Reader, present: &[Arc<Reader>]) -> Option<Artifacts> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::review::samples;
-    use crate::review::stored_artifact::{self, Role};
+    use crate::records::samples;
+    use crate::records::stored_artifact::{self, Role};
 
     fn reader(bucket: &str, function: &str, code: &str) -> Arc<Reader> {
         let artifacts = samples::artifacts(&[(function, code, Role::Kept)]);

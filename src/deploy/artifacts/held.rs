@@ -6,8 +6,8 @@ use crate::deploy::StackContext;
 use crate::error::Result;
 use crate::markdown::code;
 use crate::name::Name;
-use crate::review::history::HistoryEntry;
-use crate::review::stored_artifact::{ReplacedCode, Role, StoredArtifact, StoredArtifacts};
+use crate::records::history::HistoryEntry;
+use crate::records::stored_artifact::{ReplacedCode, Role, StoredArtifact, StoredArtifacts};
 
 /// Puts each pin that is in force in the place of the code that it replaced. A rollback has
 /// chosen its own.

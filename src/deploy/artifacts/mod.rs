@@ -23,7 +23,7 @@ pub use usage::of as usage;
 
 use super::StackContext;
 use crate::error::Result;
-use crate::review::stored_artifact::StoredArtifacts;
+use crate::records::stored_artifact::StoredArtifacts;
 
 /// Chooses the artifacts for a plan of the checkout. Only outside a pull request are they promoted.
 pub async fn choose(cx: &StackContext<'_>, is_for_pull: bool) -> Result<Choice> {

@@ -9,7 +9,7 @@ use crate::config::Stack;
 use crate::deploy::{RunContext, StackContext};
 use crate::log::OrLog as _;
 use crate::name::Name;
-use crate::review::stored_artifact::{Role, StoredArtifacts};
+use crate::records::stored_artifact::{Role, StoredArtifacts};
 use crate::terraform::plan::Plan;
 
 pub(super) type DeployedCache = Mutex<BTreeMap<Name, Arc<OnceCell<Deployed>>>>;

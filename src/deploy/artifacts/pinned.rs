@@ -10,7 +10,7 @@ use crate::deploy::StackContext;
 use crate::error::{Error, Result};
 use crate::name::Name;
 use crate::package::Form;
-use crate::review::stored_artifact::{self, StoredArtifacts};
+use crate::records::stored_artifact::{self, StoredArtifacts};
 use crate::terraform::tool::State;
 
 const SHORTEST_PREFIX: usize = 4;

@@ -4,10 +4,10 @@ use super::choice::{Choice, is_used};
 use super::usage::{self, Usage};
 use crate::deploy::StackContext;
 use crate::error::{Error, Result};
+use crate::gate::{Refusal, Stop};
 use crate::markdown::code;
 use crate::name::Name;
-use crate::review::gate::{Refusal, Stop};
-use crate::review::stored_artifact::{Role, StoredArtifacts};
+use crate::records::stored_artifact::{Role, StoredArtifacts};
 use crate::store::Store;
 
 /// Takes what `source` last applied. Only a function that `source` does not run, and this stack

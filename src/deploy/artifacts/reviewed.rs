@@ -7,11 +7,11 @@ use super::confirm::{has_known_inputs, proved_code};
 use super::{build, sources};
 use crate::deploy::StackContext;
 use crate::error::Result;
+use crate::gate::{Refusal, Review, Stop};
 use crate::name::Name;
 use crate::package::Form;
-use crate::review::gate::{Refusal, Review, Stop};
-use crate::review::selection::{self, Candidate, Choice, Sources};
-use crate::review::stored_artifact::{self, Role, StoredArtifact, StoredArtifacts};
+use crate::records::selection::{self, Candidate, Choice, Sources};
+use crate::records::stored_artifact::{self, Role, StoredArtifact, StoredArtifacts};
 use crate::ui;
 
 const CHECKS_AT_ONCE: usize = 16;

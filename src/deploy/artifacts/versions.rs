@@ -7,8 +7,8 @@ use crate::digest::Sha256;
 use crate::error::{Error, Result};
 use crate::name::Name;
 use crate::package::{self, Artifact, Kind};
-use crate::review::history::{History, HistoryEntry};
-use crate::review::stored_artifact::{Role, StoredArtifact, StoredArtifacts};
+use crate::records::history::{History, HistoryEntry};
+use crate::records::stored_artifact::{Role, StoredArtifact, StoredArtifacts};
 use crate::store::Store;
 use crate::ui;
 

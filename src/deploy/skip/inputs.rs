@@ -5,8 +5,8 @@ use crate::config::Stack;
 use crate::deploy::StackContext;
 use crate::error::Result;
 use crate::log::OrLog as _;
-use crate::review::history::Inputs;
-use crate::review::record::{self, Salt};
+use crate::records::history::Inputs;
+use crate::records::record::{self, Salt};
 use crate::terraform::tool::Terraform;
 
 /// Kept among a stack's inputs, for the stacks that come after it.

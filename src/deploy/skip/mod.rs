@@ -20,8 +20,8 @@ use super::{
 use crate::config::Stack;
 use crate::error::Result;
 use crate::name::Name;
-use crate::review::history::{Event, HistoryEntry};
-use crate::review::stored_artifact::StoredArtifacts;
+use crate::records::history::{Event, HistoryEntry};
+use crate::records::stored_artifact::StoredArtifacts;
 use crate::{markdown, ui};
 
 const STACKS_AT_ONCE: usize = 8;

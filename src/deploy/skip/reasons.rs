@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use super::inputs::OWN_OUTPUTS;
 use crate::name::Name;
-use crate::review::history::{Event, Inputs};
-use crate::review::stored_artifact::{StoredArtifact, StoredArtifacts};
+use crate::records::history::{Event, Inputs};
+use crate::records::stored_artifact::{StoredArtifact, StoredArtifacts};
 
 /// A reason names this many things, and counts the rest.
 const MOST_NAMED: usize = 4;
@@ -71,8 +71,8 @@ fn some_of(mut items: Vec<String>) -> Option<String> {
 mod tests {
     use super::*;
     use crate::package::Form;
-    use crate::review::samples::artifacts;
-    use crate::review::stored_artifact::Role;
+    use crate::records::samples::artifacts;
+    use crate::records::stored_artifact::Role;
 
     #[test]
     fn an_input_that_is_added_dropped_or_edited_is_named() {

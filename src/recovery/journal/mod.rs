@@ -19,7 +19,7 @@ pub use self::writer::{Writer, with_time_limit};
 use super::lease::Lease;
 use crate::error::{Error, Result};
 use crate::name::Name;
-use crate::review::versioned;
+use crate::records::versioned;
 use crate::store::{Object, Store};
 
 const FOLDER: &str = "_runs/";

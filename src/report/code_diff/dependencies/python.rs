@@ -1,0 +1,87 @@
+//! Python packages, by their `dist-info` folder.
+
+use std::collections::BTreeSet;
+
+use super::package::{Ecosystem, Package};
+use crate::error::Result;
+use crate::report::code_diff::archive::Archive;
+use crate::text;
+
+/// The packages whose `dist-info` has one of the changed paths.
+pub fn packages(archive: &Archive, changed: &[&str]) -> Result<Vec<Package>> {
+    let folders = BTreeSet::from_iter(changed.iter().filter_map(|path| python_folder(path)));
+    let found = folders
+        .into_iter()
+        .map(|folder| python_package(archive, folder));
+    found.filter_map(Result::transpose).collect()
+}
+
+/// `…/NAME-VERSION.dist-info/`. Any new version or build of a package changes something in it.
+fn python_folder(path: &str) -> Option<&str> {
+    const ENDING: &str = ".dist-info/";
+    path.find(ENDING).map(|at| &path[..at + ENDING.len()])
+}
+
+fn python_package(archive: &Archive, folder: &str) -> Result<Option<Package>> {
+    let stem = folder.trim_end_matches(".dist-info/");
+    let (root, stem) = stem.split_at(stem.rfind('/').map_or(0, |at| at + 1));
+    let first_file = archive.files.range(folder.to_owned()..).next();
+    let installed = first_file.is_some_and(|(path, _)| path.starts_with(folder));
+    let Some((name, version)) = stem.rsplit_once('-').filter(|_| installed) else {
+        return Ok(None);
+    };
+    let read = |file: &str| -> Result<Option<String>> {
+        Ok(archive.read(&format!("{folder}{file}"))?.map(text::decode))
+    };
+    let mut places: Vec<String> = match read("RECORD")? {
+        Some(record) => {
+            let listed = record.lines().filter_map(recorded_path);
+            let listed = listed.map(|path| format!("{root}{path}"));
+            listed
+                .filter(|path| archive.files.contains_key(path))
+                .collect()
+        }
+        // Some tools strip RECORD to save space.
+        None => {
+            let modules = read("top_level.txt")?.unwrap_or_else(|| name.to_lowercase());
+            let places = |module| ["/", ".py", ".libs/"].map(|end| format!("{root}{module}{end}"));
+            modules
+                .split_whitespace()
+                .take(100)
+                .flat_map(places)
+                .collect()
+        }
+    };
+    places.push(folder.to_owned());
+    Ok(Some(Package {
+        ecosystem: Ecosystem::Python,
+        name: name.to_lowercase().replace(['_', '.'], "-"),
+        version: version.to_owned(),
+        places,
+    }))
+}
+
+/// A line is `path,hash,size` in CSV. pip records its scripts as `../../bin/NAME`.
+fn recorded_path(line: &str) -> Option<&str> {
+    let path = line.rsplitn(3, ',').nth(2)?;
+    Some(path.trim_matches('"').trim_start_matches("../"))
+}
+
+/// The file that `…/__pycache__/NAME.TAG.pyc` was compiled from.
+pub fn source_of(path: &str) -> Option<String> {
+    let (folder, file) = path.rsplit_once("__pycache__/")?;
+    Some(format!("{folder}{}.py", file.split_once('.')?.0))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn record_lines_give_paths_in_the_zip() {
+        assert_eq!(recorded_path("a/b.py,sha256=x,1"), Some("a/b.py"));
+        assert_eq!(recorded_path("\"a/b,c.py\",,"), Some("a/b,c.py"));
+        assert_eq!(recorded_path("../../bin/tool,,"), Some("bin/tool"));
+        assert_eq!(recorded_path(""), None);
+    }
+}
