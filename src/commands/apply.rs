@@ -5,7 +5,7 @@ use crate::config::{Project, Stack};
 use crate::deploy::outcome::{ApplyOutcome, Ending};
 use crate::deploy::schedule::{self, OnFailure, StackResult};
 use crate::deploy::{
-    ApplyRequest, RunContext, StackContext, environment, find_review, repair, skip,
+    ApplyRequest, RunContext, StackContext, apply, environment, later_stacks, repair, request, skip,
 };
 use crate::error::Result;
 use crate::recovery::{Mode, RepairOptions};
@@ -67,7 +67,7 @@ impl GateFlags {
     ) -> Result<ApplyRequest> {
         let mut plan_id = None;
         if let Some(typed) = &self.plan_id {
-            let (stack, id) = find_review::stack_of_record(project, stacks, typed).await?;
+            let (stack, id) = request::stack_of_record(project, stacks, typed).await?;
             (*stacks, plan_id) = (vec![stack], Some(id));
         } else {
             environment::require_none(stacks)?;
@@ -94,7 +94,7 @@ pub async fn run(Args { recover, all, gate }: Args) -> Result<()> {
 
     let mut results = schedule::each_stack(&stacks, OnFailure::HoldBackLater, async |stack| {
         match StackContext::open_to_write(&run, stack).await {
-            Ok(mut cx) => apply_stack(&mut cx, &request, recover).await,
+            Ok(cx) => apply_stack(&cx, &request, recover).await,
             Err(error) => Err(error).into(),
         }
     })
@@ -102,7 +102,12 @@ pub async fn run(Args { recover, all, gate }: Args) -> Result<()> {
     if request.dry_run {
         report::status::after_queue_check(&run, &stacks, &results).await;
     }
-    report::apply::held_back(&run, &request, &stacks, &results.held_back).await;
+    for (name, blocker) in &results.held_back {
+        if let Some(stack) = stacks.iter().find(|stack| stack.name == *name) {
+            let pull = later_stacks::pull_to_tell(&run, &request, stack).await;
+            report::apply::held_back(&run, stack, blocker, pull).await;
+        }
+    }
     report::outputs::publish(&results.outputs, stacks.len(), gate.json)?;
     report::outputs::publish_outcome(&results.outputs, &results.errors, stacks.len())?;
     if stacks.len() > 1 {
@@ -115,7 +120,7 @@ pub async fn run(Args { recover, all, gate }: Args) -> Result<()> {
 
 /// Applies one stack and reports how it went. With `recover`, a dead apply is repaired first.
 pub(super) async fn apply_stack(
-    cx: &mut StackContext<'_>,
+    cx: &StackContext<'_>,
     request: &ApplyRequest,
     recover: bool,
 ) -> StackResult<PlanOutput> {
@@ -125,16 +130,15 @@ pub(super) async fn apply_stack(
             false => Ok(()),
         }
     };
-    let position = cx.history.position();
     let outcome = match repaired.await {
-        Ok(()) => skip::apply_if_changed(cx, request).await,
+        Ok(()) => apply::run(cx, request).await,
         Err(error) => ApplyOutcome::unposted(Ending::Failed(error)),
     };
-    let result = report::apply::post(cx, outcome, Applier::Lambdaseal).await;
-    if result.result.is_ok() {
-        report::environment::after_apply(cx, position).await;
+    let result = report::apply::post(cx, &outcome, Applier::Lambdaseal).await;
+    // A stack that is skipped marks nothing, so the marks that are missing need a plan.
+    if !report::stale::after_apply(cx, &outcome.stale).await {
+        skip::plan_next_time(cx).await;
     }
-    report::stale::after_apply(cx, position).await;
     result
 }
 

@@ -5,15 +5,16 @@ use std::path::PathBuf;
 
 use super::flags::{ProjectFlags, StackFlags};
 use super::plan_file::PlanFile;
-use crate::deploy::plan_size::PlanSize;
-use crate::deploy::propose::{self, Purpose};
-use crate::deploy::{RunContext, StackContext, artifacts};
+use crate::deploy::plan_source::PlanSource;
+use crate::deploy::propose::{self, Purpose, Subject};
+use crate::deploy::{RunContext, StackContext, artifacts, status};
 use crate::error::{Error, Result};
 use crate::github::Context;
 use crate::name::Name;
-use crate::records::record::seal::FullPlan;
+use crate::records::record::FullPlan;
 use crate::report::outputs::PlanOutput;
 use crate::report::plan_comments::PlanComments;
+use crate::report::proposal::ProposalReport;
 use crate::report::render::{self, PlanView};
 use crate::{report, ui};
 
@@ -60,7 +61,7 @@ pub async fn run(args: Args) -> Result<()> {
                 context,
             )));
         }
-        let output = PlanOutput::new(&PlanSize::of(full_plan.plan), None, None);
+        let output = PlanOutput::new(full_plan.plan, None, None);
         return report::outputs::publish(&outputs(output), 1, args.json);
     }
     let recorded = async {
@@ -69,14 +70,23 @@ pub async fn run(args: Args) -> Result<()> {
             pull,
             ..Purpose::default()
         };
-        let artifacts = artifacts::from_package_step(&cx)?;
-        let proposal = propose::run(&cx, full_plan, artifacts, purpose).await?;
+        let subject = Subject {
+            full_plan,
+            artifacts: &artifacts::from_package_step(&cx)?,
+            source: &PlanSource::checkout(&cx),
+        };
+        let proposal = propose::run(&cx, subject, purpose).await?;
         Ok::<_, Error>((cx, proposal))
     };
     let error = match recorded.await {
         Ok((cx, proposal)) => {
-            post(proposal.report(&cx, full_plan)).await?;
-            report::status::after_comment(&run, pull, &stack, proposal.id.as_deref()).await;
+            post(ProposalReport::new(&cx, &proposal, full_plan).await.view()).await?;
+            let findings = async {
+                let fault =
+                    report::status::of_plan(&cx, status::after_plan(&cx, &proposal).await).await;
+                vec![(cx.identity.label.to_string(), fault)]
+            };
+            report::status::after_plan(&run, pull, findings).await;
             return Ok(());
         }
         Err(error) => error.within("cannot record the plan"),
@@ -88,7 +98,8 @@ pub async fn run(args: Args) -> Result<()> {
         .alerts
         .push("This plan could not be recorded, so apply will refuse it.".into());
     post(report).await?;
-    report::status::after_comment(&run, pull, &stack, None).await;
+    let findings = vec![(label.to_string(), Some(report::status::FAILED.into()))];
+    report::status::after_plan(&run, pull, async { findings }).await;
     // A fork's run has no AWS role, which is nothing for its author to mend.
     if context.pull.as_ref().is_some_and(|pull| pull.from_fork) {
         ui::warn(error);
@@ -113,5 +124,6 @@ fn unrecorded<'a>(stack: &'a Name, full_plan: FullPlan<'a>, context: &'a Context
         notes: Vec::new(),
         code: None,
         inherited: &[],
+        takes_back: &[],
     }
 }

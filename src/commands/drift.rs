@@ -8,9 +8,10 @@ use super::apply::{apply_stack, repair_on_the_way};
 use super::flags::{ParallelFlag, ProjectFlags, StackFlags, Work};
 use crate::config::Stack;
 use crate::deploy::schedule::{self, OnFailure, StackResult};
-use crate::deploy::{ApplyRequest, RunContext, StackContext, find_review, skip};
+use crate::deploy::{ApplyRequest, RunContext, StackContext, request, skip};
 use crate::drift::{self, Findings, LastApply};
 use crate::error::{Error, Result};
+use crate::report::proposal::{Offer, ProposalReport};
 use crate::terraform::tool::cancel;
 use crate::{report, text, ui};
 
@@ -59,11 +60,14 @@ fn problems(count: usize) -> String {
 
 async fn check_stack(args: &Args, run: &RunContext, stack: &Stack) -> StackResult<Value> {
     let mut findings = Findings::default();
-    findings.error = inspect(args, run, stack, &mut findings).await.err();
+    let inspected = inspect(args, run, stack, &mut findings).await;
+    findings.error = inspected.as_ref().err().cloned();
+    let offer = inspected.unwrap_or_default();
     if let Some(cancelled) = findings.error.take_if(|_| cancel::is_requested()) {
         return Err(cancelled).into();
     }
-    let (url, unposted) = match report::drift::post(run, &run.label(stack), &findings).await {
+    let (url, unposted) = match report::drift::post(run, &run.label(stack), &findings, &offer).await
+    {
         Ok(url) => (url, None),
         Err(error) => (None, Some(error)),
     };
@@ -78,18 +82,19 @@ async fn check_stack(args: &Args, run: &RunContext, stack: &Stack) -> StackResul
     StackResult { output, result }
 }
 
+/// Fills in `findings`, and returns the plan that would undo the drift.
 async fn inspect(
     args: &Args,
     run: &RunContext,
     stack: &Stack,
     findings: &mut Findings,
-) -> Result<()> {
+) -> Result<Offer> {
     let mut cx = StackContext::open_to_write(run, stack).await?;
     match drift::last_apply(&cx).await? {
         LastApply::Finished => {}
         LastApply::Running => {
             findings.in_progress = true;
-            return Ok(());
+            return Ok(Offer::default());
         }
         LastApply::Unfinished {
             description,
@@ -97,7 +102,7 @@ async fn inspect(
         } => {
             findings.unfinished = Some(description);
             if !args.recover {
-                return Ok(());
+                return Ok(Offer::default());
             }
             let request = ApplyRequest {
                 plan_id,
@@ -105,9 +110,11 @@ async fn inspect(
             };
             match plan_id {
                 Some(id) => {
-                    let stack = find_review::stack_for(&cx, &id).await?;
-                    let mut finishing = StackContext::open(run, &stack).await?;
-                    apply_stack(&mut finishing, &request, true).await.result?;
+                    let only = std::slice::from_ref(stack);
+                    let (stack, _) =
+                        request::stack_of_record(&run.project, only, &id.to_string()).await?;
+                    let finishing = StackContext::open(run, &stack).await?;
+                    apply_stack(&finishing, &request, true).await.result?;
                     cx = StackContext::open(run, cx.stack).await?;
                 }
                 None => repair_on_the_way(&cx).await?,
@@ -115,5 +122,10 @@ async fn inspect(
             findings.recovered = findings.unfinished.take();
         }
     }
-    drift::compare(&cx, findings).await
+    Ok(match drift::compare(&cx, findings).await? {
+        Some((planned, proposal)) => ProposalReport::new(&cx, &proposal, planned.full_plan())
+            .await
+            .for_drift(),
+        None => Offer::default(),
+    })
 }

@@ -13,7 +13,7 @@ use crate::deploy::{RunContext, StackContext};
 use crate::digest::Sha256;
 use crate::error::Result;
 use crate::name::Name;
-use crate::records::history::{Event, HistoryEntry};
+use crate::records::entry::{Event, HistoryEntry};
 use crate::records::stored_artifact::Role;
 use crate::{text, ui};
 

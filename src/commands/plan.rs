@@ -7,14 +7,15 @@ use super::flags::{ParallelFlag, ProjectFlags, StackFlags, Work};
 use crate::config::Stack;
 use crate::deploy::artifacts::{Pin, PinChanges};
 use crate::deploy::plan_checkout::{self, CheckoutPlan};
-use crate::deploy::propose::{self, Purpose};
+use crate::deploy::propose::{self, Proposal, Purpose};
 use crate::deploy::schedule::{self, OnFailure};
 use crate::deploy::skip::{self, Verdict};
-use crate::deploy::{RunContext, StackContext, rollback, supersede};
+use crate::deploy::{RunContext, StackContext, rollback, status};
 use crate::error::{Error, Result};
 use crate::name::Name;
 use crate::report::outputs::PlanOutput;
 use crate::report::plan_comments::PlanComments;
+use crate::report::proposal::ProposalReport;
 use crate::terraform::tool::cancel;
 use crate::{report, text, ui};
 
@@ -82,6 +83,7 @@ pub async fn run(args: Args) -> Result<()> {
         args: &args,
         comments: PlanComments::new(&run, pull, args.json),
         new_outputs: RefCell::default(),
+        recorded: RefCell::default(),
         verdicts,
         pull,
     };
@@ -100,7 +102,22 @@ pub async fn run(args: Args) -> Result<()> {
         false => planner.comments.finish(&mut results.outputs).await,
     };
     if commented.is_ok() {
-        report::status::after_plan(&run, pull, &stacks, &results).await;
+        let mut recorded = planner.recorded.take();
+        let findings = async {
+            let mut findings = Vec::new();
+            for stack in &stacks {
+                let has_failed = results.errors.iter().any(|(name, _)| *name == stack.name);
+                let fault = match recorded.remove(&stack.name) {
+                    Some((cx, proposal)) => {
+                        report::status::of_plan(&cx, status::after_plan(&cx, &proposal).await).await
+                    }
+                    None => has_failed.then(|| report::status::FAILED.into()),
+                };
+                findings.push((run.label(stack).to_string(), fault));
+            }
+            findings
+        };
+        report::status::after_plan(&run, pull, findings).await;
     }
     report::outputs::publish(&results.outputs, stacks.len(), args.json)?;
     let planned =
@@ -120,10 +137,12 @@ struct Planner<'a> {
     verdicts: BTreeMap<Name, Verdict>,
     /// The stacks whose plans change an output.
     new_outputs: RefCell<Vec<Name>>,
+    /// The plans that have been recorded and handed to `comments`.
+    recorded: RefCell<BTreeMap<Name, (StackContext<'a>, Proposal)>>,
 }
 
-impl Planner<'_> {
-    async fn plan_or_skip(&self, stack: &Stack) -> Result<PlanOutput> {
+impl<'a> Planner<'a> {
+    async fn plan_or_skip(&self, stack: &'a Stack) -> Result<PlanOutput> {
         let (run, comments) = (self.comments.run, &self.comments);
         let verdict = self.verdicts.get(&stack.name);
         let verdict =
@@ -136,16 +155,13 @@ impl Planner<'_> {
         if let (Err(error), false) = (&output, cancel::is_requested()) {
             report::plan::failure(comments, &run.label(stack), error).await;
         }
-        let is_of_branch = self.pull.is_none() && self.args.pin_changes().is_none();
-        if is_of_branch && output.as_ref().is_ok_and(|output| !output.has_changes) {
-            supersede::after_empty_plan(run, stack).await;
-        }
         Ok(output?.with_verdict(verdict.as_ref()))
     }
 
-    async fn plan(&self, stack: &Stack, verdict: Option<&Verdict>) -> Result<PlanOutput> {
+    async fn plan(&self, stack: &'a Stack, verdict: Option<&Verdict>) -> Result<PlanOutput> {
         let (args, pull) = (self.args, self.pull);
-        let cx = &mut StackContext::open_to_write(self.comments.run, stack).await?;
+        let context = StackContext::open_to_write(self.comments.run, stack).await?;
+        let cx = &context;
         let CheckoutPlan {
             planned,
             alerts,
@@ -162,13 +178,16 @@ impl Planner<'_> {
             pull,
             ..Purpose::default()
         };
-        let full_plan = planned.full_plan();
-        let mut proposal =
-            propose::run(cx, full_plan, planned.artifacts().clone(), purpose).await?;
+        let mut proposal = propose::run(cx, planned.subject(), purpose).await?;
         proposal.alerts.extend(alerts);
         let why = verdict.map(Verdict::markdown);
         proposal.notes.splice(..0, notes.into_iter().chain(why));
         let environment = stack.environment.as_deref();
-        report::plan::post(&self.comments, &proposal.report(cx, full_plan), environment).await
+        let shown = ProposalReport::new(cx, &proposal, planned.full_plan()).await;
+        let output = report::plan::post(&self.comments, &shown.view(), environment).await?;
+        self.recorded
+            .borrow_mut()
+            .insert(stack.name.clone(), (context, proposal));
+        Ok(output)
     }
 }

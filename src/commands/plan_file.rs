@@ -5,7 +5,7 @@ use std::path::Path;
 use crate::config::Stack;
 use crate::error::Result;
 use crate::log::OrLog as _;
-use crate::records::record::seal::FullPlan;
+use crate::records::record::FullPlan;
 use crate::terraform::plan::Plan;
 use crate::terraform::secrets::{RemoteState, Secrets};
 use crate::terraform::source::Source;

@@ -25,11 +25,11 @@ pub async fn run(Args { plan: path, gate }: Args) -> Result<()> {
     let file = PlanFile::load(&path, &stacks[0]).await?;
     let request = gate.request(&run.project, &mut stacks).await?;
 
-    let mut cx = StackContext::open_to_write(&run, &stacks[0]).await?;
-    let position = cx.history.position();
-    let outcome = verify::run(&mut cx, &request, file.full_plan()).await?;
-    let reported = report::apply::post(&cx, outcome, Applier::UsersOwnStep).await;
-    report::stale::after_apply(&cx, position).await;
+    let cx = StackContext::open_to_write(&run, &stacks[0]).await?;
+    let outcome = verify::run(&cx, &request, file.full_plan()).await?;
+    let reported =
+        report::apply::post(&cx, &outcome, Applier::UsersOwnStep(file.full_plan())).await;
+    report::stale::after_apply(&cx, &outcome.stale).await;
     let output = reported.output.map(|one| (cx.stack.name.clone(), one));
     report::outputs::publish(&BTreeMap::from_iter(output), 1, gate.json)?;
     reported.result

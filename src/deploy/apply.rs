@@ -1,152 +1,324 @@
-//! One apply on one stack, from stage to stage.
+//! One apply on one stack: load, decide, act. The outcome is for `report`.
 
-use super::check::{self, Decision};
-use super::outcome::{Applied, ApplyOutcome, Ending};
+use super::outcome::{self, Applied, ApplyOutcome, Audience, Covered, Ending};
 use super::plan::{self, Locking, PlanOutcome};
-use super::plan_size::PlanSize;
-use super::propose::Purpose;
+use super::plan_source::PlanSource;
+use super::propose::{self, Proposal, Purpose};
+use super::skip::{self, Decision};
+use super::timeline::{self, Timeline};
 use super::{
-    ApplyRequest, StackContext, artifacts, execute, find_review, follow_up, offer, repair,
-    rollback, settle, skip, supersede,
+    ApplyRequest, StackContext, artifacts, blame, commits, decide, execute, facts, follow_up,
+    later_stacks, repair, rollback, settle, shown,
 };
 use crate::error::Result;
-use crate::gate::{Refusal, Review};
-use crate::github::Pull;
+use crate::gate::{self, Refusal, Review, Stop};
+use crate::log::OrLog as _;
+use crate::records::entry::{Event, Inputs};
+use crate::records::stored_artifact;
+use crate::terraform::plan::Plan;
 use crate::terraform::tool::cancel::Hold;
 
 /// Plans the stack afresh, and applies that plan if it is the one that was reviewed.
-pub async fn run(cx: &mut StackContext<'_>, request: &ApplyRequest) -> ApplyOutcome {
-    let pull = match find_review::pull_of_run(cx.run, request).await {
+pub async fn run(cx: &StackContext<'_>, request: &ApplyRequest) -> ApplyOutcome {
+    let failed = |error| ApplyOutcome::unposted(Ending::Failed(error));
+    let pull = match timeline::pull_of_run(cx.run, request).await {
         Ok(pull) => pull,
-        Err(error) => return ApplyOutcome::unposted(Ending::Failed(error)),
+        Err(error) => return failed(error),
     };
-    let mut progress = Progress {
+    let mut audience = Audience {
         pull: pull.as_ref().map(|pull| pull.number),
-        review: None,
-        hold: None,
+        covered: Vec::new(),
     };
-    let ending = stages(cx, request, pull.as_ref(), &mut progress).await;
-    ApplyOutcome {
-        ending: ending.unwrap_or_else(Ending::Failed),
-        pull: progress.pull.filter(|_| !request.dry_run),
-        is_dry_run: request.dry_run,
-        review: progress.review,
-        _hold: progress.hold,
-    }
-}
-
-/// What the outcome needs even if a stage fails.
-struct Progress {
-    pull: Option<u64>,
-    review: Option<Review>,
-    hold: Option<Hold>,
-}
-
-async fn stages(
-    cx: &mut StackContext<'_>,
-    request: &ApplyRequest,
-    pull: Option<&Pull>,
-    progress: &mut Progress,
-) -> Result<Ending> {
-    // A merge queue's check runs alongside the applies of those ahead of it.
-    if !(request.dry_run && cx.run.workflow.queued_pull.is_some()) {
-        repair::require_none(cx).await?;
-    }
-    if let Some(newer) = supersede::check(cx, request).await? {
-        return Ok(Ending::Superseded(newer));
-    }
-    let review = match find_review::run(cx, request, pull).await {
-        Ok(review) => &*progress.review.insert(review),
-        Err(stop) => return refuse(cx, request, pull, None, stop.refusal()?, None).await,
+    let outcome = match timeline::load(cx, request, pull.as_ref()).await {
+        Err(error) => failed(error),
+        Ok(Err(later)) => ApplyOutcome::unposted(Ending::Superseded(later)),
+        Ok(Ok(timeline)) => match skip::before_apply(cx, request, &timeline).await {
+            Decision::Skip { artifacts, inputs } => {
+                let (plan, mode) = (&Plan::default(), PlanSource::checkout(cx).mode());
+                let run = settle::Run {
+                    timeline: &timeline,
+                    review: None,
+                    artifacts: &artifacts,
+                    plan,
+                    mode,
+                };
+                let noted = run.note_settled(cx, Event::Skipped, Some(inputs)).await;
+                return noted.map_or_else(failed, |()| {
+                    ApplyOutcome::unposted(Ending::NothingToDo(None))
+                });
+            }
+            Decision::Plan { inputs } => {
+                if let Ok(review) = &timeline.review {
+                    audience.covered = Covered::by(review);
+                    if audience.pull.is_none() {
+                        audience.pull = pull_of_review(cx, review).await;
+                    }
+                }
+                let apply = Apply {
+                    cx,
+                    request,
+                    timeline: &timeline,
+                    inputs,
+                };
+                apply.run().await.unwrap_or_else(failed)
+            }
+        },
     };
-    if progress.pull.is_none() {
-        progress.pull = find_review::pull_of_review(cx, review).await;
-    }
-    rollback::repeat(cx, review.record())?;
-    let artifacts = match artifacts::reviewed(cx, review).await {
-        Ok(artifacts) => artifacts,
-        Err(stop) => return refuse(cx, request, pull, Some(review), stop.refusal()?, None).await,
-    };
-    let planned = plan::run(cx, artifacts, locking(request)).await?;
-    let approved = match check::run(cx, request, review, &planned).await? {
-        Decision::Approved(approved) => approved,
-        Decision::Refused(refusal) => {
-            return refuse(cx, request, pull, Some(review), refusal, Some(planned)).await;
-        }
-    };
-    let size = PlanSize::of(&planned.saved.plan);
     if request.dry_run {
-        let plan_id = review.id();
-        return Ok(Ending::Passed { plan_id, size });
+        return outcome;
     }
-    let applied = execute::describe(cx, request, review, &planned).await;
-    progress.hold = Some(Hold::new()?);
-    let scope = settle::scope(cx, request, pull, Some(review), &planned.saved.plan).await?;
-    let scope = scope
-        .applying(cx, planned.full_plan(), planned.artifacts())
-        .await?;
-    execute::run(cx, review, &planned, &approved, &scope).await?;
-    let applied = |unchecked| {
-        Ending::Applied(Applied {
-            unchecked,
-            ..applied
-        })
+    ApplyOutcome {
+        audience,
+        ..outcome
+    }
+}
+
+/// The pull request that a review belongs to, or the merged one on which a refusal offered it.
+async fn pull_of_review(cx: &StackContext<'_>, review: &Review) -> Option<u64> {
+    let about = &review.record().about;
+    let offered_on = async {
+        let Some(pull) = commits::merged_as(cx.run, about.commit.as_ref()?)
+            .await
+            .or_log("find the pull request")?
+        else {
+            return None;
+        };
+        let offers = shown::mentions(cx, pull.number, review.id()).await;
+        offers.or_log("read its comment")?.then_some(pull.number)
     };
-    follow_up::confirm_live(cx, planned.stack, applied).await
-}
-
-/// A dry run is a plan: it may have only the plan role, and it must not hold up an apply.
-fn locking(request: &ApplyRequest) -> Locking {
-    match request.dry_run {
-        true => Locking::NoLock,
-        false => Locking::Lock,
+    match about.pull {
+        Some(number) => Some(number),
+        None => offered_on.await,
     }
 }
 
-/// Plans the checkout as it is and offers that plan. If it is empty, there was nothing to refuse.
-async fn refuse(
-    cx: &mut StackContext<'_>,
-    request: &ApplyRequest,
-    pull: Option<&Pull>,
-    review: Option<&Review>,
-    refusal: Refusal,
-    planned: Option<PlanOutcome>,
-) -> Result<Ending> {
-    let named = find_review::named_record(cx, request).await;
-    // A plan of this place says nothing of the one that was meant, and must not offer to destroy it.
-    let place = named.as_ref().and_then(|record| record.place.as_ref());
-    let is_elsewhere = place.is_some_and(|place| *place != cx.identity.place);
-    let destroys = request.plan_id.is_some() && cx.mode().iter().any(|flag| flag == "-destroy");
-    if matches!(refusal, Refusal::Misplaced { .. }) && (is_elsewhere || destroys) {
-        return Err(refusal.error().detail("Nothing was changed.").help(
-            "apply it with the config, `--workspace` and backend settings that it was planned with",
-        ));
-    }
-    let planned = match offer::plan_checkout(cx, named.as_ref(), planned, locking(request)).await {
-        Ok(planned) => planned,
-        Err(error) => {
-            let offer = Err(error);
-            return Ok(Ending::Refused { refusal, offer });
+/// A stack that is not skipped.
+struct Apply<'a> {
+    cx: &'a StackContext<'a>,
+    request: &'a ApplyRequest,
+    timeline: &'a Timeline,
+    /// The digests of what the stack is planned from, for the entry that settles it.
+    inputs: Option<Inputs>,
+}
+
+impl Apply<'_> {
+    async fn run(&self) -> Result<ApplyOutcome> {
+        let (cx, timeline) = (self.cx, self.timeline);
+        // A merge queue's check runs alongside the applies of those ahead of it.
+        if !(self.request.dry_run && cx.run.workflow.queued_pull.is_some()) {
+            repair::require_none(cx).await?;
         }
-    };
-    let asked_for = request
-        .plan_id
-        .map(|_| named.as_ref().map(|one| &one.artifacts));
-    // An empty plan is no excuse where the trouble is that it lacks something.
-    let is_incomplete = matches!(
-        refusal,
-        Refusal::Incomplete { .. } | Refusal::NotPromoted { .. }
-    );
-    if !is_incomplete && check::is_moot(&planned.saved.plan, planned.artifacts(), asked_for) {
-        let (size, moot) = (PlanSize::of(&planned.saved.plan), Some(refusal));
-        let scope = settle::scope(cx, request, pull, None, &planned.saved.plan).await?;
-        skip::note_outputs(cx, &planned.stack.terraform).await;
-        settle::unchanged(cx, &scope, None, planned.artifacts()).await?;
-        let idle = |_| Ending::NothingToDo { size, moot };
-        return follow_up::confirm_live(cx, planned.stack, idle).await;
+        let review = match &timeline.review {
+            Ok(review) => review,
+            Err(refusal) => return self.refuse(refusal.clone(), None).await,
+        };
+        let source = PlanSource::of_record(cx, &review.record().about)?;
+        let artifacts =
+            match Stop::split(artifacts::reviewed(cx, review, timeline.resumes.as_ref()).await)? {
+                Ok(artifacts) => artifacts,
+                Err(refusal) => return self.refuse(refusal, None).await,
+            };
+        let planned = plan::run(cx, &source, artifacts, self.locking()).await?;
+        let decided = async {
+            let code = facts::planned_code(cx, planned.artifacts());
+            let approved = gate::approve(
+                review,
+                &planned.saved,
+                &planned.source,
+                &code,
+                &timeline.stack,
+            )?;
+            decide::check_code(
+                cx,
+                self.request,
+                review,
+                &planned.saved.plan,
+                planned.artifacts(),
+            )
+            .await?;
+            Ok(approved)
+        };
+        let approved = match Stop::split(decided.await)? {
+            Ok(approved) => approved,
+            Err(refusal) => return self.refuse(refusal, Some(planned)).await,
+        };
+        if let Some(later) = decide::check_later_merges(cx, timeline, &planned.saved.plan).await? {
+            return Ok(ApplyOutcome::unposted(Ending::Superseded(later)));
+        }
+        if self.request.dry_run {
+            return Ok(with_plan(Ending::Passed(review.id()), planned));
+        }
+
+        let hold = Hold::new()?;
+        let done = execute::run(
+            cx,
+            timeline,
+            review,
+            &planned,
+            approved,
+            self.inputs.clone(),
+        )
+        .await?;
+        let outcome = match done.result {
+            Ok(()) => self.confirm(Some(review), planned, None).await,
+            Err(error) => with_plan(Ending::Failed(error), planned),
+        };
+        Ok(ApplyOutcome {
+            stale: done.stale,
+            _hold: Some(hold),
+            ..outcome
+        })
     }
-    supersede::after_refusal(cx, request, pull, review, &planned.saved.plan).await?;
-    let artifacts = planned.artifacts().clone();
-    let offer = offer::record(cx, planned.full_plan(), artifacts, Purpose::default()).await;
-    Ok(Ending::Refused { refusal, offer })
+
+    /// A dry run is a plan: it may have only the plan role, and it must not hold up an apply.
+    fn locking(&self) -> Locking {
+        if self.request.dry_run {
+            Locking::NoLock
+        } else {
+            Locking::Lock
+        }
+    }
+
+    /// Checks the live code of a stack that Terraform has nothing left to do on. `review` is the one
+    /// that was applied, and `moot` the refusal that did not matter.
+    async fn confirm(
+        &self,
+        review: Option<&Review>,
+        planned: PlanOutcome,
+        moot: Option<Refusal>,
+    ) -> ApplyOutcome {
+        let confirmed = async {
+            let checked = follow_up::check_live(&planned.stack).await?;
+            if !checked.mismatches.is_empty() {
+                let (planned, offer) =
+                    follow_up::offer_restore(self.cx, planned.stack, &checked.mismatches).await?;
+                return Ok(with_plan(
+                    Ending::WrongLiveCode {
+                        mismatches: checked.mismatches,
+                        offer,
+                    },
+                    planned,
+                ));
+            }
+            let ending = match review {
+                Some(review) => Ending::Applied(
+                    self.applied(review, &planned, checked.denied.len())
+                        .await
+                        .into(),
+                ),
+                None => Ending::NothingToDo(moot),
+            };
+            Ok(with_plan(ending, planned))
+        };
+        let outcome = confirmed
+            .await
+            .unwrap_or_else(|error| ApplyOutcome::unposted(Ending::Failed(error)));
+        if matches!(
+            outcome.ending,
+            Ending::WrongLiveCode { .. } | Ending::Failed(_)
+        ) && !self.request.dry_run
+        {
+            skip::plan_next_time(self.cx).await;
+        }
+        outcome
+    }
+
+    async fn applied(&self, review: &Review, planned: &PlanOutcome, unchecked: usize) -> Applied {
+        let restores = review.record().about.restores.iter();
+        let left_to_do = match self.request.plan_id {
+            Some(_) => later_stacks::left_behind(self.cx).await,
+            None => Vec::new(),
+        };
+        Applied {
+            plan_id: review.id(),
+            shown: Proposal::of_applied(review.id(), self.timeline, planned.artifacts()),
+            restored: restores.map(|restore| restore.artifact.clone()).collect(),
+            merged_code: outcome::merged_code(review, planned.artifacts()),
+            unchecked,
+            left_to_do,
+        }
+    }
+
+    /// Plans the checkout as it is and offers that plan. If it is empty, there was nothing to refuse.
+    async fn refuse(&self, refusal: Refusal, refused: Option<PlanOutcome>) -> Result<ApplyOutcome> {
+        let (cx, timeline) = (self.cx, self.timeline);
+        // A plan of this place says nothing of the one that was meant, and must not offer to destroy it.
+        let place = timeline
+            .named
+            .as_ref()
+            .and_then(|record| record.about.place.as_ref());
+        let is_elsewhere = place.is_some_and(|place| *place != cx.identity.place);
+        let destroys = self.request.plan_id.is_some() && PlanSource::checkout(cx).destroys();
+        if matches!(refusal, Refusal::Misplaced { .. } | Refusal::OtherState(_))
+            && (is_elsewhere || destroys)
+        {
+            return Err(refusal.error().detail("Nothing was changed.").help(
+                "apply it with the config, `--workspace` and backend settings that it was planned with",
+            ));
+        }
+        let planned = match self.plan_checkout(refused).await {
+            Ok(planned) => planned,
+            Err(error) => {
+                let causes = blame::causes(cx, timeline, &refusal).await;
+                return Ok(ApplyOutcome::unposted(Ending::Refused {
+                    refusal,
+                    causes,
+                    offer: Err(error),
+                }));
+            }
+        };
+        let standing = decide::standing_refusal(
+            cx,
+            self.request,
+            timeline,
+            &refusal,
+            &planned.saved.plan,
+            planned.artifacts(),
+        );
+        let Some(refusal) = standing.await? else {
+            let stale =
+                execute::settle_unchanged(cx, timeline, None, &planned, self.inputs.clone())
+                    .await?;
+            return Ok(ApplyOutcome {
+                stale,
+                ..self.confirm(None, planned, Some(refusal)).await
+            });
+        };
+        let causes = blame::causes(cx, timeline, &refusal).await;
+        let offer = propose::run(cx, planned.subject(), Purpose::default()).await;
+        Ok(with_plan(
+            Ending::Refused {
+                refusal,
+                causes,
+                offer,
+            },
+            planned,
+        ))
+    }
+
+    /// `refused` is the plan that was refused, which is used again if it has the same code.
+    async fn plan_checkout(&self, refused: Option<PlanOutcome>) -> Result<PlanOutcome> {
+        let (cx, source) = (self.cx, PlanSource::checkout(self.cx));
+        let artifacts = match self.timeline.named.as_ref().map(|record| &record.about) {
+            // A rollback stays one: the checkout is what it is meant to get away from.
+            Some(named) if named.rollback => {
+                drop(refused);
+                return rollback::plan_again(cx, named, self.locking()).await;
+            }
+            _ if source.destroys() => artifacts::for_destroy(cx).await?,
+            _ => artifacts::built(cx).await?,
+        };
+        match refused.filter(|refused| stored_artifact::same_code(refused.artifacts(), &artifacts))
+        {
+            Some(planned) => Ok(planned),
+            None => plan::run(cx, &source, artifacts, self.locking()).await,
+        }
+    }
+}
+
+fn with_plan(ending: Ending, planned: PlanOutcome) -> ApplyOutcome {
+    ApplyOutcome {
+        planned: Some(planned),
+        ..ApplyOutcome::unposted(ending)
+    }
 }

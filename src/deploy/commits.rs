@@ -2,37 +2,24 @@
 //!
 //! Checkouts are shallow, so GitHub is asked. Without a token, git is.
 
-use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
+use std::collections::HashMap;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
-use tokio::sync::Mutex;
 use tracing::debug;
 
 use super::RunContext;
 use crate::error::Result;
-use crate::github::{Commit, Comparison, Order, Pull};
+use crate::github::{Commit, Order, Pull};
 
 /// Each commit costs a request to GitHub.
 pub const MOST_COMMITS: usize = 250;
 const LOOKUPS_AT_ONCE: usize = 4;
 
-/// The comparisons that a run has made, by base and head.
-#[derive(Default)]
-pub struct Comparisons(Mutex<HashMap<[String; 2], Option<Arc<Comparison>>>>);
-
-/// A pull request, and the commit at which the branch came to hold all of it.
-#[derive(Clone)]
-pub struct Merge {
-    pub pull: Pull,
-    pub commit: String,
-}
-
 /// What a branch gained over some commits.
 #[derive(Default)]
 pub struct Range {
     /// Newest first.
-    pub merges: Vec<Merge>,
+    pub merges: Vec<Pull>,
     /// The commits that came through no pull request.
     pub direct: Vec<String>,
     /// There were more than [`MOST_COMMITS`], and the oldest were not looked up.
@@ -42,7 +29,7 @@ pub struct Range {
 impl Range {
     /// The numbers of its pull requests, newest first.
     pub fn pulls(&self) -> impl DoubleEndedIterator<Item = u64> {
-        self.merges.iter().map(|merge| merge.pull.number)
+        self.merges.iter().map(|merge| merge.number)
     }
 }
 
@@ -51,11 +38,11 @@ pub async fn order(run: &RunContext, base: &str, head: &str) -> Result<Option<Or
     if base == head {
         return Ok(Some(Order::Identical));
     }
-    if let Some(comparison) = compare(run, base, head).await? {
+    if let Some(comparison) = run.compare(base, head).await? {
         return Ok(Some(comparison.order));
     }
     let holds = |newer, older| {
-        run.git(&[
+        run.git.ask(&[
             "merge-base",
             "--is-ancestor",
             "--end-of-options",
@@ -80,7 +67,7 @@ pub async fn merged_between(run: &RunContext, from: &str, to: &str) -> Result<Op
     if from == to {
         return Ok(Some(Range::default()));
     }
-    let Some(comparison) = compare(run, from, to).await? else {
+    let Some(comparison) = run.compare(from, to).await? else {
         debug!("GitHub cannot compare {from:.7} with {to:.7}");
         return Ok(None);
     };
@@ -89,57 +76,15 @@ pub async fn merged_between(run: &RunContext, from: &str, to: &str) -> Result<Op
         .map(Some)
 }
 
-/// Like [`merged_between`], but it looks up only the newest `most` commits of the branch.
-pub async fn last_merged(run: &RunContext, from: &str, to: &str, most: usize) -> Result<Range> {
-    if from == to {
-        return Ok(Range::default());
-    }
-    let Some(comparison) = compare(run, from, to).await? else {
-        debug!("GitHub cannot compare {from:.7} with {to:.7}");
-        return Ok(Range::default());
-    };
-    let mut newest = first_parents(&comparison.commits, to);
-    newest.truncate(most);
-    merged_in(run, &newest).await
-}
-
-/// The commits that `to` has and `from` lacks. None if GitHub cannot compare them.
-pub async fn between(run: &RunContext, from: &str, to: &str) -> Result<Option<HashSet<String>>> {
-    if from == to {
-        return Ok(Some(HashSet::new()));
-    }
-    let comparison = compare(run, from, to).await?;
-    Ok(comparison.map(|found| found.commits.iter().map(|one| one.sha.clone()).collect()))
-}
-
 /// Looks up the pull request of each commit. They must be given newest first.
 pub async fn merged_in(run: &RunContext, commits: &[&str]) -> Result<Range> {
-    let queue = match (
-        run.workflow.queued_pull,
-        &run.workflow.base_branch,
-        run.github()?,
-    ) {
-        (Some(_), Some(branch), Some(client)) if commits.len() > 1 => {
-            client.merge_queue(branch).await?
-        }
-        _ => Vec::new(),
-    };
-    let queued = |commit: &str| {
-        let own = run
-            .workflow
-            .queued_pull
-            .filter(|_| run.commit() == Some(commit));
-        own.or(queue
-            .iter()
-            .find(|one| one.sha == commit)
-            .map(|one| one.pull))
-    };
-    let lookups = stream::iter(commits.iter().take(MOST_COMMITS)).map(async |commit| {
-        let pull = match queued(commit) {
-            Some(number) => run.pull(number).await?,
+    let queued = queued_pulls(run, commits).await?;
+    let lookups = stream::iter(commits.iter().take(MOST_COMMITS)).map(async |&commit| {
+        let pull = match queued.get(commit) {
+            Some(&number) => run.pull(number).await?,
             None => merged_as(run, commit).await?,
         };
-        Result::<_>::Ok(((*commit).to_owned(), pull))
+        Result::<_>::Ok((commit, pull))
     });
     let found: Vec<_> = lookups.buffered(LOOKUPS_AT_ONCE).try_collect().await?;
     let mut range = Range {
@@ -149,16 +94,49 @@ pub async fn merged_in(run: &RunContext, commits: &[&str]) -> Result<Range> {
     for (commit, pull) in found {
         match pull {
             // A rebase puts several commits of one pull request on the branch.
-            Some(pull)
-                if range
-                    .merges
-                    .iter()
-                    .any(|one| one.pull.number == pull.number) => {}
-            Some(pull) => range.merges.push(Merge { pull, commit }),
-            None => range.direct.push(commit),
+            Some(pull) if range.pulls().any(|known| known == pull.number) => {}
+            Some(pull) => range.merges.push(pull),
+            None => range.direct.push(commit.to_owned()),
         }
     }
     Ok(range)
+}
+
+/// In a merge queue's run, the pull request of each commit that is not on the branch yet. A queue that
+/// rebases names only the last commit of each.
+async fn queued_pulls<'a>(run: &RunContext, commits: &[&'a str]) -> Result<HashMap<&'a str, u64>> {
+    let mut queued = HashMap::new();
+    let (Some(mut pull), Some(&head)) = (run.workflow.queued_pull, commits.first()) else {
+        return Ok(queued);
+    };
+    if run.commit() != Some(head) {
+        return Ok(queued);
+    }
+    queued.insert(head, pull);
+    if let (Some(branch), Some(client), [_, older @ ..]) =
+        (&run.workflow.base_branch, run.github()?, commits)
+        && !older.is_empty()
+    {
+        let (queue, ahead) = (
+            client.merge_queue(branch).await?,
+            run.compare(branch, head).await?,
+        );
+        let is_ahead = |commit: &str| {
+            ahead
+                .iter()
+                .flat_map(|ahead| &ahead.commits)
+                .any(|known| known.sha == commit)
+        };
+        for &commit in older {
+            match queue.iter().find(|entry| entry.sha == commit) {
+                Some(entry) => pull = entry.pull,
+                None if is_ahead(commit) => {}
+                None => break,
+            }
+            queued.insert(commit, pull);
+        }
+    }
+    Ok(queued)
 }
 
 /// The pull request that brought a commit to this run's branch.
@@ -172,22 +150,6 @@ pub async fn merged_as(run: &RunContext, commit: &str) -> Result<Option<Pull>> {
         commit,
         run.workflow.base_branch.as_deref(),
     ))
-}
-
-async fn compare(run: &RunContext, base: &str, head: &str) -> Result<Option<Arc<Comparison>>> {
-    let Some(client) = run.github()? else {
-        return Ok(None);
-    };
-    let (mut known, key) = (
-        run.comparisons.0.lock().await,
-        [base, head].map(String::from),
-    );
-    if let Some(found) = known.get(&key) {
-        return Ok(found.clone());
-    }
-    let found = client.compare(base, head).await?.map(Arc::new);
-    known.insert(key, found.clone());
-    Ok(found)
 }
 
 /// The commits that the branch itself was at, from `head` backwards. The others came in with a

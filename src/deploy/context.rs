@@ -1,48 +1,77 @@
-//! What the stages read: made once for the run, and once for each stack.
+//! What the stages read: made once for the run, and once for each stack. No stage changes it, other
+//! than to remember what it has read or built.
 
-use std::collections::HashMap;
-use std::sync::{MutexGuard, OnceLock, PoisonError};
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, OnceLock};
 
 use tokio::sync::Mutex;
 use tracing::debug;
 
-use super::artifacts::Checkout;
-use super::commits::Comparisons;
+use super::git::Git;
+use super::handover::SharedFiles;
 use super::identity::Identity;
-use super::past_applies::RecordCache;
-use super::rollback::Rollback;
-use super::shown::CommentCache;
-use super::skip::traces::Traces;
-use crate::config::{Project, Stack};
-use crate::error::Result;
-use crate::github::{self, Client, Pull};
+use super::memo::Memo;
+use crate::config::{Project, Stack, Storage};
+use crate::digest::Sha256;
+use crate::error::{Error, Result};
+use crate::github::{self, Client, Comment, Comparison, Pull};
 use crate::name::Name;
-use crate::package::handoff;
-use crate::records::history::{History, Inputs};
-use crate::records::record::mode;
+use crate::package::{Artifacts, handoff};
+use crate::records::history::History;
+use crate::records::storage::{self, Loaded};
+use crate::records::stored_artifact::StoredArtifacts;
 use crate::recovery::Journal;
 use crate::store::Store;
-use crate::terraform::tool::ProviderCache;
+use crate::terraform::tool::{ProviderCache, Versions};
+use crate::terraform::trace::Trace;
+
+const HEAD: [&str; 4] = ["rev-parse", "--verify", "--quiet", "HEAD"];
 
 /// What all the stacks of one run share.
 pub struct RunContext {
     pub project: Project,
     /// The workflow run and its event. Outside Actions it is nearly empty.
     pub workflow: github::Context,
-    pub checkout: Checkout,
-    /// The pull requests that this run has told of a stale plan, once for each stack.
-    pub warned: Mutex<Vec<u64>>,
-    pub(super) comparisons: Comparisons,
-    labels: std::sync::Mutex<HashMap<Name, Name>>,
-    pub(super) providers: ProviderCache,
-    pub(super) comments: CommentCache,
-    pub(super) traces: Traces,
     /// Whether `--all` overrides `skip_unchanged`.
     pub plans_all: bool,
+    /// The pull requests that this run has told of a stale plan, once for each stack.
+    pub warned: Mutex<Vec<u64>>,
+    pub(super) git: Git,
+    pub(super) known: Known,
+}
+
+/// What a run has read or built so far.
+#[derive(Default)]
+pub(super) struct Known {
     client: OnceLock<Result<Option<Client>>>,
     commit: OnceLock<Option<String>>,
     tree: OnceLock<Option<String>>,
-    pulls: Mutex<HashMap<u64, Pull>>,
+    pulls: Memo<u64, Pull>,
+    labels: Memo<Name, Name>,
+    pub open_pulls: Memo<(), Arc<[Pull]>>,
+    pub comments: Memo<u64, Arc<[Comment]>>,
+    /// By base and head.
+    pub comparisons: Memo<[String; 2], Option<Arc<Comparison>>>,
+    /// What each stack's configuration reads.
+    pub traces: Memo<Name, Arc<Trace>>,
+    /// What each stack ran when it was first looked at, if that could be read.
+    pub deployed: Memo<Name, Option<Arc<StoredArtifacts>>>,
+    /// The digest of each function's sources.
+    pub sources: Memo<Name, Result<String>>,
+    pub builds: Mutex<Builds>,
+    pub versions: Versions,
+    pub providers: ProviderCache,
+    pub shared_files: SharedFiles,
+}
+
+/// The builds of one run.
+#[derive(Default)]
+pub(super) struct Builds {
+    /// What each store has been given.
+    pub stored: Vec<(Storage, Store, Artifacts)>,
+    /// What stacks are going to ask for.
+    pub expected: BTreeSet<Name>,
+    pub failed: BTreeMap<Vec<Name>, Error>,
 }
 
 impl RunContext {
@@ -50,25 +79,9 @@ impl RunContext {
         let run = Self::of(project, github::Context::from_env()?);
         if let Some(head) = run.other_checkout().await? {
             debug!("the job has checked out {head:.7}, which is not the event's commit");
-            run.commit.get_or_init(|| Some(head));
+            run.known.commit.get_or_init(|| Some(head));
         }
         Ok(run)
-    }
-
-    /// The commit that the job has checked out in place of its event's, as with a `ref`. None if
-    /// GitHub cannot compare the two, as when the checkout is of another repository.
-    async fn other_checkout(&self) -> Result<Option<String>> {
-        let Some(event) = &self.workflow.sha else {
-            return Ok(None);
-        };
-        let Some(head) = self.git(&HEAD).filter(|head| head != event) else {
-            return Ok(None);
-        };
-        let is_known = match self.github()? {
-            Some(client) => client.compare(event, &head).await?.is_some(),
-            None => false,
-        };
-        Ok(is_known.then_some(head))
     }
 
     /// For a command that only reads the store, and so must not depend on the runner's files.
@@ -78,26 +91,33 @@ impl RunContext {
 
     fn of(project: Project, workflow: github::Context) -> Self {
         Self {
+            git: Git::new(project.repository(), &workflow),
+            plans_all: false,
+            warned: Mutex::default(),
+            known: Known::default(),
             project,
             workflow,
-            checkout: Checkout::default(),
-            warned: Mutex::default(),
-            comparisons: Comparisons::default(),
-            labels: Default::default(),
-            providers: ProviderCache::default(),
-            comments: CommentCache::default(),
-            traces: Traces::default(),
-            plans_all: false,
-            client: OnceLock::new(),
-            commit: OnceLock::new(),
-            tree: OnceLock::new(),
-            pulls: Mutex::default(),
         }
+    }
+
+    /// The commit that the job has checked out in place of its event's, as with a `ref`. None if
+    /// GitHub cannot compare the two, as when the checkout is of another repository.
+    async fn other_checkout(&self) -> Result<Option<String>> {
+        let Some(event) = &self.workflow.sha else {
+            return Ok(None);
+        };
+        let Some(head) = self.git.ask(&HEAD).filter(|head| head != event) else {
+            return Ok(None);
+        };
+        Ok(self.compare(event, &head).await?.map(|_comparison| head))
     }
 
     /// The run's one GitHub client. None without a token or a repository.
     pub fn github(&self) -> Result<Option<&Client>> {
-        let client = self.client.get_or_init(|| Client::new(&self.workflow));
+        let client = self
+            .known
+            .client
+            .get_or_init(|| Client::new(&self.workflow));
         client.as_ref().map(Option::as_ref).map_err(Clone::clone)
     }
 
@@ -106,23 +126,29 @@ impl RunContext {
         let Some(client) = self.github()? else {
             return Ok(None);
         };
-        let mut known = self.pulls.lock().await;
-        if let Some(pull) = known.get(&number) {
-            return Ok(Some(pull.clone()));
-        }
-        let pull = client.pull(number).await?;
-        known.insert(number, pull.clone());
-        Ok(Some(pull))
+        let read = async || client.pull(number).await;
+        self.known.pulls.get(number, read).await.map(Some)
+    }
+
+    /// Compares two commits or branches. None without a GitHub client, or if GitHub lacks one.
+    pub(super) async fn compare(&self, base: &str, head: &str) -> Result<Option<Arc<Comparison>>> {
+        let Some(client) = self.github()? else {
+            return Ok(None);
+        };
+        let read = async || {
+            let ask_git = || self.git.compare(base, head);
+            Ok(client.compare(base, head, ask_git).await?.map(Arc::new))
+        };
+        self.known
+            .comparisons
+            .get([base, head].map(String::from), read)
+            .await
     }
 
     /// What comments call a stack, also if its store could not be opened.
     pub fn label(&self, stack: &Stack) -> Name {
-        let found = self.labels().get(&stack.name).cloned();
-        found.unwrap_or_else(|| Identity::expected(&self.project, stack).label)
-    }
-
-    fn labels(&self) -> MutexGuard<'_, HashMap<Name, Name>> {
-        self.labels.lock().unwrap_or_else(PoisonError::into_inner)
+        let known = self.known.labels.peek(&stack.name);
+        known.unwrap_or_else(|| Identity::expected(&self.project, stack).label)
     }
 
     /// Whether this run builds and plans only what has changed.
@@ -137,44 +163,34 @@ impl RunContext {
 
     /// The commit that is checked out. None outside a repository.
     pub fn commit(&self) -> Option<&str> {
-        let find = || self.workflow.sha.clone().or_else(|| self.git(&HEAD));
-        self.commit.get_or_init(find).as_deref()
+        let find = || self.workflow.sha.clone().or_else(|| self.git.ask(&HEAD));
+        self.known.commit.get_or_init(find).as_deref()
     }
 
     /// The git tree that is checked out. None if tracked files have been edited.
     pub fn tree(&self) -> Option<String> {
         let find = || {
-            self.git(&["diff", "--quiet", "HEAD", "--"])?;
-            self.git(&["rev-parse", "--verify", "--quiet", "HEAD^{tree}"])
+            self.git.ask(&["diff", "--quiet", "HEAD", "--"])?;
+            self.git
+                .ask(&["rev-parse", "--verify", "--quiet", "HEAD^{tree}"])
         };
-        self.tree.get_or_init(find).clone()
+        self.known.tree.get_or_init(find).clone()
     }
 
-    /// What a git command prints in the project's folder. None if it fails.
-    pub fn git(&self, args: &[&str]) -> Option<String> {
-        let mut git = std::process::Command::new("git");
-        // In a container job the checkout belongs to another user.
-        git.arg("-c").arg(format!(
-            "safe.directory={}",
-            self.project.repository().display()
-        ));
-        match git.args(args).current_dir(&self.project.root).output() {
-            Ok(output) if output.status.success() => {
-                Some(String::from_utf8_lossy(&output.stdout).trim().to_owned())
-            }
-            Ok(output) => {
-                debug!("`git {}` ended with {}", args.join(" "), output.status);
-                None
-            }
-            Err(error) => {
-                debug!("cannot run git: {error}");
-                None
-            }
+    /// The base branch's side of the test merge that is checked out. None if the checkout is no merge
+    /// of this head. The commit's own text is read, because a shallow clone hides its parents.
+    pub(super) fn base_of(&self, head: &str) -> Option<String> {
+        let commit = self.git.ask(&["cat-file", "commit", "HEAD"])?;
+        let header = commit.lines().take_while(|line| !line.is_empty());
+        let parents: Vec<&str> = header
+            .filter_map(|line| line.strip_prefix("parent "))
+            .collect();
+        match parents[..] {
+            [base, merged] if merged == head => Some(base.to_owned()),
+            _ => None,
         }
     }
 }
-
-const HEAD: [&str; 4] = ["rev-parse", "--verify", "--quiet", "HEAD"];
 
 /// One stack, with its store, its history and its journal.
 pub struct StackContext<'a> {
@@ -184,24 +200,19 @@ pub struct StackContext<'a> {
     pub store: Store,
     pub history: History,
     pub journal: Journal,
-    /// The digests of what the stack is planned from, for the history entry that settles it.
-    pub inputs: Option<Inputs>,
-    /// Set while the run plans or applies a change of pins.
-    pub rollback: Option<Rollback>,
-    pub(super) records: RecordCache,
+    records: Memo<Sha256, Loaded>,
 }
 
 impl<'a> StackContext<'a> {
     pub async fn open(run: &'a RunContext, stack: &'a Stack) -> Result<Self> {
         let store = Store::of_stack(&run.project, stack).await?;
         let (identity, history) = Identity::find(&run.project, stack, &store).await?;
-        run.labels()
-            .insert(stack.name.clone(), identity.label.clone());
+        run.known
+            .labels
+            .get_now(stack.name.clone(), || identity.label.clone());
         Ok(Self {
             journal: Journal::of(&store, &identity.key),
-            inputs: None,
-            rollback: None,
-            records: RecordCache::default(),
+            records: Memo::default(),
             identity,
             history,
             run,
@@ -210,29 +221,17 @@ impl<'a> StackContext<'a> {
         })
     }
 
-    /// The arguments that make this run's plans of a special kind, such as `-destroy`.
-    pub fn mode(&self) -> Vec<String> {
-        // The tool reads more arguments from these variables.
-        let texts = ["TF_CLI_ARGS", "TF_CLI_ARGS_plan"].map(std::env::var);
-        let words = texts.iter().flatten().filter_map(|text| shlex::split(text));
-        let mut arguments: Vec<String> = words.flatten().collect();
-        arguments.extend_from_slice(&self.stack_to_plan().plan_args);
-        mode::of_arguments(&arguments)
-    }
-
-    /// The stack as the tool is to plan it, which differs for a rollback.
-    pub fn stack_to_plan(&self) -> Stack {
-        match &self.rollback {
-            Some(rollback) => rollback.applied_to(self.stack),
-            None => self.stack.clone(),
-        }
-    }
-
     /// Like [`Self::open`], for a command that may write to the store.
     pub async fn open_to_write(run: &'a RunContext, stack: &'a Stack) -> Result<Self> {
         if stack.storage.bucket.is_none() {
             handoff::make_dir(&run.project, "store")?;
         }
         Self::open(run, stack).await
+    }
+
+    /// What the store has under a record's id, read at most once.
+    pub(super) async fn record(&self, id: Sha256) -> Result<Loaded> {
+        let read = async || storage::load(&self.store, &id).await;
+        self.records.get(id, read).await
     }
 }

@@ -1,139 +1,180 @@
-//! Making the approved changes, between two entries of the stack's history.
+//! Makes the approved changes, between two entries of the stack's history.
 
-use super::outcome::Applied;
+use tokio::sync::OnceCell;
+
 use super::plan::PlanOutcome;
-use super::plan_size::PlanSize;
-use super::propose::{self, Proposal};
-use super::settle::{self, Scope};
-use super::{ApplyRequest, StackContext, follow_up, skip};
+use super::status::{self, Stale};
+use super::timeline::Timeline;
+use super::{StackContext, facts, follow_up, settle, skip};
 use crate::error::{Error, Exit, Result};
-use crate::gate::{self, Approved, Review, Rule};
-use crate::name::Name;
-use crate::records::history::Event;
-use crate::records::stored_artifact::{Role, StoredArtifact};
+use crate::gate::{self, Approved, Present, Review, Unknowns};
+use crate::records::entry::{Event, Inputs};
 use crate::recovery::{self, Cleared};
-use crate::report::code_diff::CodeReport;
-use crate::report::render::{self, Medium};
+use crate::terraform::plan::Snapshot;
+use crate::terraform::tool::cancel;
 use crate::ui;
 
-/// Leaves room in a comment for the outcome.
-const SHOWN_BYTES: usize = 48_000;
+/// How an apply that has begun has ended.
+pub struct Done {
+    pub result: Result<()>,
+    /// The open pull requests whose plans do not fit the stack as it is now.
+    pub stale: Result<Vec<Stale>>,
+}
 
+/// Applies a plan. It fails if the apply could not begin.
 pub async fn run(
-    cx: &mut StackContext<'_>,
+    cx: &StackContext<'_>,
+    timeline: &Timeline,
     review: &Review,
     planned: &PlanOutcome,
-    approved: &Approved<'_>,
-    scope: &Scope,
-) -> Result<()> {
-    let (record, is_empty) = (review.record(), planned.saved.plan.is_empty());
-    let mut outcome = Ok(());
-    if !is_empty || !record.restores.is_empty() {
-        // Once a record has begun it is judged as resumed, so what may stop it comes first.
-        let cleared = match is_empty {
-            true => None,
-            false => Some(clear(cx, planned, approved).await?),
-        };
-        settle::begin(cx, Event::Started, scope, Some(review), planned.artifacts()).await?;
-        outcome = change(cx, review, planned, cleared).await;
-    } else if !review.has_changes() && review.rule() == Rule::Exact {
-        skip::note_outputs(cx, &planned.stack.terraform).await;
-        return settle::unchanged(cx, scope, Some(review), planned.artifacts()).await;
+    approved: Approved<'_>,
+    inputs: Option<Inputs>,
+) -> Result<Done> {
+    let (plan, terraform) = (&planned.saved.plan, &planned.stack.terraform);
+    let has_work = !plan.is_empty() || !review.record().about.restores.is_empty();
+    if !has_work && !review.plans.iter().any(|plan| plan.has_begun) {
+        let stale = settle_unchanged(cx, timeline, Some(review), planned, inputs).await?;
+        return Ok(Done {
+            result: Ok(()),
+            stale,
+        });
     }
-    skip::note_outputs(cx, &planned.stack.terraform).await;
-    let event = match outcome {
-        Ok(()) => Event::Applied,
-        Err(_) => Event::Failed,
+    let run = history_run(timeline, Some(review), planned);
+    let (mut result, mut second) = (Ok(()), None);
+    if has_work {
+        // Once a record has begun it is judged as resumed, so what may stop it comes first.
+        let mut cleared = None;
+        if !plan.is_empty() {
+            cleared = Some(recovery::clear(terraform, &cx.journal, cx.stack, &approved).await?);
+        }
+        settle::begin(cx, &run.entry(cx, Event::Started, None).await?).await?;
+        result = change(cx, timeline, review, planned, cleared, &mut second).await;
+    }
+
+    let state = OnceCell::new();
+    let snapshot = async || state.get_or_try_init(|| terraform.snapshot()).await;
+    let event = if result.is_ok() {
+        Event::Applied
+    } else {
+        Event::Failed
     };
-    let entry = settle::entry(cx, event, scope, Some(review), planned.artifacts()).await?;
+    let inputs = skip::with_outputs(cx, terraform, inputs).await;
+    let mut entry = run.entry(cx, event, inputs).await?;
+    for unknowns in [&approved.unknowns].into_iter().chain(&second) {
+        // A cancelled run has seconds left, and the entry matters more.
+        if !cancel::is_requested() {
+            let noted = note_results(review, unknowns, snapshot, &mut entry.resolved).await;
+            noted.unwrap_or_else(|error| ui::warn(error.within("cannot note the values that were unknown, so plans that change them again must be made anew")));
+        }
+    }
     let noted = cx.history.append(&entry).await.map_err(|error| {
         error
             .within("the plan was applied, but the stack's history does not say so")
             .help("run the same apply again: it will change nothing, and write the entry")
     });
-    outcome.and(noted)
+    let stale = async {
+        let open = status::open_plans(cx).await?;
+        let Some(salt) = open.first().map(|plan| plan.record.changes.salt) else {
+            return Ok(Vec::new());
+        };
+        status::after_apply(
+            cx,
+            &open,
+            &Present::of_state(snapshot().await?, salt),
+            &review.plans,
+        )
+        .await
+    };
+    Ok(Done {
+        stale: if cancel::is_requested() {
+            Ok(Vec::new())
+        } else {
+            stale.await
+        },
+        result: result.and(noted),
+    })
 }
 
-/// Describes the apply that is about to be made. `unchecked` is left for the caller to fill in.
-pub async fn describe(
+/// Settles a stack whose plan is empty, and finds the open pull requests that do not fit it.
+pub async fn settle_unchanged(
     cx: &StackContext<'_>,
-    request: &ApplyRequest,
-    review: &Review,
+    timeline: &Timeline,
+    review: Option<&Review>,
     planned: &PlanOutcome,
-) -> Applied {
-    let is_reviewed = |name: &Name, artifact: &StoredArtifact| {
-        let mut all = review
-            .current
-            .iter()
-            .filter_map(|plan| plan.record.artifacts.get(name));
-        all.any(|reviewed| reviewed.sha256 == artifact.sha256)
-    };
-    let sent = planned
-        .artifacts()
-        .iter()
-        .filter(|(_, one)| one.role == Role::Deployed);
-    let unreviewed = sent.filter(|(name, one)| !is_reviewed(name, one));
-    let merged_code = Vec::from_iter(unreviewed.map(|(name, one)| (name.clone(), one.short())));
-    // The diff takes requests, and a pull request's own comment has it already.
-    let code = match merged_code.is_empty()
-        && review.superseded.is_empty()
-        && review.record().pull.is_some()
-    {
-        true => CodeReport::default(),
-        false => propose::code_report(cx, planned.full_plan(), planned.artifacts()).await,
-    };
-    let shown = Proposal {
-        id: Some(review.id().to_string()),
-        commit: cx.run.commit().map(str::to_owned),
-        code,
-        ..Proposal::default()
-    };
-    let medium = Medium::Comment { bytes: SHOWN_BYTES };
-    let restores = review.record().restores.iter();
-    Applied {
-        plan_id: review.id(),
-        size: PlanSize::of(&planned.saved.plan),
-        restored: restores.map(|one| one.artifact.clone()).collect(),
-        unchecked: 0,
-        markdown: render::plan(&shown.report(cx, planned.full_plan()), medium),
-        is_alone: request.plan_id.is_some(),
-        merged_code,
+    inputs: Option<Inputs>,
+) -> Result<Result<Vec<Stale>>> {
+    let inputs = skip::with_outputs(cx, &planned.stack.terraform, inputs).await;
+    history_run(timeline, review, planned)
+        .note_settled(cx, Event::Unchanged, inputs)
+        .await?;
+    Ok(status::after_plan_of_branch(cx, timeline, &planned.saved.plan).await)
+}
+
+fn history_run<'a>(
+    timeline: &'a Timeline,
+    review: Option<&'a Review>,
+    planned: &'a PlanOutcome,
+) -> settle::Run<'a> {
+    settle::Run {
+        timeline,
+        review,
+        artifacts: planned.artifacts(),
+        plan: &planned.saved.plan,
+        mode: planned.stack.source.mode(),
     }
 }
 
-async fn clear<'a>(
-    cx: &StackContext<'_>,
-    planned: &'a PlanOutcome,
-    approved: &'a Approved<'a>,
-) -> Result<Cleared<'a>> {
-    recovery::clear(&planned.stack.terraform, &cx.journal, cx.stack, approved).await
+/// Notes what the values that were unknown have become.
+async fn note_results<'a>(
+    review: &Review,
+    unknowns: &Unknowns,
+    snapshot: impl AsyncFn() -> Result<&'a Snapshot>,
+    resolved: &mut crate::records::entry::Resolved,
+) -> Result<()> {
+    let mut present = None;
+    if !unknowns.is_empty() {
+        present = Some(Present::of_state(
+            snapshot().await?,
+            review.record().changes.salt,
+        ));
+    }
+    unknowns.resolve(present.as_ref(), resolved);
+    Ok(())
 }
 
+/// `second` gets the unknown values of a second plan, if one is needed.
 async fn change(
     cx: &StackContext<'_>,
+    timeline: &Timeline,
     review: &Review,
     planned: &PlanOutcome,
     cleared: Option<Cleared<'_>>,
+    second: &mut Option<Unknowns>,
 ) -> Result<()> {
+    let terraform = &planned.stack.terraform;
     if let Some(cleared) = cleared {
         recovery::apply(cleared, cx.stack, &cx.run.workflow).await?;
     }
-    if let Some(second) = follow_up::plan_lost_parts(planned).await? {
+    if let Some(saved) = follow_up::plan_lost_parts(planned).await? {
         ui::note("A replaced function has lost its aliases or permissions; putting them back");
-        let source = planned.stack.terraform.source_of(&second)?;
-        let approved = gate::approve_lost_parts(review, &second, Some(&source), &cx.stack.protect);
+        let (source, code) = (
+            terraform.source_of(&saved)?,
+            facts::planned_code(cx, planned.artifacts()),
+        );
+        let approved = gate::approve_lost_parts(review, &saved, &source, &code, &timeline.stack);
         let approved = approved.map_err(|stop| {
             Error::from(stop)
                 .within("a function was replaced, and its aliases or permissions are not back")
                 .with_exit(Exit::Failed)
                 .help("run `lambdaseal plan`, then apply that plan by its id")
         })?;
-        let cleared = clear(cx, planned, &approved).await?;
+        let cleared = recovery::clear(terraform, &cx.journal, cx.stack, &approved).await?;
         recovery::apply(cleared, cx.stack, &cx.run.workflow).await?;
+        *second = Some(approved.unknowns);
     }
     follow_up::restore(
         cx.store.access(),
-        &review.record().restores,
+        &review.record().about.restores,
         planned.artifacts(),
     )
     .await

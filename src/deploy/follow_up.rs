@@ -1,53 +1,45 @@
 //! What Terraform's apply leaves undone or unchecked.
 
-use super::outcome::Ending;
+use super::StackContext;
+use super::live::{self, Checked, Mismatch};
 use super::plan::{InitializedStack, Locking, PlanOutcome};
-use super::propose::Purpose;
-use super::{StackContext, offer};
+use super::propose::{self, Proposal, Purpose};
 use crate::aws::Access;
 use crate::aws::lambda::{Lambda, NewCode};
-use crate::deploy::live::{self, Checked, Mismatch};
 use crate::error::{Error, Result};
+use crate::gate;
 use crate::package::Form;
 use crate::records::record::Restore;
-use crate::records::record::seal::{self, FUNCTION_PARTS};
 use crate::records::stored_artifact::{self, StoredArtifacts};
-use crate::terraform::plan::Action;
 use crate::terraform::tool::{PlanOptions, SavedPlan};
 use crate::ui;
 
-/// Checks that each function runs the code that its state says. If so, the ending is `success`,
-/// given the number of functions that this role may not read. If not, it offers a plan that puts
-/// the code back.
-pub async fn confirm_live(
-    cx: &StackContext<'_>,
-    stack: InitializedStack,
-    success: impl FnOnce(usize) -> Ending,
-) -> Result<Ending> {
-    let Checked { mismatches, denied } = check_live(&stack).await.map_err(|error| {
+/// Checks that each function runs the code that its state says.
+pub async fn check_live(stack: &InitializedStack) -> Result<Checked> {
+    let checked = compare_live(stack).await.map_err(|error| {
         error.within("Terraform has nothing left to do, but the live code could not be checked")
     })?;
     // The provider may assume a role in another account, which this process does not have.
-    denied.iter().for_each(ui::warn);
-    if mismatches.is_empty() {
-        return Ok(success(denied.len()));
-    }
+    checked.denied.iter().for_each(ui::warn);
+    Ok(checked)
+}
+
+/// Records a plan that puts the right code back.
+pub async fn offer_restore(
+    cx: &StackContext<'_>,
+    stack: InitializedStack,
+    mismatches: &[Mismatch],
+) -> Result<(PlanOutcome, Proposal)> {
     let purpose = Purpose {
         restores: mismatches.iter().filter_map(Mismatch::restore).collect(),
         ..Purpose::default()
     };
     let planned = stack.plan(Locking::NoLock).await?;
-    let offer = offer::record(
-        cx,
-        planned.full_plan(),
-        planned.artifacts().clone(),
-        purpose,
-    )
-    .await?;
-    Ok(Ending::WrongLiveCode { mismatches, offer })
+    let offer = propose::run(cx, planned.subject(), purpose).await?;
+    Ok((planned, offer))
 }
 
-async fn check_live(stack: &InitializedStack) -> Result<Checked> {
+async fn compare_live(stack: &InitializedStack) -> Result<Checked> {
     if stack.artifacts.values().all(|one| one.placeholder) {
         return Ok(Checked::default());
     }
@@ -67,11 +59,9 @@ async fn check_live(stack: &InitializedStack) -> Result<Checked> {
 /// Plans the aliases and permissions that Lambda deleted along with a replaced function, which only
 /// a second plan shows. None if nothing was lost.
 pub async fn plan_lost_parts(applied: &PlanOutcome) -> Result<Option<SavedPlan>> {
-    let all = applied.saved.plan.resource_changes.iter();
-    let parts = all.filter(|one| FUNCTION_PARTS.contains(&one.kind.as_str()));
-    let kept = parts.filter(|one| matches!(one.action(), Action::NoOp | Action::Update));
-    let targets: Vec<String> = kept.map(|one| one.address.clone()).collect();
-    if targets.is_empty() || !seal::replaces_a_function(&applied.saved.plan) {
+    let parts = gate::function_parts(&applied.saved.plan);
+    let targets: Vec<String> = parts.iter().map(|part| part.address.clone()).collect();
+    if targets.is_empty() {
         return Ok(None);
     }
     let options = PlanOptions {

@@ -13,9 +13,10 @@ use crate::error::Result;
 use crate::log::OrLog;
 use crate::name::Name;
 use crate::package;
-use crate::records::history::{History, HistoryEntry};
+use crate::records::entry::HistoryEntry;
+use crate::records::history::History;
 use crate::records::place::{DEFAULT_WORKSPACE, Place};
-use crate::records::record::{self, Loaded};
+use crate::records::storage::{self, Loaded};
 use crate::recovery::Journal;
 use crate::store::Store;
 
@@ -47,7 +48,7 @@ impl Identity {
         let is_plain = expected.key == stack.name;
         let place = expected.place;
         let qualified = Self::qualified(project, stack, place.clone());
-        if is_plain || !record::has_salt(store, &qualified.key).await? {
+        if is_plain || !storage::has_salt(store, &qualified.key).await? {
             let history = History::open(store, &stack.name).await?;
             let last = history.last().await?;
             let is_ours = match last.as_ref().and_then(|entry| entry.place.as_ref()) {
@@ -153,7 +154,7 @@ async fn used_plain_name(
 ) -> Result<bool> {
     let Some(last) = last else {
         return Ok(is_own_workspace(project, stack, place)
-            && record::has_salt(store, &stack.name).await?
+            && storage::has_salt(store, &stack.name).await?
             && !has_namesake(project, stack));
     };
     let workspace = workspace_of(store, stack, &last).await?;
@@ -176,8 +177,12 @@ async fn workspace_of(
     let Some(id) = entry.plan_id else {
         return Ok(None);
     };
-    Ok(match record::load(store, &id).await? {
-        Loaded::Found(record) => record.workspace.or(Some(DEFAULT_WORKSPACE.into())),
+    Ok(match storage::load(store, &id).await? {
+        Loaded::Found(record) => record
+            .about
+            .workspace
+            .clone()
+            .or(Some(DEFAULT_WORKSPACE.into())),
         Loaded::Missing | Loaded::Altered { .. } => None,
     })
 }

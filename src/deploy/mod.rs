@@ -1,53 +1,47 @@
-//! The stages of a deploy. Each takes values and returns one, and none of them posts anything.
+//! Planning and applying a stack. It posts nothing: `report` does that with what it returns.
 //!
 //! ```text
-//! plan:    artifacts -> plan -> propose
-//! apply:   repair -> find_review -> artifacts -> plan -> check -> execute, or offer a fresh plan
+//! plan:    artifacts -> plan -> propose -> status
+//! apply:   timeline (load) -> artifacts, plan, decide -> execute (act) -> outcome (for the report)
 //! ```
 
 pub mod apply;
 pub mod artifacts;
-mod catch_up;
-mod check;
+mod blame;
 pub mod commits;
 mod context;
+mod decide;
 pub mod environment;
 mod execute;
-pub mod find_review;
+pub mod facts;
 mod follow_up;
+mod git;
+mod handover;
 pub mod identity;
+pub mod later_stacks;
 pub mod live;
-pub mod offer;
+mod memo;
+mod merges;
 pub mod outcome;
-mod own_changes;
-mod past_applies;
+mod placeholder;
 pub mod plan;
 pub mod plan_checkout;
-pub mod plan_size;
+pub mod plan_source;
 pub mod propose;
 pub mod reach;
 pub mod removed;
 pub mod repair;
+pub mod request;
 pub mod rollback;
 pub mod schedule;
-pub mod settle;
+mod settle;
 pub mod shown;
 pub mod skip;
-pub mod stale;
-pub mod supersede;
+pub mod status;
+pub mod timeline;
+mod traces;
 pub mod verify;
 mod worktree;
 
 pub use context::{RunContext, StackContext};
-
-use crate::digest::Sha256;
-
-/// What `apply` or `verify` was asked to do.
-#[derive(Default)]
-pub struct ApplyRequest {
-    /// The record to apply. Without one, it is found through the commit's pull request.
-    pub plan_id: Option<Sha256>,
-    pub pr: Option<u64>,
-    pub dry_run: bool,
-    pub overwrite_with_placeholder: bool,
-}
+pub use request::ApplyRequest;

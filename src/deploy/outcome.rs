@@ -1,103 +1,82 @@
 //! How `apply` or `verify` ended on one stack. `report` turns it into words.
 
-use super::offer::Offer;
-use super::plan_size::PlanSize;
-use crate::deploy::live::Mismatch;
+use super::live::Mismatch;
+use super::plan::PlanOutcome;
+use super::propose::Proposal;
+use super::status::Stale;
+use super::timeline::Superseded;
 use crate::digest::Sha256;
 use crate::error::Error;
-use crate::gate::{Refusal, Review};
+use crate::gate::{Author, Refusal, Review};
 use crate::name::Name;
-use crate::records::history::Mark;
-use crate::records::record::revert::Revert;
+use crate::records::stored_artifact::{Role, StoredArtifacts};
 use crate::terraform::tool::cancel::Hold;
 
+/// How a run ended, and who is to hear of it.
 pub struct ApplyOutcome {
     pub ending: Ending,
-    /// The pull request to tell. None for a dry run.
-    pub pull: Option<u64>,
-    pub is_dry_run: bool,
-    /// The plans that the run covered, if it got as far as finding them.
-    pub review: Option<Review>,
+    pub audience: Audience,
+    /// The last plan that the run made: the one that was applied, or the one that is offered.
+    pub planned: Option<PlanOutcome>,
+    /// The open pull requests whose plans no longer fit the stack, or why they are not known.
+    pub stale: Result<Vec<Stale>, Error>,
     /// Once changes have begun, a signal does not end the process until this is dropped, so a
     /// cancelled run still says how it ended.
     pub _hold: Option<Hold>,
 }
 
+/// The pull requests to tell. A dry run has none.
+#[derive(Default)]
+pub struct Audience {
+    /// The run's own.
+    pub pull: Option<u64>,
+    /// Those whose plans the run covered, newest first.
+    pub covered: Vec<Covered>,
+}
+
+pub struct Covered {
+    pub pull: u64,
+    pub plan_id: Sha256,
+    /// The later plan that changed or replaced this one, so that it does not show what was done.
+    pub overruled_by: Option<Author>,
+}
+
 pub enum Ending {
-    Applied(Applied),
+    Applied(Box<Applied>),
     /// The gate passed, and applying was not asked for.
-    Passed {
-        plan_id: Sha256,
-        size: PlanSize,
-    },
-    /// The stack already is what the checkout describes, so no review was needed.
-    NothingToDo {
-        size: PlanSize,
-        /// What would have been refused if there had been changes.
-        moot: Option<Refusal>,
-    },
-    /// The stack has come to a newer commit than this run's, so nothing was done.
+    Passed(Sha256),
+    /// The stack already is what the checkout describes. It has what would have been refused if there
+    /// had been changes.
+    NothingToDo(Option<Refusal>),
+    /// The work is a later commit's, so nothing was done.
     Superseded(Superseded),
     Refused {
         refusal: Refusal,
+        /// Sentences about what led to it.
+        causes: Vec<String>,
         /// A fresh plan to review instead, or why there is none.
-        offer: Result<Offer, Error>,
+        offer: Result<Proposal, Error>,
     },
     /// Terraform has nothing left to do, but functions run other code than their state says.
     WrongLiveCode {
         mismatches: Vec<Mismatch>,
-        offer: Offer,
+        offer: Proposal,
     },
     Failed(Error),
 }
 
 pub struct Applied {
     pub plan_id: Sha256,
-    pub size: PlanSize,
+    /// The plan that was applied, for a comment whose own plan does not show what was done.
+    pub shown: Proposal,
     /// The functions whose live code was put back.
     pub restored: Vec<Name>,
     /// How many functions' live code this role may not read.
     pub unchecked: usize,
-    /// The code that no plan showed, which `merged_code = "build"` let through, with its short hash.
-    pub merged_code: Vec<(Name, String)>,
-    /// The plan that was applied, for the comments that show another.
-    pub markdown: String,
-    /// Whether it was named by its id, so that no other stack was applied with it.
-    pub is_alone: bool,
-}
-
-/// A run or a plan id is for `commit`, and the stack has already come to a later one.
-pub struct Superseded {
-    pub(super) commit: String,
-    pub(super) by: Newer,
-}
-
-/// The later commit, by how it is known.
-pub(super) enum Newer {
-    Deployed(Mark),
-    Reverted(Revert),
-}
-
-impl Superseded {
-    pub fn error(&self, stack: &Name) -> Error {
-        let fact = match &self.by {
-            Newer::Deployed(Mark { commit, pull, time }) => {
-                let pull = pull
-                    .map(|number| format!(" (#{number})"))
-                    .unwrap_or_default();
-                format!("Commit {commit:.7}{pull} was deployed at {time:.0}")
-            }
-            Newer::Reverted(Revert { commit, time }) => {
-                format!(
-                    "At {time:.0} a plan of commit {commit:.7} lacked the changes that were waiting"
-                )
-            }
-        };
-        Error::refused(format!("this run is superseded: `{stack}` has moved on to a newer commit"))
-            .detail(format!("{fact}, so any plan of commit {:.7} is spent.", self.commit))
-            .detail("Nothing was changed.")
-            .help("to go back, merge a revert, or plan a rollback with `lambdaseal plan --pin NAME=previous`")
-    }
+    /// The code that no plan showed, which `merged_code = "build"` let through.
+    pub merged_code: Vec<(Name, Sha256)>,
+    /// The later stacks that this run leaves behind, because it was named by its id.
+    pub left_to_do: Vec<Name>,
 }
 
 impl ApplyOutcome {
@@ -105,10 +84,38 @@ impl ApplyOutcome {
     pub fn unposted(ending: Ending) -> Self {
         Self {
             ending,
-            pull: None,
-            is_dry_run: false,
-            review: None,
+            audience: Audience::default(),
+            planned: None,
+            stale: Ok(Vec::new()),
             _hold: None,
         }
     }
+}
+
+impl Covered {
+    pub(super) fn by(review: &Review) -> Vec<Self> {
+        let plans = review.plans.iter().enumerate().rev();
+        let covered = plans.filter_map(|(index, plan)| {
+            Some(Self {
+                pull: plan.record.about.pull?,
+                plan_id: plan.id,
+                overruled_by: review.overruled_by(index),
+            })
+        });
+        covered.collect()
+    }
+}
+
+/// The code that is sent and that no plan of the review has.
+pub(super) fn merged_code(review: &Review, sent: &StoredArtifacts) -> Vec<(Name, Sha256)> {
+    let sent = sent.iter().filter(|(_, code)| code.role == Role::Deployed);
+    let sent = sent.map(|(name, code)| (name.clone(), code.sha256));
+    let is_reviewed = |(name, sha256): &(Name, Sha256)| {
+        let mut reviewed = review
+            .plans
+            .iter()
+            .filter_map(|plan| plan.record.about.artifacts.get(name));
+        reviewed.any(|code| code.sha256 == *sha256)
+    };
+    sent.filter(|code| !is_reviewed(code)).collect()
 }

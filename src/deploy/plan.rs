@@ -2,11 +2,13 @@
 
 use futures_util::future::join;
 
-use super::StackContext;
-use super::artifacts::handover::{self, Handover};
+use super::handover::{self, Handover};
+use super::plan_source::PlanSource;
+use super::propose::Subject;
+use super::{StackContext, artifacts};
 use crate::error::Result;
 use crate::package::handoff;
-use crate::records::record::seal::FullPlan;
+use crate::records::record::FullPlan;
 use crate::records::roles;
 use crate::records::stored_artifact::{self, StoredArtifacts};
 use crate::terraform::source::Source;
@@ -18,6 +20,7 @@ pub struct InitializedStack {
     pub terraform: Terraform,
     pub artifacts: StoredArtifacts,
     pub handover: Handover,
+    pub source: PlanSource,
 }
 
 /// A saved plan, with the tool that made it. Each artifact has its role in that plan.
@@ -25,7 +28,7 @@ pub struct PlanOutcome {
     pub stack: InitializedStack,
     pub saved: SavedPlan,
     /// The configuration's text, as the plan file holds it.
-    pub source: Option<Source>,
+    pub source: Source,
 }
 
 /// Whether a plan takes the state lock.
@@ -35,26 +38,32 @@ pub enum Locking {
     NoLock,
 }
 
-pub async fn init(cx: &StackContext<'_>, artifacts: StoredArtifacts) -> Result<InitializedStack> {
-    init_while(cx, async { Ok(artifacts) }).await
+pub async fn init(
+    cx: &StackContext<'_>,
+    source: &PlanSource,
+    artifacts: StoredArtifacts,
+) -> Result<InitializedStack> {
+    init_while(cx, source, async { Ok(artifacts) }).await
 }
 
 /// Initialises the stack while `artifacts` are being built.
 pub async fn init_while(
     cx: &StackContext<'_>,
+    source: &PlanSource,
     artifacts: impl Future<Output = Result<StoredArtifacts>>,
 ) -> Result<InitializedStack> {
-    let mut terraform = Terraform::new(&cx.stack_to_plan())?;
+    let mut terraform = Terraform::new(&source.stack)?;
     // Terragrunt reads the module inputs even to initialise.
     if terraform.is_terragrunt() {
-        let mut stack = InitializedStack::new(cx, terraform, artifacts.await?).await?;
+        let mut stack =
+            InitializedStack::new(cx, source.clone(), terraform, artifacts.await?).await?;
         init_tool(cx, &mut stack.terraform).await?;
         return Ok(stack);
     }
     let (artifacts, initialised) = join(artifacts, ui::held(init_tool(cx, &mut terraform))).await;
     let artifacts = artifacts?;
     initialised?;
-    InitializedStack::new(cx, terraform, artifacts).await
+    InitializedStack::new(cx, source.clone(), terraform, artifacts).await
 }
 
 async fn init_tool(cx: &StackContext<'_>, terraform: &mut Terraform) -> Result<()> {
@@ -62,28 +71,35 @@ async fn init_tool(cx: &StackContext<'_>, terraform: &mut Terraform) -> Result<(
         return terraform.init().await;
     }
     let dir = handoff::make_dir(&cx.run.project, "providers")?;
-    cx.run.providers.init(terraform, &dir).await
+    cx.run.known.providers.init(terraform, &dir).await
 }
 
 /// Initialises the stack and plans it.
 pub async fn run(
     cx: &StackContext<'_>,
+    source: &PlanSource,
     artifacts: StoredArtifacts,
     locking: Locking,
 ) -> Result<PlanOutcome> {
-    init(cx, artifacts).await?.plan(locking).await
+    init(cx, source, artifacts).await?.plan(locking).await
 }
 
 impl InitializedStack {
     async fn new(
         cx: &StackContext<'_>,
+        source: PlanSource,
         terraform: Terraform,
         mut artifacts: StoredArtifacts,
     ) -> Result<Self> {
-        super::artifacts::hold_pins(cx, &mut artifacts).await?;
+        if !source.is_rollback {
+            artifacts::hold_pins(cx, &mut artifacts).await?;
+        }
         let plain = stored_artifact::artifacts(&artifacts);
+        let (shared, reads_shared) = (&cx.run.known.shared_files, !terraform.takes_artifacts());
         Ok(Self {
-            handover: handover::write(cx, plain, !terraform.takes_artifacts()).await?,
+            handover: handover::write(shared, &cx.run.project, cx.stack, plain, reads_shared)
+                .await?,
+            source,
             terraform,
             artifacts,
         })
@@ -95,7 +111,7 @@ impl InitializedStack {
         cx: &StackContext<'_>,
         artifacts: StoredArtifacts,
     ) -> Result<Self> {
-        Self::new(cx, self.terraform, artifacts).await
+        Self::new(cx, self.source, self.terraform, artifacts).await
     }
 
     pub fn options(&self, locking: Locking) -> PlanOptions {
@@ -110,7 +126,7 @@ impl InitializedStack {
         let saved = self.terraform.plan(&self.options(locking)).await?;
         roles::assign(&saved.plan, &mut self.artifacts)?;
         Ok(PlanOutcome {
-            source: Some(self.terraform.source_of(&saved)?),
+            source: self.terraform.source_of(&saved)?,
             stack: self,
             saved,
         })
@@ -119,7 +135,19 @@ impl InitializedStack {
 
 impl PlanOutcome {
     pub fn full_plan(&self) -> FullPlan<'_> {
-        FullPlan::of_saved(&self.saved, self.source.as_ref())
+        FullPlan {
+            plan: &self.saved.plan,
+            secrets: &self.saved.secrets,
+            source: Some(&self.source),
+        }
+    }
+
+    pub fn subject(&self) -> Subject<'_> {
+        Subject {
+            full_plan: self.full_plan(),
+            artifacts: self.artifacts(),
+            source: &self.stack.source,
+        }
     }
 
     pub fn artifacts(&self) -> &StoredArtifacts {

@@ -2,6 +2,7 @@
 
 use super::artifacts::{self, promoted};
 use super::plan::{self, Locking, PlanOutcome};
+use super::plan_source::PlanSource;
 use super::{StackContext, environment};
 use crate::error::Result;
 use crate::ui;
@@ -26,13 +27,19 @@ impl From<PlanOutcome> for CheckoutPlan {
 
 /// Plans a stack whose arguments say to destroy it, with the code that it has.
 pub async fn destroy(cx: &StackContext<'_>) -> Result<PlanOutcome> {
-    plan::run(cx, artifacts::for_destroy(cx).await?, Locking::NoLock).await
+    plan::run(
+        cx,
+        &PlanSource::checkout(cx),
+        artifacts::for_destroy(cx).await?,
+        Locking::NoLock,
+    )
+    .await
 }
 
 /// Builds what the stack needs, while its `init` runs, and plans it.
 pub async fn run(cx: &StackContext<'_>, is_for_pull: bool) -> Result<CheckoutPlan> {
     let mut choice = artifacts::choose(cx, is_for_pull).await?;
-    let mut stack = plan::init_while(cx, choice.fetch(cx)).await?;
+    let mut stack = plan::init_while(cx, &PlanSource::checkout(cx), choice.fetch(cx)).await?;
     let planned = loop {
         let planned = stack.plan(Locking::NoLock).await?;
         let in_use = choice.provisional_in_use(planned.artifacts());

@@ -1,22 +1,33 @@
-//! Recording a plan, and gathering what its reviewer should know.
+//! Records a plan, and gathers what its reviewer should know.
 
 use tracing::debug;
 
-use super::{RunContext, StackContext, artifacts, catch_up};
+use super::merges::{self, Merges, Wanted};
+use super::plan_source::PlanSource;
+use super::timeline::Timeline;
+use super::{RunContext, StackContext, artifacts, commits, facts, later_stacks, timeline, traces};
+use crate::digest::Sha256;
 use crate::error::Result;
-use crate::gate;
+use crate::gate::{self, Base, Inherited, OwnChanges, Refusal, ReviewedPlan, Stop, TakenBack};
 use crate::markdown::code;
+use crate::name::Name;
 use crate::records::place::DEFAULT_WORKSPACE;
-use crate::records::record::seal::{self, FullPlan, Unseen};
-use crate::records::record::{self, Record, Restore};
-use crate::records::roles;
-use crate::records::stored_artifact::{self, StoredArtifacts};
-use crate::report::code_diff::{self, Built, CodeReport};
-use crate::report::render::PlanView;
-use crate::{text, ui};
+use crate::records::record::planned::is_output;
+use crate::records::record::{self, Changes, FullPlan, Record, Restore};
+use crate::records::stored_artifact::StoredArtifacts;
+use crate::records::{roles, storage};
+use crate::text;
 
 /// A note names this many things and counts the rest.
 const NAMED: usize = 12;
+
+/// A plan, and what it was made with.
+#[derive(Clone, Copy)]
+pub struct Subject<'a> {
+    pub full_plan: FullPlan<'a>,
+    pub artifacts: &'a StoredArtifacts,
+    pub source: &'a PlanSource,
+}
 
 /// What a plan is made for.
 #[derive(Default)]
@@ -27,30 +38,45 @@ pub struct Purpose {
     pub restores: Vec<Restore>,
 }
 
-/// A recorded plan's id, with what its comment says besides the changes.
+/// A recorded plan, with what its comment says besides the changes. Its texts are Markdown.
 #[derive(Default)]
 pub struct Proposal {
     /// None for a plan that failed, which gets no record.
-    pub id: Option<String>,
+    pub id: Option<Sha256>,
+    pub(super) plan: Option<ReviewedPlan>,
     pub commit: Option<String>,
+    /// Each with its role in the plan.
+    pub artifacts: StoredArtifacts,
+    /// Set if no review could make the plan pass.
+    pub obstacle: Option<Refusal>,
+    /// The command line that applies it by its id.
+    pub command: Option<String>,
     pub alerts: Vec<String>,
     pub notes: Vec<String>,
-    pub code: CodeReport,
+    pub takes_back: Vec<String>,
+    pub inherited: Vec<Inherited>,
+    /// The plans of the merges in its base that the stack may lack, oldest first.
+    pub(super) waiting: Vec<ReviewedPlan>,
+}
+
+/// What a stack has been given that a plan's checkout lacks.
+#[derive(Default)]
+pub(super) struct Lacked {
+    /// Oldest first.
+    pub plans: Vec<ReviewedPlan>,
+    /// Whether there is more than those plans show.
+    pub has_gap: bool,
 }
 
 impl Proposal {
-    pub fn report<'a>(&'a self, cx: &'a StackContext<'_>, full_plan: FullPlan<'a>) -> PlanView<'a> {
-        PlanView {
-            stack: &cx.identity.label,
-            plan: full_plan.plan,
-            secrets: full_plan.secrets,
-            plan_id: self.id.as_deref(),
-            commit: self.commit.as_deref(),
-            run_url: cx.run.workflow.run_url(),
-            alerts: self.alerts.clone(),
-            notes: self.notes.clone(),
-            code: Some(&self.code),
-            inherited: &[],
+    /// A plan that has been applied, which leaves its reader nothing to decide.
+    pub(super) fn of_applied(id: Sha256, timeline: &Timeline, artifacts: &StoredArtifacts) -> Self {
+        let destination = timeline.destination.as_ref().map(|to| to.commit.clone());
+        Self {
+            id: Some(id),
+            commit: destination.or(timeline.checkout.clone()),
+            artifacts: artifacts.clone(),
+            ..Self::default()
         }
     }
 }
@@ -58,123 +84,243 @@ impl Proposal {
 /// Stores the record of a plan.
 pub async fn run(
     cx: &StackContext<'_>,
-    full_plan: FullPlan<'_>,
-    mut artifacts: StoredArtifacts,
+    subject: Subject<'_>,
     purpose: Purpose,
 ) -> Result<Proposal> {
+    let (full_plan, mut artifacts) = (subject.full_plan, subject.artifacts.clone());
     roles::assign(full_plan.plan, &mut artifacts)?;
     let head = head_of(cx.run, purpose.pull).await?;
-    let mut alerts = artifacts::pin_alerts(&artifacts, &cx.history.deployed().await?);
-    alerts.extend(purpose.restores.iter().map(restore_alert));
-    let protected = gate::protected(full_plan, &cx.stack.protect).into_iter();
-    alerts.extend(protected.map(|address| {
-        format!(
-            "Apply will refuse this plan: {} is protected.",
-            code(&address)
-        )
-    }));
+    let (stack, position) = (facts::of_stack(cx).await?, cx.history.position());
     let mut proposal = Proposal {
-        id: None,
         commit: head.commit,
-        alerts,
-        notes: Vec::new(),
-        code: code_report(cx, full_plan, &artifacts).await,
+        obstacle: gate::check_alone(full_plan, &stack).err(),
+        alerts: artifacts::pin_alerts(&artifacts, &cx.history.deployed().await?),
+        artifacts,
+        ..Proposal::default()
     };
+    proposal
+        .alerts
+        .extend(purpose.restores.iter().map(restore_alert));
+    if let Some(Refusal::Protected(addresses)) = &proposal.obstacle {
+        let alert = |address: &String| {
+            format!(
+                "Apply will refuse this plan: {} is protected.",
+                code(address)
+            )
+        };
+        proposal.alerts.extend(addresses.iter().map(alert));
+    }
     if full_plan.plan.errored {
         return Ok(proposal);
     }
 
-    let (record, unseen) = seal(cx, full_plan, artifacts).await?;
     let is_idle = full_plan.plan.is_empty() && purpose.restores.is_empty();
     let mut pull = purpose.pull;
     // Otherwise, running the plan again would be a way to make a plain re-run apply anything.
-    if let Some(number) = pull.take_if(|_| head.is_merged) {
+    if let Some(number) = pull.take_if(|_number| head.is_merged) {
         debug!("#{number} is merged, so the record does not belong to it");
         let alert = format!("#{number} was merged before this plan, so only its id applies it.");
         proposal.alerts.extend((!is_idle).then_some(alert));
     }
-    let record = Record {
-        commit: proposal.commit.clone(),
-        pull,
-        base: pull.and_then(|_| base_of(cx.run, proposal.commit.as_deref()?)),
-        restores: purpose.restores,
-        ..record
-    };
-    let id = record::save(&cx.store, &record).await?.to_string();
-    if let Some(base) = record.base.as_deref().filter(|_| is_idle) {
-        proposal.alerts.extend(waiting_alert(cx, base).await);
+    let base = pull.and_then(|_number| cx.run.base_of(proposal.commit.as_deref()?));
+    let (mut waiting, mut behind) = (Merges::default(), Lacked::default());
+    // A stack with an environment is planned afresh after the merge, so this is only a preview.
+    if pull.is_some() && cx.stack.environment.is_none() {
+        if let Some(base) = &base {
+            waiting = merges::waiting_in(cx, base).await?;
+        }
+        behind = lacked(cx, base.as_ref().or(proposal.commit.as_ref()), position).await?;
     }
+    let salt = storage::salt(&cx.store, &cx.identity.key).await?;
+    let own = gate::own_changes(
+        full_plan,
+        &facts::planned_code(cx, &proposal.artifacts),
+        &Base {
+            waiting: gate::steps(waiting.plans()),
+            lacked: gate::steps(&behind.plans),
+            accepts_merged_code: waiting.accept_merged_code(cx).await?,
+        },
+        &stack,
+        Changes::none(salt, &cx.stack.ignore, full_plan.source.is_some()),
+        &|name: &Name| traces::may_use(cx.run, cx.stack, name),
+    )?;
+    proposal.waiting = waiting.plans().cloned().collect();
+    explain(cx, &mut proposal, &own, &behind, pull.is_some());
 
+    let workflow = &cx.run.workflow;
+    let replaced = waiting.plans().filter(|_plan| own.replaces_waiting);
+    let record = Record {
+        about: record::Subject {
+            repository: workflow.repository.clone(),
+            repository_id: workflow.repository_id,
+            commit: proposal.commit.clone(),
+            pull,
+            stack: cx.stack.name.clone(),
+            workspace: cx.stack.workspace.clone(),
+            place: Some(cx.identity.place.clone()),
+            lineage: full_plan.plan.lineage.known().map(str::to_owned),
+            base,
+            tree: cx.run.tree(),
+            mode: subject.source.mode(),
+            variables: full_plan.variables(&salt, &cx.stack.ignore),
+            rollback: subject.source.is_rollback,
+            planned_at: subject.source.commit.clone(),
+            history_of: Some(cx.identity.key.clone()).filter(|key| *key != cx.stack.name),
+            history: position,
+            artifacts: proposal.artifacts.clone(),
+            restores: purpose.restores,
+        },
+        replaces: replaced.map(|plan| plan.id).collect(),
+        changes: own.changes,
+        caveat: None,
+    };
+    let id = storage::save(&cx.store, &record).await?;
+    let command = format!("lambdaseal apply --plan-id {id}{}", workspace_flags(cx));
+    if pull.is_none() && !is_idle {
+        proposal
+            .notes
+            .push(format!("To apply this plan: {}", code(&command)));
+    }
+    (proposal.id, proposal.command) = (Some(id), Some(command));
+    proposal.plan = Some(ReviewedPlan {
+        id,
+        record: record.into(),
+        has_begun: false,
+    });
+    Ok(proposal)
+}
+
+/// Finds what has been applied, up to this moment, that a checkout of `base` lacks. `position` is the
+/// length that the history had when the plan began.
+pub(super) async fn lacked(
+    cx: &StackContext<'_>,
+    base: Option<&String>,
+    position: usize,
+) -> Result<Lacked> {
+    cx.history.refresh().await?;
+    let mut lacked = Lacked::default();
+    let progress = cx
+        .history
+        .last_apply()
+        .await?
+        .map(|last| last.progress)
+        .unwrap_or_default();
+    if let Some((base, reached)) = base.zip(progress.reached_commit())
+        && !commits::holds(cx.run, base, reached).await?
+        && !timeline::has_left_branch(cx, &progress, reached).await?
+        && let Some(merges) = merges::between(cx, base, reached, Wanted::Any).await?
+    {
+        lacked.plans.extend(merges.plans().cloned());
+        lacked.has_gap = !merges.gaps(cx).await?.is_empty();
+    }
+    // A rollback or a hotfix is on no commit of the branch. The plan may have begun before it ended.
+    for entry in cx.history.since(position).await? {
+        let is_aside = entry.is_apply()
+            && entry.pull.is_none()
+            && entry.commit.as_deref() != entry.progress.reached_commit();
+        if let Some(id) = entry
+            .plan_id
+            .filter(|id| lacked.plans.iter().all(|known| known.id != *id))
+        {
+            let plan = Stop::split(merges::admit(cx, id, None, Wanted::Any).await)?;
+            lacked.plans.extend(
+                plan.ok()
+                    .filter(|plan| is_aside || plan.record.about.rollback),
+            );
+        }
+    }
+    Ok(lacked)
+}
+
+/// Adds what the reviewer must know to tell what the merge will do.
+fn explain(
+    cx: &StackContext<'_>,
+    proposal: &mut Proposal,
+    own: &OwnChanges,
+    lacked: &Lacked,
+    is_for_pull: bool,
+) {
+    let numbers = |plans: &[ReviewedPlan]| -> Vec<u64> {
+        let changing = plans.iter().filter(|plan| !plan.record.changes.is_empty());
+        changing.filter_map(|plan| plan.record.about.pull).collect()
+    };
+    proposal.inherited.clone_from(&own.inherited);
+    for TakenBack {
+        address,
+        verb,
+        pulls,
+    } in &own.taken_back
+    {
+        let (address, have) = (code(address), if pulls.len() == 1 { "has" } else { "have" });
+        let sentence = format!(
+            "Merging this {verb} {address}, if {} {have} been applied by then.",
+            listed(pulls)
+        );
+        proposal.takes_back.push(sentence);
+    }
+    if own.replaces_waiting {
+        proposal.alerts.push(format!(
+            "What is merged and not applied yet ({}) no longer applies as it was reviewed. This plan shows all that the merge will do, and takes its place.",
+            listed(&numbers(&proposal.waiting))
+        ));
+    }
+    if let pulls @ [_, ..] = &numbers(&lacked.plans)[..] {
+        proposal.alerts.push(format!(
+            "This plan was made on a commit that lacks {}, so it may show that being undone. The merge will leave it as it is.",
+            listed(pulls)
+        ));
+    }
+    let changes = &own.changes.objects;
+    if is_for_pull && changes.values().any(|change| is_output(&change.address)) {
+        for reader in later_stacks::readers(cx) {
+            let (reader, own) = (code(reader.name.as_str()), code(cx.stack.name.as_str()));
+            proposal.alerts.push(format!(
+                "{reader} needs a second step if it reads an output of {own} that changes here. Its plan was made with the old value, so after the merge it is refused with a fresh plan. Read that plan, and apply it by its id."
+            ));
+        }
+    }
+    let (mut unknown, mut provisioned) = (Vec::new(), Vec::new());
+    for change in changes
+        .values()
+        .filter(|change| !is_output(&change.address))
+    {
+        for (name, edit) in &change.attributes {
+            if edit
+                .to
+                .as_ref()
+                .is_some_and(|to| to.unknown_input().is_some())
+            {
+                unknown.push(format!("{}.{name}", change.address));
+            }
+        }
+        provisioned.extend(
+            change
+                .provisioners
+                .as_ref()
+                .map(|_input| change.address.clone()),
+        );
+    }
+    unknown.sort();
+    provisioned.sort();
     let notes = [
-        note(
-            "Not known until apply, so not fully reviewed:",
-            &unseen.values,
-        ),
+        note("Not known until apply, so not fully reviewed:", &unknown),
         note(
             "Provisioners, which a plan does not show, may run for",
-            &unseen.provisioned,
+            &provisioned,
         ),
         note("Apply will accept any value for", &cx.stack.ignore),
     ];
     proposal.notes.extend(notes.into_iter().flatten());
-    if record.pull.is_none() && !is_idle {
-        let command = code(&apply_command(cx, &id));
-        proposal
-            .notes
-            .push(format!("To apply this plan: {command}"));
+}
+
+/// Such as "#41, #42 and #45".
+fn listed(pulls: &[u64]) -> String {
+    let mut names: Vec<String> = pulls.iter().map(|number| format!("#{number}")).collect();
+    let last = names.pop().unwrap_or_default();
+    if names.is_empty() {
+        return last;
     }
-    proposal.id = Some(id);
-    Ok(proposal)
-}
-
-/// The record of a plan of the checkout that belongs to no pull request.
-pub(super) async fn seal(
-    cx: &StackContext<'_>,
-    full_plan: FullPlan<'_>,
-    artifacts: StoredArtifacts,
-) -> Result<(Record, Unseen)> {
-    let salt = record::salt(&cx.store, &cx.identity.key).await?;
-    let (reviewed, unseen) = seal::seal(full_plan, salt, &cx.stack.ignore)?;
-    let record = Record {
-        version: record::VERSION,
-        repository: cx.run.workflow.repository.clone(),
-        commit: cx.run.commit().map(str::to_owned),
-        pull: None,
-        stack: cx.stack.name.clone(),
-        workspace: cx.stack.workspace.clone(),
-        place: Some(cx.identity.place.clone()),
-        lineage: full_plan.plan.lineage.known().map(str::to_owned),
-        serial: full_plan.plan.serial,
-        base: None,
-        tree: cx.run.tree(),
-        mode: cx.mode(),
-        variables: record::variables(full_plan, &salt, &cx.stack.ignore),
-        rollback: cx.rollback.is_some(),
-        planned_at: cx.rollback.as_ref().and_then(|one| one.commit.clone()),
-        history_of: Some(cx.identity.key.clone()).filter(|key| *key != cx.stack.name),
-        history: cx.history.position(),
-        restores: Vec::new(),
-        artifacts,
-        reviewed,
-    };
-    Ok((record, unseen))
-}
-
-/// How the plan's code differs from what is deployed.
-pub async fn code_report(
-    cx: &StackContext<'_>,
-    full_plan: FullPlan<'_>,
-    artifacts: &StoredArtifacts,
-) -> CodeReport {
-    let plain = stored_artifact::artifacts(artifacts);
-    let built = Built {
-        artifacts: &plain,
-        starts: crate::package::start_check::verdicts(&cx.run.project, &plain),
-        warnings: crate::package::ZipWarnings::of(&cx.run.project, &plain),
-        targets: &cx.run.project.targets,
-        for_others: artifacts::for_other_stacks(cx, full_plan.plan, artifacts).await,
-    };
-    code_diff::for_plan(full_plan.plan, full_plan.secrets, &built, &cx.store).await
+    format!("{} and {last}", names.join(", "))
 }
 
 /// The commit that a plan is for, and whether its pull request has been merged.
@@ -196,9 +342,10 @@ async fn head_of(run: &RunContext, number: Option<u64>) -> Result<Head> {
     let commit = commit.or(pull.as_ref().map(|pull| pull.head_sha.as_str()));
     // A plan that is made after the merge is one of the checkout.
     let is_merged = pull.as_ref().is_some_and(|pull| pull.merged);
-    let commit = match is_merged {
-        true => run.commit().or(commit),
-        false => commit.or(run.commit()),
+    let commit = if is_merged {
+        run.commit().or(commit)
+    } else {
+        commit.or(run.commit())
     };
     Ok(Head {
         commit: commit.map(str::to_owned),
@@ -206,42 +353,10 @@ async fn head_of(run: &RunContext, number: Option<u64>) -> Result<Head> {
     })
 }
 
-/// The base branch's side of the test merge that is checked out. None if the checkout is no merge
-/// of this head. The commit's own text is read, because a shallow clone hides its parents.
-pub(super) fn base_of(run: &RunContext, head: &str) -> Option<String> {
-    let commit = run.git(&["cat-file", "commit", "HEAD"])?;
-    let header = commit.lines().take_while(|line| !line.is_empty());
-    let parents: Vec<&str> = header
-        .filter_map(|line| line.strip_prefix("parent "))
-        .collect();
-    match parents[..] {
-        [base, merged] if merged == head => Some(base.to_owned()),
-        _ => None,
-    }
-}
-
-/// Says that an empty plan stands in for a merge's that has changes. The alert also gets it a
-/// comment where an empty plan has none, and the apply finds the record only through a comment.
-async fn waiting_alert(cx: &StackContext<'_>, base: &str) -> Option<String> {
-    let waiting = catch_up::waiting_in(cx, base).await;
-    let number = waiting.unwrap_or_else(|error| {
-        ui::warn(error.within("cannot tell whether this plan takes back a waiting merge"));
-        None
-    })?;
-    Some(format!(
-        "#{number} is merged, and not yet applied. This plan, which has none of its changes, takes the place of its own."
-    ))
-}
-
 fn restore_alert(restore: &Restore) -> String {
     let (function, live) = (code(&restore.function), code(&restore.live.short()));
     let name = code(restore.artifact.as_str());
     format!("Puts {name} back on {function}, over the code {live} that runs there now.")
-}
-
-/// The command that applies a record. The record names its stack, so the command need not.
-pub(super) fn apply_command(cx: &StackContext<'_>, id: &str) -> String {
-    format!("lambdaseal apply --plan-id {id}{}", workspace_flags(cx))
 }
 
 /// The flags that lead to the stack's workspace, where its config gives it another.

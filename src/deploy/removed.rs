@@ -10,7 +10,7 @@ use crate::error::Result;
 use crate::log::OrLog as _;
 use crate::name::Name;
 use crate::records::history::History;
-use crate::records::record::{self, Loaded};
+use crate::records::storage::{self, Loaded};
 use crate::store::Store;
 
 pub struct RemovedStack {
@@ -53,7 +53,7 @@ pub async fn find(run: &RunContext) -> Result<Vec<RemovedStack>> {
         }
     } else if !project.stacks.is_empty() {
         let store = Store::of_project(project).await?;
-        for name in record::salted_stacks(&store).await? {
+        for name in storage::salted_stacks(&store).await? {
             let stack = Stack::new(name, project.root.clone(), project.storage.clone());
             if is_gone(&stack) && is_ours(project, &store, &stack).await? {
                 let found = describe(project, project, &stack).await;
@@ -68,18 +68,32 @@ pub async fn find(run: &RunContext) -> Result<Vec<RemovedStack>> {
 /// that tells what the pull request itself changes.
 async fn base_config(run: &RunContext) -> Option<Project> {
     let head = run.workflow.pull.as_ref()?.head_sha.as_deref()?;
-    let base = super::propose::base_of(run, head)?;
+    config_at(run, &run.base_of(head)?).await
+}
+
+/// The labels of the stacks that the config had at a commit, and has no longer.
+pub async fn since(run: &RunContext, commit: &str) -> Vec<Name> {
+    let Some(earlier) = config_at(run, commit).await else {
+        return Vec::new();
+    };
+    let is_gone = |old: &&Stack| run.project.stacks.iter().all(|now| now.name != old.name);
+    let gone = earlier.stacks.iter().filter(is_gone);
+    gone.map(|stack| Identity::expected(&earlier, stack).label)
+        .collect()
+}
+
+async fn config_at(run: &RunContext, commit: &str) -> Option<Project> {
     let file = run.project.file.as_ref()?;
     let path = file.strip_prefix(run.project.repository()).ok()?.to_str()?;
-    let text = match run.git(&["show", &format!("{base}:{path}")]) {
+    let text = match run.git.ask(&["show", &format!("{commit}:{path}")]) {
         Some(text) => text,
         None => {
             let client = run.github().or_log("ask GitHub")??;
-            let read = client.file(path, &base).await;
-            read.or_log("read the base's config")??
+            let read = client.file(path, commit).await;
+            read.or_log("read an earlier config")??
         }
     };
-    config::from_text(file, text).or_log("use the base's config")
+    config::from_text(file, text).or_log("use an earlier config")
 }
 
 /// Whether a name in the store is a stack of this config, and not of another folder or workspace.
@@ -119,11 +133,11 @@ async fn left_by(store: &Store, history: &History) -> Result<Left> {
         return Ok(Left::Unknown);
     };
     let record = match last.plan_id.filter(|_| last.is_deployment()) {
-        Some(id) => record::load(store, &id).await?,
+        Some(id) => storage::load(store, &id).await?,
         None => Loaded::Missing,
     };
     Ok(match record {
-        Loaded::Found(record) if record.mode == ["-destroy"] => Left::Nothing,
+        Loaded::Found(record) if record.about.mode == ["-destroy"] => Left::Nothing,
         _ => Left::Resources,
     })
 }

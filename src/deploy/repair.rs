@@ -1,5 +1,6 @@
 //! Dealing with an earlier apply that did not finish, before anything else is done to the stack.
 
+use super::plan_source::PlanSource;
 use super::{StackContext, artifacts, plan};
 use crate::error::Result;
 use crate::recovery::{self, Mode, RecoveryContext, RecoveryReport, RepairOptions};
@@ -38,7 +39,7 @@ pub async fn run(
         Some(entry) => entry.artifacts,
         None => artifacts::from_package_step(cx)?,
     };
-    let stack = plan::init(cx, artifacts).await?;
+    let stack = plan::init(cx, &PlanSource::checkout(cx), artifacts).await?;
     let recovery = RecoveryContext {
         terraform: &stack.terraform,
         artifacts_file: &stack.handover.file,

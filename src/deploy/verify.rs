@@ -1,109 +1,157 @@
 //! The gate alone, for a plan that the user's own step will apply.
 
-use super::outcome::{ApplyOutcome, Ending};
-use super::plan_size::PlanSize;
-use super::propose::Purpose;
-use super::{
-    ApplyRequest, StackContext, artifacts, check, find_review, offer, repair, settle, supersede,
-};
+use super::outcome::{ApplyOutcome, Audience, Covered, Ending};
+use super::plan_source::PlanSource;
+use super::propose::{self, Purpose, Subject};
+use super::timeline::{self, Timeline};
+use super::{ApplyRequest, StackContext, artifacts, blame, decide, facts, repair, settle, status};
 use crate::error::Result;
-use crate::gate::{self, CodeSwaps, Refusal, Review, Stop};
-use crate::github::Pull;
-use crate::records::history::Event;
-use crate::records::record::seal::FullPlan;
+use crate::gate::{self, Refusal, Review, Stop, Unknowns};
+use crate::records::entry::Event;
+use crate::records::record::FullPlan;
 use crate::records::roles;
 use crate::records::stored_artifact::{Role, StoredArtifacts};
 
 /// Holds a plan to its review. A pass counts as the start of an apply.
 pub async fn run(
-    cx: &mut StackContext<'_>,
+    cx: &StackContext<'_>,
     request: &ApplyRequest,
     full_plan: FullPlan<'_>,
 ) -> Result<ApplyOutcome> {
     repair::require_none(cx).await?;
-    if let Some(newer) = supersede::check(cx, request).await? {
-        return Ok(ApplyOutcome::unposted(Ending::Superseded(newer)));
-    }
-    let (size, packaged) = (
-        PlanSize::of(full_plan.plan),
-        artifacts::from_package_step(cx)?,
-    );
-    let pull = find_review::pull_of_run(cx.run, request).await?;
-    let mut review = None;
-    let passed = async {
-        gate::check_alone(full_plan, &cx.stack.protect)?;
-        let review = review.insert(find_review::run(cx, request, pull.as_ref()).await?);
-        pass(cx, request, full_plan, pull.as_ref(), review, &packaged).await?;
-        Ok::<_, Stop>(review.id())
+    let pull = timeline::pull_of_run(cx.run, request).await?;
+    let timeline = match timeline::load(cx, request, pull.as_ref()).await? {
+        Ok(timeline) => timeline,
+        Err(later) => return Ok(ApplyOutcome::unposted(Ending::Superseded(later))),
     };
-    let ending = match passed.await.map_err(Stop::refusal) {
-        Ok(_) if !size.has_changes => Ending::NothingToDo { size, moot: None },
-        Ok(plan_id) => Ending::Passed { plan_id, size },
-        Err(Ok(refusal)) if !size.has_changes && !matches!(refusal, Refusal::Incomplete { .. }) => {
-            let scope = settle::scope(cx, request, pull.as_ref(), None, full_plan.plan).await?;
-            let mut artifacts = cx.history.deployed().await?;
-            add_packaged(&mut artifacts, &packaged, full_plan)?;
-            settle::unchanged(cx, &scope, None, &artifacts).await?;
-            let moot = Some(refusal);
-            Ending::NothingToDo { size, moot }
+    let verify = Verify {
+        cx,
+        request,
+        full_plan,
+        timeline: &timeline,
+        packaged: artifacts::from_package_step(cx)?,
+        source: PlanSource::checkout(cx),
+    };
+    let ending = match Stop::split(verify.check().await)? {
+        Ok((review, artifacts, unknowns)) => verify.pass(review, &artifacts, &unknowns).await?,
+        Err(refusal) => verify.refuse(refusal).await?,
+    };
+    let mut outcome = ApplyOutcome::unposted(ending);
+    if matches!(outcome.ending, Ending::Passed(_) | Ending::NothingToDo(_)) {
+        outcome.stale = status::after_plan_of_branch(cx, &timeline, full_plan.plan).await;
+    }
+    if !request.dry_run {
+        outcome.audience = Audience {
+            pull: pull.map(|pull| pull.number),
+            covered: timeline.review.iter().flat_map(Covered::by).collect(),
+        };
+    }
+    Ok(outcome)
+}
+
+struct Verify<'a> {
+    cx: &'a StackContext<'a>,
+    request: &'a ApplyRequest,
+    full_plan: FullPlan<'a>,
+    timeline: &'a Timeline,
+    /// What this job's `package` step has made.
+    packaged: StoredArtifacts,
+    source: PlanSource,
+}
+
+impl<'a> Verify<'a> {
+    async fn check(&self) -> Result<(&'a Review, StoredArtifacts, Unknowns), Stop> {
+        let (cx, stack) = (self.cx, &self.timeline.stack);
+        gate::check_alone(self.full_plan, stack)?;
+        let review = self.timeline.review.as_ref().map_err(Refusal::clone)?;
+        let artifacts = self.with_packaged(artifacts::combined(review))?;
+        let unknowns = gate::check(
+            review,
+            self.full_plan,
+            &facts::planned_code(cx, &artifacts),
+            stack,
+        )?;
+        decide::check_code(cx, self.request, review, self.full_plan.plan, &artifacts).await?;
+        Ok((review, artifacts, unknowns))
+    }
+
+    async fn pass(
+        &self,
+        review: &Review,
+        artifacts: &StoredArtifacts,
+        unknowns: &Unknowns,
+    ) -> Result<Ending> {
+        let (cx, plan) = (self.cx, self.full_plan.plan);
+        if let Some(later) = decide::check_later_merges(cx, self.timeline, plan).await? {
+            return Ok(Ending::Superseded(later));
         }
-        Err(Ok(refusal)) => {
-            supersede::after_refusal(cx, request, pull.as_ref(), review.as_ref(), full_plan.plan)
+        let run = self.history_run(Some(review), artifacts);
+        if plan.is_empty() {
+            run.note_settled(cx, Event::Unchanged, None).await?;
+            return Ok(Ending::NothingToDo(None));
+        }
+        if !self.request.dry_run {
+            let mut entry = run.entry(cx, Event::Verified, None).await?;
+            unknowns.resolve(None, &mut entry.resolved);
+            settle::begin(cx, &entry).await?;
+        }
+        Ok(Ending::Passed(review.id()))
+    }
+
+    async fn refuse(&self, refusal: Refusal) -> Result<Ending> {
+        let (cx, timeline, plan) = (self.cx, self.timeline, self.full_plan.plan);
+        // The user's own plan has the code that was asked for, whatever a named record had.
+        let asked = timeline
+            .named
+            .as_ref()
+            .map_or(&self.packaged, |named| &named.about.artifacts);
+        let Some(refusal) =
+            decide::standing_refusal(cx, self.request, timeline, &refusal, plan, asked).await?
+        else {
+            let artifacts = self.with_packaged(cx.history.deployed().await?)?;
+            self.history_run(None, &artifacts)
+                .note_settled(cx, Event::Unchanged, None)
                 .await?;
-            let offer = offer::record(cx, full_plan, packaged, Purpose::default()).await;
-            Ending::Refused { refusal, offer }
-        }
-        Err(Err(error)) => return Err(error),
-    };
-    Ok(ApplyOutcome {
-        pull: pull.map(|pull| pull.number).filter(|_| !request.dry_run),
-        is_dry_run: request.dry_run,
-        review,
-        ..ApplyOutcome::unposted(ending)
-    })
-}
-
-async fn pass(
-    cx: &mut StackContext<'_>,
-    request: &ApplyRequest,
-    full_plan: FullPlan<'_>,
-    pull: Option<&Pull>,
-    review: &Review,
-    packaged: &StoredArtifacts,
-) -> Result<(), Stop> {
-    let mut artifacts = artifacts::combined(review);
-    add_packaged(&mut artifacts, packaged, full_plan)?;
-    let code = CodeSwaps::new(
-        &artifacts,
-        &cx.history.deployed().await?,
-        review.accepts_merged_code,
-    );
-    gate::check(review, full_plan, &cx.stack.protect, &code)?;
-    check::live_code(cx, request, review, full_plan.plan, &artifacts).await?;
-    let scope = settle::scope(cx, request, pull, Some(review), full_plan.plan).await?;
-    if full_plan.plan.is_empty() {
-        settle::unchanged(cx, &scope, Some(review), &artifacts).await?;
-    } else if !request.dry_run {
-        let scope = scope.applying(cx, full_plan, &artifacts).await?;
-        settle::begin(cx, Event::Verified, &scope, Some(review), &artifacts).await?;
+            return Ok(Ending::NothingToDo(Some(refusal)));
+        };
+        let subject = Subject {
+            full_plan: self.full_plan,
+            artifacts: &self.packaged,
+            source: &self.source,
+        };
+        Ok(Ending::Refused {
+            causes: blame::causes(cx, timeline, &refusal).await,
+            offer: propose::run(cx, subject, Purpose::default()).await,
+            refusal,
+        })
     }
-    Ok(())
-}
 
-/// Adds what the plan uses from this job's `package` step, and gives each artifact its role.
-fn add_packaged(
-    artifacts: &mut StoredArtifacts,
-    packaged: &StoredArtifacts,
-    full_plan: FullPlan<'_>,
-) -> Result<()> {
-    let mut packaged = packaged.clone();
-    roles::assign(full_plan.plan, &mut packaged)?;
-    packaged.retain(|name, one| {
-        one.role != Role::Unused
-            && artifacts
-                .get(name)
-                .is_none_or(|old| old.sha256 != one.sha256)
-    });
-    artifacts.extend(packaged);
-    roles::assign(full_plan.plan, artifacts)
+    fn history_run<'r>(
+        &'r self,
+        review: Option<&'r Review>,
+        artifacts: &'r StoredArtifacts,
+    ) -> settle::Run<'r> {
+        settle::Run {
+            timeline: self.timeline,
+            review,
+            artifacts,
+            plan: self.full_plan.plan,
+            mode: self.source.mode(),
+        }
+    }
+
+    /// Adds what the plan uses from this job's `package` step, and gives each artifact its role.
+    fn with_packaged(&self, mut artifacts: StoredArtifacts) -> Result<StoredArtifacts> {
+        let mut packaged = self.packaged.clone();
+        roles::assign(self.full_plan.plan, &mut packaged)?;
+        // What no known value shows may be in an unknown one, so that is taken from this job too.
+        packaged.retain(|name, new| {
+            let old = artifacts.get(name);
+            (new.role != Role::Unused || old.is_some_and(|old| old.role == Role::Unused))
+                && old.is_none_or(|old| old.sha256 != new.sha256)
+        });
+        artifacts.extend(packaged);
+        roles::assign(self.full_plan.plan, &mut artifacts)?;
+        Ok(artifacts)
+    }
 }

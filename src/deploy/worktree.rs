@@ -2,12 +2,11 @@
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use tempfile::TempDir;
-use tracing::debug;
 
 use super::RunContext;
+use super::git::Git;
 use crate::config::Stack;
 use crate::error::{Context as _, Error, Result};
 use crate::log::OrLog as _;
@@ -19,7 +18,7 @@ const CACHES: [&str; 2] = [".terraform", ".terragrunt-cache"];
 
 /// A git worktree in a temporary folder. It is removed when this is dropped.
 pub struct Worktree {
-    repository: PathBuf,
+    git: Git,
     folder: TempDir,
 }
 
@@ -32,18 +31,17 @@ impl Worktree {
         let folder =
             TempDir::with_prefix("lambdaseal-").context(|| "cannot make a temporary folder")?;
         let tree = Self {
-            repository: run.project.repository(),
+            git: run.git.clone(),
             folder,
         };
-        if run.git(&["cat-file", "-e", commit]).is_none() {
-            tree.fetch(run, commit)?;
-        }
-        output(
-            tree.git()
-                .args(["worktree", "add", "--detach"])
-                .arg(tree.root())
-                .arg(commit),
-        )?;
+        tree.git.fetch(commit)?;
+        tree.git.run(&[
+            "worktree",
+            "add",
+            "--detach",
+            &tree.root().to_string_lossy(),
+            commit,
+        ])?;
         // Terragrunt reads the module inputs from there, so the folder must exist to be linked.
         handoff::make_dir(&run.project, "")?;
         tree.link_what_git_lacks()?;
@@ -52,7 +50,7 @@ impl Worktree {
 
     /// The stack, with its folder and files in this tree.
     pub fn locate(&self, stack: &Stack) -> Stack {
-        let here = |path: &Path| match path.strip_prefix(&self.repository) {
+        let here = |path: &Path| match path.strip_prefix(&self.git.root) {
             Ok(inside) => self.root().join(inside),
             Err(_) => path.to_owned(),
         };
@@ -78,43 +76,20 @@ impl Worktree {
     fn root(&self) -> PathBuf {
         // The same name as the repository's, for configurations that read it from their path.
         self.folder.path().join(
-            self.repository
+            self.git
+                .root
                 .file_name()
                 .unwrap_or(OsStr::new("repository")),
         )
     }
 
-    fn fetch(&self, run: &RunContext, commit: &str) -> Result<()> {
-        // With `--depth`, a full clone would become a shallow one.
-        let is_shallow = run
-            .git(&["rev-parse", "--is-shallow-repository"])
-            .is_some_and(|said| said == "true");
-        let fetch = || {
-            let mut git = self.git();
-            git.args(["fetch", "--no-tags", "--no-recurse-submodules"]);
-            git.args(is_shallow.then_some("--depth=1"))
-                .args(["origin", commit]);
-            git
-        };
-        let Err(error) = output(&mut fetch()) else {
-            return Ok(());
-        };
-        // A careful workflow leaves no credentials in its checkout.
-        let Some(credentials) = run.workflow.git_credentials() else {
-            return Err(error);
-        };
-        debug!("fetching again with the job's token: {error}");
-        output(fetch().envs(credentials)).map(drop)
-    }
-
     /// Links what a commit does not hold and the configuration may read: files that earlier steps
     /// made, local state, and submodules.
     fn link_what_git_lacks(&self) -> Result<()> {
-        let untracked = output(
-            self.git()
-                .args(["ls-files", "-z", "--others", "--directory"]),
-        )?;
-        let tracked = output(self.git().args(["ls-files", "-z", "--stage"]))?;
+        let untracked = self
+            .git
+            .run(&["ls-files", "-z", "--others", "--directory"])?;
+        let tracked = self.git.run(&["ls-files", "-z", "--stage"])?;
         let submodules = tracked
             .split('\0')
             .filter(|line| line.starts_with("160000 "));
@@ -129,18 +104,10 @@ impl Worktree {
                 .iter()
                 .any(|part| CACHES.iter().any(|cache| part == *cache));
             if !is_cache && !link.exists() && link.parent().is_some_and(Path::is_dir) {
-                fs_err::os::unix::fs::symlink(self.repository.join(path), link)?;
+                fs_err::os::unix::fs::symlink(self.git.root.join(path), link)?;
             }
         }
         Ok(())
-    }
-
-    fn git(&self) -> Command {
-        let mut git = Command::new("git");
-        git.args(["-c", "safe.directory=*", "-c", "core.hooksPath=/dev/null"]);
-        git.current_dir(&self.repository)
-            .env("GIT_TERMINAL_PROMPT", "0");
-        git
     }
 }
 
@@ -157,21 +124,12 @@ impl Drop for Worktree {
             ));
             return;
         }
-        output(
-            self.git()
-                .args(["worktree", "remove", "--force"])
-                .arg(self.root()),
-        )
-        .or_log("remove the worktree");
+        let removed = self.git.run(&[
+            "worktree",
+            "remove",
+            "--force",
+            &self.root().to_string_lossy(),
+        ]);
+        removed.or_log("remove the worktree");
     }
-}
-
-fn output(git: &mut Command) -> Result<String> {
-    let output = git.output().context(|| "cannot run git")?;
-    if !output.status.success() {
-        return Err(Error::new(
-            String::from_utf8_lossy(&output.stderr).trim().to_owned(),
-        ));
-    }
-    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }

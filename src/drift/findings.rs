@@ -8,7 +8,6 @@ use crate::error::{Error, Exit, Result};
 use crate::github::Context;
 use crate::markdown;
 use crate::name::Name;
-use crate::report::render::WholePlan;
 
 /// With the plan, this keeps an issue under GitHub's limit.
 const ITEMS_LISTED: usize = 20;
@@ -31,9 +30,6 @@ pub struct Findings {
     /// What this role may not read, as when a provider assumes a role in another account. It is
     /// no drift, since the plan has covered the same resources as the provider sees them.
     pub unchecked: Vec<Error>,
-    /// Markdown for the issue, which names what differs and shows no value.
-    pub plan: String,
-    pub whole_plan: WholePlan,
 }
 
 struct Section<'a> {

@@ -8,9 +8,10 @@ use std::collections::BTreeSet;
 use self::causes::Causes;
 pub use self::findings::Findings;
 use crate::deploy::live::{self, Mismatch};
-use crate::deploy::plan::{self, Locking};
-use crate::deploy::propose::Purpose;
-use crate::deploy::{StackContext, artifacts, environment, offer};
+use crate::deploy::plan::{self, Locking, PlanOutcome};
+use crate::deploy::plan_source::PlanSource;
+use crate::deploy::propose::{self, Proposal, Purpose};
+use crate::deploy::{StackContext, artifacts, environment};
 use crate::digest::Sha256;
 use crate::error::Result;
 use crate::records::stored_artifact;
@@ -52,10 +53,14 @@ pub async fn last_apply(cx: &StackContext<'_>) -> Result<LastApply> {
 }
 
 /// Plans the checkout and looks at the live code. What it finds before a failure stays in `findings`.
-pub async fn compare(cx: &StackContext<'_>, findings: &mut Findings) -> Result<()> {
+/// If there is drift, returns a recorded plan that undoes it.
+pub async fn compare(
+    cx: &StackContext<'_>,
+    findings: &mut Findings,
+) -> Result<Option<(PlanOutcome, Proposal)>> {
     let applied = cx.history.last_attempted().await?;
     let merged = artifacts::changed_since(cx, &applied).await?;
-    let planned = plan::run(cx, merged, Locking::NoLock).await?;
+    let planned = plan::run(cx, &PlanSource::checkout(cx), merged, Locking::NoLock).await?;
     let (merged, secrets) = (planned.artifacts(), &planned.saved.secrets);
 
     let placeholders = merged.values().filter(|artifact| artifact.placeholder);
@@ -86,6 +91,7 @@ pub async fn compare(cx: &StackContext<'_>, findings: &mut Findings) -> Result<(
         find_missing_keys(&cx.store, &state, findings).await?;
     }
 
+    let mut offer = None;
     if causes != Causes::default() || !mismatches.is_empty() {
         // Where newer code is waiting, the plan itself overwrites what runs.
         let is_current = |one: &&Mismatch| {
@@ -97,14 +103,13 @@ pub async fn compare(cx: &StackContext<'_>, findings: &mut Findings) -> Result<(
             restores: current.filter_map(Mismatch::restore).collect(),
             ..Purpose::default()
         };
-        let offer =
-            offer::record_for_drift(cx, planned.full_plan(), merged.clone(), purpose).await?;
-        (findings.plan_id, findings.plan) = (offer.id, offer.markdown);
-        findings.whole_plan = offer.whole;
+        let proposal = propose::run(cx, planned.subject(), purpose).await?;
+        findings.plan_id = proposal.id.map(|id| id.to_string());
+        offer = Some((planned, proposal));
     }
     // What a plan shows in the middle of an apply is not drift.
     findings.in_progress = cx.history.has_grown().await?;
-    Ok(())
+    Ok(offer)
 }
 
 /// Finds the deployed zips that have gone from the bucket. Lambda keeps its own copy, so nothing fails

@@ -1,120 +1,114 @@
-//! Where one zip of a function may stand in for another in a plan's values.
+//! Keeps the code of a function apart from the values that name it.
+//!
+//! A record has `orders/<orders hash>.zip` where the plan had `orders/3f9a….zip`, and says once
+//! which zip `orders` gets. So two changes to one function meet in that one place, however many
+//! keys, hashes and outputs follow from it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
+use aho_corasick::AhoCorasick;
 use serde_json::Value;
 
-use crate::records::stored_artifact::{StoredArtifact, StoredArtifacts};
+use crate::digest::Sha256;
+use crate::error::{Context as _, Result};
+use crate::name::Name;
+use crate::records::record::Code;
 
-#[derive(Default)]
-pub struct CodeSwaps<'a> {
-    /// What the fresh plan was made with, if that may differ from the reviewed code.
-    merged: Option<&'a StoredArtifacts>,
-    /// The spellings of the deployed code that may be overwritten although no review saw it there.
-    replaceable: Vec<String>,
+/// S3 calls the one version of an object `null`, which is no name to search for.
+const SHORTEST_VERSION: usize = 8;
+
+/// The code that a plan is made with, by function or layer.
+pub type PlannedCode = BTreeMap<Name, Code>;
+
+/// Finds the hashes and versions of some zips and images in values.
+pub(super) struct CodeMask<'a> {
+    finder: Option<AhoCorasick>,
+    /// For each pattern of the finder, the code that is spelled so. Two functions may have one hash.
+    owners: Vec<Vec<Spelling<'a>>>,
 }
 
-impl<'a> CodeSwaps<'a> {
-    /// Deployed code may be overwritten by another build of the same sources, since a build need
-    /// not be reproducible. With `accepts_merged_code`, it may be overwritten by any.
-    pub fn new(
-        planned: &'a StoredArtifacts,
-        deployed: &StoredArtifacts,
-        accepts_merged_code: bool,
-    ) -> Self {
-        let is_replaceable = |(name, old): &(_, &StoredArtifact)| {
-            let is_same =
-                |new: &StoredArtifact| old.sources.is_some() && new.sources == old.sources;
-            !old.pinned && (accepts_merged_code || planned.get(*name).is_some_and(is_same))
-        };
-        let replaceable = deployed.iter().filter(is_replaceable);
-        Self {
-            merged: accepts_merged_code.then_some(planned),
-            replaceable: replaceable
-                .flat_map(|(_, old)| spellings(old))
-                .flatten()
-                .collect(),
-        }
-    }
+struct Spelling<'a> {
+    name: &'a Name,
+    sha256: Sha256,
+    form: &'static str,
+}
 
-    /// Whether a value that is about to be overwritten names such code.
-    pub fn is_replaceable(&self, value: &Value) -> bool {
-        let text = value.to_string();
-        self.replaceable
-            .iter()
-            .any(|spelling| text.contains(spelling))
-    }
+/// A value with each hash and version replaced by its function's name.
+pub(super) struct Masked<'a> {
+    pub value: Value,
+    /// Never empty.
+    pub code: BTreeSet<(&'a Name, Sha256)>,
+}
 
-    /// A fresh value with the reviewed keys and hashes in place of the merged code's. None if merged
-    /// code is not accepted. `resource` is the text of the whole object that the value is part of.
-    pub fn as_reviewed(
-        &self,
-        value: &Value,
-        resource: Option<&str>,
-        reviewed: &StoredArtifacts,
-    ) -> Option<Value> {
-        let mut pairs: Vec<_> = (self.merged?.iter())
-            .filter_map(|(name, merged)| Some((spellings(merged), spellings(reviewed.get(name)?))))
-            .collect();
-        // Two functions may have one hash. The key tells whose it is, so those that are named come first.
-        let is_named = |key: &Option<String>| {
-            resource
-                .zip(key.as_deref())
-                .is_some_and(|(text, key)| text.contains(key))
-        };
-        pairs.sort_by_key(|(merged, _)| !is_named(&merged[0]));
-        let mut swaps = BTreeMap::new();
-        for (merged, reviewed) in pairs {
-            for (from, to) in merged
-                .into_iter()
-                .zip(reviewed)
-                .filter_map(|(from, to)| from.zip(to))
-            {
-                swaps.entry(from).or_insert(to);
+impl<'a> CodeMask<'a> {
+    pub fn new(all: impl Iterator<Item = (&'a Name, &'a Code)>) -> Result<Self> {
+        let mut owners: BTreeMap<String, Vec<Spelling<'a>>> = BTreeMap::new();
+        for (name, code) in all {
+            let sha256 = code.sha256;
+            let version = code.version_id.clone();
+            let texts = [
+                ("hash", Some(sha256.to_string())),
+                ("base64", Some(sha256.base64())),
+                ("version", version.filter(|id| id.len() >= SHORTEST_VERSION)),
+            ];
+            for (form, text) in texts {
+                if let Some(text) = text {
+                    let spelling = Spelling { name, sha256, form };
+                    owners.entry(text).or_default().push(spelling);
+                }
             }
         }
-        Some(swap(value, &swaps))
+        let finder = (!owners.is_empty()).then(|| AhoCorasick::new(owners.keys()));
+        Ok(Self {
+            finder: (finder.transpose()).context(|| "cannot search the plan for artifacts")?,
+            owners: owners.into_values().collect(),
+        })
     }
-}
 
-/// Each way in which a plan can name an artifact. The first is its key or URI.
-fn spellings(artifact: &StoredArtifact) -> [Option<String>; 4] {
-    [
-        artifact.key().or(artifact.image_uri()).map(str::to_owned),
-        Some(artifact.sha256.to_string()),
-        artifact.source_code_hash(),
-        // S3 calls the one version of an object `null`, which is no name to search for.
-        artifact
-            .zip()
-            .and_then(|zip| zip.version_id.clone())
-            .filter(|id| id != "null"),
-    ]
-}
-
-fn swap(value: &Value, swaps: &BTreeMap<String, String>) -> Value {
-    match value {
-        Value::String(text) => swap_text(text, swaps).into(),
-        Value::Array(items) => items.iter().map(|item| swap(item, swaps)).collect(),
-        Value::Object(fields) => fields
-            .iter()
-            .map(|(key, field)| (key.clone(), swap(field, swaps)))
-            .collect(),
-        other => other.clone(),
-    }
-}
-
-/// Replaces from left to right, so that a key is replaced whole and not by the hash inside it.
-fn swap_text(mut rest: &str, swaps: &BTreeMap<String, String>) -> String {
-    let mut text = String::new();
-    loop {
-        let found = swaps
-            .iter()
-            .filter_map(|(from, to)| Some((rest.find(from)?, from.len(), to)));
-        let Some((at, length, to)) = found.min_by_key(|(at, length, _)| (*at, usize::MAX - length))
-        else {
-            return text + rest;
+    /// None if the value names no code. `object` is the JSON of all that the value is part of.
+    pub fn mask(&self, value: &Value, object: &str) -> Option<Masked<'a>> {
+        let finder = self.finder.as_ref()?;
+        let mut masked = Masked {
+            value: value.clone(),
+            code: BTreeSet::new(),
         };
-        text.extend([&rest[..at], to]);
-        rest = &rest[at + length..];
+        let mut parts = vec![&mut masked.value];
+        while let Some(part) = parts.pop() {
+            match part {
+                Value::Array(items) => parts.extend(items),
+                Value::Object(fields) => parts.extend(fields.values_mut()),
+                Value::String(text) => {
+                    let mut replaced = String::new();
+                    finder.replace_all_with(text, &mut replaced, |hit, _, so_far| {
+                        let owner = owner(&self.owners[hit.pattern()], so_far, object);
+                        masked.code.insert((owner.name, owner.sha256));
+                        so_far.push_str(&format!("\0{} {}\0", owner.name, owner.form));
+                        true
+                    });
+                    *text = replaced;
+                }
+                _ => {}
+            }
+        }
+        (!masked.code.is_empty()).then_some(masked)
     }
+}
+
+/// Of several functions with one hash, the one whose key this is, or else whose key the object has.
+fn owner<'s, 'a>(owners: &'s [Spelling<'a>], before: &str, object: &str) -> &'s Spelling<'a> {
+    let ends_key = |owner: &&Spelling| {
+        let folder = before
+            .strip_suffix('/')
+            .and_then(|path| path.rsplit('/').next());
+        folder.is_some_and(|folder| folder.ends_with(owner.name.as_str()))
+    };
+    let has_key = |owner: &&Spelling| object.contains(&format!("{}/{}", owner.name, owner.sha256));
+    let in_key = owners.iter().filter(ends_key);
+    let in_key = in_key.max_by_key(|owner| owner.name.as_str().len());
+    let by_name = || {
+        owners
+            .iter()
+            .min_by_key(|owner| (!has_key(owner), owner.name))
+    };
+    in_key.or_else(by_name).unwrap_or(&owners[0])
 }

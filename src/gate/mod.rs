@@ -1,39 +1,53 @@
-//! Decides whether a fresh plan is the one that was reviewed.
+//! Decides whether a fresh plan is the one that was reviewed. Nothing here does I/O.
+//!
+//! When a pull request is planned, [`own`] works out its own changes, and a record keeps them. An
+//! apply covers the records of all the merges since the stack was settled, by three rules:
+//!
+//! 1. [`path`]: the changes follow from each other.
+//! 2. [`start`]: the stack is somewhere on the way.
+//! 3. [`end`]: the fresh plan goes to the end of the way, and nowhere else.
+//!
+//! The commit status asks the first two of an open pull request. No rule reads what an earlier apply
+//! did.
 
+mod check;
 mod code;
-mod compare;
 mod difference;
-mod expected;
-mod inputs;
-mod missing;
-pub mod placeholder;
+mod end;
+#[cfg(test)]
+mod model;
+mod own;
+mod path;
 mod refusal;
 mod review;
-mod since;
-mod standing;
+mod seal;
+mod stack;
+mod start;
 #[cfg(test)]
 mod tests;
-#[cfg(test)]
-mod whole_plan_tests;
+mod values;
 
-pub use code::CodeSwaps;
-pub use compare::Rule;
-pub use refusal::{Line, Refusal, Stop, Unreviewed};
-pub use review::Review;
-pub use standing::{Claim, ReviewedPlan};
-
+pub use self::check::{Reviewed, Unknowns, check_open};
+pub use self::code::PlannedCode;
+pub use self::difference::{Difference, Fault};
+pub use self::own::{Base, Inherited, OwnChanges, TakenBack, own_changes};
+pub use self::path::Author;
+pub use self::refusal::{Refusal, Stop, Unreviewed};
+pub use self::review::{Claim, Review, ReviewedPlan, steps};
+pub use self::seal::function_parts;
+pub use self::stack::{Running, StackFacts};
+pub use self::start::Present;
 use crate::digest::Sha256;
-use crate::error::Result;
-use crate::records::record::seal::FullPlan;
-use crate::records::record::{self, Patterns};
+use crate::records::record::{Changes, FullPlan, Patterns, planned};
 use crate::terraform::plan::{Action, Lineage, Plan};
 use crate::terraform::source::Source;
 use crate::terraform::tool::SavedPlan;
 
-/// A saved plan that has passed. Apply takes nothing else, and only [`approve`] makes one.
+/// A saved plan that has passed. Apply takes nothing else, and only the gate makes one.
 pub struct Approved<'a> {
     plan_id: Sha256,
     saved: &'a SavedPlan,
+    pub unknowns: Unknowns,
 }
 
 impl Approved<'_> {
@@ -50,159 +64,141 @@ impl Approved<'_> {
 pub fn approve<'a>(
     review: &Review,
     saved: &'a SavedPlan,
-    source: Option<&Source>,
-    protect: &[String],
-    code: &CodeSwaps<'_>,
+    source: &Source,
+    code: &PlannedCode,
+    stack: &StackFacts,
 ) -> Result<Approved<'a>, Stop> {
-    check(review, FullPlan::of_saved(saved, source), protect, code)?;
-    let plan_id = review.id();
-    Ok(Approved { plan_id, saved })
+    Ok(Approved {
+        unknowns: check(review, full_plan(saved, source), code, stack)?,
+        plan_id: review.id(),
+        saved,
+    })
 }
 
 /// Passes the second plan of an apply, which only puts back what went with a replaced function.
 pub fn approve_lost_parts<'a>(
     review: &Review,
     saved: &'a SavedPlan,
-    source: Option<&Source>,
-    protect: &[String],
+    source: &Source,
+    code: &PlannedCode,
+    stack: &StackFacts,
 ) -> Result<Approved<'a>, Stop> {
-    let fresh = FullPlan::of_saved(saved, source);
-    check_alone(fresh, protect)?;
-    check_reviewed(review, fresh, &CodeSwaps::default(), Rule::Resumed)?;
-    let plan_id = review.id();
-    Ok(Approved { plan_id, saved })
+    let (fresh, mut reviewed) = (full_plan(saved, source), review.reviewed());
+    check_alone(fresh, stack)?;
+    for step in &mut reviewed.steps {
+        step.has_begun = true;
+    }
+    let mut compared = check::compare(&reviewed, fresh, code, stack)?;
+    // The first plan has done the rest, which this one leaves out with `-target`.
+    let is_done =
+        |difference: &Difference| difference.is_omission() || difference.fault == Fault::Stale;
+    compared
+        .differences
+        .retain(|difference| !is_done(difference));
+    Ok(Approved {
+        unknowns: refuse_differences(review, fresh, compared)?,
+        plan_id: review.id(),
+        saved,
+    })
 }
 
 /// Refuses a fresh plan unless it does all that was reviewed, and nothing else.
 pub fn check(
     review: &Review,
     fresh: FullPlan<'_>,
-    protect: &[String],
-    code: &CodeSwaps<'_>,
-) -> Result<(), Stop> {
-    check_alone(fresh, protect)?;
-    check_lineage(review, &fresh.plan.lineage)?;
-    check_reviewed(review, fresh, code, review.rule())?;
-    let current = Vec::from_iter(&review.current);
-    let missing = missing::changes(review, &current, fresh.plan)?.into_iter();
-    let missing = missing.map(|one| Line {
-        text: one.to_string(),
-        address: one.address,
-    });
-    Ok(refuse_any(missing.collect(), |missing| {
-        Refusal::Incomplete {
-            id: review.id(),
-            variables: changed_variables(review, fresh),
-            missing,
-        }
-    })?)
-}
-
-/// Whether a plan lacks a reviewed change that is not known to be done, even one that a later
-/// review took back.
-pub fn lacks_changes(review: &Review, plan: &Plan) -> Result<bool> {
-    let all = Vec::from_iter(review.plans());
-    Ok(!missing::changes(review, &all, plan)?.is_empty())
-}
-
-fn check_reviewed(
-    review: &Review,
-    fresh: FullPlan<'_>,
-    code: &CodeSwaps<'_>,
-    rule: Rule,
-) -> Result<(), Stop> {
-    let expected = expected::of(review, fresh.plan, code)?;
-    let differences = compare::differences(&expected, fresh, rule)?.into_iter();
-    let differences = differences.map(|one| Line {
-        text: one.to_string(),
-        address: one.address,
-    });
-    Ok(refuse_any(differences.collect(), |differences| {
-        Refusal::Differs {
-            id: review.id(),
-            variables: changed_variables(review, fresh),
-            differences,
-        }
-    })?)
-}
-
-/// Refuses a plan of another state than the reviewed one, as a wrong backend gives.
-fn check_lineage(review: &Review, fresh: &Lineage) -> Result<(), Refusal> {
-    let is_other = |plan: &&ReviewedPlan| {
-        let reviewed = plan.record.lineage.as_deref();
-        reviewed.is_some() && *fresh != Lineage::Unknown && fresh.known() != reviewed
-    };
-    review.current.iter().find(is_other).map_or(Ok(()), |plan| {
-        let reason = "for another state than the one that this run's backend holds".into();
-        Err(Refusal::Misplaced {
-            id: plan.id,
-            reason,
-        })
-    })
-}
-
-/// The root variables whose values no current plan had.
-fn changed_variables(review: &Review, fresh: FullPlan<'_>) -> Vec<String> {
-    let reviewed = &review.record().reviewed;
-    let records = || review.current.iter().map(|plan| &plan.record.variables);
-    let now = record::variables(fresh, &reviewed.salt, &reviewed.ignore).into_iter();
-    let changed = now.filter(|(name, digest)| {
-        records().any(|then| then.contains_key(name))
-            && records().all(|then| then.get(name) != Some(digest))
-    });
-    changed.map(|(name, _)| name).collect()
+    code: &PlannedCode,
+    stack: &StackFacts,
+) -> Result<Unknowns, Stop> {
+    check_alone(fresh, stack)?;
+    if review
+        .records()
+        .any(|record| is_other_state(record.about.lineage.as_deref(), fresh.plan))
+    {
+        return Err(Refusal::OtherState(review.record().about.stack.clone()).into());
+    }
+    let compared = check::compare(&review.reviewed(), fresh, code, stack)?;
+    Ok(refuse_differences(review, fresh, compared)?)
 }
 
 /// Refuses what no review can approve.
-pub fn check_alone(fresh: FullPlan<'_>, protect: &[String]) -> Result<(), Refusal> {
+pub fn check_alone(fresh: FullPlan<'_>, stack: &StackFacts) -> Result<(), Refusal> {
     if fresh.plan.errored {
         return Err(Refusal::PlanFailed);
     }
-    refuse_any(unknown_actions(fresh), Refusal::UnknownActions)?;
-    refuse_any(protected(fresh, protect), Refusal::Protected)
-}
-
-/// The addresses that the plan destroys or replaces against a stack's `protect` patterns.
-pub fn protected(fresh: FullPlan<'_>, protect: &[String]) -> Vec<String> {
-    let patterns = Patterns::new(protect);
-    let destroyed = fresh.plan.effective().filter(|one| one.action().destroys());
-    destroyed
-        // A move in the same plan must not carry a resource out from under its pattern.
-        .filter(|one| {
-            patterns.cover(&one.address) || one.moved_from().is_some_and(|old| patterns.cover(old))
-        })
-        .map(|one| fresh.secrets.scrub_address(&one.address))
-        .collect()
-}
-
-fn unknown_actions(fresh: FullPlan<'_>) -> Vec<String> {
     let resources = fresh.plan.resource_changes.iter();
-    let resources = resources.map(|one| (&one.address, &one.change));
+    let resources = resources.map(|resource| (&resource.address, &resource.change));
     let outputs = fresh.plan.output_changes.iter();
-    let all = resources.chain(outputs.map(|one| (&one.name, &one.change)));
-    all.filter(|(_, change)| change.action() == Action::Unknown)
-        .map(|(address, change)| {
-            let address = fresh.secrets.scrub_address(address);
-            format!("`{address}`: {}", change.actions.join(", "))
-        })
-        .collect()
+    let all = resources.chain(outputs.map(|output| (&output.name, &output.change)));
+    let unknown = all.filter(|(_, change)| change.action() == Action::Unknown);
+    let unknown = unknown.map(|(address, change)| {
+        let address = fresh.secrets.scrub_address(address);
+        format!("`{address}`: {}", change.actions.join(", "))
+    });
+    refuse_any(unknown.collect(), Refusal::UnknownActions)?;
+    let destroyed = fresh
+        .plan
+        .effective()
+        .filter(|resource| resource.action().destroys());
+    let protected =
+        destroyed.filter(|resource| stack.protects(&resource.address, resource.moved_from()));
+    let protected = protected.map(|resource| fresh.secrets.scrub_address(&resource.address));
+    refuse_any(protected.collect(), Refusal::Protected)
 }
 
-fn refuse_any<T>(faults: Vec<T>, refusal: impl FnOnce(Vec<T>) -> Refusal) -> Result<(), Refusal> {
-    match faults.is_empty() {
-        true => Ok(()),
-        false => Err(refusal(faults)),
+/// Whether a plan is of another state than the one with this lineage, as a wrong backend gives.
+pub fn is_other_state(lineage: Option<&str>, plan: &Plan) -> bool {
+    lineage.is_some() && plan.lineage != Lineage::Unknown && plan.lineage.known() != lineage
+}
+
+/// Whether a plan destroys or replaces anything.
+pub fn destroys(plan: &Plan) -> bool {
+    plan.effective()
+        .any(|resource| resource.action().destroys())
+}
+
+/// Whether a plan destroys or replaces something that a later merge has a say in.
+///
+/// If #1 removes a table and #2 puts it back, the run of #1 must not destroy it for the run of #2 to
+/// make an empty one.
+pub fn destroys_what_is_in(plan: &Plan, later: &Changes) -> bool {
+    let ignore = Patterns::default();
+    let mut destroyed = planned::all(plan, &ignore, |resource, _| resource.action().destroys());
+    destroyed.any(|object| object.resource.is_some() && later.touch(object.key(&later.salt)))
+}
+
+fn full_plan<'a>(saved: &'a SavedPlan, source: &'a Source) -> FullPlan<'a> {
+    FullPlan {
+        plan: &saved.plan,
+        secrets: &saved.secrets,
+        source: Some(source),
     }
 }
 
-/// A change that a plan shows only because a merge in its base has not been applied yet.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Inherited {
-    /// As the plan has it, with any secret in clear. An output's is `output.NAME`.
-    pub address: String,
-    /// The pull requests that the change belongs to, oldest first.
-    pub pulls: Vec<u64>,
-    /// The attributes that belong to them, if the pull request changes the object too. Empty if
-    /// the whole change is theirs.
-    pub attributes: Vec<String>,
+fn refuse_differences(
+    review: &Review,
+    fresh: FullPlan<'_>,
+    compared: check::Compared,
+) -> Result<Unknowns, Refusal> {
+    refuse_any(compared.differences, |differences| {
+        let newest = &review.record().changes;
+        let records = || review.records().map(|record| &record.about.variables);
+        let mut variables = fresh.variables(&newest.salt, &newest.ignore);
+        variables.retain(|name, digest| {
+            records().any(|then| then.contains_key(name))
+                && records().all(|then| then.get(name) != Some(digest))
+        });
+        Refusal::Differs {
+            id: review.id(),
+            differences,
+            variables: variables.into_keys().collect(),
+        }
+    })?;
+    Ok(compared.unknowns)
+}
+
+fn refuse_any<T>(faults: Vec<T>, refusal: impl FnOnce(Vec<T>) -> Refusal) -> Result<(), Refusal> {
+    if faults.is_empty() {
+        return Ok(());
+    }
+    Err(refusal(faults))
 }

@@ -4,6 +4,7 @@ use std::fmt::{self, Display};
 
 use jiff::Timestamp;
 
+use super::difference::Difference;
 use crate::digest::Sha256;
 use crate::error::Error;
 use crate::name::Name;
@@ -56,7 +57,10 @@ pub enum Refusal {
         pull: Option<u64>,
         time: Timestamp,
     },
-    SourcesDiffer(Vec<Name>),
+    /// An earlier release made the record, in a form that this one cannot hold a plan to.
+    Outdated(Sha256),
+    /// The backend holds another state than the one that was reviewed or last applied.
+    OtherState(Name),
     /// The reviewed zip has gone from the store, and a new build has another hash.
     CodeLost {
         name: Name,
@@ -66,16 +70,10 @@ pub enum Refusal {
     UnknownActions(Vec<String>),
     /// The addresses that the plan destroys against the stack's `protect`.
     Protected(Vec<String>),
-    /// The plan has changes that were not reviewed.
+    /// The plan is not what was reviewed. `variables` names those whose values no review had.
     Differs {
         id: Sha256,
-        differences: Vec<Line>,
-        variables: Vec<String>,
-    },
-    /// The plan lacks changes that were reviewed.
-    Incomplete {
-        id: Sha256,
-        missing: Vec<Line>,
+        differences: Vec<Difference>,
         variables: Vec<String>,
     },
     /// The functions whose live code a placeholder would overwrite.
@@ -89,13 +87,6 @@ pub enum Refusal {
     },
 }
 
-/// One line of a refusal, and the address that it is about.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Line {
-    pub address: String,
-    pub text: String,
-}
-
 /// Why no reviewed plan was found.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Unreviewed {
@@ -105,16 +96,25 @@ pub enum Unreviewed {
 }
 
 impl Stop {
-    /// The refusal, or the error if the work could not be done.
-    pub fn refusal(self) -> Result<Refusal, Error> {
-        match self {
-            Self::Refused(refusal) => Ok(refusal),
-            Self::Failed(error) => Err(error),
+    /// Parts a failure, which ends the work, from a refusal, which is one of its results.
+    pub fn split<T>(result: Result<T, Self>) -> Result<Result<T, Refusal>, Error> {
+        match result {
+            Ok(value) => Ok(Ok(value)),
+            Err(Self::Refused(refusal)) => Ok(Err(refusal)),
+            Err(Self::Failed(error)) => Err(error),
         }
     }
 }
 
 impl Refusal {
+    /// Whether it stands even if the checkout's plan is empty, because that is not what was asked for.
+    pub fn outlasts_empty_plan(&self) -> bool {
+        matches!(
+            self,
+            Self::Differs { .. } | Self::NotPromoted { .. } | Self::OtherState(_)
+        )
+    }
+
     pub fn error(&self) -> Error {
         let refused = Error::refused;
         match self {
@@ -156,13 +156,18 @@ impl Refusal {
                 ))
                 .detail(format!("That deploy began at {time:.0}."))
             }
-            Self::SourcesDiffer(names) => {
-                let names = Vec::from_iter(names.iter().map(Name::as_str)).join("`, `");
-                refused(format!(
-                    "the sources of `{names}` are not the ones that were reviewed"
-                ))
-                .detail("They were edited after the plan was made, or merged with another change.")
-            }
+            Self::Outdated(id) => refused(format!(
+                "plan {} was made by an earlier release",
+                id.short()
+            ))
+            .detail(
+                "Its record does not tell its own changes in a way that this release can check.",
+            ),
+            Self::OtherState(stack) => refused(format!(
+                "this run's backend is for another state than that of `{stack}`"
+            ))
+            .detail("The state's lineage is not the one that was reviewed, or last applied.")
+            .help("check the job's backend settings and workspace"),
             Self::CodeLost { name, hash } => refused(format!(
                 "the reviewed code of `{name}` has gone from the store"
             ))
@@ -183,27 +188,18 @@ impl Refusal {
                 differences,
                 variables,
             } => {
-                let headline = format!(
-                    "the plan differs from plan {}, which was reviewed",
-                    id.short()
-                );
-                with_variables(
-                    listing(&headline, differences, |one| one.text.clone()),
-                    variables,
-                )
-            }
-            Self::Incomplete {
-                id,
-                missing,
-                variables,
-            } => {
-                let headline = format!(
-                    "the plan lacks changes that were reviewed in plan {}",
-                    id.short()
-                );
-                with_variables(listing(&headline, missing, |one| one.text.clone()), variables).help(
-                    "the reviewed plan still counts in a job that has its commit, variables and plan arguments",
-                )
+                let id = id.short();
+                let error = if differences.iter().all(Difference::is_omission) {
+                    let headline =
+                        format!("the plan lacks changes that were reviewed in plan {id}");
+                    listing(&headline, differences, Difference::to_string).help(
+                        "the reviewed plan still counts in a job that has its commit, variables and plan arguments",
+                    )
+                } else {
+                    let headline = format!("the plan differs from plan {id}, which was reviewed");
+                    listing(&headline, differences, Difference::to_string)
+                };
+                with_variables(error, variables)
             }
             Self::PlaceholderOverLiveCode(functions) => {
                 let headline = "the plan would send a placeholder over live code";

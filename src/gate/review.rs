@@ -1,147 +1,320 @@
-//! All that was reviewed for one apply: the plans that it covers, and what was applied meanwhile.
+//! Which records count for an apply: those that are for this place, and are not spent.
 
-use std::collections::BTreeSet;
+use std::sync::Arc;
 
-use super::{Line, Refusal, ReviewedPlan, Rule};
+use super::check::Reviewed;
+use super::difference::{Difference, Fault, Spot};
+use super::path::{Author, Step};
+use super::refusal::Refusal;
 use crate::digest::Sha256;
 use crate::name::Name;
-use crate::records::history::HistoryEntry;
-use crate::records::past_apply::PastApply;
-use crate::records::record::Record;
-use crate::records::stored_artifact::Role;
+use crate::records::entry::{Event, HistoryEntry};
+use crate::records::place::{DEFAULT_WORKSPACE, Place};
+use crate::records::record::{Caveat, Record, Subject};
 
+/// All the plans that one apply covers.
+#[derive(Clone)]
 pub struct Review {
-    /// The plans that count, newest first. There is at least one.
-    pub current: Vec<ReviewedPlan>,
-    /// The plans of pull requests that a current plan was made on top of, and so shows again.
-    pub superseded: Vec<ReviewedPlan>,
-    /// What other runs have applied since the oldest current plan was made, oldest first.
-    pub applied: Vec<PastApply>,
+    /// Oldest first. There is at least one.
+    pub plans: Vec<ReviewedPlan>,
     /// Whether code that no plan showed may stand in for the reviewed code, as with
     /// `merged_code = "build"`.
     pub accepts_merged_code: bool,
-    /// The start of the apply that this one finishes, if that was named by its id.
-    pub resumes: Option<HistoryEntry>,
-    /// Sentences about commits and pull requests that add no plan, to explain a refusal.
-    pub gaps: Vec<String>,
+}
+
+/// What a run is about, which its records must be about too.
+pub struct Claim<'a> {
+    pub stack: &'a Name,
+    pub place: &'a Place,
+    /// The workspace as the config or a flag gave it.
+    pub workspace: Option<&'a str>,
+    pub repository: Option<&'a str>,
+    pub repository_id: Option<u64>,
+    /// A pull request's number and last head.
+    pub pull: Option<(u64, &'a str)>,
+}
+
+/// A plan record that belongs to this stack and has not been used up.
+#[derive(Clone)]
+pub struct ReviewedPlan {
+    pub id: Sha256,
+    pub record: Arc<Record>,
+    /// Whether an apply of it has begun before, or `verify` has passed it.
+    pub has_begun: bool,
 }
 
 impl Review {
-    /// Sorts plans, given newest first, into those that count and those that a newer one holds.
-    pub fn of(plans: Vec<ReviewedPlan>) -> Self {
-        let held = plans.iter().flat_map(|plan| plan.holds.iter().copied());
-        let held: BTreeSet<Sha256> = held.collect();
-        let (superseded, current) = plans.into_iter().partition(|one| held.contains(&one.id));
-        Self {
-            current,
-            superseded,
-            applied: Vec::new(),
-            accepts_merged_code: false,
-            resumes: None,
-            gaps: Vec::new(),
-        }
-    }
-
     /// The id of the newest plan, by which the apply is known.
     pub fn id(&self) -> Sha256 {
-        self.current[0].id
+        self.plans[self.plans.len() - 1].id
     }
 
     /// The newest plan's record.
     pub fn record(&self) -> &Record {
-        &self.current[0].record
+        &self.plans[self.plans.len() - 1].record
     }
 
-    /// The current plans, then the superseded ones.
-    pub fn plans(&self) -> impl Iterator<Item = &ReviewedPlan> {
-        self.current.iter().chain(&self.superseded)
+    /// The records that count, newest first.
+    pub fn records(&self) -> impl DoubleEndedIterator<Item = &Record> {
+        let counting = (0..self.plans.len())
+            .rev()
+            .filter(|index| self.replaced_by(*index).is_none());
+        counting.map(|index| &*self.plans[index].record)
     }
 
-    pub fn has_changes(&self) -> bool {
-        self.current
+    /// Whether a plan that counts decides this function's code.
+    pub fn deploys(&self, name: &Name) -> bool {
+        self.records()
+            .any(|record| record.changes.code.contains_key(name))
+    }
+
+    /// The refusal for these functions having other sources than were reviewed, if that matters.
+    pub fn refuse_other_sources(&self, names: &[Name]) -> Option<Refusal> {
+        let reviewed = names
             .iter()
-            .any(|one| one.record.reviewed.has_changes())
+            .filter(|name| !self.accepts_merged_code && self.deploys(name));
+        let differences = reviewed.map(|name| Difference {
+            spot: Spot::Code(name.clone()),
+            fault: Fault::OtherValue,
+        });
+        let (id, differences, variables) = (self.id(), differences.collect::<Vec<_>>(), Vec::new());
+        (!differences.is_empty()).then_some(Refusal::Differs {
+            id,
+            differences,
+            variables,
+        })
     }
 
-    /// Resumed if an apply of any of the plans began after a current one was made.
-    pub fn rule(&self) -> Rule {
-        let made = self.current.iter().map(|one| one.position).min();
-        match self
-            .plans()
-            .any(|one| one.began.is_some() && one.began > made)
-        {
-            true => Rule::Resumed,
-            false => Rule::Exact,
+    /// The author of the last plan that takes the place of the one at `index`, or changes an object of
+    /// that one again.
+    pub fn overruled_by(&self, index: usize) -> Option<Author> {
+        let objects = &self.plans[index].record.changes.objects;
+        let changes_again =
+            |later: &&ReviewedPlan| objects.keys().any(|key| later.record.changes.touch(*key));
+        let later = self
+            .replaced_by(index)
+            .or(self.plans[index + 1..].iter().rfind(changes_again));
+        later.map(ReviewedPlan::author)
+    }
+
+    /// A plan that belongs to no pull request is of its whole commit, and so replaces all before it.
+    fn replaced_by(&self, index: usize) -> Option<&ReviewedPlan> {
+        let replaces = |later: &&ReviewedPlan| {
+            later.record.about.pull.is_none()
+                || later.record.replaces.contains(&self.plans[index].id)
+        };
+        self.plans[index + 1..].iter().rfind(replaces)
+    }
+
+    pub(super) fn reviewed(&self) -> Reviewed<'_> {
+        let whole = self
+            .plans
+            .iter()
+            .rposition(|plan| plan.record.about.pull.is_none());
+        Reviewed {
+            steps: steps(&self.plans[whole.unwrap_or(0)..]),
+            accepts_merged_code: self.accepts_merged_code,
+        }
+    }
+}
+
+/// The changes of these plans, without those that a later one has taken the place of.
+pub fn steps<'a>(plans: impl IntoIterator<Item = &'a ReviewedPlan> + Clone) -> Vec<Step<'a>> {
+    let replaced = plans
+        .clone()
+        .into_iter()
+        .flat_map(|plan| &plan.record.replaces);
+    let replaced: Vec<&Sha256> = replaced.collect();
+    let current = plans
+        .into_iter()
+        .filter(|plan| !replaced.contains(&&plan.id));
+    current.map(ReviewedPlan::step).collect()
+}
+
+impl ReviewedPlan {
+    /// Accepts a record for this run. `since` is the stack's history after the record was made, oldest
+    /// first, and `settled` the commit that was settled then.
+    pub fn admit(
+        id: Sha256,
+        record: Arc<Record>,
+        claim: &Claim<'_>,
+        settled: Option<&str>,
+        since: &[HistoryEntry],
+    ) -> Result<Self, Refusal> {
+        let about = &record.about;
+        if let Some(reason) = misplaced(about, claim) {
+            return Err(Refusal::Misplaced { id, reason });
+        }
+        if let Some(refusal) = spent(id, about, since) {
+            return Err(refusal);
+        }
+        let had_waiting = about
+            .base
+            .as_deref()
+            .zip(settled)
+            .is_some_and(|(base, settled)| base != settled);
+        match record.caveat {
+            Some(Caveat::Incomparable) => return Err(Refusal::Outdated(id)),
+            Some(Caveat::WholePlan) if had_waiting => return Err(Refusal::Outdated(id)),
+            _ => {}
+        }
+        let has_begun = since
+            .iter()
+            .any(|entry| entry.is_under(id) && entry.is_start());
+        Ok(Self {
+            id,
+            record,
+            has_begun,
+        })
+    }
+
+    pub fn author(&self) -> Author {
+        match self.record.about.pull {
+            _ if self.record.about.is_rollback() => Author::Rollback,
+            Some(number) => Author::Pull(number),
+            None => Author::Plan(self.id),
         }
     }
 
-    /// Sentences that say which other pull requests, plans or commits led to a refusal.
-    pub fn causes(&self, refusal: &Refusal) -> Vec<String> {
-        const GAPS_NAMED: usize = 10;
-        let code = |record: &Record, names: &[Name]| {
-            let deploys = |name: &&Name| {
-                record
-                    .artifacts
-                    .get(*name)
-                    .is_some_and(|one| one.role == Role::Deployed)
-            };
-            names.iter().filter(deploys).map(Name::to_string).collect()
-        };
-        let addresses = |record: &Record, lines: &[Line]| {
-            let refused = BTreeSet::from_iter(lines.iter().map(|line| &line.address));
-            record
-                .reviewed
-                .addresses()
-                .filter(|one| refused.contains(one))
-                .collect()
-        };
-        let others = match refusal {
-            Refusal::SourcesDiffer(names) => self.who_changed(|record| code(record, names)),
-            Refusal::Differs {
-                differences: lines, ..
-            }
-            | Refusal::Incomplete { missing: lines, .. } => {
-                self.who_changed(|record| addresses(record, lines))
-            }
-            _ => return Vec::new(),
-        };
-        others
-            .into_iter()
-            .chain(self.gaps.iter().take(GAPS_NAMED).cloned())
-            .collect()
+    pub fn step(&self) -> Step<'_> {
+        Step {
+            changes: &self.record.changes,
+            author: self.author(),
+            has_begun: self.has_begun,
+        }
     }
 
-    fn who_changed(&self, touched: impl Fn(&Record) -> Vec<String>) -> Vec<String> {
-        const NAMED: usize = 5;
-        let newest = &self.current[0];
-        let covered = self
-            .applied_since(newest)
-            .flat_map(|one| one.covered.iter().rev());
-        let others = covered.map(|one| (one.id, &*one.record));
-        let others = others.chain(self.current[1..].iter().map(|one| (one.id, &one.record)));
-        let mut left_out = newest.holds.clone();
-        let others = others.filter(|(id, _)| left_out.insert(*id));
-        let name = |id: Sha256, record: &Record| match record.pull {
-            Some(number) => format!("#{number}"),
-            None if record.is_rollback() => format!("The rollback {}", id.short()),
-            None => format!("Plan {}", id.short()),
+    /// Refuses a merged pull request's record that has not begun, if a plan that was made at this
+    /// commit was applied instead. Where the order of commits is not known, `run_id` is given, and
+    /// any later workflow run refuses it too. A re-run keeps its id.
+    pub fn check_not_overtaken(
+        &self,
+        since: &[HistoryEntry],
+        run_id: Option<u64>,
+        commit: Option<&str>,
+    ) -> Result<(), Refusal> {
+        if since.iter().any(|entry| entry.is_under(self.id)) {
+            return Ok(());
+        }
+        let overtakes = |entry: &&HistoryEntry| {
+            let is_later_run = run_id.is_some() && entry.run_id > run_id;
+            // A rollback is planned at a commit too, but does not bring the stack to it.
+            let is_here = commit.is_some()
+                && entry.commit.as_deref() == commit
+                && entry.progress.reached_commit() == commit;
+            is_later_run || (entry.is_start() && is_here && entry.pull.is_none())
         };
-        let ours = match newest.record.pull {
-            Some(number) => format!("#{number} was planned"),
-            None => "this plan was made".to_owned(),
-        };
-        let sentences = others.filter_map(|(id, record)| {
-            let mut things = touched(record);
-            things.truncate(NAMED);
-            let (who, things) = (name(id, record), things.join("`, `"));
-            (!things.is_empty()).then(|| format!("{who} changed `{things}` after {ours}."))
+        let later = since.iter().rfind(overtakes);
+        later.map_or(Ok(()), |entry| Err(overtaken(self.id, entry)))
+    }
+}
+
+fn misplaced(record: &Subject, claim: &Claim<'_>) -> Option<String> {
+    let workspace = |name: Option<&str>| name.unwrap_or(DEFAULT_WORKSPACE).to_owned();
+    if record.stack != *claim.stack {
+        let (theirs, ours) = (&record.stack, claim.stack);
+        return Some(format!("for the stack `{theirs}`, not `{ours}`"));
+    }
+    let (theirs, ours) = match &record.place {
+        Some(place) if place.folder != claim.place.folder => {
+            let (theirs, ours) = (&place.folder, &claim.place.folder);
+            return Some(format!("for the config in `./{theirs}`, not `./{ours}`"));
+        }
+        Some(place) => (place.workspace.clone(), claim.place.workspace.clone()),
+        None => (
+            workspace(record.workspace.as_deref()),
+            workspace(claim.workspace),
+        ),
+    };
+    if theirs != ours {
+        return Some(format!("for the workspace `{theirs}`, not `{ours}`"));
+    }
+    if let (Some(theirs), Some(ours)) = (&record.repository, claim.repository)
+        && !record.is_of_repository(ours, claim.repository_id)
+    {
+        return Some(format!("for the repository `{theirs}`, not `{ours}`"));
+    }
+    let (number, head) = claim.pull?;
+    match record.pull {
+        None => Some(format!("not for pull request #{number}")),
+        Some(theirs) if theirs != number => {
+            Some(format!("for pull request #{theirs}, not #{number}"))
+        }
+        _ if record.commit.as_deref() != Some(head) => {
+            let short = |commit: &str| commit.chars().take(7).collect::<String>();
+            let (old, new) = (short(record.commit.as_deref().unwrap_or("?")), short(head));
+            Some(format!(
+                "for an older head of #{number}: {old}, where the last is {new}"
+            ))
+        }
+        _ => None,
+    }
+}
+
+fn spent(id: Sha256, record: &Subject, since: &[HistoryEntry]) -> Option<Refusal> {
+    let ours = |entry: &&HistoryEntry| entry.is_under(id);
+    if let Some(done) = since
+        .iter()
+        .filter(ours)
+        .find(|e| e.event == Event::Applied)
+    {
+        return Some(Refusal::AlreadyApplied {
+            id,
+            time: done.time,
         });
-        sentences.take(NAMED).collect()
+    }
+    let began = since
+        .iter()
+        .rposition(|entry| entry.is_under(id) && entry.is_start());
+    let later = since[began.unwrap_or(0)..].iter();
+    let mut others = later.filter(|entry| !ours(entry) && entry.is_start());
+    // A pull request waits while others merge. The comparison shows whether they stand in its way.
+    let waits = began.is_none() && record.pull.is_some();
+    Some(overtaken(id, others.next_back().filter(|_| !waits)?))
+}
+
+fn overtaken(id: Sha256, later: &HistoryEntry) -> Refusal {
+    let (by, pull, time) = (later.plan_id, later.pull, later.time);
+    Refusal::Overtaken { id, by, pull, time }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::records::samples::{entry, record};
+
+    fn admit(pull: Option<u64>, since: &[HistoryEntry]) -> Result<bool, Refusal> {
+        let claim = Claim {
+            stack: &Name::new("prod").unwrap(),
+            workspace: None,
+            repository_id: None,
+            place: &Place {
+                folder: String::new(),
+                workspace: DEFAULT_WORKSPACE.into(),
+            },
+            repository: Some("Acme/Shop"),
+            pull: pull.map(|number| (number, "head")),
+        };
+        ReviewedPlan::admit(Sha256::of("ours"), record(pull).into(), &claim, None, since)
+            .map(|plan| plan.has_begun)
     }
 
-    /// The applies of other plans that `plan` did not start from, oldest first.
-    pub(super) fn applied_since(&self, plan: &ReviewedPlan) -> impl Iterator<Item = &PastApply> {
-        let is_since = |one: &&PastApply| one.position > plan.seen && !one.covers(plan.id);
-        self.applied.iter().filter(is_since)
+    #[test]
+    fn a_record_is_resumed_once_it_has_begun_and_used_up_once_applied() {
+        let [started, applied] = [Event::Started, Event::Applied].map(|event| entry(event, "ours"));
+        assert_eq!(admit(None, &[]), Ok(false));
+        assert_eq!(admit(None, std::slice::from_ref(&started)), Ok(true));
+        let used = admit(None, &[started, applied]);
+        assert!(matches!(used, Err(Refusal::AlreadyApplied { .. })));
+    }
+
+    #[test]
+    fn only_a_pull_requests_record_outlasts_an_unrelated_apply() {
+        let other = [entry(Event::Started, "other")];
+        assert_eq!(admit(Some(1), &other), Ok(false));
+        assert!(matches!(
+            admit(None, &other),
+            Err(Refusal::Overtaken { .. })
+        ));
     }
 }

@@ -75,7 +75,7 @@ impl Client {
             graphql_url: context.graphql_url.clone(),
             login: OnceCell::new(),
             is_installation: token.expose().starts_with("ghs_"),
-            lookups: Lookups::new(context.pull.clone(), context.pushed_commits.clone()),
+            lookups: Lookups::new(context.pushed_commits.clone()),
             statuses_denied: AtomicBool::new(false),
         }))
     }

@@ -64,7 +64,13 @@ fn shas<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<String>, D::Error> {
 
 impl Client {
     /// Compares two commits or branches. None if GitHub lacks one, or they share no history.
-    pub async fn compare(&self, base: &str, head: &str) -> Result<Option<Comparison>> {
+    /// `instead` answers where GitHub gives up, as it does on a range with a huge commit.
+    pub async fn compare(
+        &self,
+        base: &str,
+        head: &str,
+        instead: impl FnOnce() -> Result<Comparison>,
+    ) -> Result<Option<Comparison>> {
         let [from, to] = [base, head].map(|name| utf8_percent_encode(name, ESCAPED));
         let url = self.url(&format!("compare/{from}...{to}"));
         match self.pages::<Comparison>(&url, "").await {
@@ -74,7 +80,13 @@ impl Client {
             })),
             Err(failure) if failure.is(404) => Ok(None),
             Err(failure) => {
-                Err(failure.explain(&format!("compare {base} with {head}"), PERMISSION))
+                let is_too_large = failure.is(422);
+                let error = failure.explain(&format!("compare {base} with {head}"), PERMISSION);
+                if !is_too_large {
+                    return Err(error);
+                }
+                let found = instead().map_err(|cause| error.caused_by("Nor could git:", &cause));
+                found.map(Some)
             }
         }
     }

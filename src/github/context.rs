@@ -18,6 +18,8 @@ const EVENT_LIMIT: u64 = 32_000_000;
 pub struct Context {
     /// `owner/name`.
     pub repository: Option<String>,
+    pub repository_id: Option<u64>,
+    pub is_push: bool,
     /// On `pull_request` this is a test merge; the head is in `pull`.
     pub sha: Option<String>,
     /// The branch that the change goes to: the base of a pull request or merge group, or the
@@ -98,6 +100,8 @@ impl Context {
             .find_map(&variable);
         Ok(Self {
             repository: variable("GITHUB_REPOSITORY").map(repository).transpose()?,
+            repository_id: number("GITHUB_REPOSITORY_ID"),
+            is_push: variable("GITHUB_EVENT_NAME").as_deref() == Some("push"),
             sha: variable("GITHUB_SHA"),
             base_branch: event.base_branch(git_ref.as_deref()),
             actor: variable("GITHUB_TRIGGERING_ACTOR").or_else(|| variable("GITHUB_ACTOR")),

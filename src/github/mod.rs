@@ -4,7 +4,7 @@ pub mod outputs;
 pub mod summary;
 
 mod client;
-#[allow(dead_code)]
+mod comments;
 mod commits;
 mod contents;
 mod context;
@@ -14,12 +14,11 @@ mod notes;
 mod pulls;
 mod retry;
 mod runs;
-mod shared_comment;
 mod statuses;
 
 pub use client::Client;
-#[allow(unused_imports)]
-pub use commits::{Commit, Comparison, Order, QueueEntry};
+pub use comments::Writers;
+pub use commits::{Commit, Comparison, Order};
 pub use context::Context;
 pub use notes::{Comment, Upsert};
 pub use pulls::Pull;

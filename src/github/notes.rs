@@ -47,14 +47,14 @@ pub(super) enum Place {
 }
 
 #[derive(Deserialize)]
-struct Wire {
+pub(super) struct Wire {
     id: u64,
     number: Option<u64>,
     body: Option<String>,
     #[serde(default)]
-    html_url: String,
+    pub html_url: String,
     /// None once the account has been deleted.
-    user: Option<User>,
+    pub user: Option<User>,
     /// The list of issues has pull requests in it too.
     pull_request: Option<IgnoredAny>,
 }
@@ -76,41 +76,9 @@ impl Wire {
 }
 
 impl Client {
-    /// The comment that begins with `marker` and was written with this token's identity.
-    pub async fn find_comment(&self, pull: u64, marker: &str) -> Result<Option<Comment>> {
-        let found = self
-            .ours(Place::Pull(pull), marker, None)
-            .await
-            .map_err(|failure| {
-                let task = format!("read the comments of pull request #{pull}");
-                failure.explain(&task, "pull-requests: read")
-            })?;
-        Ok(found.into_iter().next())
-    }
-
-    /// Leaves exactly one comment of ours with `marker`, which `body` must begin with. Nothing is
-    /// written if the one there has this body, or `same` accepts the body it has.
-    pub async fn upsert_comment(
-        &self,
-        pull: u64,
-        marker: &str,
-        body: &str,
-        same: impl Fn(&str) -> bool,
-    ) -> Result<Upsert> {
-        let content = json!({"body": body});
-        let same = |old: &str| old.trim() == body.trim() || same(old);
-        match self.upsert(Place::Pull(pull), marker, &content, same).await {
-            Err(failure) if failure.lacks_permission() => Ok(Upsert::ReadOnly),
-            done => done.map_err(|failure| {
-                failure.explain(
-                    &format!("comment on pull request #{pull}"),
-                    "pull-requests: write",
-                )
-            }),
-        }
-    }
-
-    /// As [`Self::upsert_comment`], for an open issue. One that was closed stays closed.
+    /// Leaves exactly one open issue of ours with `marker`, which `body` must begin with. Nothing is
+    /// written if the one there has this body, or `same` accepts the body it has. One that was
+    /// closed stays closed.
     pub async fn upsert_issue(
         &self,
         marker: &str,
@@ -208,7 +176,13 @@ impl Client {
             self.edit(place, oldest, content).await?;
             Upsert::Updated(oldest.url.clone())
         };
-        for duplicate in &found[1..] {
+        self.remove_duplicates(place, &found[1..]).await;
+        Ok(done)
+    }
+
+    /// One that will not go is only a warning, since the next write tries again.
+    pub(super) async fn remove_duplicates(&self, place: Place, duplicates: &[Comment]) {
+        for duplicate in duplicates {
             if let Err(failure) = self.remove(place, duplicate).await
                 && !failure.is(404)
             {
@@ -216,7 +190,6 @@ impl Client {
                 ui::warn(failure.explain(&task, place.permission()));
             }
         }
-        Ok(done)
     }
 
     /// Oldest first. `author` is our login, if a reply has just shown it.
@@ -257,7 +230,7 @@ impl Client {
             .map(drop)
     }
 
-    pub(super) async fn remove(&self, place: Place, item: &Comment) -> Outcome<()> {
+    async fn remove(&self, place: Place, item: &Comment) -> Outcome<()> {
         match place {
             Place::Pull(_) => {
                 let url = self.item_url(place, item);

@@ -4,7 +4,6 @@ use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 use tokio::sync::{Mutex, OnceCell};
 use tracing::debug;
@@ -23,7 +22,7 @@ const LAG: Duration = Duration::from_secs(6);
 pub struct Pull {
     pub number: u64,
     pub head_sha: String,
-    /// The branch's name, without `refs/heads/`.
+    /// The branch that it ends up in, without `refs/heads/`. In a stack, that is the stack's base.
     pub base_ref: String,
     pub open: bool,
     pub merged: bool,
@@ -54,6 +53,13 @@ struct Wire {
     head: Side,
     #[serde(default)]
     base: Side,
+    stack: Option<PullStack>,
+}
+
+/// Pull requests that build on each other. Each one's own base is the one below it.
+#[derive(Deserialize)]
+struct PullStack {
+    base: Side,
 }
 
 #[derive(Default, Deserialize)]
@@ -78,7 +84,9 @@ impl From<Wire> for Pull {
             number: wire.number,
             from_fork: wire.head.repo != wire.base.repo,
             head_sha: wire.head.sha,
-            base_ref: wire.base.branch,
+            base_ref: wire
+                .stack
+                .map_or(wire.base.branch, |stack| stack.base.branch),
             open: wire.state.as_deref() != Some("closed"),
             merged,
             merge_commit_sha: wire.merge_commit_sha.filter(|_| merged),
@@ -88,7 +96,6 @@ impl From<Wire> for Pull {
 
 /// What a client knows of this run's pull requests without asking.
 pub(super) struct Lookups {
-    event: Option<PullRef>,
     pushed: Vec<String>,
     first_miss: OnceLock<Instant>,
     /// By commit.
@@ -96,9 +103,8 @@ pub(super) struct Lookups {
 }
 
 impl Lookups {
-    pub(super) fn new(event: Option<PullRef>, pushed: Vec<String>) -> Self {
+    pub(super) fn new(pushed: Vec<String>) -> Self {
         Self {
-            event,
             pushed,
             first_miss: OnceLock::new(),
             found: Mutex::default(),
@@ -112,30 +118,12 @@ impl Client {
         pull.map_err(|failure| failure.explain(&format!("read pull request #{number}"), PERMISSION))
     }
 
-    /// The open pull requests into a branch or into any, the most recently updated first.
-    pub async fn open_pulls(&self, branch: Option<&str>) -> Result<Vec<Pull>> {
-        let base =
-            branch.map(|name| format!("base={}", utf8_percent_encode(name, NON_ALPHANUMERIC)));
-        let filter = format!(
-            "state=open&sort=updated&direction=desc&{}",
-            base.unwrap_or_default()
-        );
-        let pulls = self.list(&self.url("pulls"), &filter).await;
+    /// The open pull requests, the most recently updated first. GitHub's filter by base would miss
+    /// the upper ones of a stack.
+    pub async fn open_pulls(&self) -> Result<Vec<Pull>> {
+        let filter = "state=open&sort=updated&direction=desc";
+        let pulls = self.list(&self.url("pulls"), filter).await;
         pulls.map_err(|failure| failure.explain("list the open pull requests", PERMISSION))
-    }
-
-    /// The head that a pull request has moved to since this run's event. None if it has not moved,
-    /// or if the event is not about it.
-    pub async fn newer_head(&self, number: u64) -> Result<Option<String>> {
-        let event = self
-            .lookups
-            .event
-            .as_ref()
-            .filter(|pull| pull.number == number);
-        let Some(ours) = event.and_then(|pull| pull.head_sha.as_ref()) else {
-            return Ok(None);
-        };
-        Ok(Some(self.pull(number).await?.head_sha).filter(|now| now != ours))
     }
 
     /// The pull requests that brought in or hold a commit, merged or not, into any branch. GitHub

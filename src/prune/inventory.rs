@@ -10,7 +10,8 @@ use crate::digest::Sha256;
 use crate::error::{Error, Result};
 use crate::name::Name;
 use crate::records::history::History;
-use crate::records::record::{self, pointer::Pointer, revert};
+use crate::records::pointer::Pointer;
+use crate::records::{storage, upgrade};
 use crate::recovery::{self, Journal};
 use crate::store::{Object, Store};
 
@@ -85,12 +86,12 @@ async fn read(
                 sha256,
                 object,
             });
-        } else if let Some(id) = record::id_of(&store, &object.key) {
+        } else if let Some(id) = storage::id_of(&store, &object.key) {
             stored_records.push((id, object));
         } else if let Some((pointer, _)) = Pointer::parse(&store, &object.key) {
             pointers.push((pointer.id, object));
-        } else if let Some(stack) = revert::stack_of(&store, &object.key) {
-            reverts.push((stack, object));
+        } else if upgrade::is_revert_note(&store, &object.key) {
+            reverts.push(object);
         } else {
             names.extend(stack_of(&object.key[store.key("").len()..]));
         }
@@ -132,15 +133,10 @@ async fn read(
     let records = records::unneeded(&store, stored_records, &histories, policy, &mut needs).await?;
     let going = records
         .iter()
-        .filter_map(|object| record::id_of(&store, &object.key));
+        .filter_map(|object| storage::id_of(&store, &object.key));
     let going = BTreeSet::from_iter(going);
     pointers.retain(|(id, _)| going.contains(id));
-    reverts.retain(|(stack, object)| {
-        let last = histories.get(stack).and_then(|entries| entries.last());
-        last.is_some_and(|last| !revert::is_current(&store, stack, &last.progress, &object.key))
-    });
     let pointers = pointers.into_iter().map(|(_, object)| object);
-    let reverts = reverts.into_iter().map(|(_, object)| object);
     Ok(Reading {
         pointers: pointers.chain(reverts).collect(),
         store,

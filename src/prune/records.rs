@@ -1,19 +1,20 @@
 //! Which plan records may still be applied.
 
 use std::collections::{BTreeMap, HashMap, hash_map};
+use std::sync::Arc;
 
 use futures_util::{StreamExt as _, TryStreamExt as _, stream};
 
 use super::retention::{Needs, Policy};
-use crate::config::{Stack, Storage};
 use crate::digest::Sha256;
 use crate::error::{Error, Result};
 use crate::gate::{Claim, Refusal, ReviewedPlan};
 use crate::github::{Client, Context, Pull};
 use crate::name::Name;
-use crate::records::history::HistoryEntry;
+use crate::records::entry::HistoryEntry;
 use crate::records::place::Place;
-use crate::records::record::{self, Loaded, Record};
+use crate::records::record::Record;
+use crate::records::storage::{self, Loaded};
 use crate::store::{Object, Store};
 
 const READS_AT_ONCE: usize = 8;
@@ -29,8 +30,8 @@ pub async fn unneeded(
     let mut pulls = Pulls::new()?;
     let mut unneeded = Vec::new();
     let reads = stream::iter(stored).map(|(id, object)| async move {
-        match record::load(store, &id).await? {
-            Loaded::Found(record) => Ok(Some((id, *record, object))),
+        match storage::load(store, &id).await? {
+            Loaded::Found(record) => Ok(Some((id, record, object))),
             Loaded::Missing => Ok(None),
             Loaded::Altered { place } => Err(Refusal::RecordAltered { id, place }.error()),
         }
@@ -40,9 +41,9 @@ pub async fn unneeded(
         let Some((id, record, object)) = read else {
             continue;
         };
-        let artifacts = record.artifacts.clone();
+        let artifacts = record.about.artifacts.clone();
         let history = histories
-            .get(record.history_name())
+            .get(record.about.history_name())
             .map_or(&[][..], Vec::as_slice);
         if !policy.is_old(&object)
             || needs.plans.contains(&id)
@@ -76,14 +77,16 @@ impl Pulls {
     async fn wait_on(
         &mut self,
         id: Sha256,
-        record: Record,
+        record: Arc<Record>,
         history: &[HistoryEntry],
     ) -> Result<bool> {
-        let Some(number) = record.pull else {
+        let Some(number) = record.about.pull else {
             return Ok(false);
         };
-        if let (Some(theirs), Some(ours)) = (&record.repository, &self.context.repository)
-            && !theirs.eq_ignore_ascii_case(ours)
+        if let Some(ours) = &self.context.repository
+            && !record
+                .about
+                .is_of_repository(ours, self.context.repository_id)
         {
             // Another repository's pull request cannot be looked up, so it may be open.
             return Ok(true);
@@ -110,22 +113,25 @@ impl Pulls {
 }
 
 /// Asks the gate, as the apply of that pull request would on the record's own stack.
-fn could_be_applied(id: Sha256, record: Record, pull: &Pull, history: &[HistoryEntry]) -> bool {
-    let stack = Stack {
-        workspace: record.workspace.clone(),
-        ..Stack::new(record.stack.clone(), ".".into(), Storage::default())
-    };
-    let place = record.place.clone().unwrap_or_else(|| Place {
+fn could_be_applied(
+    id: Sha256,
+    record: Arc<Record>,
+    pull: &Pull,
+    history: &[HistoryEntry],
+) -> bool {
+    let about = &record.about;
+    let place = about.place.clone().unwrap_or_else(|| Place {
         folder: String::new(),
         workspace: String::new(),
     });
     let claim = Claim {
+        stack: &about.stack,
         place: &place,
-        history: &record.history_name().clone(),
-        stack: &stack,
+        workspace: about.workspace.as_deref(),
         repository: None,
+        repository_id: None,
         pull: Some((pull.number, &pull.head_sha)),
     };
-    let since = history.get(record.history..).unwrap_or_default();
-    ReviewedPlan::admit(id, record, &claim, since).is_ok()
+    let since = history.get(about.history..).unwrap_or_default();
+    ReviewedPlan::admit(id, Arc::clone(&record), &claim, None, since).is_ok()
 }

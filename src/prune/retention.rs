@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use crate::digest::Sha256;
 use crate::name::Name;
-use crate::records::history::HistoryEntry;
+use crate::records::entry::HistoryEntry;
 use crate::records::stored_artifact::{Role, StoredArtifacts};
 use crate::store::Object;
 
@@ -51,7 +51,7 @@ impl Policy {
         let mut versions: BTreeMap<Name, BTreeSet<Sha256>> = BTreeMap::new();
         for (index, entry) in oldest_first.iter().enumerate().rev() {
             if Some(index) >= last_deployment || entry.time >= self.cutoff {
-                needs.plans.extend(entry.records().chain(entry.done));
+                needs.plans.extend(entry.records());
                 needs.add_artifacts(&entry.artifacts);
             }
             if entry.is_deployment() {

@@ -1,13 +1,15 @@
-//! What reviewers see, and holding an apply to it.
+//! What lambdaseal stores about plans and applies, and how it is read and written.
 
-pub mod conflicts;
+pub mod entry;
 pub mod history;
-pub mod past_apply;
+pub mod marker;
 pub mod place;
+pub mod pointer;
 pub mod record;
 pub mod roles;
 #[cfg(test)]
 pub mod samples;
-pub mod selection;
+pub mod storage;
 pub mod stored_artifact;
+pub mod upgrade;
 pub mod versioned;

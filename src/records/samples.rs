@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::history::{Event, HistoryEntry};
-use super::record::{Record, Salt};
+use super::entry::{Event, HistoryEntry};
+use super::record::{Changes, Record, Salt};
 use super::stored_artifact::{Role, StoredArtifacts};
 use crate::digest::Sha256;
 
@@ -28,7 +28,7 @@ pub fn artifacts(all: &[(&str, &str, Role)]) -> StoredArtifacts {
 /// An entry for the plan whose id is the hash of `plan`.
 pub fn entry(event: Event, plan: &str) -> HistoryEntry {
     parse(json!({
-        "version": 1, "event": event, "plan_id": Sha256::of(plan),
+        "event": event, "plan_id": Sha256::of(plan),
         "time": "2027-01-01T00:00:00Z", "artifacts": {},
     }))
 }
@@ -37,8 +37,8 @@ pub fn entry(event: Event, plan: &str) -> HistoryEntry {
 pub fn record(pull: Option<u64>) -> Record {
     let salt = Salt::random().unwrap();
     parse(json!({
-        "version": 1, "repository": "acme/shop", "commit": "head", "pull": pull, "stack": "prod",
+        "repository": "acme/shop", "commit": "head", "pull": pull, "stack": "prod",
         "history": 0, "artifacts": {}, "restores": [],
-        "reviewed": {"salt": salt, "ignore": [], "changes": {}, "function_parts": {}},
+        "changes": Changes::none(salt, &[], false),
     }))
 }

@@ -10,20 +10,42 @@ struct Header {
     version: u32,
 }
 
+#[derive(Serialize)]
+struct Versioned<'a, T> {
+    version: u32,
+    #[serde(flatten)]
+    value: &'a T,
+}
+
+/// Writes a value that has a `version` field of its own.
 pub fn write(value: &impl Serialize) -> Result<Vec<u8>> {
     serde_json::to_vec(value).context(|| "cannot write JSON for the store")
 }
 
-/// Reads any version up to `newest`. A later one may mean something that this release would miss.
+/// Writes a value's fields after a `version`.
+pub fn write_as(version: u32, value: &impl Serialize) -> Result<Vec<u8>> {
+    write(&Versioned { version, value })
+}
+
+/// Reads any version up to `newest`, all of which one type can hold.
 pub fn read<T: DeserializeOwned>(bytes: &[u8], newest: u32, place: &str) -> Result<T> {
-    let unreadable = || format!("cannot read `{place}`");
-    let Header { version } = serde_json::from_slice(bytes).context(unreadable)?;
+    version(bytes, newest, place)?;
+    parse(bytes, place)
+}
+
+/// The version of stored JSON. One after `newest` may mean something that this release would miss.
+pub(super) fn version(bytes: &[u8], newest: u32, place: &str) -> Result<u32> {
+    let Header { version } = parse(bytes, place)?;
     if version > newest {
-        return Err(Error::new(unreadable())
+        return Err(Error::new(format!("cannot read `{place}`"))
             .detail(format!(
                 "It has format version {version}, from a later release."
             ))
             .help("upgrade lambdaseal"));
     }
-    serde_json::from_slice(bytes).context(unreadable)
+    Ok(version)
+}
+
+pub(super) fn parse<T: DeserializeOwned>(bytes: &[u8], place: &str) -> Result<T> {
+    serde_json::from_slice(bytes).context(|| format!("cannot read `{place}`"))
 }

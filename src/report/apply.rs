@@ -1,300 +1,333 @@
-//! Telling how an apply ended: in the log, the summary and the pull requests.
+//! Tells how an apply ended: in the log, the summary and the pull requests.
+
+use tokio::sync::OnceCell;
 
 use super::outputs::{OutcomeName, PlanOutput};
+use super::proposal::{Offer, ProposalReport};
+use super::render::{self, Outcome};
 use super::{comment, next_steps, shown_plan};
 use crate::config::Stack;
 use crate::deploy::live::Mismatch;
-use crate::deploy::offer::Offer;
-use crate::deploy::outcome::{Applied, ApplyOutcome, Ending};
-use crate::deploy::plan_size::PlanSize;
+use crate::deploy::outcome::{Applied, ApplyOutcome, Audience, Covered, Ending};
+use crate::deploy::propose::Proposal;
 use crate::deploy::schedule::StackResult;
-use crate::deploy::{ApplyRequest, RunContext, StackContext, find_review};
+use crate::deploy::{RunContext, StackContext};
 use crate::error::Error;
-use crate::gate::{Refusal, Review, ReviewedPlan};
+use crate::gate::{Author, Refusal};
 use crate::github::summary;
-use crate::log::OrLog;
+use crate::log::OrLog as _;
+use crate::markdown::{self, code};
 use crate::name::Name;
-use crate::report::render::Outcome;
+use crate::records::record::FullPlan;
 use crate::terraform::plan::Plan;
-use crate::{markdown, text, ui};
+use crate::{text, ui};
+
+/// How many pull requests hear of an apply in an environment, to spare the token's requests.
+const MOST_TOLD: usize = 30;
 
 /// Who applies a plan that passes, which decides the advice after a refusal.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Applier {
+#[derive(Clone, Copy)]
+pub enum Applier<'a> {
     Lambdaseal,
-    UsersOwnStep,
+    /// The user's own step, which made this plan.
+    UsersOwnStep(FullPlan<'a>),
 }
 
 /// Reports an outcome, and turns it into the stack's outputs and its error, if any.
 pub async fn post(
     cx: &StackContext<'_>,
-    outcome: ApplyOutcome,
-    applier: Applier,
+    outcome: &ApplyOutcome,
+    applier: Applier<'_>,
 ) -> StackResult<PlanOutput> {
-    let stack = &cx.stack.name;
-    let audience = Audience {
-        cx,
-        pull: outcome.pull,
-        review: outcome.review.as_ref(),
-        is_dry_run: outcome.is_dry_run,
+    let (stack, none) = (&cx.stack.name, Plan::default());
+    let full_plan = match applier {
+        Applier::Lambdaseal => outcome.planned.as_ref().map(|planned| planned.full_plan()),
+        Applier::UsersOwnStep(full_plan) => Some(full_plan),
     };
-    let output = |size: &PlanSize, id, name| PlanOutput::new(size, id, None).ending(name);
-    match outcome.ending {
-        Ending::Applied(done) => Ok(audience.applied(&done).await).into(),
-        Ending::Passed { plan_id, size } => {
-            let short = plan_id.short();
+    let teller = Teller {
+        cx,
+        audience: &outcome.audience,
+        plan: full_plan.map_or(&none, |full_plan| full_plan.plan),
+        full_plan,
+    };
+    match &outcome.ending {
+        Ending::Applied(done) => Ok(teller.applied(done).await).into(),
+        Ending::Passed(id) => {
             ui::note(format!(
-                "Every change on `{stack}` was reviewed in plan {short}"
+                "Every change on `{stack}` was reviewed in plan {}",
+                id.short()
             ));
-            Ok(output(
-                &size,
-                Some(plan_id.to_string()),
-                OutcomeName::Passed,
-            ))
-            .into()
+            Ok(PlanOutput::new(teller.plan, Some(*id), None).ending(OutcomeName::Passed)).into()
         }
-        Ending::NothingToDo { size, moot } => {
+        Ending::NothingToDo(moot) => {
             if let Some(refusal) = moot {
                 ui::note(format!("{refusal}, but nothing needs it"));
             }
             ui::note(format!("Nothing to apply on `{stack}`"));
-            Ok(output(&size, None, OutcomeName::Unchanged)).into()
+            Ok(PlanOutput::new(teller.plan, None, None).ending(OutcomeName::Unchanged)).into()
         }
-        // The newer run has told the pull request, and what it said stands.
-        Ending::Superseded(newer) => {
-            let error = newer.error(stack);
-            audience
-                .tell(None, Outcome::Refused, &markdown::error(&error))
-                .await;
+        // The newer run tells the pull request.
+        Ending::Superseded(later) => {
+            let error = later.error(stack);
+            comment::outcome(
+                cx.run,
+                &cx.identity.label,
+                Outcome::Refused,
+                &markdown::error(&error),
+                None,
+            )
+            .await;
             StackResult {
-                output: Some(output(
-                    &PlanSize::of(&Plan::default()),
-                    None,
-                    OutcomeName::Superseded,
-                )),
+                output: Some(PlanOutput::new(&none, None, None).ending(OutcomeName::Superseded)),
                 result: Err(error),
             }
         }
-        Ending::Refused { refusal, offer } => audience.refused(&refusal, offer, applier).await,
-        Ending::WrongLiveCode { mismatches, offer } => {
-            show(&offer);
-            audience
-                .failed(with_way_forward(wrong_live_code(&mismatches), None, &offer))
+        Ending::Refused {
+            refusal,
+            causes,
+            offer,
+        } => {
+            teller
+                .refused(refusal, causes, offer.as_ref(), applier)
                 .await
         }
-        Ending::Failed(error) => audience.failed(error).await,
-    }
-}
-
-/// Names the stacks that did not run, each with the one that held it back, also on the pull request.
-pub async fn held_back(
-    run: &RunContext,
-    request: &ApplyRequest,
-    stacks: &[Stack],
-    held: &[(Name, Name)],
-) {
-    let mut pull = None;
-    if !held.is_empty() && !request.dry_run {
-        pull = find_review::pull_of_run(run, request)
-            .await
-            .or_log("find the pull request")
-            .flatten();
-    }
-    for (name, blocker) in held {
-        let fact = format!("`{name}` was not applied, because `{blocker}` was not");
-        ui::warn(&fact);
-        let stack = stacks.iter().find(|stack| stack.name == *name);
-        let (Some(stack), Some(pull)) = (stack, &pull) else {
-            continue;
-        };
-        // A late or repeated run must not overwrite what the run that applied the stack has said.
-        let Some(cx) = StackContext::open(run, stack)
-            .await
-            .or_log("open a waiting stack")
-        else {
-            continue;
-        };
-        if !next_steps::has_reached(&cx, run.commit()).await {
-            let text = format!("{fact}. Once that is applied, run this workflow again.");
-            comment::outcome(
-                run,
-                &cx.identity.label,
-                Outcome::Refused,
-                &text,
-                Some(pull.number),
-            )
-            .await;
+        Ending::WrongLiveCode { mismatches, offer } => {
+            let whole = teller.render(offer).await.whole;
+            ui::note(whole.text());
+            summary::append(&whole.summary).unwrap_or_else(ui::warn);
+            teller
+                .failed(with_way_forward(wrong_live_code(mismatches), None, offer))
+                .await
         }
+        Ending::Failed(error) => teller.failed(error.clone()).await,
     }
 }
 
-/// Who is told how the apply of one stack ended.
-struct Audience<'a> {
-    cx: &'a StackContext<'a>,
-    /// The run's own pull request.
-    pull: Option<u64>,
-    review: Option<&'a Review>,
-    is_dry_run: bool,
+/// Says that a stack did not run because `blocker` was not applied, also on the pull request.
+pub async fn held_back(run: &RunContext, stack: &Stack, blocker: &Name, pull: Option<u64>) {
+    let fact = format!(
+        "`{}` was not applied, because `{blocker}` was not",
+        stack.name
+    );
+    ui::warn(&fact);
+    if pull.is_some() {
+        let text = format!("{fact}. Once that is applied, run this workflow again.");
+        comment::outcome(run, &run.label(stack), Outcome::Refused, &text, pull).await;
+    }
 }
 
-impl Audience<'_> {
-    async fn tell(&self, pr: Option<u64>, outcome: Outcome, text: &str) -> Option<String> {
-        self.post(pr, outcome, [text; 2]).await
+/// Tells the audience of one stack's apply.
+struct Teller<'a> {
+    cx: &'a StackContext<'a>,
+    audience: &'a Audience,
+    /// Empty if the run ended before it had one.
+    plan: &'a Plan,
+    full_plan: Option<FullPlan<'a>>,
+}
+
+impl Teller<'_> {
+    /// Tells the run's own pull request. `forms` are the texts for the comment and for the summary.
+    async fn tell(&self, outcome: Outcome, forms: [&str; 2]) -> Option<String> {
+        comment::long_outcome(
+            self.cx.run,
+            &self.cx.identity.label,
+            outcome,
+            forms,
+            self.audience.pull,
+        )
+        .await
     }
 
     /// The summary has the text already, so there it only names the pull request.
-    async fn tell_other(&self, pr: u64, outcome: Outcome, text: &str) {
-        let named = format!("#{pr} was part of this run.");
-        self.post(Some(pr), outcome, [text, &named]).await;
+    async fn tell_other(&self, pull: u64, outcome: Outcome, text: &str) {
+        let forms = [text, &format!("#{pull} was part of this run.")];
+        comment::long_outcome(
+            self.cx.run,
+            &self.cx.identity.label,
+            outcome,
+            forms,
+            Some(pull),
+        )
+        .await;
     }
 
-    /// `forms` are the texts for the comment and for the summary.
-    async fn post(&self, pr: Option<u64>, outcome: Outcome, forms: [&str; 2]) -> Option<String> {
-        comment::long_outcome(self.cx.run, &self.cx.identity.label, outcome, forms, pr).await
+    /// The other pull requests that the run covered.
+    fn others(&self) -> impl Iterator<Item = &Covered> {
+        let covered = self.audience.covered.iter();
+        covered.filter(|other| Some(other.pull) != self.audience.pull)
     }
 
-    /// The other pull requests that the run covered, each with its plan.
-    fn others(&self) -> impl Iterator<Item = (u64, &ReviewedPlan)> {
-        let plans = self
-            .review
-            .filter(|_| !self.is_dry_run)
-            .into_iter()
-            .flat_map(Review::plans);
-        let pulls = plans.filter_map(|plan| Some((plan.record.pull?, plan)));
-        pulls.filter(|(number, _)| Some(*number) != self.pull)
+    /// The others that hear of a run which did not apply. Their previews of an environment's stack
+    /// promised nothing.
+    fn others_let_down(&self) -> impl Iterator<Item = u64> {
+        let others = self
+            .others()
+            .filter(|_other| self.cx.stack.environment.is_none());
+        others.map(|other| other.pull)
+    }
+
+    async fn render(&self, proposal: &Proposal) -> Offer {
+        match self.full_plan {
+            Some(full_plan) => ProposalReport::new(self.cx, proposal, full_plan)
+                .await
+                .for_comment(),
+            None => Offer::default(),
+        }
     }
 
     async fn applied(&self, done: &Applied) -> PlanOutput {
+        let (text, markdown) = (self.describe(done), OnceCell::new());
+        // A comment keeps its plan if that shows what was done.
+        let show_applied = async |pull: u64| {
+            let own = self
+                .audience
+                .covered
+                .iter()
+                .find(|covered| covered.pull == pull);
+            let holding =
+                own.filter(|own| own.overruled_by.is_none() && done.merged_code.is_empty());
+            let is_reviewed_whole =
+                own.is_none_or(|own| matches!(own.overruled_by, Some(Author::Plan(_))));
+            let kept = holding
+                .map(|own| own.plan_id)
+                .or(is_reviewed_whole.then_some(done.plan_id));
+            if shown_plan::is_other_than(self.cx, pull, kept).await {
+                let applied = markdown.get_or_init(|| self.render(&done.shown)).await;
+                shown_plan::replace(self.cx, pull, &applied.markdown).await;
+            }
+        };
+        if let Some(pull) = self.audience.pull {
+            show_applied(pull).await;
+        }
+        let url = self.tell(Outcome::Applied, [&text; 2]).await;
+        if let Some(environment) = &self.cx.stack.environment {
+            let (id, commit) = (
+                code(&done.plan_id.short()),
+                done.shown.commit.as_deref().unwrap_or("?"),
+            );
+            let text = format!(
+                "Plan {id} of commit {commit:.7} was applied in {}.",
+                code(environment)
+            );
+            for other in self.others().take(MOST_TOLD) {
+                self.tell_other(other.pull, Outcome::Applied, &text).await;
+            }
+        } else {
+            for other in self.others() {
+                show_applied(other.pull).await;
+                self.tell_other(
+                    other.pull,
+                    Outcome::Applied,
+                    &format!("{} {text}", relation(other)),
+                )
+                .await;
+            }
+        }
+        let is_idle = self.plan.is_empty() && done.restored.is_empty();
+        let name = if is_idle {
+            OutcomeName::Unchanged
+        } else {
+            OutcomeName::Applied
+        };
+        PlanOutput::new(self.plan, Some(done.plan_id), url).ending(name)
+    }
+
+    /// Logs what was applied, and returns it as Markdown.
+    fn describe(&self, done: &Applied) -> String {
         let (id, stack) = (done.plan_id.short(), &self.cx.stack.name);
         let restored = done
             .restored
             .iter()
             .map(|name| format!("; `{name}` restored"));
-        let changes = done.size.tally.clone() + &restored.collect::<String>();
+        let changes = render::tally(self.plan) + &restored.collect::<String>();
         ui::note(format!("Applied plan {id} on `{stack}`: {changes}"));
-        let mut text = format!("Plan {}: {changes}.", markdown::code(&id));
+        let mut sentences = vec![format!("Plan {}: {changes}.", code(&id))];
         for (name, hash) in &done.merged_code {
+            let hash = hash.short();
             let sentence = format!(
                 "The merged code of `{name}`, which no plan showed, was built and deployed as `{hash}`."
             );
             ui::note(&sentence);
-            text += &format!(" {sentence}");
+            sentences.push(sentence);
         }
         if done.unchecked > 0 {
             let functions = text::count(done.unchecked, "function");
-            text += &format!(" The live code of {functions} was not checked: access was denied.");
+            sentences.push(format!(
+                "The live code of {functions} was not checked: access was denied."
+            ));
         }
-        if done.is_alone {
-            text += &format!(" {}", next_steps::still_waiting(self.cx).await);
-        }
-
-        let current = self.review.iter().flat_map(|review| &review.current);
-        let current = Vec::from_iter(current.filter(|_| done.merged_code.is_empty()));
-        let show_applied = async |pr| {
-            let own = current
-                .iter()
-                .find(|plan| plan.record.pull.is_none_or(|own| own == pr));
-            let still_holds = own.map(|plan| plan.id.short());
-            shown_plan::replace(self.cx, pr, &done.markdown, still_holds.as_deref()).await
-        };
-        if let Some(pr) = self.pull {
-            show_applied(pr).await;
-        }
-        let url = self.tell(self.pull, Outcome::Applied, &text).await;
-        for (other, plan) in self.others() {
-            show_applied(other).await;
-            let text = format!("{} {text}", self.relation(plan));
-            self.tell_other(other, Outcome::Applied, &text).await;
-        }
-        let name = match done.size.has_changes || !done.restored.is_empty() {
-            true => OutcomeName::Applied,
-            false => OutcomeName::Unchanged,
-        };
-        PlanOutput::new(&done.size, Some(done.plan_id.to_string()), url).ending(name)
-    }
-
-    /// Says how another pull request's plan came to be part of this apply.
-    fn relation(&self, plan: &ReviewedPlan) -> String {
-        let mut current = self.review.iter().flat_map(|review| &review.current);
-        match current
-            .find(|newer| newer.holds.contains(&plan.id))
-            .map(|newer| newer.record.pull)
-        {
-            Some(Some(newer)) => format!(
-                "The plan of #{newer}, which was made on top of this pull request, took the place of its own."
-            ),
-            Some(None) => "A plan of the branch took the place of this pull request's own.".into(),
-            None => {
-                "This was applied together with the other pull requests that were waiting.".into()
-            }
-        }
+        sentences.extend(next_steps::left_to_do(&done.left_to_do));
+        sentences.join(" ")
     }
 
     async fn refused(
         &self,
         refusal: &Refusal,
-        offer: Result<Offer, Error>,
-        applier: Applier,
+        causes: &[String],
+        offer: Result<&Proposal, &Error>,
+        applier: Applier<'_>,
     ) -> StackResult<PlanOutput> {
-        let causes = self
-            .review
-            .into_iter()
-            .flat_map(|review| review.causes(refusal));
-        let mut error = causes.fold(refusal.error(), Error::detail);
-        if applier == Applier::UsersOwnStep {
+        let is_ours = matches!(applier, Applier::Lambdaseal);
+        let mut error = causes.iter().fold(refusal.error(), Error::detail);
+        if !is_ours {
             error = error.detail("For your own apply, pass the new id to `verify --plan-id`.");
         }
         let error = error.detail("Nothing was changed.");
-        let error = match &offer {
-            Ok(offer) => with_way_forward(error, Some(refusal), offer),
-            Err(cause) => error.caused_by("No fresh plan could be made:", cause),
+        let (error, shown) = match offer {
+            Ok(offer) => (
+                with_way_forward(error, Some(refusal), offer),
+                self.render(offer).await,
+            ),
+            Err(cause) => (
+                error.caused_by("No fresh plan could be made:", cause),
+                Offer::default(),
+            ),
         };
-        let offer = offer.ok();
-        ui::note(offer.as_ref().map_or("", |offer| offer.whole.text()));
+        ui::note(shown.whole.text());
 
         let usable = offer
-            .iter()
-            .filter(|offer| offer.obstacle.is_none() && applier == Applier::Lambdaseal);
-        let ways: String = usable
-            .flat_map(|offer| &offer.id)
-            .map(|id| next_steps::ways_to_apply(self.cx.run, id))
-            .collect();
+            .ok()
+            .filter(|offer| offer.obstacle.is_none() && is_ours);
+        let ways = usable
+            .and_then(|offer| offer.id)
+            .map(|id| next_steps::ways_to_apply(self.cx.run, &id.to_string()));
         let text = format!(
-            "{}\n{ways}\n\n{}",
+            "{}\n{}\n\n{}",
             markdown::error(&error),
+            ways.unwrap_or_default(),
             next_steps::waiting(self.cx)
         );
         // The fresh plan takes the place of one that no longer holds. That of an open pull request does.
-        let with_offer = async |pr: Option<u64>| {
-            let (Some(offer), Some(pr)) = (&offer, pr) else {
+        let with_offer = async |pull: Option<u64>| {
+            let Some(number) = pull.filter(|_number| offer.is_ok()) else {
                 return text.clone();
             };
             let pull = self
                 .cx
                 .run
-                .pull(pr)
+                .pull(number)
                 .await
                 .or_log("read the pull request")
                 .flatten();
-            match pull.is_some_and(|pull| pull.open)
-                || shown_plan::replace(self.cx, pr, &offer.markdown, None).await
+            if pull.is_some_and(|pull| pull.open)
+                || shown_plan::replace(self.cx, number, &shown.markdown).await
             {
-                true => text.clone(),
-                false => format!("{text}\n\n{}", offer.markdown),
+                return text.clone();
             }
+            format!("{text}\n\n{}", shown.markdown)
         };
-        let whole = offer.as_ref().map_or("", |offer| &offer.whole.summary);
-        let forms = [with_offer(self.pull).await, format!("{text}\n\n{whole}")];
-        let url = self
-            .post(self.pull, Outcome::Refused, [&forms[0], &forms[1]])
-            .await;
-        for (other, _) in self.others() {
+        let forms = [
+            with_offer(self.audience.pull).await,
+            format!("{text}\n\n{}", shown.whole.summary),
+        ];
+        let url = self.tell(Outcome::Refused, [&forms[0], &forms[1]]).await;
+        for other in self.others_let_down() {
             self.tell_other(other, Outcome::Refused, &with_offer(Some(other)).await)
                 .await;
         }
         StackResult {
-            output: offer.map(|offer| {
-                PlanOutput::new(&offer.size, offer.id, url).ending(OutcomeName::Refused)
+            output: offer.ok().map(|offer| {
+                PlanOutput::new(self.plan, offer.id, url).ending(OutcomeName::Refused)
             }),
             result: Err(error),
         }
@@ -310,19 +343,22 @@ impl Audience<'_> {
             markdown::error(&error),
             next_steps::waiting(self.cx)
         );
-        self.tell(self.pull, heading, &text).await;
-        for (other, _) in self.others() {
+        self.tell(heading, [&text; 2]).await;
+        for other in self.others_let_down() {
             self.tell_other(other, heading, &text).await;
         }
         Err(error).into()
     }
 }
 
-/// Puts an offered plan in the log and the summary.
-fn show(offer: &Offer) {
-    ui::note(offer.whole.text());
-    if let Err(error) = summary::append(&offer.whole.summary) {
-        ui::warn(error);
+/// Says how another pull request's plan came to be part of an apply.
+fn relation(covered: &Covered) -> String {
+    match covered.overruled_by {
+        Some(Author::Pull(later)) => format!(
+            "#{later} was merged later and changes the same things, so the two were applied as one."
+        ),
+        Some(_) => "A plan of the branch took the place of this pull request's own.".into(),
+        None => "This was applied together with the other pull requests that were waiting.".into(),
     }
 }
 
@@ -335,7 +371,7 @@ fn wrong_live_code(mismatches: &[Mismatch]) -> Error {
 }
 
 /// Adds the command that applies the offered plan, or the reason why none would.
-fn with_way_forward(error: Error, refusal: Option<&Refusal>, offer: &Offer) -> Error {
+fn with_way_forward(error: Error, refusal: Option<&Refusal>, offer: &Proposal) -> Error {
     match (&offer.obstacle, &offer.command) {
         (Some(obstacle), _) if Some(obstacle) == refusal => error,
         (Some(obstacle), _) => error.detail(format!("Besides, {}", obstacle.error())),

@@ -1,13 +1,23 @@
-//! Writing to the comment that shows a stack: its own, or the one that all stacks share.
+//! Writing to the comment that shows a stack.
+
+use std::sync::Arc;
 
 use crate::config::Comments;
 use crate::deploy::{RunContext, shown};
 use crate::error::Result;
-use crate::github::{Client, Comment, Upsert, summary};
+use crate::github::{Client, Comment, Upsert, Writers, summary};
 use crate::name::Name;
-use crate::report::render::combined::{self, Combined, Section};
+use crate::records::marker::{self, Marker};
+use crate::report::render::plan_comment::{PlanComment, Section};
 use crate::report::render::{self, Outcome};
 use crate::ui;
+
+/// What an edit puts in a comment.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Content {
+    Plan,
+    Outcome,
+}
 
 enum Delivery {
     Posted(String),
@@ -59,145 +69,178 @@ pub async fn post_outcome(
     markdown: &str,
     pr: u64,
 ) -> Result<Option<String>> {
-    let (marker, url) = (render::marker_prefix(stack), run.workflow.run_url());
+    let url = run.workflow.run_url();
+    let change =
+        |comment: &mut PlanComment| comment.set_outcome(stack, outcome, markdown, url.as_deref());
     let write = async |client: &Client, pr| {
-        let is_combined = match shown::comment(run, client, stack, pr).await? {
-            Some(body) => !body.starts_with(&marker),
-            None => run.project.comments == Comments::One,
+        let marker = match shown::find(run, client, stack, pr).await? {
+            Some((marker, _)) => marker,
+            None => configured_marker(run, stack),
         };
-        if is_combined {
-            let edit =
-                |all: &mut Combined| all.set_outcome(stack, outcome, markdown, url.as_deref());
-            return edit_combined(run, client, pr, edit).await;
-        }
-        let old = client.find_comment(pr, &marker).await?;
-        let old = old.as_ref().map(|comment| comment.body.as_str());
-        let section = render::outcome(stack, outcome, markdown, url.as_deref());
-        let body = render::with_outcome(stack, old, &section);
-        write_own(run, client, stack, pr, &body).await
+        edit(run, client, pr, &marker, change).await
     };
-    post(run, &format!("`{stack}`"), Some(pr), write).await
+    post(
+        run,
+        &format!("`{stack}`"),
+        Some(pr),
+        Content::Outcome,
+        write,
+    )
+    .await
 }
 
-/// Makes `body` the stack's own comment and returns its URL, or says why there can be no comment.
-pub async fn deliver(
+/// The marker of the comment that the config's `comments` gives a stack.
+pub fn configured_marker(run: &RunContext, stack: &Name) -> Marker {
+    if run.project.comments == Comments::One {
+        shown::shared_marker(run)
+    } else {
+        Marker::Stack(stack.clone())
+    }
+}
+
+/// Puts plans that were made at `commit` in the comment with this marker. Returns its URL, or says
+/// why there is no comment.
+pub async fn post_plans(
     run: &RunContext,
-    stack: &Name,
     pr: Option<u64>,
-    body: &str,
-) -> Result<Option<String>> {
-    let write = async |client: &Client, pr| {
-        let done = write_own(run, client, stack, pr, body).await?;
-        if matches!(done, Some(Upsert::Created(_))) {
-            let removed = remove_outdated_combined(run, client, pr).await;
-            removed.unwrap_or_else(ui::warn);
-        }
-        Ok(done)
-    };
-    post(run, &format!("`{stack}`"), pr, write).await
-}
-
-/// Puts plans that were made at `commit` in the combined comment, and returns its URL. No comment
-/// is begun for plans that change nothing.
-pub async fn combined_plans(
-    run: &RunContext,
-    pr: u64,
+    marker: &Marker,
     sections: &[Section],
     commit: Option<&str>,
 ) -> Result<Option<String>> {
-    let order = Vec::from_iter(run.project.stacks.iter().map(|stack| run.label(stack)));
-    let edit = |all: &mut Combined| {
-        let news = sections.iter().filter(|one| all.set_plan(one)).count();
-        all.arrange(&order, commit) || news > 0
+    let order = labels(run);
+    let change = |comment: &mut PlanComment| {
+        let mut has_changed = false;
+        for section in sections {
+            has_changed |= comment.set_plan(section);
+        }
+        comment.arrange(&order, commit) || has_changed
     };
     let write = async |client: &Client, pr| {
-        let earlier = shown::comments(run, client, pr).await?;
-        let done = edit_combined(run, client, pr, edit).await?;
-        if done != Some(Upsert::ReadOnly) {
-            remove_own_comments(client, &earlier, sections).await?;
+        let earlier = read_to_edit(run, client, pr, marker).await?;
+        let done = edit_as_read(run, client, pr, marker, &earlier, change).await?;
+        let has_moved = |comment: &Comment| is_left_behind(run, comment, marker, sections);
+        if done != Some(Upsert::ReadOnly) && earlier.iter().any(has_moved) {
+            remove_left_behind(run, client, pr, marker, sections).await?;
         }
         Ok(done)
     };
-    post(run, "these stacks", Some(pr), write).await
+    post(run, &subject(marker), pr, Content::Plan, write).await
 }
 
-/// Removes the comments that stacks had before they shared one, which show older plans.
-async fn remove_own_comments(
+/// Takes a stack and its plan out of the comment with this marker.
+pub async fn withdraw(run: &RunContext, pr: u64, marker: &Marker, stack: &Name) -> Result<()> {
+    let change = |comment: &mut PlanComment| comment.withdraw(stack);
+    let write = async |client: &Client, pr| edit(run, client, pr, marker, change).await;
+    post(run, &format!("`{stack}`"), Some(pr), Content::Plan, write).await?;
+    Ok(())
+}
+
+/// What comments call the config's stacks, in its order.
+pub fn labels(run: &RunContext) -> Vec<Name> {
+    let stacks = run.project.stacks.iter();
+    stacks.map(|stack| run.label(stack)).collect()
+}
+
+fn subject(marker: &Marker) -> String {
+    match marker {
+        Marker::Stack(stack) => format!("`{stack}`"),
+        Marker::Config(_) => "these stacks".to_owned(),
+    }
+}
+
+/// Whether a comment has one of these stacks from before the setting of `comments` changed.
+fn is_left_behind(run: &RunContext, comment: &Comment, now: &Marker, sections: &[Section]) -> bool {
+    let body = &comment.body;
+    let is_in_it = |stack: &Name| {
+        let markers = [Marker::Stack(stack.clone()), shown::shared_marker(run)];
+        markers.iter().any(|marker| marker.begins(body)) && marker::has_stack(body, stack)
+    };
+    !now.begins(body) && sections.iter().map(Section::label).any(is_in_it)
+}
+
+/// Removes each comment that these stacks have left, once no other stack depends on it.
+async fn remove_left_behind(
+    run: &RunContext,
     client: &Client,
-    comments: &[Comment],
+    pr: u64,
+    now: &Marker,
     sections: &[Section],
 ) -> Result<()> {
-    let markers = sections
-        .iter()
-        .map(|one| render::marker_prefix(one.label()));
-    let markers = Vec::from_iter(markers);
-    for comment in comments {
-        if markers.iter().any(|one| comment.body.starts_with(one)) {
-            client.delete_comment(comment).await?;
-        }
-    }
-    Ok(())
-}
-
-/// Removes the comment that the stacks shared before each got its own, once all of them have one.
-async fn remove_outdated_combined(run: &RunContext, client: &Client, pr: u64) -> Result<()> {
-    let (all, marker) = (
-        shown::comments(run, client, pr).await?,
-        shown::combined_marker(run),
-    );
-    let has_own = |stack: &Name| {
-        let marker = render::marker_prefix(stack);
-        all.iter().any(|one| one.body.starts_with(&marker))
+    let all = shown::comments(run, client, pr).await?;
+    let has_moved = |stack: &Name| {
+        let own = Marker::Stack(stack.clone());
+        sections.iter().any(|section| section.label() == stack)
+            || all.iter().any(|comment| own.begins(&comment.body))
     };
-    for shared in all.iter().filter(|one| one.body.starts_with(&marker)) {
-        let mut labels = run.project.stacks.iter().map(|stack| run.label(stack));
-        if labels.all(|label| has_own(&label) || combined::plan_id(&shared.body, &label).is_none())
-        {
-            client.delete_comment(shared).await?;
+    for comment in all.iter() {
+        let needs_it = |stack: &Name| marker::has_stack(&comment.body, stack) && !has_moved(stack);
+        if is_left_behind(run, comment, now, sections) && !labels(run).iter().any(needs_it) {
+            client.delete_comment(comment).await?;
+            shown::forget(run, pr);
         }
     }
     Ok(())
 }
 
-/// Edits the combined comment. `edit` says whether it changed anything.
-pub(super) async fn edit_combined(
+/// Edits the comment with this marker, or begins it. `change` says whether it changed anything.
+pub(super) async fn edit(
     run: &RunContext,
     client: &Client,
     pr: u64,
-    edit: impl Fn(&mut Combined) -> bool,
+    marker: &Marker,
+    change: impl Fn(&mut PlanComment) -> bool,
 ) -> Result<Option<Upsert>> {
-    let marker = shown::combined_marker(run);
-    let mut found = shown::comments(run, client, pr).await?.to_vec();
-    found.retain(|comment| comment.body.starts_with(&marker));
-    let body = |comments: &[&str]| {
-        let mut all = Combined::read(comments);
-        let has_changed = edit(&mut all);
-        let is_needed = match comments {
-            [] => !all.says_nothing(),
-            [_] => has_changed,
-            _ => true,
-        };
-        is_needed.then(|| all.write(&marker))
+    let comments = read_to_edit(run, client, pr, marker).await?;
+    edit_as_read(run, client, pr, marker, &comments, change).await
+}
+
+fn writers(marker: &Marker) -> Writers {
+    match marker {
+        Marker::Stack(_) => Writers::One,
+        Marker::Config(_) => Writers::Several,
+    }
+}
+
+/// A comment with several writers is read again under its lock. Any other is written as it is read
+/// here, so an earlier look will not do: a new push may have been planned since.
+async fn read_to_edit(
+    run: &RunContext,
+    client: &Client,
+    pr: u64,
+    marker: &Marker,
+) -> Result<Arc<[Comment]>> {
+    if writers(marker) == Writers::One {
+        shown::forget(run, pr);
+    }
+    shown::comments(run, client, pr).await
+}
+
+async fn edit_as_read(
+    run: &RunContext,
+    client: &Client,
+    pr: u64,
+    marker: &Marker,
+    comments: &[Comment],
+    change: impl Fn(&mut PlanComment) -> bool,
+) -> Result<Option<Upsert>> {
+    let new_text = |texts: &[&str]| {
+        let mut comment = PlanComment::read(marker.clone(), texts);
+        let has_changed = change(&mut comment);
+        match texts {
+            [] => comment.is_worth_posting().then(|| comment.write()),
+            [_] if !has_changed => None,
+            [old] => Some(comment.write()).filter(|new| new != old),
+            _ => Some(comment.write()),
+        }
     };
-    let done = client.edit_shared_comment(pr, &marker, found, body).await;
+    let prefix = marker.prefix();
+    let done = client
+        .edit_comment(pr, &prefix, writers(marker), comments, new_text)
+        .await;
     if !matches!(done, Ok(None | Some(Upsert::Unchanged(_)))) {
-        shown::forget(run, pr).await;
+        shown::forget(run, pr);
     }
     done
-}
-
-pub(super) async fn write_own(
-    run: &RunContext,
-    client: &Client,
-    stack: &Name,
-    pr: u64,
-    body: &str,
-) -> Result<Option<Upsert>> {
-    let same = |old: &str| render::same_but_for_run(old, body);
-    let marker = render::marker_prefix(stack);
-    let done = client.upsert_comment(pr, &marker, body, same).await;
-    shown::forget(run, pr).await;
-    done.map(Some)
 }
 
 /// Runs `write` if there can be a comment, and says how it went. `subject` is whom it is for.
@@ -205,9 +248,10 @@ async fn post(
     run: &RunContext,
     subject: &str,
     pr: Option<u64>,
+    content: Content,
     write: impl AsyncFnOnce(&Client, u64) -> Result<Option<Upsert>>,
 ) -> Result<Option<String>> {
-    let why = match try_post(run, subject, pr, write).await? {
+    let why = match try_post(run, subject, pr, content, write).await? {
         Delivery::Posted(url) => return Ok(Some(url)),
         Delivery::Skipped(why) => format!("There is no comment for {subject}: {why}."),
         Delivery::Needless => {
@@ -228,6 +272,7 @@ async fn try_post(
     run: &RunContext,
     subject: &str,
     pr: Option<u64>,
+    content: Content,
     write: impl AsyncFnOnce(&Client, u64) -> Result<Option<Upsert>>,
 ) -> Result<Delivery> {
     let Some(pr) = pr else {
@@ -238,9 +283,22 @@ async fn try_post(
         let why = "posting needs `GITHUB_TOKEN` and `GITHUB_REPOSITORY`";
         return Ok(Delivery::Skipped(why));
     };
-    if client.newer_head(pr).await?.is_some() {
-        let why = "the pull request has a newer commit, whose own run writes the comment";
-        return Ok(Delivery::Skipped(why));
+    let event = run
+        .workflow
+        .pull
+        .as_ref()
+        .filter(|event| event.number == pr);
+    let planned = event.and_then(|event| event.head_sha.as_ref());
+    if planned.is_some() || content == Content::Plan {
+        let now = client.pull(pr).await?;
+        if planned.is_some_and(|planned| *planned != now.head_sha) {
+            let why = "the pull request has a newer commit, whose own run writes the comment";
+            return Ok(Delivery::Skipped(why));
+        }
+        if now.merged && content == Content::Plan {
+            let why = "the pull request is merged, so its comment keeps the plan that was reviewed";
+            return Ok(Delivery::Skipped(why));
+        }
     }
     let is_fork = run.workflow.pull.as_ref().is_some_and(|one| one.from_fork);
     let (done, url) = match write(client, pr).await? {

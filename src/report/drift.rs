@@ -1,5 +1,6 @@
 //! Telling what `drift` found: in the summary, and in one issue for each stack.
 
+use super::proposal::Offer;
 use crate::deploy::RunContext;
 use crate::drift::Findings;
 use crate::error::Result;
@@ -9,12 +10,17 @@ use crate::report::render;
 use crate::ui;
 
 /// Opens, updates or closes the stack's issue. Returns its URL while it is open.
-pub async fn post(run: &RunContext, stack: &Name, findings: &Findings) -> Result<Option<String>> {
+pub async fn post(
+    run: &RunContext,
+    stack: &Name,
+    findings: &Findings,
+    offer: &Offer,
+) -> Result<Option<String>> {
     let context = &run.workflow;
     for denied in &findings.unchecked {
         ui::warn(denied);
     }
-    let whole = &findings.whole_plan;
+    let whole = &offer.whole;
     summary::append(&findings.markdown(stack, &whole.summary, context))?;
     if whole.log.is_some() || (!ui::in_actions() && !whole.summary.is_empty()) {
         let _group = ui::group(format!("{stack}: the whole plan"));
@@ -35,7 +41,7 @@ pub async fn post(run: &RunContext, stack: &Name, findings: &Findings) -> Result
     }
     let body = format!(
         "{marker}\n{}",
-        findings.markdown(stack, &findings.plan, context)
+        findings.markdown(stack, &offer.markdown, context)
     );
     let same = |old: &str| render::same_but_for_run(old, &body);
     let filed = client

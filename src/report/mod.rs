@@ -12,6 +12,7 @@ pub mod outputs;
 pub mod package;
 pub mod plan;
 pub mod plan_comments;
+pub mod proposal;
 pub mod prune;
 pub mod reach;
 pub mod recovery;

@@ -2,9 +2,7 @@
 
 use serde_json::Value;
 
-use crate::config::Stack;
-use crate::deploy::{RunContext, StackContext, commits};
-use crate::error::Result;
+use crate::deploy::{RunContext, StackContext, later_stacks};
 use crate::log::OrLog;
 use crate::name::Name;
 use crate::{markdown, text};
@@ -78,85 +76,24 @@ fn workflows(run: &RunContext) -> Vec<(String, String)> {
 
 /// A sentence that names the stacks which wait for this one. Empty if there are none.
 pub fn waiting(cx: &StackContext<'_>) -> String {
-    sentence(&later_stacks(&cx.run.project.stacks, &cx.stack.name))
+    let later = later_stacks::after(&cx.run.project.stacks, &cx.stack.name);
+    let names: Vec<Name> = later.iter().map(|stack| stack.name.clone()).collect();
+    left_to_do(&names).unwrap_or_default()
 }
 
-/// Like [`waiting`], once this stack has been applied alone: those that have not come as far.
-pub async fn still_waiting(cx: &StackContext<'_>) -> String {
-    let Some(Some(own)) = cx
-        .history
-        .progress()
-        .await
-        .or_log("read the history")
-        .map(|all| all.settled)
-    else {
-        return String::new();
-    };
-    let mut left = Vec::new();
-    for stack in later_stacks(&cx.run.project.stacks, &cx.stack.name) {
-        let other = StackContext::open(cx.run, stack)
-            .await
-            .or_log("open a later stack");
-        let is_done = match &other {
-            Some(other) => has_reached(other, Some(&own.commit)).await,
-            None => false,
-        };
-        left.extend((!is_done).then_some(stack));
-    }
-    sentence(&left)
-}
-
-/// Whether a stack is known to have been settled at this commit or a later one.
-pub async fn has_reached(cx: &StackContext<'_>, commit: Option<&str>) -> bool {
-    let check = async {
-        match cx.history.progress().await?.settled.zip(commit) {
-            Some((settled, commit)) => commits::holds(cx.run, &settled.commit, commit).await,
-            None => Result::<_>::Ok(false),
-        }
-    };
-    check.await.or_log("tell how far a stack has come") == Some(true)
-}
-
-/// The stacks that come after one, directly or through others. `stacks` is in `after` order.
-fn later_stacks<'a>(stacks: &'a [Stack], name: &Name) -> Vec<&'a Stack> {
-    let mut later: Vec<&Stack> = Vec::new();
-    for stack in stacks {
-        let waits = |first: &Name| first == name || later.iter().any(|one| one.name == *first);
-        if stack.after.iter().any(waits) {
-            later.push(stack);
-        }
-    }
-    later
-}
-
-fn sentence(stacks: &[&Stack]) -> String {
-    let names = Vec::from_iter(
-        stacks
-            .iter()
-            .map(|stack| markdown::code(stack.name.as_str())),
-    );
+/// A sentence that says how to go on with these stacks. None if there are none.
+pub fn left_to_do(stacks: &[Name]) -> Option<String> {
+    let names: Vec<String> = stacks
+        .iter()
+        .map(|name| markdown::code(name.as_str()))
+        .collect();
     let verb = match names.len() {
-        0 => return String::new(),
+        0 => return None,
         1 => "is",
         _ => "are",
     };
     let names = names.join(", ");
-    format!(
+    Some(format!(
         "{names} {verb} left to do after this stack: run the newest commit's workflow again, or `lambdaseal apply`."
-    )
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn every_stack_that_waits_is_named_however_far_behind() {
-        let config = "[stacks]\na.dir = '.'\nb = { dir = '.', after = ['a'] }\n\
-                      c = { dir = '.', after = ['b'] }\nd.dir = '.'";
-        let project = crate::config::from_text("/lambdaseal.toml".as_ref(), config.into()).unwrap();
-        let later = |name| sentence(&later_stacks(&project.stacks, &Name::new(name).unwrap()));
-        assert!(later("a").starts_with("`b`, `c` are left to do"));
-        assert_eq!(later("d"), "");
-    }
+    ))
 }

@@ -5,17 +5,18 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use crate::deploy::plan_size::PlanSize;
 use crate::deploy::skip::Verdict;
+use crate::digest::Sha256;
 use crate::error::{Error, Exit, Result};
 use crate::github::outputs;
 use crate::name::Name;
+use crate::terraform::plan::Plan;
 use crate::ui;
 
 /// The outputs of one stack.
 #[derive(Serialize)]
 pub struct PlanOutput {
-    pub(super) plan_id: Option<String>,
+    plan_id: Option<Sha256>,
     pub has_changes: bool,
     to_add: usize,
     to_change: usize,
@@ -53,11 +54,11 @@ impl OutcomeName {
 }
 
 impl PlanOutput {
-    pub fn new(size: &PlanSize, plan_id: Option<String>, comment_url: Option<String>) -> Self {
-        let counts = &size.counts;
+    pub fn new(plan: &Plan, plan_id: Option<Sha256>, comment_url: Option<String>) -> Self {
+        let counts = plan.counts();
         Self {
             plan_id,
-            has_changes: size.has_changes,
+            has_changes: !plan.is_empty(),
             to_add: counts.add,
             to_change: counts.change,
             to_destroy: counts.destroy,

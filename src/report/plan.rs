@@ -2,8 +2,8 @@
 
 use super::outputs::PlanOutput;
 use super::plan_comments::PlanComments;
-use crate::deploy::plan_size::PlanSize;
 use crate::deploy::skip::Verdict;
+use crate::digest::Sha256;
 use crate::error::{Error, Result};
 use crate::github::summary;
 use crate::name::Name;
@@ -26,8 +26,8 @@ pub async fn post(
         ui::note(whole.text());
     }
     let url = comments.add_plan(report, environment).await?;
-    let plan_id = report.plan_id.map(str::to_owned);
-    Ok(PlanOutput::new(&PlanSize::of(report.plan), plan_id, url))
+    let plan_id = report.plan_id.and_then(Sha256::from_hex);
+    Ok(PlanOutput::new(report.plan, plan_id, url))
 }
 
 /// Says that a stack was not planned, because its inputs have not changed.
@@ -37,7 +37,7 @@ pub async fn skipped(comments: &PlanComments<'_>, stack: &Name) -> Result<PlanOu
         Verdict::Skip.reason()
     ))?;
     comments.add_skipped(stack).await?;
-    Ok(PlanOutput::new(&PlanSize::of(&Plan::default()), None, None))
+    Ok(PlanOutput::new(&Plan::default(), None, None))
 }
 
 /// Replaces the stack's comment with an error, which must hold no secret. The comment then names

@@ -1,40 +1,44 @@
-//! Taking a plan that no longer holds out of a pull request's comment.
+//! Takes a plan that no longer holds out of a pull request's comment.
 
 use super::comment;
+use super::render::plan_comment::PlanComment;
 use crate::deploy::{StackContext, shown};
+use crate::digest::Sha256;
 use crate::error::Result;
-use crate::report::render::{self, combined::Combined};
+use crate::records::marker::Marker;
 use crate::ui;
 
-/// Shows another plan in the stack's comment, unless that shows the plan `unless_shown`. The marker
-/// stays, so the record that was reviewed can still be found. False if no comment has it then.
-pub async fn replace(
-    cx: &StackContext<'_>,
-    pr: u64,
-    markdown: &str,
-    unless_shown: Option<&str>,
-) -> bool {
-    let label = &cx.identity.label;
+/// Whether a pull request has a comment for the stack, which does not display this plan.
+pub async fn is_other_than(cx: &StackContext<'_>, pull: u64, id: Option<Sha256>) -> bool {
+    find(cx, pull).await.is_some_and(|(marker, body)| {
+        let displayed = PlanComment::read(marker, &[&body]).displayed_id(&cx.identity.label);
+        id.is_none_or(|id| displayed != Some(id.short()))
+    })
+}
+
+/// Shows another plan in the stack's comment. The marker stays, so the record that was reviewed can
+/// still be found. False if no comment has the plan then.
+pub async fn replace(cx: &StackContext<'_>, pull: u64, markdown: &str) -> bool {
     let replace = async {
-        let Some(client) = cx.run.github()? else {
+        let Some((client, (marker, _))) = cx.run.github()?.zip(find(cx, pull).await) else {
             return Result::<_>::Ok(false);
         };
-        let Some(old) = shown::comment(cx.run, client, label, pr).await? else {
-            return Ok(false);
-        };
-        let done = if !old.starts_with(&render::marker_prefix(label)) {
-            let edit = |all: &mut Combined| all.replace_plan(label, markdown, unless_shown);
-            comment::edit_combined(cx.run, client, pr, edit).await?
-        } else if unless_shown.is_some_and(|id| render::shows_plan(&old, id)) {
-            None
-        } else {
-            let body = format!("{}\n{markdown}", old.lines().next().unwrap_or_default());
-            comment::write_own(cx.run, client, label, pr, &body).await?
-        };
+        let change = |comment: &mut PlanComment| comment.replace_plan(&cx.identity.label, markdown);
+        let done = comment::edit(cx.run, client, pull, &marker, change).await?;
         Ok(done.is_some_and(|done| done.url().is_some()))
     };
     replace
         .await
         .inspect_err(|error| ui::warn(error))
         .unwrap_or(false)
+}
+
+async fn find(cx: &StackContext<'_>, pull: u64) -> Option<(Marker, String)> {
+    let found = async {
+        match cx.run.github()? {
+            Some(client) => shown::find(cx.run, client, &cx.identity.label, pull).await,
+            None => Ok(None),
+        }
+    };
+    found.await.inspect_err(|error| ui::warn(error)).ok()?
 }

@@ -3,12 +3,12 @@
 use tracing::debug;
 
 use super::{comment, status};
-use crate::deploy::stale::{self, Cause, Stale};
+use crate::deploy::status::{Cause, Stale};
 use crate::deploy::{StackContext, shown};
 use crate::error::Result;
+use crate::gate::{Author, Difference, Fault};
 use crate::markdown::code;
-use crate::records::conflicts::Conflict;
-use crate::records::record::pointer;
+use crate::records::pointer;
 use crate::report::render::Outcome;
 use crate::{text, ui};
 
@@ -17,14 +17,16 @@ const MOST_COMMENTS: usize = 60;
 /// How many conflicts a comment names.
 const NAMED: usize = 5;
 
-/// Warns the pull requests that the history's entries after `position` have made stale.
+/// Warns the pull requests whose plans do not fit the stack. False if some may not have been warned.
 ///
 /// What happened to the stack decides the exit code, so a failure here is only a warning.
-pub async fn after_apply(cx: &StackContext<'_>, position: usize) {
-    let warn_all = async { warn(cx, &stale::after_apply(cx, position).await?).await };
-    if let Err(error) = warn_all.await {
-        ui::warn(error.within("cannot tell every open pull request whether its plan still holds"));
-    }
+pub async fn after_apply(cx: &StackContext<'_>, stale: &Result<Vec<Stale>>) -> bool {
+    let warned = async { warn(cx, stale.as_ref().map_err(Clone::clone)?).await };
+    let unwarned = warned.await.err();
+    let unwarned = unwarned.map(|error| {
+        error.within("cannot tell every open pull request whether its plan still holds")
+    });
+    unwarned.inspect(|error| ui::warn(error)).is_none()
 }
 
 async fn warn(cx: &StackContext<'_>, all: &[Stale]) -> Result<()> {
@@ -67,11 +69,7 @@ async fn warn(cx: &StackContext<'_>, all: &[Stale]) -> Result<()> {
 /// Says in a pull request's comment why its plan is stale, unless a newer plan is there by now.
 pub(super) async fn explain(cx: &StackContext<'_>, stale: &Stale) -> Result<()> {
     let (label, pr) = (&cx.identity.label, stale.plan.pull);
-    let shown = match cx.run.github()? {
-        Some(client) => shown::comment(cx.run, client, label, pr).await?,
-        None => None,
-    };
-    if shown.is_some_and(|body| body.contains(&stale.plan.id.to_string())) {
+    if shown::mentions(cx, pr, stale.plan.id).await? {
         comment::post_outcome(cx.run, label, Outcome::Stale, &explanation(stale), pr).await?;
     } else {
         debug!("#{pr} no longer shows plan {}", stale.plan.id.short());
@@ -81,38 +79,57 @@ pub(super) async fn explain(cx: &StackContext<'_>, stale: &Stale) -> Result<()> 
 
 /// Short enough for a status.
 pub(super) fn headline(stale: &Stale) -> String {
-    let (cause, what) = (cause(stale.by), place(&stale.conflicts[0]));
-    format!("{cause} also changed {what}. Update the branch.")
+    match &stale.cause {
+        Cause::Changed { by, differences } => {
+            format!("{}. Update the branch.", clash(*by, &differences[..1]))
+        }
+        Cause::Behind => "the stack has changes that this plan lacks. Update the branch.".into(),
+        Cause::Outdated => "an earlier release made this plan. Run it again.".into(),
+    }
 }
 
 fn explanation(stale: &Stale) -> String {
-    let mut places = Vec::from_iter(stale.conflicts.iter().take(NAMED).map(place));
-    if stale.conflicts.len() > NAMED {
-        places.push(text::count(stale.conflicts.len() - NAMED, "other value"));
-    }
-    let remedy = match stale.by {
-        Cause::Pull(_) => "Update the branch",
-        Cause::Rollback | Cause::Plan(_) => "Update the branch, or run its plan again,",
+    let (fact, remedy) = match &stale.cause {
+        Cause::Changed {
+            by: by @ Some(Author::Pull(_)),
+            differences,
+        } => (clash(*by, differences), "Update the branch"),
+        Cause::Changed { by, differences } => (
+            clash(*by, differences),
+            "Update the branch, or run its plan again,",
+        ),
+        Cause::Behind => (
+            "something that this branch lacks was applied with no pull request's plan".into(),
+            "Update the branch",
+        ),
+        Cause::Outdated => ("an earlier release made it".into(), "Run its plan again"),
     };
     format!(
-        "This plan does not take account of {}, which also changed {}. It no longer shows what a merge would do. {remedy} to get a plan that holds.",
-        cause(stale.by),
-        places.join(", ")
+        "This plan no longer shows what a merge would do: {fact}. {remedy} to get a plan that holds."
     )
 }
 
-fn cause(cause: Cause) -> String {
-    match cause {
-        Cause::Pull(number) => format!("#{number}"),
-        Cause::Rollback => "a rollback".to_owned(),
-        Cause::Plan(id) => format!("plan {}", id.short()),
+/// Such as "#7 also changed `orders`". There is at least one difference.
+fn clash(by: Option<Author>, differences: &[Difference]) -> String {
+    let mut places: Vec<String> = differences.iter().take(NAMED).map(place).collect();
+    if differences.len() > NAMED {
+        places.push(text::count(differences.len() - NAMED, "other value"));
+    }
+    let places = places.join(", ");
+    match by {
+        _ if differences[0].fault == Fault::Protected => {
+            format!("it would destroy {places}, which is protected")
+        }
+        Some(Author::Pull(number)) => format!("#{number} also changed {places}"),
+        Some(Author::Rollback) => format!("a rollback also changed {places}"),
+        Some(Author::Plan(id)) => format!("plan {} also changed {places}", id.short()),
+        None => format!("something else changed {places}"),
     }
 }
 
-fn place(conflict: &Conflict) -> String {
-    match conflict {
-        Conflict::Code(name) => code(name.as_str()),
-        Conflict::Attribute { address, name } => format!("{} of {}", code(name), code(address)),
-        Conflict::Resource(address) => code(address),
+fn place(difference: &Difference) -> String {
+    match difference.spot.names() {
+        (address, Some(name)) => format!("{} of {}", code(name), code(address)),
+        (name, None) => code(name),
     }
 }

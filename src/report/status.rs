@@ -9,73 +9,60 @@ use super::outputs::PlanOutput;
 use super::stale;
 use crate::config::Stack;
 use crate::deploy::schedule::RunResults;
-use crate::deploy::{self, RunContext, StackContext, identity};
-use crate::digest::Sha256;
+use crate::deploy::status::Verdict;
+use crate::deploy::{RunContext, StackContext, identity};
 use crate::error::Result;
+use crate::gate::Refusal;
 use crate::github::{State, Status, status_context};
-use crate::records::record::{self, Patterns, Record};
 use crate::terraform::tool::cancel;
 use crate::ui;
 
+/// What the status says of a stack that has no plan to show.
+pub const FAILED: &str = "the plan failed.";
+
 /// A stack by its label, and why its plan will not apply, if it will not.
-type Verdict = (String, Option<String>);
+pub type Finding = (String, Option<String>);
+
+/// Words what the gate has said of a stack's new plan. A stale one is told so in its comment too.
+pub async fn of_plan(cx: &StackContext<'_>, verdict: Result<Verdict>) -> Option<String> {
+    let fault = async {
+        Result::<_>::Ok(match verdict? {
+            Verdict::Holds => None,
+            Verdict::Failed => Some(FAILED.into()),
+            Verdict::Refused(Refusal::Protected(addresses)) => Some(format!(
+                "`{}` is protected, and the plan destroys it.",
+                addresses[0]
+            )),
+            Verdict::Refused(refusal) => Some(format!("{refusal}.")),
+            Verdict::Stale(found) => {
+                stale::explain(cx, &found).await?;
+                Some(stale::headline(&found))
+            }
+        })
+    };
+    fault.await.unwrap_or_else(|error| {
+        ui::warn(error.within(format!(
+            "cannot tell whether the plan of `{}` holds",
+            cx.stack.name
+        )));
+        Some("the plan could not be checked. Run it again.".into())
+    })
+}
 
 /// Sets the status of a pull request that has just been planned, once its comments are posted.
+/// `findings` is only awaited if a status can be set.
+///
+/// The plans decide the exit code, so a failure here is only a warning.
 pub async fn after_plan(
     run: &RunContext,
     pr: Option<u64>,
-    stacks: &[Stack],
-    results: &RunResults<PlanOutput>,
+    findings: impl Future<Output = Vec<Finding>>,
 ) {
-    let plan_of = |stack: &Stack| results.outputs.get(&stack.name)?.plan_id.as_deref();
-    let has_failed = |stack: &Stack| results.errors.iter().any(|(name, _)| *name == stack.name);
-    let plans = stacks.iter().map(|stack| match has_failed(stack) {
-        true => (stack, Plan::Failed),
-        false => (stack, Plan::of(plan_of(stack)).unwrap_or(Plan::Skipped)),
-    });
-    of_plans(run, pr, plans.collect()).await;
-}
-
-/// Like [`after_plan`], for a plan that the user's own step made. It has no id if it failed.
-pub async fn after_comment(run: &RunContext, pr: Option<u64>, stack: &Stack, id: Option<&str>) {
-    of_plans(run, pr, vec![(stack, Plan::of(id).unwrap_or(Plan::Failed))]).await;
-}
-
-/// What a run has for a stack.
-enum Plan {
-    Recorded(Sha256),
-    Skipped,
-    Failed,
-}
-
-impl Plan {
-    fn of(id: Option<&str>) -> Option<Self> {
-        Sha256::from_hex(id?).map(Self::Recorded)
-    }
-}
-
-/// The plans decide the exit code, so a failure to set their status is only a warning.
-async fn of_plans(run: &RunContext, pr: Option<u64>, plans: Vec<(&Stack, Plan)>) {
     let set_status = async {
-        let Some(head) = head_to_mark(run, pr).await? else {
-            return Ok(());
-        };
-        let mut verdicts = Vec::new();
-        for (stack, plan) in plans {
-            let fault = match plan {
-                Plan::Recorded(id) => fault_in(run, stack, id).await.unwrap_or_else(|error| {
-                    ui::warn(error.within(format!(
-                        "cannot tell whether the plan of `{}` holds",
-                        stack.name
-                    )));
-                    Some("the plan could not be checked. Run it again.".into())
-                }),
-                Plan::Skipped => None,
-                Plan::Failed => Some("the plan failed.".into()),
-            };
-            verdicts.push((run.label(stack).to_string(), fault));
+        match head_to_mark(run, pr).await? {
+            Some(head) => set(run, &head, findings.await, "The plan holds.").await,
+            None => Ok(()),
         }
-        set(run, &head, verdicts, "The plan holds.").await
     };
     set_status.await.unwrap_or_else(ui::warn);
 }
@@ -101,7 +88,7 @@ pub async fn after_queue_check(
 }
 
 /// Fails the status of another pull request's head.
-pub(super) async fn fail(run: &RunContext, head: &str, verdict: Verdict) -> Result<()> {
+pub(super) async fn fail(run: &RunContext, head: &str, verdict: Finding) -> Result<()> {
     post(run, head, combine(&[verdict], None, "")).await
 }
 
@@ -124,35 +111,7 @@ async fn head_to_mark(run: &RunContext, pr: Option<u64>) -> Result<Option<String
     Ok(pull.map(|pull| planned.unwrap_or(pull.head_sha)))
 }
 
-async fn fault_in(run: &RunContext, stack: &Stack, id: Sha256) -> Result<Option<String>> {
-    let mut cx = StackContext::open(run, stack).await?;
-    let Some(record) = record::find(&cx.store, &id).await? else {
-        return Ok(Some("the plan's record is gone.".into()));
-    };
-    if let Some(address) = protected(&record, stack)? {
-        return Ok(Some(format!(
-            "`{address}` is protected, and the plan destroys it."
-        )));
-    }
-    let Some(found) = deploy::stale::after_plan(&mut cx, id, &record).await? else {
-        return Ok(None);
-    };
-    stale::explain(&cx, &found).await?;
-    Ok(Some(stale::headline(&found)))
-}
-
-fn protected(record: &Record, stack: &Stack) -> Result<Option<String>> {
-    let patterns = Patterns::new(&stack.protect);
-    for entry in record.reviewed.changes() {
-        let (_, change) = entry?;
-        if change.action.contains("delete") && patterns.cover(&change.address) {
-            return Ok(Some(change.address));
-        }
-    }
-    Ok(None)
-}
-
-async fn set(run: &RunContext, sha: &str, verdicts: Vec<Verdict>, success: &str) -> Result<()> {
+async fn set(run: &RunContext, sha: &str, verdicts: Vec<Finding>, success: &str) -> Result<()> {
     let earlier = match run.github()? {
         Some(client) if verdicts.len() != run.project.stacks.len() => {
             client.status(sha, &context(run)).await?
@@ -179,7 +138,7 @@ fn context(run: &RunContext) -> String {
 }
 
 /// The status for these verdicts. An earlier failure stays for the stacks that they leave out.
-fn combine(verdicts: &[Verdict], earlier: Option<&Status>, success: &str) -> Status {
+fn combine(verdicts: &[Finding], earlier: Option<&Status>, success: &str) -> Status {
     let faults = verdicts
         .iter()
         .filter_map(|(stack, fault)| Some((stack.as_str(), fault.as_deref()?)));

@@ -14,7 +14,8 @@ use crate::deploy::{RunContext, StackContext, commits};
 use crate::digest::Sha256;
 use crate::error::Result;
 use crate::name::Name;
-use crate::records::history::{Event, History, HistoryEntry};
+use crate::records::entry::{Event, HistoryEntry};
+use crate::records::history::History;
 use crate::ui;
 
 /// One stack, as `status --json` prints it. What is of its last apply is None before the first.

@@ -1,17 +1,14 @@
 //! The code in the working tree. Each function is read once and built at most once in a run.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use futures_util::{StreamExt as _, TryStreamExt as _, stream};
-use tokio::sync::Mutex;
 use tracing::debug;
 
-use super::handover::SharedFiles;
-use super::other_stacks::DeployedCache;
 use super::usage;
-use crate::config::Storage;
 use crate::deploy::StackContext;
-use crate::error::{Error, Result};
+use crate::deploy::context::Builds;
+use crate::error::Result;
 use crate::name::Name;
 use crate::package::{self, Artifacts, handoff};
 use crate::records::stored_artifact::{self, StoredArtifacts};
@@ -20,31 +17,11 @@ use crate::store::Store;
 /// The digest of each function's and layer's files.
 pub type SourceDigests = BTreeMap<Name, String>;
 
-/// What this run has already worked out from the working tree and the stacks' histories.
-#[derive(Default)]
-pub struct Checkout {
-    builds: Mutex<Builds>,
-    sources: std::sync::Mutex<BTreeMap<Name, Result<String>>>,
-    pub(super) deployed: DeployedCache,
-    pub(super) shared_files: SharedFiles,
-}
-
-#[derive(Default)]
-struct Builds {
-    /// What each store has been given in this run.
-    stored: Vec<(Storage, Store, Artifacts)>,
-    /// What stacks are going to ask for.
-    expected: BTreeSet<Name>,
-    failed: BTreeMap<Vec<Name>, Error>,
-}
-
-impl Checkout {
-    /// Says that a stack is going to need these. The first build then takes them along, so that
-    /// they share the machine's cores and their installs.
-    pub async fn expect(&self, names: &[Name]) {
-        let mut builds = self.builds.lock().await;
-        builds.expected.extend(names.iter().cloned());
-    }
+/// Says that a stack is going to need these. The first build then takes them along, so that they
+/// share the machine's cores and their installs.
+pub async fn expect(cx: &StackContext<'_>, names: &[Name]) {
+    let mut builds = cx.run.known.builds.lock().await;
+    builds.expected.extend(names.iter().cloned());
 }
 
 impl Builds {
@@ -80,7 +57,7 @@ pub async fn build_once(cx: &StackContext<'_>, names: &[Name]) -> Result<StoredA
     if names.is_empty() {
         return Ok(StoredArtifacts::new());
     }
-    let mut builds = cx.run.checkout.builds.lock().await;
+    let mut builds = cx.run.known.builds.lock().await;
     let own = Vec::from_iter(names.iter().filter(|name| !builds.has(name)).cloned());
     if !own.is_empty() {
         let mut all = std::mem::take(&mut builds.expected);
@@ -118,32 +95,6 @@ pub fn from_package_step(cx: &StackContext<'_>) -> Result<StoredArtifacts> {
     Ok(stored_artifact::stored(artifacts.unwrap_or_default()))
 }
 
-/// The artifacts that were applied, with new builds of those whose sources have changed since.
-/// A pin stays. A stack that promotes takes what it would be promoted.
-pub async fn changed_since(
-    cx: &StackContext<'_>,
-    applied: &StoredArtifacts,
-) -> Result<StoredArtifacts> {
-    if cx.stack.promote_from.is_some() {
-        return super::built(cx).await;
-    }
-    if cx.run.project.targets.is_empty() {
-        let packaged = Some(from_package_step(cx)?).filter(|all| !all.is_empty());
-        return Ok(packaged.unwrap_or_else(|| applied.clone()));
-    }
-    let sources = sources(cx)?.unwrap_or_default();
-    let mut artifacts = applied.clone();
-    artifacts.retain(|name, one| {
-        let now = sources.get(name);
-        now.is_some_and(|now| one.pinned || one.sources.as_ref() == Some(now))
-    });
-    super::confirm_all(cx, &mut artifacts).await;
-    let changed = sources.keys().filter(|name| !artifacts.contains_key(*name));
-    let changed = Vec::from_iter(changed.cloned());
-    artifacts.extend(build_once(cx, &changed).await?);
-    Ok(artifacts)
-}
-
 /// The digests of the sources that the stack may use. None if the project names no function or
 /// layer.
 pub fn sources(cx: &StackContext<'_>) -> Result<Option<SourceDigests>> {
@@ -162,10 +113,8 @@ pub fn sources(cx: &StackContext<'_>) -> Result<Option<SourceDigests>> {
 /// The digest of the sources of a function or layer of the config.
 pub(super) fn sources_of(cx: &StackContext<'_>, name: &Name) -> Result<String> {
     let project = &cx.run.project;
-    let known = cx.run.checkout.sources.lock();
-    let mut known = known.unwrap_or_else(std::sync::PoisonError::into_inner);
     let digest = || package::sources_digest(project, &project.targets[name]);
-    known.entry(name.clone()).or_insert_with(digest).clone()
+    cx.run.known.sources.get_now(name.clone(), digest)
 }
 
 /// Builds those of the names that the config has, into the stack's store.

@@ -6,10 +6,10 @@ use futures_util::{StreamExt as _, stream};
 use tracing::debug;
 
 use super::built::{self, build_once, sources_of};
-use super::confirm::has_known_inputs;
 use super::{other_stacks, usage};
-use crate::config::{Code, Target};
+use crate::config::Target;
 use crate::deploy::StackContext;
+use crate::deploy::facts::is_settled_by_sources;
 use crate::error::Result;
 use crate::log::OrLog as _;
 use crate::name::Name;
@@ -134,13 +134,4 @@ pub fn has_same_sources(cx: &StackContext<'_>, name: &Name, artifact: &StoredArt
     // If they cannot be read, the build says why, and only to the stacks that need it.
     let now = sources_of(cx, name).or_log(format_args!("read the sources of `{name}`"));
     now.is_some() && now == artifact.sources
-}
-
-/// Whether the digest of its sources covers all that goes into it. An image's tag can move, and a
-/// command that lists no `inputs` may read anything.
-fn is_settled_by_sources(target: &Target) -> bool {
-    match &target.code {
-        Code::Image(reference) => reference.contains("@sha256:"),
-        _ => has_known_inputs(target),
-    }
 }

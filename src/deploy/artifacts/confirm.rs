@@ -2,17 +2,13 @@
 
 use tracing::debug;
 
-use crate::config::{Code, Target};
+use crate::config::Target;
 use crate::deploy::StackContext;
+use crate::deploy::facts::has_known_inputs;
 use crate::error::Result;
 use crate::package;
 use crate::records::stored_artifact::{StoredArtifact, StoredArtifacts};
 use crate::ui;
-
-/// Whether the digest of the target's sources covers all that its build reads.
-pub fn has_known_inputs(target: &Target) -> bool {
-    !matches!(&target.code, Code::Source(source) if source.command.is_some() && source.inputs.is_none())
-}
 
 /// Builds the target, and gives the result if that settles what its code is: it has a `known` hash,
 /// or a second build repeats it. A build that varies, or that cannot run in this job, proves nothing.

@@ -6,15 +6,11 @@ use crate::deploy::StackContext;
 use crate::error::Result;
 use crate::markdown::code;
 use crate::name::Name;
-use crate::records::history::HistoryEntry;
+use crate::records::entry::HistoryEntry;
 use crate::records::stored_artifact::{ReplacedCode, Role, StoredArtifact, StoredArtifacts};
 
-/// Puts each pin that is in force in the place of the code that it replaced. A rollback has
-/// chosen its own.
+/// Puts each pin that is in force in the place of the code that it replaced.
 pub async fn hold_pins(cx: &StackContext<'_>, artifacts: &mut StoredArtifacts) -> Result<()> {
-    if cx.rollback.is_some() {
-        return Ok(());
-    }
     let deployed = cx.history.deployed().await?;
     for (name, mut pin) in deployed.into_iter().filter(|(_, one)| one.pinned) {
         pin.pinned_over = replaced_by(cx, &name, &pin).await?;

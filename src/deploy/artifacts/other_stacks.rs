@@ -1,9 +1,7 @@
 //! Which of a project's artifacts are meant for its other stacks.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
-
-use tokio::sync::{Mutex, OnceCell};
 
 use crate::config::Stack;
 use crate::deploy::{RunContext, StackContext};
@@ -11,9 +9,6 @@ use crate::log::OrLog as _;
 use crate::name::Name;
 use crate::records::stored_artifact::{Role, StoredArtifacts};
 use crate::terraform::plan::Plan;
-
-pub(super) type DeployedCache = Mutex<BTreeMap<Name, Arc<OnceCell<Deployed>>>>;
-type Deployed = Option<Arc<StoredArtifacts>>;
 
 /// The artifacts that this plan leaves unused and another stack uses, or for all we know may.
 pub async fn for_other_stacks(
@@ -46,10 +41,7 @@ pub async fn for_other_stacks(
 
 /// What a stack runs, as first read in this run. None before its first apply, or if this role
 /// cannot read its bucket.
-pub(super) async fn deployed_on(run: &RunContext, stack: &Stack) -> Deployed {
-    let mut cells = run.checkout.deployed.lock().await;
-    let cell = cells.entry(stack.name.clone()).or_default().clone();
-    drop(cells);
+pub(super) async fn deployed_on(run: &RunContext, stack: &Stack) -> Option<Arc<StoredArtifacts>> {
     let read = async || {
         let deployed = async {
             StackContext::open(run, stack)
@@ -59,7 +51,11 @@ pub(super) async fn deployed_on(run: &RunContext, stack: &Stack) -> Deployed {
                 .await
         };
         let deployed = deployed.await.or_log(format_args!("read `{}`", stack.name));
-        deployed.filter(|all| !all.is_empty()).map(Arc::new)
+        Ok(deployed.filter(|all| !all.is_empty()).map(Arc::new))
     };
-    cell.get_or_init(read).await.clone()
+    run.known
+        .deployed
+        .get(stack.name.clone(), read)
+        .await
+        .ok()?
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::str::FromStr;
 
+use super::built::{build, from_package_step};
 use super::held::replaced_by;
 use super::promoted;
 use super::versions::{self, Versions};
@@ -114,8 +115,8 @@ async fn unpinned(cx: &StackContext<'_>, names: &[Name]) -> Result<StoredArtifac
     let rest = names.iter().filter(|name| !artifacts.contains_key(*name));
     let rest = Vec::from_iter(rest.cloned());
     let mut own = match cx.run.project.targets.is_empty() && !rest.is_empty() {
-        true => super::from_package_step(cx)?,
-        false => stored_artifact::stored(super::build(cx, &rest).await?),
+        true => from_package_step(cx)?,
+        false => stored_artifact::stored(build(cx, &rest).await?),
     };
     own.retain(|name, _| rest.contains(name));
     artifacts.extend(own);

@@ -3,23 +3,30 @@
 use futures_util::{StreamExt, TryStreamExt, stream};
 use tracing::debug;
 
-use super::confirm::{has_known_inputs, proved_code};
-use super::{build, sources};
+use super::built::{build, sources};
+use super::confirm::proved_code;
 use crate::deploy::StackContext;
+use crate::deploy::facts::has_known_inputs;
 use crate::error::Result;
 use crate::gate::{Refusal, Review, Stop};
 use crate::name::Name;
 use crate::package::Form;
-use crate::records::selection::{self, Candidate, Choice, Sources};
+use crate::records::entry::HistoryEntry;
+use crate::records::record::Record;
 use crate::records::stored_artifact::{self, Role, StoredArtifact, StoredArtifacts};
 use crate::ui;
 
 const CHECKS_AT_ONCE: usize = 16;
 
-/// The artifacts for a review's apply, each checked against its hash.
-pub async fn reviewed(cx: &StackContext<'_>, review: &Review) -> Result<StoredArtifacts, Stop> {
-    let (record, deployed) = (review.record(), cx.history.deployed().await?);
-    let mut artifacts = match (&review.resumes, record.pull) {
+/// The artifacts for a review's apply, each checked against its hash. `resumes` is the start of the
+/// unfinished apply that was named by its id.
+pub async fn reviewed(
+    cx: &StackContext<'_>,
+    review: &Review,
+    resumes: Option<&HistoryEntry>,
+) -> Result<StoredArtifacts, Stop> {
+    let (record, deployed) = (&review.record().about, cx.history.deployed().await?);
+    let mut artifacts = match (resumes, record.pull) {
         (Some(start), _) => start.artifacts.clone(),
         // Its reviewer chose this very code, whatever is checked out.
         (None, None) => record.artifacts.clone(),
@@ -43,8 +50,8 @@ pub async fn reviewed(cx: &StackContext<'_>, review: &Review) -> Result<StoredAr
     Ok(artifacts)
 }
 
-/// The checkout's code. It is taken from the review or the history wherever they have it, and it
-/// is refused where a review deploys other code.
+/// The checkout's code. It is taken from the review or the history wherever they have it, and built
+/// otherwise. The digest of a function's sources is only a shortcut: the gate goes by the zip's hash.
 async fn merged(
     cx: &StackContext<'_>,
     review: &Review,
@@ -54,51 +61,52 @@ async fn merged(
         return Ok(combined(review));
     };
     let tree = cx.run.tree();
-    let candidates = |name: &Name| -> Vec<Candidate<'_>> {
-        let reviewed = review.current.iter().filter_map(|plan| {
-            let artifact = plan.record.artifacts.get(name).filter(|one| !one.pinned)?;
-            Some(Candidate {
-                artifact,
-                role: Some(artifact.role),
-                is_same_tree: tree.is_some() && plan.record.tree == tree,
-            })
-        });
-        let running = deployed.get(name).map(|artifact| Candidate {
-            artifact,
-            role: None,
-            is_same_tree: false,
-        });
-        reviewed.chain(running).collect()
-    };
-    let is_under_review = |name: &Name| {
-        !review.accepts_merged_code
-            && candidates(name)
-                .iter()
-                .any(|one| one.role == Some(Role::Deployed))
-    };
-
     let (mut artifacts, mut to_build) = (StoredArtifacts::new(), Vec::new());
     for (name, digest) in &digests {
-        let (target, known) = (cx.run.project.targets.get(name), candidates(name));
-        let is_complete = target.is_none_or(has_known_inputs);
-        let chosen = match (
-            selection::choose(
-                Sources {
-                    digest,
-                    is_complete,
-                },
-                &known,
-            ),
-            target,
-        ) {
-            (Choice::Confirm(one), Some(target)) => {
-                let known = Vec::from_iter(known.iter().map(|one| one.artifact));
-                proved_code(cx, target, &known)
+        let in_record = |record: &'_ Record| {
+            record
+                .about
+                .artifacts
+                .get(name)
+                .filter(|code| !code.pinned)
+                .cloned()
+        };
+        let sent = review
+            .records()
+            .filter(|record| record.changes.code.contains_key(name));
+        let sent: Vec<StoredArtifact> = sent.filter_map(in_record).collect();
+        let planned: Vec<StoredArtifact> = review.records().filter_map(in_record).collect();
+        let is_unused =
+            sent.is_empty() && planned.iter().map(|code| code.role).max() == Some(Role::Unused);
+        // The same sources can give other bytes, so what runs comes before what a plan only kept.
+        let known: Vec<&StoredArtifact> = sent
+            .iter()
+            .chain(deployed.get(name))
+            .chain(&planned)
+            .collect();
+        let matching = known
+            .iter()
+            .copied()
+            .find(|code| code.sources.as_ref() == Some(digest));
+        let of_same_tree = review
+            .records()
+            .find(|record| tree.is_some() && record.about.tree == tree);
+        let in_doubt = cx
+            .run
+            .project
+            .targets
+            .get(name)
+            .filter(|target| !has_known_inputs(target));
+        let chosen = match (matching, in_doubt) {
+            _ if is_unused => matching.unwrap_or(&planned[0]).clone(),
+            (Some(code), None) => code.clone(),
+            (Some(code), Some(target)) => match of_same_tree.and_then(in_record) {
+                Some(code) => code,
+                None => proved_code(cx, target, &known)
                     .await
-                    .unwrap_or_else(|| one.clone())
-            }
-            (Choice::Use(one) | Choice::Confirm(one), _) => one.clone(),
-            (Choice::Build, _) => {
+                    .unwrap_or_else(|| code.clone()),
+            },
+            (None, _) => {
                 debug!("`{name}` is built, because no reviewed or deployed zip has its sources");
                 to_build.push(name.clone());
                 continue;
@@ -109,42 +117,26 @@ async fn merged(
     }
     match build(cx, &to_build).await {
         Ok(built) => artifacts.extend(stored_artifact::stored(built)),
-        // The sources differ, and nothing shows that the code does not.
-        Err(error) if to_build.iter().any(is_under_review) => ui::warn(error),
-        Err(error) => return Err(error.into()),
-    }
-
-    let is_known = |name: &Name| match artifacts.get(name) {
-        Some(merged) => candidates(name)
-            .iter()
-            .any(|one| one.artifact.sha256 == merged.sha256),
-        // Another of the pull requests may have removed it.
-        None => {
-            !digests.contains_key(name)
-                && review
-                    .current
-                    .iter()
-                    .any(|one| !one.record.artifacts.contains_key(name))
+        Err(error) => {
+            // The sources differ, and nothing shows that the code does not.
+            let refusal = review
+                .refuse_other_sources(&to_build)
+                .ok_or_else(|| error.clone())?;
+            ui::warn(error);
+            return Err(refusal.into());
         }
-    };
-    let names = combined(review).into_keys();
-    let edited = Vec::from_iter(names.filter(|name| is_under_review(name) && !is_known(name)));
-    match edited.is_empty() {
-        true => Ok(artifacts),
-        false => Err(Refusal::SourcesDiffer(edited).into()),
     }
+    Ok(artifacts)
 }
 
-/// The artifacts of all the current plans: of each, the newest that a plan deploys.
+/// The artifacts of all the plans: of each, the newest that a plan deploys.
 pub fn combined(review: &Review) -> StoredArtifacts {
     let mut all = StoredArtifacts::new();
-    for (name, theirs) in review
-        .current
-        .iter()
-        .flat_map(|plan| &plan.record.artifacts)
-    {
-        if all.get(name).is_none_or(|ours| ours.role < theirs.role) {
-            all.insert(name.clone(), theirs.clone());
+    for record in review.records().rev() {
+        for (name, artifact) in &record.about.artifacts {
+            if record.changes.code.contains_key(name) || !review.deploys(name) {
+                all.insert(name.clone(), artifact.clone());
+            }
         }
     }
     all

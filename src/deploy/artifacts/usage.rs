@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::deploy::StackContext;
-use crate::deploy::skip::traces;
+use crate::deploy::traces;
 use crate::name::Name;
 use crate::terraform::trace::ArtifactUse;
 

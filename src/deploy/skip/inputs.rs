@@ -1,12 +1,12 @@
 //! All that a stack is planned from besides its artifacts, as digests for its history.
 
-use super::traces;
 use crate::config::Stack;
-use crate::deploy::StackContext;
+use crate::deploy::{StackContext, traces};
 use crate::error::Result;
 use crate::log::OrLog as _;
-use crate::records::history::Inputs;
-use crate::records::record::{self, Salt};
+use crate::records::entry::Inputs;
+use crate::records::record::Salt;
+use crate::records::storage;
 use crate::terraform::tool::Terraform;
 
 /// Kept among a stack's inputs, for the stacks that come after it.
@@ -28,14 +28,14 @@ pub async fn of(cx: &StackContext<'_>) -> Found {
 
 async fn read(cx: &StackContext<'_>) -> Result<Found> {
     let (run, trace) = (cx.run, traces::of(cx.run, cx.stack));
-    let salt = record::salt(&cx.store, &cx.identity.key).await?;
+    let salt = storage::salt(&cx.store, &cx.identity.key).await?;
     let mut doubt = trace.untraced.clone();
     let traced = trace.digests.iter();
     let mut digests: Inputs = traced
         .map(|(label, digest)| (label.clone(), keyed(&salt, &digest.to_string())))
         .collect();
 
-    let version = run.traces.versions.of(cx.stack).await?;
+    let version = run.known.versions.of(cx.stack).await?;
     digests.insert("the tool's version".into(), keyed(&salt, &version));
 
     let earlier = traces::earlier(run, cx.stack);
@@ -92,20 +92,25 @@ pub fn kept_outputs(
 
 /// Adds the digest of the stack's outputs to what its history will note. Without it, the stacks
 /// after this one are planned, so a failure here is no error.
-pub async fn note_outputs(cx: &mut StackContext<'_>, terraform: &Terraform) {
-    if cx.inputs.is_none() || !traces::has_later(cx.run, cx.stack) {
-        return;
+pub async fn with_outputs(
+    cx: &StackContext<'_>,
+    terraform: &Terraform,
+    inputs: Option<Inputs>,
+) -> Option<Inputs> {
+    let mut inputs = inputs?;
+    if !traces::has_later(cx.run, cx.stack) {
+        return Some(inputs);
     }
     let read = async {
         let state = terraform.state().await?;
-        let salt = record::salt(&cx.store, &cx.identity.key).await?;
+        let salt = storage::salt(&cx.store, &cx.identity.key).await?;
         let text = state.map(|state| state.text).unwrap_or_default();
         Result::<_>::Ok(keyed(&salt, outputs_in(&text)))
     };
     let digest = read.await.or_log("read the stack's outputs");
-    let inputs = cx.inputs.get_or_insert_default();
     inputs.remove(OWN_OUTPUTS);
     inputs.extend(digest.map(|digest| (OWN_OUTPUTS.into(), digest)));
+    Some(inputs)
 }
 
 /// The text of a state's outputs, or all of it if they cannot be picked out.

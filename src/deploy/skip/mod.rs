@@ -5,22 +5,19 @@
 
 mod inputs;
 mod reasons;
-pub(super) mod traces;
 
 use std::collections::BTreeMap;
 
 use futures_util::{StreamExt as _, stream};
 
-pub use self::inputs::note_outputs;
+pub use self::inputs::with_outputs;
 use super::artifacts::{self, Choice};
-use super::outcome::{ApplyOutcome, Ending};
-use super::{
-    ApplyRequest, RunContext, StackContext, apply, catch_up, commits, propose, settle, shown,
-};
+use super::timeline::Timeline;
+use super::{ApplyRequest, RunContext, StackContext, merges, traces};
 use crate::config::Stack;
 use crate::error::Result;
 use crate::name::Name;
-use crate::records::history::{Event, HistoryEntry};
+use crate::records::entry::{Event, HistoryEntry, Inputs};
 use crate::records::stored_artifact::StoredArtifacts;
 use crate::{markdown, ui};
 
@@ -77,11 +74,10 @@ pub async fn before_plans(
     read_checkout(run, stacks);
     let verdicts = stream::iter(stacks).map(async |stack| {
         let decided = async {
-            let mut cx = StackContext::open_to_write(run, stack).await?;
+            let cx = StackContext::open_to_write(run, stack).await?;
             let choice = artifacts::choose(&cx, is_for_pull).await?;
-            run.checkout.expect(&choice.to_build).await;
-            let (verdict, _) = decide(&mut cx, &choice).await?;
-            match verdict {
+            artifacts::expect(&cx, &choice.to_build).await;
+            match compare(&cx, &choice, inputs::of(&cx).await).await?.0 {
                 Verdict::Skip => unless_waiting(&cx).await,
                 planned => Ok(planned),
             }
@@ -92,14 +88,19 @@ pub async fn before_plans(
 }
 
 /// A pull request that reverts a merge before it is applied has the inputs of the last apply, and
-/// needs a plan to take the place of that merge's.
+/// needs a plan to take that merge's changes back.
 async fn unless_waiting(cx: &StackContext<'_>) -> Result<Verdict> {
     let event = cx.run.workflow.pull.as_ref();
-    let head = event.and_then(|pull| pull.head_sha.as_deref());
-    let Some(base) = head.and_then(|head| propose::base_of(cx.run, head)) else {
+    let base = event.and_then(|pull| cx.run.base_of(pull.head_sha.as_deref()?));
+    // A stack with an environment is planned afresh after the merge.
+    let (Some(base), None) = (base, &cx.stack.environment) else {
         return Ok(Verdict::Skip);
     };
-    Ok(match catch_up::waiting_in(cx, &base).await? {
+    let waiting = merges::waiting_in(cx, &base).await?;
+    let last = waiting
+        .plans()
+        .rfind(|plan| !plan.record.changes.is_empty());
+    Ok(match last.and_then(|plan| plan.record.about.pull) {
         Some(number) => Verdict::Plan(format!("#{number} is merged, and not yet applied")),
         None => Verdict::Skip,
     })
@@ -121,83 +122,82 @@ pub fn after_plans(
     }
 }
 
-/// Like [`apply::run`], but a stack whose inputs have not changed is settled without a plan.
-pub async fn apply_if_changed(cx: &mut StackContext<'_>, request: &ApplyRequest) -> ApplyOutcome {
-    if !cx.run.project.skip_unchanged {
-        return apply::run(cx, request).await;
-    }
-    if let Some(artifacts) = unchanged_artifacts(cx, request).await {
-        let ending = settle::skipped(cx, request, &artifacts).await;
-        return ApplyOutcome::unposted(ending.unwrap_or_else(Ending::Failed));
-    }
-    let position = cx.history.position();
-    let outcome = apply::run(cx, request).await;
-    let is_in_doubt = matches!(
-        outcome.ending,
-        Ending::WrongLiveCode { .. } | Ending::Failed(_)
-    );
-    if is_in_doubt
-        && cx.history.position() > position
-        && let Err(error) = withdraw_inputs(cx).await
-    {
-        ui::warn(error.within("the next run may skip this stack; run it with `--all`"));
-    }
-    outcome
+/// What an apply does with a stack. `inputs` are for the entry of its history that settles it.
+pub(super) enum Decision {
+    /// It keeps these artifacts.
+    Skip {
+        artifacts: StoredArtifacts,
+        inputs: Inputs,
+    },
+    Plan {
+        inputs: Option<Inputs>,
+    },
 }
 
-/// The artifacts that the stack keeps, if it is to be skipped.
-async fn unchanged_artifacts(
-    cx: &mut StackContext<'_>,
+/// Decides whether an apply can settle a stack without a plan.
+pub(super) async fn before_apply(
+    cx: &StackContext<'_>,
     request: &ApplyRequest,
-) -> Option<StoredArtifacts> {
-    if request.plan_id.is_some() || !cx.run.skips_unchanged() {
-        cx.inputs = Some(inputs::of(cx).await.digests);
-        return None;
+    timeline: &Timeline,
+) -> Decision {
+    if !cx.run.project.skip_unchanged {
+        return Decision::Plan { inputs: None };
     }
-    let mut artifacts = StoredArtifacts::new();
+    let now = inputs::of(cx).await;
+    let planned = Decision::Plan {
+        inputs: Some(now.digests.clone()),
+    };
+    if request.plan_id.is_some() || !cx.run.skips_unchanged() {
+        return planned;
+    }
+    let mut skipped = None;
     let decided = async {
         let choice = artifacts::choose(cx, cx.run.event_pull().is_some()).await?;
         let verdict;
-        (verdict, artifacts) = decide(cx, &choice).await?;
-        match verdict {
-            Verdict::Skip => unless_reviewed(cx).await,
-            planned => Ok(planned),
-        }
+        (verdict, skipped) = compare(cx, &choice, now).await?;
+        // A plan that reviewers were shown is held to, even if it only undoes a change made by hand.
+        let shown = timeline
+            .merges
+            .pulls
+            .iter()
+            .rfind(|merge| merge.is_waiting());
+        Ok(match (verdict, shown) {
+            (Verdict::Skip, Some(merge)) => {
+                Verdict::Plan(format!("#{} shows a plan of it", merge.pull.number))
+            }
+            (verdict, _) => verdict,
+        })
     };
     let verdict = or_plan(decided.await);
     verdict.announce(&cx.stack.name);
-    matches!(verdict, Verdict::Skip).then_some(artifacts)
-}
-
-/// A plan that reviewers were shown is held to, even if it only undoes a change made by hand.
-async fn unless_reviewed(cx: &StackContext<'_>) -> Result<Verdict> {
-    let (run, label) = (cx.run, &cx.identity.label);
-    let settled = cx.history.progress().await?.settled;
-    let (Some(client), Some(from), Some(to)) = (run.github()?, settled, run.commit()) else {
-        return Ok(Verdict::Skip);
-    };
-    let range = commits::merged_between(run, &from.commit, to).await?;
-    for number in range.iter().flat_map(commits::Range::pulls) {
-        let comment = shown::comment(run, client, label, number).await?;
-        if comment.is_some_and(|body| shown::plan_id(label, &body).is_some()) {
-            return Ok(Verdict::Plan(format!("#{number} shows a plan of it")));
-        }
+    match (verdict, skipped) {
+        (Verdict::Skip, Some(skipped)) => skipped,
+        _ => planned,
     }
-    Ok(Verdict::Skip)
 }
 
-/// Keeps the next run from skipping a stack whose live code was found wrong, or not checked, after
-/// its history had been told that all went well.
-async fn withdraw_inputs(cx: &mut StackContext<'_>) -> Result<()> {
-    let Some(last) = cx.history.last().await?.filter(|one| one.inputs.is_some()) else {
-        return Ok(());
+/// Keeps the next run from skipping a stack whose history says that all went well, when something
+/// was found wrong or left undone after that.
+pub async fn plan_next_time(cx: &StackContext<'_>) {
+    let withdrawn = async {
+        let Some(last) = cx
+            .history
+            .last()
+            .await?
+            .filter(|last| last.inputs.is_some())
+        else {
+            return Ok(());
+        };
+        let entry = HistoryEntry {
+            event: Event::Unchanged,
+            inputs: None,
+            ..last
+        };
+        cx.history.try_append(&entry).await.map(drop)
     };
-    let entry = HistoryEntry {
-        event: Event::Unchanged,
-        inputs: None,
-        ..last
-    };
-    cx.history.try_append(&entry).await.map(drop)
+    if let Err(error) = withdrawn.await {
+        ui::warn(error.within("the next run may skip this stack; run it with `--all`"));
+    }
 }
 
 /// The stack's own work meets the error again, and reports it.
@@ -208,12 +208,14 @@ fn or_plan(decided: Result<Verdict>) -> Verdict {
     })
 }
 
-/// Compares the stack with its last history entry, whose artifacts it also returns.
-async fn decide(cx: &mut StackContext<'_>, choice: &Choice) -> Result<(Verdict, StoredArtifacts)> {
-    let now = inputs::of(cx).await;
+/// Compares the stack with its last history entry. If it is unchanged, also gives what to note.
+async fn compare(
+    cx: &StackContext<'_>,
+    choice: &Choice,
+    mut now: inputs::Found,
+) -> Result<(Verdict, Option<Decision>)> {
     let last = cx.history.last().await?;
-    cx.inputs = Some(now.digests.clone());
-    let planned = |reason| Ok((Verdict::Plan(reason), StoredArtifacts::new()));
+    let planned = |reason| Ok((Verdict::Plan(reason), None));
     let Some(last) = last else {
         return planned("it has not been applied yet".into());
     };
@@ -243,9 +245,10 @@ async fn decide(cx: &mut StackContext<'_>, choice: &Choice) -> Result<(Verdict, 
     reasons.extend(reasons::of_code(&before, &code, &edited));
     reasons.extend(now.doubt);
     match inputs::kept_outputs(cx, then) {
-        Ok(outputs) if reasons.is_empty() => cx.inputs.get_or_insert_default().extend(outputs),
+        Ok(outputs) if reasons.is_empty() => now.digests.extend(outputs),
         Err(reason) if reasons.is_empty() => return planned(reason),
         _ => return planned(reasons.join("; ")),
     }
-    Ok((Verdict::Skip, last.artifacts))
+    let (artifacts, inputs) = (last.artifacts, now.digests);
+    Ok((Verdict::Skip, Some(Decision::Skip { artifacts, inputs })))
 }

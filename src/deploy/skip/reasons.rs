@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::inputs::OWN_OUTPUTS;
 use crate::name::Name;
-use crate::records::history::{Event, Inputs};
+use crate::records::entry::{Event, Inputs};
 use crate::records::stored_artifact::{StoredArtifact, StoredArtifacts};
 
 /// A reason names this many things, and counts the rest.

@@ -59,15 +59,15 @@ impl Index {
     fn facts_of(&mut self, shape: &Shape, place: Place) -> Vec<Fact> {
         let (value, children) = match shape {
             Shape::Unknown => (None, Vec::new()),
-            Shape::Known(digest) => (Some(digest.clone()), Vec::new()),
+            Shape::Known(digest) => (Some(*digest), Vec::new()),
             Shape::List(items) => (None, items.iter().map(|item| (None, item)).collect()),
             Shape::Map(fields) => {
-                let field = |(key, field): (&Digest, _)| (Some(key.clone()), field);
+                let field = |(key, field): (&Digest, _)| (Some(*key), field);
                 (None, fields.iter().map(field).collect())
             }
         };
         let mut facts = vec![(place, value)];
-        self.items.entry(facts[0].clone()).or_default();
+        self.items.entry(facts[0]).or_default();
         for (key, child) in children {
             let unused = self.places.len() + 1;
             let inner = *self.places.entry((place, key)).or_insert(unused);
@@ -214,11 +214,6 @@ mod tests {
         items.iter().map(shape).collect()
     }
 
-    fn known(value: &Value) -> Partial<'_> {
-        let unknown = &Value::Null;
-        Partial { value, unknown }
-    }
-
     #[test]
     fn the_work_grows_with_the_length_of_the_list_and_not_with_its_square() {
         type NthItem = fn(usize) -> Item;
@@ -252,7 +247,11 @@ mod tests {
         let (salt, length) = (Salt::random().unwrap(), 8_000);
         for (kind, item) in lists {
             let items: Vec<Item> = (0..length).map(item).collect();
-            let fresh: Vec<_> = items.iter().rev().map(|(.., value)| known(value)).collect();
+            let fresh: Vec<_> = items
+                .iter()
+                .rev()
+                .map(|(.., value)| Partial::known(value))
+                .collect();
             let mut work = 0;
             assert!(
                 matches(&shapes(&items, &salt), &fresh, &salt, &mut work),
@@ -283,7 +282,10 @@ mod tests {
                 (value(), unknown, value())
             };
             let items: Vec<Item> = (0..6).map(&mut item).collect();
-            let fresh: Vec<_> = items.iter().map(|(.., value)| known(value)).collect();
+            let fresh: Vec<_> = items
+                .iter()
+                .map(|(.., value)| Partial::known(value))
+                .collect();
             let shapes = shapes(&items, &salt);
             let verdict = admits_in_any_order(&shapes, &fresh, &salt);
             assert_eq!(verdict, by_trial(&shapes, &fresh, &salt), "{items:?}");

@@ -11,6 +11,7 @@ use crate::terraform::plan::{Action, Invocation, OutputChange, Plan, Raw, Resour
 /// The one attribute of an output.
 pub const VALUE: &str = "value";
 
+/// What a plan says of one object, whether it changes or not.
 pub struct Planned<'a> {
     pub unit: usize,
     pub address: String,
@@ -19,12 +20,10 @@ pub struct Planned<'a> {
     /// None for an output or an invocation.
     pub resource: Option<&'a ResourceChange>,
     pub action: Action,
-    /// The plan's own words for the action, such as `delete,create`.
-    pub verb: String,
     /// Without those that are ignored, or null on both sides.
     pub attributes: BTreeMap<String, Attribute>,
-    /// All that it changes is ignored.
-    pub is_noise: bool,
+    /// Whether applying does anything to it, besides changes that are ignored.
+    pub is_effective: bool,
 }
 
 #[derive(Default)]
@@ -35,28 +34,6 @@ pub struct Attribute {
 }
 
 impl Attribute {
-    pub fn unchanged(value: Value) -> Self {
-        Self {
-            after: value.clone(),
-            before: value,
-            unknown: Value::Null,
-        }
-    }
-
-    pub fn before(&self) -> Partial<'_> {
-        let (value, unknown) = (&self.before, &Value::Null);
-        Partial { value, unknown }
-    }
-
-    /// Whether it is null or empty now. A provider reads back as empty what was left null.
-    pub fn starts_unset(&self) -> bool {
-        match &self.before {
-            Value::Array(items) => items.is_empty(),
-            Value::Object(fields) => fields.is_empty(),
-            other => other.is_null() || other == "",
-        }
-    }
-
     pub fn after(&self) -> Partial<'_> {
         let (value, unknown) = (&self.after, &self.unknown);
         Partial { value, unknown }
@@ -66,40 +43,67 @@ impl Attribute {
         !self.after().is_known() || self.before != self.after
     }
 
-    pub fn ends_null(&self) -> bool {
-        self.after().is_known() && self.after.is_null()
+    /// Whether it is known to end null or empty.
+    pub fn ends_empty(&self) -> bool {
+        self.after().is_known() && is_empty(&self.after)
     }
 }
 
-/// Everything that applying the plan would do, read one change at a time.
-pub fn effective<'a>(plan: &'a Plan, ignore: &'a Patterns) -> impl Iterator<Item = Planned<'a>> {
-    let resources = plan.effective().map(|one| Planned::resource(one, ignore));
-    let outputs = plan.output_changes.iter();
-    let outputs = outputs.filter(|output| output.change.action() != Action::NoOp);
-    let outputs = outputs.map(|output| Planned::output(output, ignore));
-    let invocations = plan.action_invocations.iter().map(Planned::invocation);
-    let all = resources.chain(outputs).chain(invocations);
-    all.filter(|planned| !planned.is_noise)
+/// Whether a value is null or empty. Providers do not keep the two apart.
+pub fn is_empty(value: &Value) -> bool {
+    match value {
+        Value::Array(items) => items.is_empty(),
+        Value::Object(fields) => fields.is_empty(),
+        other => other.is_null() || other == "",
+    }
 }
 
-/// All that the plan lists under the keys that are `wanted`, whether it changes or not.
+/// Whether a provider may read back this value for an attribute that was left null.
+pub fn is_blank(value: &Value) -> bool {
+    is_empty(value) || *value == false || *value == 0
+}
+
+/// Every output and invocation of a plan, and the resources that are `wanted`, read one at a time.
+/// `wanted` is also told whether applying does anything to the resource.
 pub fn all<'a>(
     plan: &'a Plan,
     ignore: &'a Patterns,
-    salt: &'a Salt,
-    wanted: impl Fn(&Digest) -> bool + 'a,
+    wanted: impl Fn(&ResourceChange, bool) -> bool + 'a,
 ) -> impl Iterator<Item = Planned<'a>> {
-    let is_wanted = move |one: &&ResourceChange| {
-        wanted(&key(salt, one.unit, &one.address, one.deposed.as_deref()))
-    };
-    let resources = plan.resource_changes.iter().filter(is_wanted);
-    let resources = resources.map(|one| Planned::resource(one, ignore));
-    let outputs = plan
-        .output_changes
-        .iter()
-        .map(|one| Planned::output(one, ignore));
+    let resources = plan.resource_changes.iter();
+    let resources = resources.filter(move |resource| wanted(resource, resource.is_effective()));
+    let resources = resources.map(|resource| Planned::resource(resource, ignore));
+    let outputs = plan.output_changes.iter();
+    let outputs = outputs.map(|output| Planned::output(output, ignore));
     let invocations = plan.action_invocations.iter().map(Planned::invocation);
     resources.chain(outputs).chain(invocations)
+}
+
+/// The attributes of an object that has these values, without those that are ignored. An output
+/// has its [`VALUE`] and, if that is a map or a list, each of its entries too.
+pub fn values_of(
+    address: &str,
+    values: Value,
+    ignore: &Patterns,
+    salt: &Salt,
+) -> BTreeMap<String, Value> {
+    let values = if is_output(address) {
+        json!({VALUE: values})
+    } else {
+        values
+    };
+    let attributes = split(address, [values, Value::Null, Value::Null], ignore).0;
+    let attributes = attributes.into_iter();
+    let mut values: BTreeMap<_, _> = attributes.map(|(name, all)| (name, all.before)).collect();
+    if is_output(address) {
+        let entries = values.get(VALUE).and_then(entries).into_iter().flatten();
+        values.extend(entries.map(|(key, entry)| (entry_name(&key, salt), entry)));
+    }
+    values
+}
+
+pub fn is_output(address: &str) -> bool {
+    address.starts_with("output.")
 }
 
 /// What a record files a change under. An address can hold a secret, so it is a digest.
@@ -122,9 +126,8 @@ impl<'a> Planned<'a> {
             instance: resource.deposed.clone(),
             resource: Some(resource),
             action: resource.action(),
-            verb: change.actions.join(","),
             attributes,
-            is_noise: ignored && is_quiet_update,
+            is_effective: resource.is_effective() && !(ignored && is_quiet_update),
         }
     }
 
@@ -134,14 +137,14 @@ impl<'a> Planned<'a> {
         let address = format!("output.{}", output.name);
         let sides = sides.map(|side| json!({VALUE: side.value()}));
         let (attributes, ignored) = split(&address, sides, ignore);
+        let is_quiet = ignored && !attributes.values().any(Attribute::changes);
         Self {
             unit: output.unit,
             address,
             instance: None,
             resource: None,
             action: change.action(),
-            verb: change.actions.join(","),
-            is_noise: ignored && !attributes.values().any(Attribute::changes),
+            is_effective: change.action() != Action::NoOp && !is_quiet,
             attributes,
         }
     }
@@ -155,32 +158,30 @@ impl<'a> Planned<'a> {
             instance: Some(invocation.lifecycle_action_trigger.value().to_string()),
             resource: None,
             action: Action::Create,
-            verb: "invoke".to_owned(),
             attributes: split(&invocation.address, sides, &Patterns::default()).0,
-            is_noise: false,
+            is_effective: true,
         }
     }
 
-    /// An update of an output that is a map or a list, with each entry as an attribute named
-    /// `value.DIGEST`. Such an output often has an entry for every function, which unrelated
+    /// Gives an output that is a map or a list an attribute `value.DIGEST` for each entry, in place
+    /// of its one value. Such an output often has an entry for every function, which unrelated
     /// merges change.
-    pub fn by_key(&self, salt: &Salt) -> Option<Self> {
-        let whole = self.attributes.get(VALUE).filter(|_| self.is_output())?;
-        if self.action != Action::Update {
-            return None;
+    pub fn split_entries(&mut self, salt: &Salt) {
+        let Some(whole) = self.attributes.get(VALUE) else {
+            return;
+        };
+        let entries_of = |side: &Value| entries(side).or_else(|| side.is_null().then(Map::new));
+        if self.is_output()
+            && !whole.after().is_wholly_unknown()
+            && let (Some(before), Some(after)) =
+                (entries_of(&whole.before), entries_of(&whole.after))
+        {
+            let unknown = entries(&whole.unknown).unwrap_or_default();
+            let sides = [before, after, unknown].map(Value::Object);
+            let entries = split(&self.address, sides, &Patterns::default()).0;
+            let named = |(key, entry): (String, _)| (entry_name(&key, salt), entry);
+            self.attributes = entries.into_iter().map(named).collect();
         }
-        let unknown = entries(&whole.unknown).map_or_else(|| whole.unknown.clone(), Value::Object);
-        let (before, after) = (entries(&whole.before)?, entries(&whole.after)?);
-        let sides = [before.into(), after.into(), unknown];
-        let entries = split(&self.address, sides, &Patterns::default()).0;
-        let named = |(key, entry): (String, _)| (entry_name(&key, salt), entry);
-        Some(Self {
-            address: self.address.clone(),
-            instance: None,
-            verb: self.verb.clone(),
-            attributes: entries.into_iter().map(named).collect(),
-            ..*self
-        })
     }
 
     pub fn key(&self, salt: &Salt) -> Digest {
@@ -192,12 +193,27 @@ impl<'a> Planned<'a> {
         key(salt, self.unit, &self.address, None)
     }
 
-    /// Where it was moved from and what it is imported as, if either.
-    pub fn origin(&self, salt: &Salt) -> Option<Digest> {
-        let resource = self.resource?;
-        let moved = resource.moved_from();
-        let imported = resource.change.importing.as_ref().map(Raw::value);
-        (moved.is_some() || imported.is_some()).then(|| salt.value(&json!([moved, imported])))
+    /// The address that it is moved from, with the key of that.
+    pub fn moved_from(&self, salt: &Salt) -> Option<(Digest, &'a str)> {
+        let address = self.resource?.moved_from()?;
+        let key = key(salt, self.unit, address, self.instance.as_deref());
+        Some((key, address))
+    }
+
+    /// A digest of what it is imported as.
+    pub fn import(&self, salt: &Salt) -> Option<Digest> {
+        let importing = self.resource?.change.importing.as_ref()?;
+        Some(salt.value(&importing.value()))
+    }
+
+    /// Whether it is a late read or a provider's action, neither of which leaves an object behind.
+    pub fn is_event(&self) -> bool {
+        self.action == Action::Read || (self.resource.is_none() && !self.is_output())
+    }
+
+    /// Whether the state has an object at its address once the plan is applied.
+    pub fn remains(&self) -> bool {
+        self.is_output() || !matches!(self.action, Action::Delete | Action::Forget)
     }
 
     pub fn is_output(&self) -> bool {
@@ -208,21 +224,14 @@ impl<'a> Planned<'a> {
         self.resource.is_some() && (self.action.creates() || self.action.destroys())
     }
 
-    pub fn is_tainted(&self) -> bool {
-        let reason = self.resource.and_then(|one| one.action_reason.as_deref());
-        self.action.replaces() && reason == Some("replace_because_tainted")
-    }
-
-    /// The attributes that a review is about: of an object that stays, only those that change.
-    pub fn under_review(&self) -> impl Iterator<Item = (&String, &Attribute)> {
-        let stays = matches!(self.action, Action::Update | Action::NoOp);
-        let all = self.attributes.iter();
-        all.filter(move |(_, attribute)| !stays || attribute.changes())
+    /// Terraform's word for why it takes the action, such as `replace_because_tainted`.
+    pub fn reason(&self) -> Option<&str> {
+        self.resource?.action_reason.as_deref()
     }
 }
 
 /// A map's entries, or a list's under their positions.
-pub fn entries(value: &Value) -> Option<Map<String, Value>> {
+fn entries(value: &Value) -> Option<Map<String, Value>> {
     let numbered = |(index, item): (usize, &Value)| (format!("[{index}]"), item.clone());
     match value {
         Value::Array(items) => Some(items.iter().enumerate().map(numbered).collect()),
@@ -230,12 +239,12 @@ pub fn entries(value: &Value) -> Option<Map<String, Value>> {
     }
 }
 
-/// The attribute that [`Planned::by_key`] makes of an output's entry.
+/// The attribute that [`Planned::split_entries`] makes of an output's entry.
 pub fn entry_name(key: &str, salt: &Salt) -> String {
     format!("{VALUE}.{}", salt.text(key))
 }
 
-/// Whether an attribute is one that [`Planned::by_key`] made.
+/// Whether an attribute is one that [`Planned::split_entries`] made.
 pub fn is_entry(name: &str) -> bool {
     name.split_once('.')
         .is_some_and(|(start, _)| start == VALUE)
@@ -266,7 +275,7 @@ fn split(
             after: after.remove(&name).unwrap_or_default(),
             unknown: unknown.remove(&name).unwrap_or_default(),
         };
-        (!attribute.before.is_null() || !attribute.ends_null()).then_some((name, attribute))
+        (!attribute.before.is_null() || attribute.changes()).then_some((name, attribute))
     });
     (attributes.collect(), ignored)
 }

@@ -15,13 +15,28 @@ use crate::error::Result;
 #[serde(transparent)]
 pub struct Salt(Sha256);
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(transparent)]
-pub struct Digest(String);
+/// The first half of a value's keyed hash. It is stored in hex.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub struct Digest([u8; 16]);
 
 impl Display for Digest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
+        f.write_str(&hex::encode(self.0))
+    }
+}
+
+impl From<Digest> for String {
+    fn from(digest: Digest) -> Self {
+        hex::encode(digest.0)
+    }
+}
+
+impl TryFrom<String> for Digest {
+    type Error = hex::FromHexError;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        hex::FromHex::from_hex(text).map(Self)
     }
 }
 
@@ -41,7 +56,9 @@ impl Salt {
     fn digest(&self, content: impl FnOnce(&mut blake3::Hasher)) -> Digest {
         let mut hasher = blake3::Hasher::new_keyed(self.0.as_bytes());
         content(&mut hasher);
-        Digest(hex::encode(&hasher.finalize().as_bytes()[..16]))
+        let mut digest = [0; 16];
+        hasher.finalize_xof().fill(&mut digest);
+        Digest(digest)
     }
 }
 
@@ -81,6 +98,12 @@ pub struct Partial<'a> {
 }
 
 impl<'a> Partial<'a> {
+    /// A value with no unknown part.
+    pub fn known(value: &'a Value) -> Self {
+        let unknown = &Value::Null;
+        Self { value, unknown }
+    }
+
     pub fn is_known(self) -> bool {
         !marks_any(self.unknown)
     }

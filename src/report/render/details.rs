@@ -11,7 +11,8 @@ use crate::text::count;
 const LENGTHS: [usize; 3] = [usize::MAX, 100, 30];
 /// Room for the fold, the count of what was left out and the note that says so.
 const FRAME: usize = 700;
-const LEFT_OUT: &str = "_Some detail is left out to fit.";
+pub const LEFT_OUT: &str = "_Some detail is left out to fit.";
+pub const SUMMARY: &str = "<summary>Terraform changes</summary>";
 
 pub fn folded(items: &[PlanItem], medium: Medium, bytes: usize) -> String {
     if items.is_empty() {
@@ -39,7 +40,7 @@ pub fn folded(items: &[PlanItem], medium: Medium, bytes: usize) -> String {
         }
     };
     let diff = fenced("diff", &text);
-    let fold = format!("<details><summary>Terraform changes</summary>\n\n{diff}\n</details>");
+    let fold = format!("<details>{SUMMARY}\n\n{diff}\n</details>");
     if width.is_none() {
         format!("{fold}\n\n_Values are left out, since any may be a secret. {advice}_")
     } else if is_whole {
@@ -61,7 +62,7 @@ fn shrink(items: &[PlanItem], width: Option<usize>, room: &mut Room) -> (String,
     let headlines = items.iter().map(wording::headline);
     let headlines: Vec<String> = headlines.take_while(|line| room.take(line)).collect();
     if headlines.len() < items.len() {
-        let rest = overview::remainder(&items[headlines.len()..]);
+        let rest = overview::remainder(items[headlines.len()..].iter());
         return (
             format!("{}\n# … and {rest}\n\n", headlines.join("\n")),
             false,

@@ -1,7 +1,7 @@
 //! One thing that a plan does. Its text is made only when asked for, so a plan far too large to
 //! show costs little.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use serde_json::Value;
 
@@ -9,6 +9,7 @@ use super::lines::{Lines, Sign};
 use super::node::{Fields, Node, Side, Text};
 use super::place::{PathStep, Place};
 use super::{diff, fit};
+use crate::gate::Inherited;
 use crate::terraform::plan::{
     Action, DeferredChange, Invocation, OutputChange, Plan, ResourceChange, Values,
 };
@@ -47,15 +48,34 @@ pub struct PlanItem<'a> {
     pub secrets: &'a Secrets,
     /// Counted from 1, and only where the plan has several.
     pub unit: Option<usize>,
+    /// The waiting merges that the change, or a part of it, belongs to.
+    pub inherited: Option<&'a Inherited>,
 }
 
-/// Lists everything that the plan does, with destroys and replacements first.
-pub fn all<'a>(plan: &'a Plan, secrets: &'a Secrets) -> Vec<PlanItem<'a>> {
+/// Lists everything that the plan does: destroys and replacements, and then the rest. In both
+/// groups the pull request's own changes come first.
+pub fn all<'a>(
+    plan: &'a Plan,
+    secrets: &'a Secrets,
+    inherited: &'a [Inherited],
+) -> Vec<PlanItem<'a>> {
+    let inherited: HashMap<&str, &Inherited> = inherited
+        .iter()
+        .map(|change| (change.address.as_str(), change))
+        .collect();
     let item = |kind, origin, unit: usize| PlanItem {
         kind,
         origin,
         secrets,
         unit: (plan.units.len() > 1).then_some(unit + 1),
+        inherited: match origin {
+            Origin::Resource(_) if kind == ItemKind::Drift => None,
+            Origin::Resource(resource) => inherited.get(resource.address.as_str()),
+            Origin::Deferred(deferred) => inherited.get(deferred.resource_change.address.as_str()),
+            Origin::Output(output) => inherited.get(format!("output.{}", output.name).as_str()),
+            Origin::Invocation(action) => inherited.get(action.address.as_str()),
+        }
+        .copied(),
     };
     let mut items = Vec::new();
     let mut changing = HashSet::new();
@@ -90,7 +110,7 @@ pub fn all<'a>(plan: &'a Plan, secrets: &'a Secrets) -> Vec<PlanItem<'a>> {
             items.push(item);
         }
     }
-    items.sort_by_key(|item| item.kind);
+    items.sort_by_key(|item| (!item.is_danger(), !item.is_own(), item.kind));
     items
 }
 
@@ -119,6 +139,12 @@ impl PlanItem<'_> {
 
     pub fn is_danger(&self) -> bool {
         self.kind <= ItemKind::Replace
+    }
+
+    /// Whether the pull request itself makes at least a part of this change.
+    pub fn is_own(&self) -> bool {
+        let is_partly_own = |theirs: &Inherited| !theirs.attributes.is_empty();
+        self.kind != ItemKind::Drift && self.inherited.is_none_or(is_partly_own)
     }
 
     pub fn action(&self) -> Option<Action> {

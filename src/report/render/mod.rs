@@ -2,7 +2,6 @@
 //! rest folds away. Nothing here does I/O.
 
 mod align;
-pub mod combined;
 mod comment;
 mod details;
 mod diff;
@@ -12,17 +11,16 @@ mod lines;
 mod node;
 mod overview;
 mod place;
+pub mod plan_comment;
 mod whole;
 mod wording;
 
-pub use comment::{
-    Outcome, comment, failure, marker_prefix, outcome, plan_id, removal, same_but_for_run,
-    shows_plan, with_marker, with_outcome,
-};
+pub use comment::{Outcome, comment, failure, outcome, removal, same_but_for_run};
 pub use details::is_cut_short;
 pub use overview::tally;
 pub use whole::WholePlan;
 
+use self::item::PlanItem;
 use super::code_diff::CodeReport;
 use crate::gate::Inherited;
 use crate::name::Name;
@@ -44,6 +42,9 @@ pub struct PlanView<'a> {
     pub code: Option<&'a CodeReport>,
     /// The changes that are not the pull request's own.
     pub inherited: &'a [Inherited],
+    /// What the pull request undoes of merges that are not applied yet, which Terraform's plan
+    /// cannot show. Each is a sentence of Markdown for the caution box.
+    pub takes_back: &'a [String],
 }
 
 /// Where the Markdown goes, which decides how much of it there may be.
@@ -63,36 +64,72 @@ pub enum Medium {
     Log,
 }
 
-/// The plan, without a marker. Each part has a share of the room, and the diffs get what is left.
+/// The plan with its heading and its footer, and without a marker.
 pub fn plan(report: &PlanView, medium: Medium) -> String {
+    join([
+        report.heading(),
+        body(report, &report.items(), medium, report.code),
+        report.footer(),
+    ])
+}
+
+/// What stands between a plan's heading and its footer. Each part has a share of the room, and the
+/// diffs get what is left.
+fn body(
+    report: &PlanView,
+    items: &[PlanItem],
+    medium: Medium,
+    code: Option<&CodeReport>,
+) -> String {
     let bytes = match medium {
         Medium::Comment { bytes } | Medium::Summary { bytes } | Medium::Issue { bytes } => bytes,
         Medium::Log => usize::MAX / 2,
     };
-    let items = item::all(report.plan, report.secrets);
-    let code = report.code.map(|code| code.markdown(bytes / 3));
-    let warnings = report.warnings(medium);
-    let notes: Vec<_> = report.notes.iter().map(|note| report.scrub(note)).collect();
-
+    let warnings = alert("WARNING", &join(report.warnings(medium)));
     let top = join([
-        format!("### {}: {}", label(report.stack), tally(report.plan)),
-        overview::dangers(report.plan, &items, bytes / 8),
-        fit::markdown(&alert("WARNING", &join(warnings)), bytes / 8),
-        overview::others(&items, bytes / 16),
-        code.unwrap_or_default(),
+        overview::dangers(report.plan, &report.taken_back(), items, bytes / 8),
+        fit::markdown(&warnings, bytes / 8),
+        overview::others(items, bytes / 16),
+        code.map(|code| code.markdown(bytes / 3))
+            .unwrap_or_default(),
     ]);
-    let end = join([
-        fit::markdown(&join(notes), bytes / 16),
-        footer(report.id(), report.commit, report.run_url.as_deref()),
-    ]);
-    let room = bytes.saturating_sub(top.len() + end.len() + 2 * GAP.len());
-    join([top, details::folded(&items, medium, room), end])
+    let notes = join(report.notes.iter().map(|note| report.scrub(note)));
+    let notes = fit::markdown(&notes, bytes / 8);
+    let frame = report.heading().len() + report.footer().len() + 4 * GAP.len();
+    let room = bytes.saturating_sub(frame + top.len() + notes.len());
+    join([top, details::folded(items, medium, room), notes])
 }
 
 impl PlanView<'_> {
     /// A plan that failed must not be named, or it could pass for one that was reviewed.
     fn id(&self) -> Option<&str> {
         self.plan_id.filter(|_| !self.plan.errored)
+    }
+
+    fn items(&self) -> Vec<PlanItem<'_>> {
+        item::all(self.plan, self.secrets, self.inherited)
+    }
+
+    /// Terraform's counts. "No changes" would mislead where the merge may still undo something.
+    fn tally(&self) -> String {
+        if self.plan.is_empty() && !self.plan.errored && !self.takes_back.is_empty() {
+            return "takes back merged changes".into();
+        }
+        tally(self.plan)
+    }
+
+    fn heading(&self) -> String {
+        heading(self.stack, &self.tally())
+    }
+
+    fn footer(&self) -> String {
+        footer(self.id(), self.commit, self.run_url.as_deref())
+    }
+
+    /// The sentences of `takes_back`, without secrets.
+    fn taken_back(&self) -> Vec<String> {
+        let sentences = self.takes_back.iter();
+        sentences.map(|sentence| self.scrub(sentence)).collect()
     }
 
     /// All that belongs in the warning box, as Markdown.
@@ -155,11 +192,21 @@ fn label(stack: &Name) -> String {
     stack.as_str().replace('_', "\\_")
 }
 
+fn heading(stack: &Name, tally: &str) -> String {
+    if tally.is_empty() {
+        format!("### {}", label(stack))
+    } else {
+        format!("### {}: {tally}", label(stack))
+    }
+}
+
+/// The first seven digits of a plan's id or of a commit.
+fn short(id: &str) -> String {
+    let plain = id.chars().filter(char::is_ascii_alphanumeric);
+    plain.take(7).collect()
+}
+
 fn footer(plan_id: Option<&str>, commit: Option<&str>, run_url: Option<&str>) -> String {
-    let short = |id: &str| -> String {
-        let plain = id.chars().filter(char::is_ascii_alphanumeric);
-        plain.take(7).collect()
-    };
     let mut text = FOOTER.to_owned();
     text.extend(plan_id.map(|id| format!(" · plan `{}`", short(id))));
     text.extend(commit.map(|commit| format!(" · commit {}", short(commit))));

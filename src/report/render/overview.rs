@@ -1,7 +1,7 @@
 //! The part of a comment that is not folded away.
 
 use super::item::{ItemKind, PlanItem};
-use super::{alert, fit, join, wording};
+use super::{alert, details, fit, join, wording};
 use crate::markdown::code;
 use crate::terraform::plan::Plan;
 use crate::terraform::secrets::Secrets;
@@ -41,30 +41,50 @@ pub fn tally(plan: &Plan) -> String {
     }
 }
 
-/// Writes the box of destroys and replacements, which cannot be undone.
-pub fn dangers(plan: &Plan, items: &[PlanItem], bytes: usize) -> String {
+/// Writes the box of what the pull request takes back, and of destroys and replacements, which
+/// cannot be undone. Each of the two lists may take `bytes`.
+pub fn dangers(plan: &Plan, taken_back: &[String], items: &[PlanItem], bytes: usize) -> String {
     let failed = "Planning stopped with an error, so this plan is partial and cannot be applied. \
                   The run log has the error.";
-    let dangers = &items[..items.partition_point(PlanItem::is_danger)];
-    let list = match dangers {
-        [only] => fit::markdown(&wording::sentence(only), bytes),
-        _ => list(dangers, MOST_DANGERS, bytes),
+    let dangers: Vec<&PlanItem> = items.iter().take_while(|item| item.is_danger()).collect();
+    let list = match (taken_back, &dangers[..]) {
+        ([only], []) => fit::markdown(only, bytes),
+        ([], [only]) => fit::markdown(&wording::sentence(only), bytes),
+        _ => list_taken_back(taken_back, bytes) + &list(&dangers, MOST_DANGERS, bytes),
     };
     let failed = plan.errored.then(|| failed.to_owned());
     alert("CAUTION", &join(failed.into_iter().chain([list])))
 }
 
+/// No diff repeats these sentences, so only a lack of room cuts the list.
+fn list_taken_back(sentences: &[String], bytes: usize) -> String {
+    let mut text = String::new();
+    for (shown, sentence) in sentences.iter().enumerate() {
+        if text.len() + sentence.len() > bytes {
+            let more = sentences.len() - shown;
+            return format!(
+                "{text}- … and {more} more taken back. {}_\n",
+                details::LEFT_OUT
+            );
+        }
+        text += &format!("- {sentence}\n");
+    }
+    text
+}
+
 /// Lists the first of the other changes.
 pub fn others(items: &[PlanItem], bytes: usize) -> String {
-    let others = &items[items.partition_point(PlanItem::is_danger)..];
-    // Outputs and reads follow from the rest, so they are listed only when they are all there is.
-    let leading = others.partition_point(|item| item.kind < ItemKind::Output);
-    let is_all = items.first().is_some_and(|e| e.kind >= ItemKind::Output);
-    list(
-        if is_all { others } else { &others[..leading] },
-        MOST_OTHERS,
-        bytes,
-    )
+    // Outputs and reads follow from the rest, so they are listed only when they are all that the
+    // plan has, or all that is the pull request's own.
+    let leads = |item: &PlanItem| item.kind < ItemKind::Output;
+    let has_leading = items.iter().any(leads);
+    let has_own_leading = items.iter().any(|item| leads(item) && item.is_own());
+    let listed: Vec<&PlanItem> = items
+        .iter()
+        .filter(|item| !item.is_danger())
+        .filter(|item| leads(item) || !has_leading || (item.is_own() && !has_own_leading))
+        .collect();
+    list(&listed, MOST_OTHERS, bytes)
 }
 
 pub fn warnings(plan: &Plan, secrets: &Secrets) -> Vec<String> {
@@ -101,12 +121,15 @@ pub fn count_of_failed_checks(plan: &Plan) -> Option<String> {
     ))
 }
 
-fn list(items: &[PlanItem], most: usize, bytes: usize) -> String {
+fn list(items: &[&PlanItem], most: usize, bytes: usize) -> String {
     let mut text = String::new();
     for (shown, item) in items.iter().enumerate() {
         let line = format!("- {}\n", wording::sentence(item));
         if shown == most || text.len() + line.len() > bytes {
-            return format!("{text}- … and {}", remainder(&items[shown..]));
+            return format!(
+                "{text}- … and {}",
+                remainder(items[shown..].iter().copied())
+            );
         }
         text.push_str(&line);
     }
@@ -114,9 +137,11 @@ fn list(items: &[PlanItem], most: usize, bytes: usize) -> String {
 }
 
 /// Counts the items that were left out, such as `3 more to destroy, 40 more to create`.
-pub fn remainder(items: &[PlanItem]) -> String {
-    let groups = items.chunk_by(|a, b| a.kind == b.kind).map(|group| {
-        let words = match group[0].kind {
+pub fn remainder<'a>(items: impl Iterator<Item = &'a PlanItem<'a>>) -> String {
+    let mut kinds: Vec<ItemKind> = items.map(|item| item.kind).collect();
+    kinds.sort();
+    let groups = kinds.chunk_by(|a, b| a == b).map(|group| {
+        let words = match group[0] {
             ItemKind::Unknown => "unknown",
             ItemKind::Destroy => "to destroy",
             ItemKind::Replace => "to replace",

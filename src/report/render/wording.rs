@@ -2,6 +2,7 @@
 
 use super::fit;
 use super::item::{ItemKind, Origin, PlanItem};
+use super::node::Text;
 use super::place::PathStep;
 use crate::markdown;
 use crate::terraform::plan::Action;
@@ -90,7 +91,29 @@ fn with_remarks(mut text: String, item: &PlanItem, quote: Quote) -> String {
         });
         text.push_str(&remark);
     }
+    text.extend(waiting_merges(item, quote).map(|words| format!(", {words}")));
     text
+}
+
+/// Says whose change it is, if not the pull request's: `from #41, which is merged and not applied yet`.
+fn waiting_merges(item: &PlanItem, quote: Quote) -> Option<String> {
+    let inherited = item.inherited?;
+    let pulls: Vec<String> = inherited
+        .pulls
+        .iter()
+        .map(|pull| format!("#{pull}"))
+        .collect();
+    let source = match pulls.split_last()? {
+        (only, []) => format!("from {only}, which is"),
+        (last, others) => format!("from {} and {last}, which are", others.join(", ")),
+    };
+    let names = inherited.attributes.iter();
+    let names = names.map(|name| Text::attribute(name, item.secrets).shown);
+    let part = listed(names.collect(), quote).map(|names| format!("with {names} "));
+    Some(format!(
+        "{}{source} merged and not applied yet",
+        part.unwrap_or_default()
+    ))
 }
 
 fn name(item: &PlanItem, quote: Quote) -> String {

@@ -1,4 +1,4 @@
-//! Evaluates each kind of expression, template and nested block.
+//! Evaluates each kind of expression and nested block.
 
 use std::collections::BTreeMap;
 
@@ -7,10 +7,9 @@ use hcl_edit::expr::{
     Traversal, TraversalOperator, UnaryOperator,
 };
 use hcl_edit::structure::{Block, Body, Structure};
-use hcl_edit::template::{Directive, Element, Template};
 use hcl_edit::{Decorated, Ident};
 
-use super::{Disk, Known, Log, Value, functions};
+use super::{Disk, Known, Log, Outline, Value, functions};
 use crate::terraform::config::{attribute, name_set_by};
 
 /// Gives names their meaning: Terraform's in a module, or Terragrunt's in a unit.
@@ -37,7 +36,7 @@ pub trait Scope {
 pub struct Evaluation<'a> {
     scope: &'a dyn Scope,
     /// The names that `for` and `dynamic` have introduced, the innermost last.
-    bound: Vec<(String, Value)>,
+    pub(super) bound: Vec<(String, Value)>,
 }
 
 impl<'a> Evaluation<'a> {
@@ -68,10 +67,7 @@ impl<'a> Evaluation<'a> {
             Expression::HeredocTemplate(heredoc) if self.scope.reads_heredocs() => {
                 self.template(&heredoc.template)
             }
-            Expression::HeredocTemplate(heredoc) => {
-                let operation = format!("heredoc {:?}", heredoc.indent());
-                Value::derived(&operation, [&self.template(&heredoc.template)])
-            }
+            Expression::HeredocTemplate(heredoc) => self.heredoc(heredoc),
             Expression::Parenthesis(inner) => self.value(inner.inner()),
             Expression::Variable(name) => self.reference(name, &[]).0,
             Expression::Conditional(choice) => self.conditional(choice),
@@ -110,7 +106,7 @@ impl<'a> Evaluation<'a> {
         match condition.as_bool() {
             Some(true) if is_set(yes) || !is_set(no) => yes.clone(),
             Some(false) if is_set(no) || !is_set(yes) => no.clone(),
-            _ => Value::derived("if", &parts),
+            _ => Value::derived("if", &parts).outlined(Outline::Apart(parts[1..].to_vec())),
         }
     }
 
@@ -203,7 +199,7 @@ impl<'a> Evaluation<'a> {
 
     /// Runs `body` for each item of a collection, or once for any item if they are not known.
     /// The flag says whether they were.
-    fn for_each<T>(
+    pub(super) fn for_each<T>(
         &mut self,
         collection: &Value,
         names: impl Fn(Value, Value) -> Vec<(String, Value)>,
@@ -249,64 +245,6 @@ impl<'a> Evaluation<'a> {
             ))
         } else {
             Value::list(kept.into_iter().map(|[.., item]| item).collect())
-        }
-    }
-
-    /// Evaluates the text of a template file, in which the only names are the given variables.
-    pub fn template_with(&mut self, template: &Template, variables: &Value) -> Value {
-        let variables = variables.as_map().into_iter().flatten();
-        self.bound = variables
-            .map(|(name, one)| (name.clone(), one.clone()))
-            .collect();
-        self.template(template)
-    }
-
-    fn template(&mut self, template: &Template) -> Value {
-        if let Some(Element::Interpolation(only)) = template.as_single_element() {
-            return self.value(&only.expr);
-        }
-        let parts: Vec<Value> = template.iter().map(|part| self.element(part)).collect();
-        let text: Option<String> = parts.iter().map(Value::to_text).collect();
-        Value::derived("template", &parts).holding(text.map_or(Known::Nothing, Known::Text))
-    }
-
-    /// A `~` strips the space beside it, so with one the text is not worked out.
-    fn element(&mut self, element: &Element) -> Value {
-        match element {
-            Element::Literal(text) => Value::text(text),
-            Element::Interpolation(inner) => {
-                let (value, strip) = (self.value(&inner.expr), inner.strip);
-                match strip.strip_start() || strip.strip_end() {
-                    true => Value::derived(&format!("{strip:?}"), [&value]),
-                    false => value,
-                }
-            }
-            Element::Directive(directive) => self.directive(directive),
-        }
-    }
-
-    fn directive(&mut self, directive: &Directive) -> Value {
-        match directive {
-            Directive::If(choice) => {
-                let (first, otherwise) = (&choice.if_expr, choice.else_expr.as_ref());
-                let strips = (
-                    first.strip,
-                    otherwise.map(|one| one.strip),
-                    choice.endif_expr.strip,
-                );
-                let mut parts = vec![self.value(&first.cond_expr), self.template(&first.template)];
-                parts.extend(otherwise.map(|one| self.template(&one.template)));
-                Value::derived(&format!("%if {strips:?}"), &parts)
-            }
-            Directive::For(each) => {
-                let (head, end) = (&each.for_expr, &each.endfor_expr);
-                let collection = self.value(&head.collection_expr);
-                let names = loop_names(&head.key_var, &head.value_var);
-                let (mut parts, is_known) =
-                    self.for_each(&collection, names, |this| this.template(&head.template));
-                parts.extend((!is_known).then_some(collection));
-                Value::derived(&format!("%for {:?}", (head.strip, end.strip)), &parts)
-            }
         }
     }
 
@@ -375,7 +313,7 @@ fn by_key(rounds: Vec<[Value; 3]>) -> Option<BTreeMap<String, [Value; 2]>> {
     (!entries.is_empty()).then_some(entries)
 }
 
-fn loop_names(
+pub(super) fn loop_names(
     key_name: &Option<Decorated<Ident>>,
     item_name: &Decorated<Ident>,
 ) -> impl Fn(Value, Value) -> Vec<(String, Value)> {

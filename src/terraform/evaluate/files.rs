@@ -72,6 +72,7 @@ impl Disk {
     /// A file's contents, as text where that can be had.
     pub fn read(&self, path: &Path, log: &Log) -> Value {
         if is_handoff_file(path) {
+            log.variable(ARTIFACTS_VARIABLE);
             return handoff_file(path);
         }
         self.once(path, log, || {

@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::{Known, Scope, Value, files};
+use super::{Known, Outline, Scope, Value, files};
 use crate::log::OrLog as _;
 
 /// Functions that give another result at each call.
@@ -19,6 +19,7 @@ pub fn call(scope: &dyn Scope, name: &str, arguments: &[Value]) -> Value {
     result.unwrap_or_else(|| {
         let known = scalar(scope, name, arguments).unwrap_or(Known::Nothing);
         let result = Value::derived(&format!("{name}()"), arguments).holding(known);
+        let result = result.outlined(Outline::Apart(arguments.to_vec()));
         // `basename(path.cwd)` is a common way to name things, and leads nowhere.
         if name == "basename" {
             result.without_path()

@@ -224,7 +224,10 @@ impl<'a> Instance<'a> {
                 let argument = caller.within.as_ref().and_then(|(call, _)| call.get(name));
                 argument.map(|argument| caller.value(argument))
             }
-            None if name == ARTIFACTS_VARIABLE => Some(Value::artifacts()),
+            None if name == ARTIFACTS_VARIABLE => {
+                self.evaluator.log.variable(name);
+                Some(Value::artifacts())
+            }
             None => {
                 self.evaluator.log.variable(name);
                 self.evaluator.variables.get(name).cloned()

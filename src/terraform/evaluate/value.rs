@@ -5,11 +5,14 @@ use std::rc::Rc;
 
 use serde_json::Value as Json;
 
+use super::Outline;
+
 /// It may hold secrets, so it has no `Debug`.
 #[derive(Clone)]
 pub struct Value {
     digest: blake3::Hash,
     known: Rc<Known>,
+    outline: Option<Rc<Outline>>,
     /// It is made from a path that may lead out of the stack's folder.
     pub has_path: bool,
     /// It is made from the whole map of artifacts, and not only from entries of it.
@@ -53,6 +56,7 @@ impl Value {
         Self {
             digest: hasher.finalize(),
             known: Rc::new(Known::Nothing),
+            outline: None,
             has_path,
             has_artifacts,
         }
@@ -67,6 +71,18 @@ impl Value {
     pub fn holding(mut self, known: Known) -> Self {
         self.known = Rc::new(known);
         self
+    }
+
+    /// Says which values' text is in this one, in case its own is not known.
+    pub(super) fn outlined(mut self, outline: Outline) -> Self {
+        if let Known::Nothing = self.known() {
+            self.outline = Some(Rc::new(outline));
+        }
+        self
+    }
+
+    pub(super) fn outline(&self) -> Option<&Outline> {
+        self.outline.as_deref()
     }
 
     /// For what is read from a path: the result is no path itself.
@@ -208,7 +224,9 @@ impl Value {
 
     /// The item under a key. If both are known, the result depends on no other item.
     pub fn index(&self, key: &Self) -> Self {
-        let whole = || Self::derived("index", [self, key]);
+        // An item that cannot be told may be any of them.
+        let whole =
+            || Self::derived("index", [self, key]).outlined(Outline::Apart(vec![self.clone()]));
         let Some(name) = key.to_text() else {
             return whole();
         };
@@ -217,7 +235,9 @@ impl Value {
             (Known::List(items), Ok(place)) => items.get(place),
             (Known::Null | Known::Missing, _) => None,
             (Known::Filtered(entries), _) if entries.contains_key(&name) => {
-                return Self::derived("if kept", &entries[&name]);
+                let kept = &entries[&name];
+                return Self::derived("if kept", kept)
+                    .outlined(Outline::Joined(vec![kept[1].clone()]));
             }
             _ => return whole(),
         };

@@ -22,12 +22,11 @@ pub enum Lineage {
 #[derive(Deserialize)]
 struct State {
     lineage: String,
-    serial: u64,
     resources: Vec<IgnoredAny>,
 }
 
 impl Plan {
-    /// Adds the lineage and serial of the copy of the state that its saved form embeds.
+    /// Adds the lineage of the copy of the state that its saved form embeds.
     pub fn with_state_of(self, path: &Path) -> Self {
         let read = || -> Result<State, Box<dyn std::error::Error>> {
             let mut archive = zip::ZipArchive::new(fs_err::File::open(path)?)?;
@@ -39,7 +38,6 @@ impl Plan {
             return self;
         };
         Self {
-            serial: Some(state.serial),
             lineage: match state.lineage.is_empty() || state.resources.is_empty() {
                 true => Lineage::NoState,
                 false => Lineage::Of(state.lineage),

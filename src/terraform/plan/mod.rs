@@ -20,7 +20,7 @@ pub use lineage::Lineage;
 pub use load::is_saved_plan_file;
 pub use raw::Raw;
 pub use read::MAX_BYTES;
-pub use unit::Unit;
+pub use unit::{Snapshot, Unit};
 
 use crate::error::Result;
 
@@ -48,8 +48,6 @@ pub struct Plan {
     pub units: Vec<Unit>,
     /// Only a saved plan tells this.
     pub lineage: Lineage,
-    /// The state's serial, which grows with every write. Known where the lineage is.
-    pub serial: Option<u64>,
 }
 
 pub struct OutputChange {

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 
 use super::Raw;
+use crate::error::{Error, Result};
 
 /// One root module.
 #[derive(Default)]
@@ -19,6 +20,9 @@ pub struct Unit {
 
 #[derive(Deserialize)]
 pub struct StateResource {
+    #[serde(default)]
+    pub address: String,
+    pub deposed_key: Option<String>,
     #[serde(default, rename = "type")]
     pub kind: String,
     #[serde(default)]
@@ -52,17 +56,54 @@ struct Module {
     child_modules: Vec<Module>,
 }
 
-impl Unit {
-    /// Every resource and data source of every module, as refreshed for this plan.
-    pub fn prior_resources(&self) -> Vec<StateResource> {
-        let state: State<Resources> = self.prior_state.parse().unwrap_or_default();
-        let mut modules = vec![state.values.root_module];
-        let mut resources = Vec::new();
+/// A state as `show -json` writes it, with its values in the form that a plan has them.
+pub struct Snapshot {
+    pub resources: Vec<StateResource>,
+    pub outputs: BTreeMap<String, Raw>,
+}
+
+impl Snapshot {
+    pub fn parse(json: &str) -> Result<Self> {
+        #[derive(Default, Deserialize)]
+        #[serde(default)]
+        struct Values {
+            root_module: Module,
+            outputs: BTreeMap<String, Output>,
+        }
+        #[derive(Default, Deserialize)]
+        #[serde(default)]
+        struct Output {
+            value: Raw,
+        }
+        // The parser's own message may quote a value.
+        let state: State<Values> = serde_json::from_str(json).map_err(|error| {
+            Error::new("cannot read the state's values")
+                .detail(format!("Line {} is not as expected.", error.line()))
+        })?;
+        let outputs = state.values.outputs.into_iter();
+        Ok(Self {
+            resources: state.values.root_module.all_resources(),
+            outputs: outputs.map(|(name, output)| (name, output.value)).collect(),
+        })
+    }
+}
+
+impl Module {
+    fn all_resources(self) -> Vec<StateResource> {
+        let (mut modules, mut resources) = (vec![self], Vec::new());
         while let Some(module) = modules.pop() {
             resources.extend(module.resources);
             modules.extend(module.child_modules);
         }
         resources
+    }
+}
+
+impl Unit {
+    /// Every resource and data source of every module, as refreshed for this plan.
+    pub fn prior_resources(&self) -> Vec<StateResource> {
+        let state: State<Resources> = self.prior_state.parse().unwrap_or_default();
+        state.values.root_module.all_resources()
     }
 
     /// A map from name to `value` and `sensitive`.

@@ -50,6 +50,7 @@ use crate::aws::Access;
 use crate::config::{Stack, Tool};
 use crate::error::{Context as _, Error, Result};
 use crate::log::OrLog as _;
+use crate::terraform::plan::Snapshot;
 use crate::ui;
 
 const SETTINGS: [(&str, &str); 6] = [
@@ -214,6 +215,14 @@ impl Terraform {
             command.envs(engine.map(|path| ("TG_TF_PATH", path)));
         }
         Ok(document(self.output("show", command).await?))
+    }
+
+    /// Reads the values in the stack's state, in the form that a plan has them. Unlike [`Self::state`],
+    /// it starts the providers.
+    pub async fn snapshot(&self) -> Result<Snapshot> {
+        let mut command = self.command(["show", "-json", "-no-color"]);
+        command.args(self.early_variables("show").await);
+        Snapshot::parse(&document(self.output("show", command).await?))
     }
 
     /// Reads the stack's state. None if nothing was ever saved.

@@ -2,10 +2,15 @@
 //!
 //! It reads the checkout and runs nothing. A missed change is far worse than a needless plan, so
 //! whatever cannot be followed for certain makes the stack untraced.
+//!
+//! The history keeps the digests, so they are a stored format. That of each kind of input is the
+//! SHA-256 of a JSON object without spaces, from each input's name, in sorted order, to a text that
+//! changes when the input does. `tests.rs` has golden values.
 
 mod files;
 mod modules;
 mod remote;
+mod settings;
 mod terragrunt;
 #[cfg(test)]
 mod tests;
@@ -168,15 +173,7 @@ impl Found {
 impl Tracer<'_> {
     fn settings(&mut self) {
         let stack = self.stack;
-        // Every setting counts, also one that is added later, but for those that differ by command.
-        let settings = Stack {
-            role: None,
-            lock_timeout: None,
-            apply_args: Vec::new(),
-            ..stack.clone()
-        };
-        let checkout = format!("{:?}", self.repository);
-        let settings = format!("{settings:?}").replace(checkout.trim_matches('"'), "");
+        let settings = settings::text(stack, self.repository);
         self.found.add(SETTINGS, "", &settings);
 
         let has_flag = |args: &[String], flag: &str| {

@@ -290,3 +290,49 @@ fn artifacts_are_named_only_if_every_use_is_by_a_known_name() {
         assert_eq!(traced(&files, "", plain).artifacts, expected, "{files}");
     }
 }
+
+#[test]
+fn the_settings_have_one_form_in_every_checkout() {
+    let root = Path::new("/checkout");
+    let name = Name::new("app").unwrap();
+    let mut stack = Stack::new(name, root.join("live/app"), Default::default());
+    stack.tool = Some(Tool::Tofu);
+    stack.var_files = vec![root.join("prod.tfvars")];
+    stack.vars.insert("size".into(), String::new());
+    stack.lock_timeout = Some("5m".into());
+    assert_eq!(
+        settings::text(&stack, root),
+        r#"{"dir":"/live/app","merged_code":"refuse","name":"app","tool":"tofu","var_files":["/prod.tfvars"],"vars":{"size":""}}"#
+    );
+}
+
+/// If one of these changes, every stack with that kind of input is planned once for nothing.
+#[test]
+fn the_digest_of_each_kind_of_input_never_changes() {
+    let files = resource(
+        r#"file("../../f")"#,
+        "module \"m\" { source = \"../../m\" }\n",
+    ) + "--- f\ntext\n--- m/main.tf\n--- root.hcl\n"
+        + &unit(
+            "include { path = \"../../root.hcl\" }\ninputs = { a = get_env(\"SET\"), b = get_env(\"UNSET\", \"\") }",
+        );
+    let trace = traced(&files, "", |_, environment, _| {
+        environment.insert("SET".into(), "a \"value\"".into());
+    });
+    assert_eq!(trace.untraced, None);
+    let digests = trace.digests.iter();
+    let digests: Vec<String> = digests
+        .map(|(kind, digest)| format!("{} {kind}", digest.short()))
+        .collect();
+    assert_eq!(
+        digests,
+        [
+            "a9bf399 a Terragrunt file",
+            "364c437 a file that it reads",
+            "6b9638f an environment variable",
+            "3189d3b its folder",
+            "c69628c its settings",
+            "08d33db the module `m`"
+        ]
+    );
+}

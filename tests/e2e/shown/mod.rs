@@ -1,6 +1,7 @@
 //! What a reviewer is shown: everything that they approve, and no secret.
 
 mod complete;
+mod scripts;
 mod secrets;
 
 use crate::rig::Repository;

@@ -2,6 +2,7 @@
 
 use super::{DEFAULTS, code, file, functions, live, write_stack};
 use crate::rig::Repository;
+use crate::support::github::BOT;
 
 fn network(size: u32) -> String {
     format!("resource \"terraform_data\" \"vpc\" {{ input = \"size-{size}\" }}\n")
@@ -83,4 +84,50 @@ async fn going_back_to_a_comment_for_each_stack_removes_the_shared_one() {
             .body
             .starts_with("<!-- lambdaseal:v1 stack=net ")
     );
+}
+
+#[tokio::test]
+async fn the_plan_of_a_stack_that_a_later_push_takes_out_is_withdrawn() {
+    for comments in ["each", "one"] {
+        let repo = Repository::new().await;
+        let config = |stacks: &str| {
+            let text = format!("bucket = 'artifacts'\ncomments = '{comments}'\n[stacks]\n{stacks}");
+            file("lambdaseal.toml", &text)
+        };
+        let pr = repo.review(|tree| {
+            config("net.dir = 'net'\nextra.dir = 'extra'")(tree);
+            write_stack(&repo, tree, "net", &network(1));
+            write_stack(&repo, tree, "extra", &network(2));
+        });
+        // Another config's stack, which was planned for the same push.
+        let foreign = format!(
+            "<!-- lambdaseal:v1 stack=shop.extra plan=abc -->\n### shop.extra: 1 to add\n\n\
+             <sub>lambdaseal · plan `abc` · commit {:.7}</sub>",
+            repo.github.head(pr)
+        );
+        repo.github.comment_as(pr, BOT, &foreign);
+        let all = || {
+            let bodies = repo
+                .github
+                .comments(pr)
+                .into_iter()
+                .map(|comment| comment.body);
+            bodies.collect::<Vec<_>>().join("\n")
+        };
+        assert!(all().contains("size-2"));
+
+        repo.push_to(pr, config("net.dir = 'net'"));
+        repo.plan(pr).success();
+        let all = all();
+        assert!(all.contains("size-1") && !all.contains("size-2"), "{all}");
+        assert!(
+            !all.contains("=extra plan=") && !all.contains(" extra="),
+            "{all}"
+        );
+        assert_eq!(
+            all.contains("### extra: plan withdrawn"),
+            comments == "each"
+        );
+        assert!(all.contains(&foreign), "{all}");
+    }
 }

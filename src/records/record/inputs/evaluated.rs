@@ -8,13 +8,14 @@ use hcl_edit::expr::Expression;
 use hcl_edit::structure::Body;
 
 use super::address::{self, Part};
-use super::{Input, PROVISIONER};
+use super::{Input, PROVISIONER, scripts};
 use crate::error::{Error, Result};
 use crate::records::record::planned::{Planned, VALUE, entry_name, is_entry};
-use crate::records::record::seal::FullPlan;
-use crate::records::record::{Digest, Patterns, Salt};
+use crate::records::record::{Digest, FullPlan, Patterns, Salt};
 use crate::terraform::config::{Block, attribute, name_set_by};
-use crate::terraform::evaluate::{ARTIFACTS_VARIABLE, Evaluator, Findings, Instance, Value};
+use crate::terraform::evaluate::{
+    ARTIFACTS_VARIABLE, Evaluator, Findings, Instance, Scope as _, Value,
+};
 use crate::terraform::plan::Action;
 
 pub struct Evaluated<'a> {
@@ -146,17 +147,22 @@ impl<'a> Evaluated<'a> {
             return Ok(Some(Input {
                 digest: self.salt.text(&both),
                 variables: BTreeMap::new(),
+                from_json: false,
+                reads_artifacts: true,
                 doubt: Some(doubt),
             }));
         }
+        let reads_artifacts = findings.variables.contains(ARTIFACTS_VARIABLE);
         let variables = findings.variables.into_iter();
         let variables = variables.filter_map(|name| {
-            let digest = self.variables.get(&name)?.clone();
+            let digest = *self.variables.get(&name)?;
             Some((name, digest))
         });
         Ok(digest.map(|digest| Input {
             digest: self.salt.text(&digest),
             variables: variables.collect(),
+            from_json: false,
+            reads_artifacts,
             doubt: None,
         }))
     }
@@ -202,7 +208,8 @@ impl Blocks<'_> {
         is_written.then(|| instance.evaluation().body(body, &|other| other == name))
     }
 
-    /// The provisioners that the action may run, with their connections. None if there are none.
+    /// The provisioners that the action may run, with their connections and the files that they
+    /// name. None if there are none.
     fn provisioners(&self, action: Action) -> Option<Value> {
         let mut values = Vec::new();
         for (instance, block) in self.own.iter().chain(&self.removed) {
@@ -212,12 +219,36 @@ impl Blocks<'_> {
                 .peekable();
             if run.peek().is_some() {
                 let mut evaluation = instance.evaluation();
-                values.extend(run.flat_map(|one| evaluation.blocks(one)));
+                for provisioner in run {
+                    let of_self = attributes_of_self(instance, block, &provisioner.body);
+                    for value in evaluation.blocks(provisioner) {
+                        let files =
+                            scripts::named_by(&value, &of_self, instance.disk(), instance.log());
+                        values.push(value);
+                        values.extend(files);
+                    }
+                }
                 values.push(evaluation.body(&block.body, &|name| name == "connection"));
             }
         }
         (!values.is_empty()).then(|| Value::list(values))
     }
+}
+
+/// The resource's own attributes that a provisioner reads through `self`. They are in the plan, so
+/// they are evaluated only for the files that they may name, and add no variable to the input.
+fn attributes_of_self(instance: &Instance<'_>, resource: &Block, provisioner: &Body) -> Vec<Value> {
+    let text = provisioner.to_string();
+    let is_read = |name: &str| {
+        // The `output` of a `terraform_data` repeats its `input`.
+        text.contains(&format!("self.{name}")) || (name == "input" && text.contains("self.output"))
+    };
+    let read = resource
+        .body
+        .attributes()
+        .filter(|written| is_read(&written.key));
+    let evaluate = || read.map(|written| instance.value(&written.value)).collect();
+    instance.log().watch(evaluate).0
 }
 
 fn runs_on_destroy(provisioner: &Body) -> bool {

@@ -1,43 +1,26 @@
 //! Finds the root variables behind an expression from the references that a plan's JSON lists.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
-use std::sync::LazyLock;
 
-use regex::Regex;
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::PROVISIONER;
-use super::texts::Texts;
 use crate::error::{Context, Result};
 use crate::records::record::without_indexes;
 use crate::terraform::config::child_key;
-use crate::terraform::evaluate::ARTIFACTS_VARIABLE;
-
-static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?:^|[^\w.])((?:var|local|module|data|each|count)(?:\.[\w-]+)+)").expect("valid")
-});
 
 /// The plan's `configuration`, with each block left as raw JSON until it is asked for.
 #[derive(Default)]
 pub struct Configuration<'a> {
     modules: HashMap<String, Module<'a>>,
-    source: Option<Texts>,
 }
 
 #[derive(Default)]
 struct Module<'a> {
-    /// Named as in [`Texts`].
+    /// By names such as `aws_iam_role.this`, `module.api` and `output.arn`.
     blocks: BTreeMap<String, &'a RawValue>,
     variables: Vec<String>,
-}
-
-/// The root variables that some expressions depend on, and their text where it is at hand.
-#[derive(Debug, Default)]
-pub struct Inputs {
-    pub variables: BTreeSet<String>,
-    pub text: String,
 }
 
 #[derive(Default, Deserialize)]
@@ -69,7 +52,7 @@ impl<'a> BlockJson<'a> {
             ("value", self.expression),
             ("count", self.count_expression),
             ("for_each", self.for_each_expression),
-            (PROVISIONER, self.provisioners),
+            ("provisioner", self.provisioners),
         ];
         let special = special.into_iter();
         let special = special.filter_map(|(name, json)| Some((name.to_owned(), json?)));
@@ -89,7 +72,7 @@ fn parse_text<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T> {
 type Place = (String, String, String);
 
 impl<'a> Configuration<'a> {
-    pub fn read(json: &'a str, source: Option<Texts>) -> Result<Self> {
+    pub fn read(json: &'a str) -> Result<Self> {
         let mut modules = HashMap::new();
         let root: Option<&RawValue> = parse_text(json)?;
         let mut calls: Vec<_> = root.map(|root| (String::new(), root)).into_iter().collect();
@@ -112,84 +95,46 @@ impl<'a> Configuration<'a> {
             let variables = body.variables.into_keys().collect();
             modules.insert(path, Module { blocks, variables });
         }
-        Ok(Self { modules, source })
+        Ok(Self { modules })
     }
 
-    /// The attributes that the user wrote for an address, with their JSON where the plan has it.
-    pub fn written(&self, address: &str) -> Result<BTreeMap<String, Option<&'a RawValue>>> {
+    /// The attributes that the user wrote for an address, as far as the JSON lists them.
+    pub fn written(&self, address: &str) -> Result<BTreeMap<String, &'a RawValue>> {
         let (module, block) = locate(address);
         self.written_in(&module, &block)
     }
 
-    fn written_in(
-        &self,
-        module: &str,
-        block: &str,
-    ) -> Result<BTreeMap<String, Option<&'a RawValue>>> {
-        let in_source = self
-            .source
-            .as_ref()
-            .and_then(|source| source.block(module, block));
-        let in_source = in_source.into_iter().flat_map(BTreeMap::keys);
-        let mut written: BTreeMap<_, _> = in_source.map(|name| (name.clone(), None)).collect();
-        if let Some(json) = self.modules.get(module).and_then(|m| m.blocks.get(block)) {
-            let attributes = parse::<BlockJson>(json)?.attributes().into_iter();
-            written.extend(attributes.map(|(name, json)| (name, Some(json))));
+    fn written_in(&self, module: &str, block: &str) -> Result<BTreeMap<String, &'a RawValue>> {
+        let module = self.modules.get(module);
+        match module.and_then(|module| module.blocks.get(block)) {
+            Some(json) => Ok(parse::<BlockJson>(json)?.attributes()),
+            None => Ok(BTreeMap::new()),
         }
-        Ok(written)
     }
 
-    /// Follows references from some attributes of an address up to the root variables. It stops at
+    /// Follows references from an attribute of an address up to the root variables. It stops at
     /// managed resources, whose own changes the gate checks.
-    pub fn inputs(&self, address: &str, attributes: &[String]) -> Result<Inputs> {
+    pub fn variables(&self, address: &str, attribute: &str) -> Result<BTreeSet<String>> {
         let (module, block) = locate(address);
-        let start = |name: &String| (module.clone(), block.clone(), name.clone());
-        let mut pending: Vec<Place> = attributes.iter().map(start).collect();
-        let connection = "connection".to_owned();
-        if attributes.iter().any(|name| name == PROVISIONER)
-            && self.written_in(&module, &block)?.contains_key(&connection)
-        {
-            pending.push(start(&connection));
-        }
-        let mut seen = HashSet::new();
-        let mut inputs = Inputs::default();
+        let mut pending: Vec<Place> = vec![(module, block, attribute.to_owned())];
+        let (mut seen, mut variables) = (HashSet::new(), BTreeSet::new());
         while let Some(place) = pending.pop() {
-            if !seen.insert(place.clone()) {
-                continue;
-            }
-            for reference in self.references(&place, &mut inputs.text)? {
-                self.follow(&reference, &place, &mut pending, &mut inputs.variables)?;
+            if seen.insert(place.clone()) {
+                for reference in self.references(&place)? {
+                    self.follow(&reference, &place, &mut pending, &mut variables)?;
+                }
             }
         }
-        inputs.variables.remove(ARTIFACTS_VARIABLE);
-        Ok(inputs)
+        Ok(variables)
     }
 
-    fn references(&self, place: &Place, all_text: &mut String) -> Result<BTreeSet<String>> {
-        let (module, block, attribute) = place;
-        let text = self
-            .source
-            .as_ref()
-            .and_then(|source| source.block(module, block));
-        let text = text.and_then(|attributes| attributes.get(attribute));
+    fn references(&self, (module, block, attribute): &Place) -> Result<BTreeSet<String>> {
         let mut found = BTreeSet::new();
-        if let Some(text) = text {
-            all_text.push_str(text);
-            found.extend(REFERENCE.captures_iter(text).map(|hit| hit[1].to_owned()));
-        }
-        let json = match block.as_str() {
-            "local" => None,
-            _ => self.written_in(module, block)?.remove(attribute).flatten(),
-        };
-        match json {
-            Some(json) => collect_references(&parse(json)?, &mut found),
-            // A local or a dynamic block that cannot be read may use any variable of its module.
-            None if text.is_none() => {
-                let variables = self.modules.get(module).into_iter();
-                let variables = variables.flat_map(|module| &module.variables);
-                found.extend(variables.map(|name| format!("var.{name}")));
-            }
-            None => {}
+        if let Some(json) = self.written_in(module, block)?.remove(attribute) {
+            collect_references(&parse(json)?, &mut found);
+        } else if let Some(module) = self.modules.get(module) {
+            // The JSON lacks locals and dynamic blocks, which may use any variable of their module.
+            found.extend(module.variables.iter().map(|name| format!("var.{name}")));
         }
         Ok(found)
     }
@@ -212,7 +157,6 @@ impl<'a> Configuration<'a> {
         match plain.split('.').collect::<Vec<_>>()[..] {
             ["var", name, ..] if module.is_empty() => drop(variables.insert(name.to_owned())),
             ["var", name, ..] => {
-                visit(module, &format!("variable.{name}"), &|it| it == "default")?;
                 let (parent, call) = module.rsplit_once('.').unwrap_or(("", module));
                 return visit(parent, &format!("module.{call}"), &|input| input == name);
             }
@@ -279,7 +223,7 @@ mod tests {
 
     use super::*;
 
-    fn variables(hcl: Option<&str>, attribute: &str) -> Vec<String> {
+    fn variables(attribute: &str) -> Vec<String> {
         let json = json!({"root_module": {
             "variables": {"action": {}, "queue": {}, "token": {}, "lambda_artifacts": {}},
             "resources": [{
@@ -302,47 +246,19 @@ mod tests {
             }},
         }});
         let json = json.to_string();
-        let mut source = Texts::default();
-        source.add("", hcl.unwrap_or_default());
-        let configuration = Configuration::read(&json, hcl.map(|_| source)).unwrap();
-        let inputs = configuration.inputs(r#"module.api[0].policy.p["a.b"]"#, &[attribute.into()]);
-        inputs.unwrap().variables.into_iter().collect()
+        let configuration = Configuration::read(&json).unwrap();
+        let variables = configuration.variables(r#"module.api[0].policy.p["a.b"]"#, attribute);
+        variables.unwrap().into_iter().collect()
     }
 
     #[test]
     fn references_lead_through_modules_and_data_sources() {
-        assert_eq!(variables(None, "policy"), ["action"]);
+        assert_eq!(variables("policy"), ["action"]);
     }
 
     #[test]
-    fn a_local_stands_for_every_variable_unless_its_text_is_known() {
-        assert_eq!(variables(None, "name"), ["action", "queue", "token"]);
-        let hcl = "locals {\n  names = [local.one]\n  one = \"${var.queue}-x\"\n}\n";
-        assert_eq!(variables(Some(hcl), "name"), ["queue"]);
-    }
-
-    #[test]
-    fn the_text_takes_in_defaults_outputs_of_whole_modules_and_connections() {
-        let json = json!({"root_module": {"module_calls": {"api": {"module": {
-            "outputs": {"policy": {"expression": {"references": ["var.actions"]}}},
-        }}}}});
-        let root = r#"
-resource "host" "h" {
-  policy = module.api[local.name].policy
-  connection { host = "first" }
-  provisioner "remote-exec" { inline = [] }
-}"#;
-        let api = r#"
-variable "actions" { default = ["s3:GetObject"] }
-output "policy" { value = jsonencode(var.actions) }"#;
-        let (json, mut source) = (json.to_string(), Texts::default());
-        source.add("", root);
-        source.add("api", api);
-        let configuration = Configuration::read(&json, Some(source)).unwrap();
-        let inputs = configuration.inputs("host.h", &["policy".into(), PROVISIONER.into()]);
-        let text = inputs.unwrap().text;
-        for part in ["s3:GetObject", "jsonencode", "first"] {
-            assert!(text.contains(part), "{text}");
-        }
+    fn a_local_stands_for_every_variable() {
+        let all = ["action", "lambda_artifacts", "queue", "token"];
+        assert_eq!(variables("name"), all);
     }
 }

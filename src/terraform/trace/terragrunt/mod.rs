@@ -49,7 +49,9 @@ impl Tracer<'_> {
         let (own, findings) = unit.log.watch(|| unit.evaluate());
         self.evaluated(&unit.disk, &unit.log, findings);
         for (name, value) in unit.variables_read.take() {
-            self.found.add(ENVIRONMENT, &name, &format!("{value:?}"));
+            // As JSON, so that an unset variable differs from an empty one.
+            self.found
+                .add(ENVIRONMENT, &name, &serde_json::json!(value).to_string());
         }
         for path in unit.found.take() {
             let name = format!("found {}", self.show(&path));

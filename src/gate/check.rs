@@ -1,0 +1,217 @@
+//! Puts the three rules together: for a fresh plan, and for a pull request that is still open.
+
+use std::collections::HashSet;
+
+use super::code::PlannedCode;
+use super::difference::{Difference, Fault, Spot};
+use super::end::{Comparison, describe};
+use super::path::{self, Paths, Step};
+use super::stack::{self, StackFacts, Unknown};
+use super::start::{self, Present};
+use crate::error::Result;
+use crate::records::entry::Resolved;
+use crate::records::record::{ChangeKind, Changes, Digest, FullPlan, Patterns, Replacement, Salt};
+
+/// The reviewed plans that count for an apply.
+pub struct Reviewed<'a> {
+    /// Oldest first. There is at least one.
+    pub steps: Vec<Step<'a>>,
+    /// Whether the code may be any that the merges add up to, as with `merged_code = "build"`.
+    pub accepts_merged_code: bool,
+}
+
+/// What holding a plan to a review has found.
+pub struct Compared {
+    /// Empty if the plan passes.
+    pub differences: Vec<Difference>,
+    pub unknowns: Unknowns,
+}
+
+/// The values that an apply is going to work out.
+pub struct Unknowns {
+    salt: Salt,
+    ignore: Vec<String>,
+    all: Vec<Unknown>,
+    /// The notes of the objects that it removes.
+    dropped: Vec<Digest>,
+}
+
+impl Reviewed<'_> {
+    /// The newest changes, whose salt and patterns count.
+    pub(super) fn newest(&self) -> &Changes {
+        self.steps[self.steps.len() - 1].changes
+    }
+}
+
+/// Holds a fresh plan to a review. It passes if the changes follow from each other, the stack is on
+/// their paths, and the plan goes to their ends and nowhere else.
+pub fn compare(
+    reviewed: &Reviewed<'_>,
+    mut fresh: FullPlan<'_>,
+    code: &PlannedCode,
+    stack: &StackFacts,
+) -> Result<Compared> {
+    let newest = reviewed.newest();
+    let (salt, ignore) = (newest.salt, Patterns::new(&newest.ignore));
+    if !reviewed.steps.iter().all(|step| step.changes.had_source) {
+        fresh.source = None;
+    }
+    let paths = path::compose(&reviewed.steps, reviewed.accepts_merged_code);
+    let stale = start::differences(&paths, &Present::before(fresh.plan, salt), stack, &ignore)?;
+    let comparison = Comparison::new(fresh, code, &paths, stack, &salt, &ignore)?;
+
+    let mut unknowns = Unknowns {
+        salt,
+        ignore: newest.ignore.clone(),
+        all: Vec::new(),
+        dropped: Vec::new(),
+    };
+    let (mut ends, mut listed, mut worked_out) = (Vec::new(), HashSet::new(), HashSet::new());
+    for (key, planned) in comparison.objects() {
+        listed.insert(key);
+        listed.extend(planned.moved_from(&salt).map(|(old, _)| old));
+        let path = paths.objects.get(&key);
+        let mut finding = comparison.check(key, &planned, path)?;
+        let is_whole = |(_, fault): &(_, Fault)| {
+            matches!(
+                fault,
+                Fault::NotReviewed(_) | Fault::Action { .. } | Fault::Missing(_)
+            )
+        };
+        if path.is_none() && !planned.is_event() && !finding.faults.is_empty() {
+            finding.faults = vec![(None, Fault::NotReviewed(describe(&planned)))];
+        } else if finding.faults.first().is_some_and(is_whole) {
+            finding.faults.truncate(1);
+        }
+        for (attribute, fault) in finding.faults {
+            let address = fresh.secrets.scrub_address(&planned.address);
+            let spot = Spot::object(key, &address, attribute.as_deref());
+            ends.push(Difference { spot, fault });
+        }
+        for (unknown, changes) in finding.unknowns {
+            if !changes {
+                worked_out.insert((key, unknown.attribute.clone()));
+            }
+            unknowns
+                .all
+                .extend((!planned.is_event()).then_some(unknown));
+        }
+        if !planned.remains() {
+            let names = planned.attributes.keys();
+            unknowns
+                .dropped
+                .extend(names.map(|name| stack::slot((key, name), &salt)));
+        }
+    }
+    ends.extend(comparison.missing(&listed));
+    for (name, path) in paths.code.iter().filter(|_path| !paths.accepts_merged_code) {
+        if code
+            .get(*name)
+            .is_some_and(|planned| planned.sha256 != path.end().sha256)
+        {
+            let (spot, fault) = (Spot::Code((*name).clone()), Fault::OtherValue);
+            ends.push(Difference { spot, fault });
+        }
+    }
+
+    let mut differences = paths.conflicts.clone();
+    for difference in stale {
+        let (key, attribute) = (difference.key(), difference.attribute());
+        let is_worked_out = key
+            .zip(attribute)
+            .is_some_and(|(key, name)| worked_out.contains(&(key, name.to_owned())));
+        if !is_worked_out && !is_own_work(&paths, &difference, &mut ends) {
+            differences.push(difference);
+        }
+    }
+    differences.extend(ends);
+    differences.sort();
+    differences.dedup();
+    Ok(Compared {
+        differences,
+        unknowns,
+    })
+}
+
+/// Whether a value that is off its path was left by an earlier try at the same apply.
+///
+/// A provider may store a value in another form than it was given, as when it sorts a policy's keys.
+/// So a value that has left its start, and that the plan is content with, is done. An object that was
+/// being created or destroyed may be in any state.
+fn is_own_work(paths: &Paths<'_>, stale: &Difference, ends: &mut Vec<Difference>) -> bool {
+    let path = stale.key().and_then(|key| paths.objects.get(&key));
+    let (Some(path), Some(attribute)) = (path.filter(|path| path.has_begun), stale.attribute())
+    else {
+        return false;
+    };
+    let is_unchanged = |end: &mut Difference| {
+        end.fault == Fault::Unchanged
+            && (end.key(), end.attribute()) == (stale.key(), Some(attribute))
+    };
+    let is_done = ends.extract_if(.., is_unchanged).count() > 0;
+    is_done || path.is_created || (path.is_gone && attribute != "id")
+}
+
+/// Why the merge of an open pull request would be refused, by the first two rules. Its changes are
+/// the last step, and the others are the merges that come before it. Without the stack's `present`
+/// values, only conflicts are found.
+pub fn check_open(
+    reviewed: &Reviewed<'_>,
+    present: Option<&Present<'_>>,
+    stack: &StackFacts,
+) -> Result<Vec<Difference>> {
+    let own = reviewed.newest();
+    let paths = path::compose(&reviewed.steps, reviewed.accepts_merged_code);
+    let earlier = &reviewed.steps[..reviewed.steps.len() - 1];
+    let not_its_own = path::compose(earlier, reviewed.accepts_merged_code)
+        .conflicts
+        .len();
+    let mut differences = paths.conflicts[not_its_own..].to_vec();
+    if let Some(present) = present {
+        let ignore = Patterns::new(&own.ignore);
+        differences.extend(start::differences(&paths, present, stack, &ignore)?);
+        for (key, change) in own.objects.iter().filter(|(key, _)| present.has(**key)) {
+            let destroys = change.kind == ChangeKind::Delete
+                || change.replacement == Some(Replacement::Withdrawn);
+            let old = change.moved_from.as_ref().map(|old| old.address.as_str());
+            if destroys && stack.protects(&change.address, old) {
+                let (spot, fault) = (Spot::object(*key, &change.address, None), Fault::Protected);
+                differences.push(Difference { spot, fault });
+            }
+        }
+    }
+    differences.retain(|difference| difference.concerns(own));
+    differences.sort();
+    differences.dedup_by(|later, earlier| later.spot == earlier.spot);
+    Ok(differences)
+}
+
+impl Unknowns {
+    pub fn is_empty(&self) -> bool {
+        self.all.is_empty()
+    }
+
+    /// Notes what the values have turned out to be. Without the stack's `present` values, as after
+    /// `verify`, any result counts.
+    pub fn resolve(&self, present: Option<&Present<'_>>, resolved: &mut Resolved) {
+        for slot in &self.dropped {
+            resolved.remove(slot);
+        }
+        let ignore = Patterns::new(&self.ignore);
+        for of_object in self.all.chunk_by(|one, next| one.key == next.key) {
+            let values = present.map(|present| {
+                present
+                    .values(of_object[0].key, &ignore)
+                    .unwrap_or_default()
+            });
+            for unknown in of_object {
+                let value = values.as_ref().map(|values| {
+                    values
+                        .get(&unknown.attribute)
+                        .unwrap_or(&serde_json::Value::Null)
+                });
+                unknown.resolve(value, &self.salt, resolved);
+            }
+        }
+    }
+}
