@@ -6,6 +6,7 @@ mod support;
 mod archive;
 mod bucket;
 mod builders;
+mod cases;
 mod compatibility;
 mod contracts;
 mod environments;
