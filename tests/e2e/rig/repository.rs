@@ -160,7 +160,16 @@ impl Repository {
 
     /// Adds a commit to a pull request.
     pub fn push_to(&self, pr: u64, change: impl FnOnce(&Sandbox)) {
-        self.git(&["checkout", "-q", "--detach", &self.github.head(pr)]);
+        self.push_on(&self.github.head(pr), pr, change);
+    }
+
+    /// Replaces a pull request's commits with one change to main as it now is.
+    pub fn force_push_to(&self, pr: u64, change: impl FnOnce(&Sandbox)) {
+        self.push_on("main", pr, change);
+    }
+
+    fn push_on(&self, base: &str, pr: u64, change: impl FnOnce(&Sandbox)) {
+        self.git(&["checkout", "-q", "--detach", base]);
         change(&self.clone);
         let head = self.commit("Change more");
         self.github.push_to_pull(pr, &head);

@@ -1,92 +1,90 @@
-//! A seeded simulation of a busy team. `docs/teams.md` has the method and the results.
+//! A seeded simulation of a busy team, against the real binary, Terraform, git and MinIO.
 //!
-//! `SIMULATION_MERGES` and `SIMULATION_SEED` make a run longer, or another one.
+//! `team` takes the steps, on the files of `service`. After every job, `oracle` checks that each
+//! change to the state was shown on a pull request that the job covers, or on the plan whose id it
+//! was given, and that a success leaves the stack as its commit describes. `refusals` lists the
+//! only causes for which a run may be refused.
+//!
+//! `SIMULATION_MERGES` makes a run longer, and `SIMULATION_SEED` makes it another one. With
+//! `--nocapture` it prints each step and then its report.
 
-mod observer;
+mod branch;
+mod broken_gates;
+mod edits;
+mod live;
+mod oracle;
+mod refusals;
+mod review;
 mod service;
+mod shown;
+mod tally;
 mod team;
 
-use observer::Violation;
-use team::{Apply, Policy, Settings, Tally, play_rare_cases, simulate};
+use edits::edit;
+use refusals::Cause;
+use tally::{Event, Tally};
+use team::{Apply, Policy, Settings, Team};
 
-fn settings(policy: Policy) -> Settings {
-    let number = |name, default| std::env::var(name).map_or(default, |text| text.parse().unwrap());
-    Settings {
-        policy,
-        apply: Apply::Real,
-        seed: number("SIMULATION_SEED", 1),
-        merges: number("SIMULATION_MERGES", 12),
-        direct_pushes_percent: 5,
+/// A long run is played in rounds, each with a new repository and the next seed. So a fault can be
+/// played again from its own seed in a minute or two.
+const MERGES_IN_A_ROUND: u64 = 50;
+
+fn number(variable: &str, default: u64) -> u64 {
+    std::env::var(variable).map_or(default, |text| text.parse().unwrap())
+}
+
+async fn simulate(policy: Policy, default_seed: u64) {
+    let mut seed = number("SIMULATION_SEED", default_seed);
+    let mut left = number("SIMULATION_MERGES", 12);
+    let mut tally = Tally::default();
+    while left > 0 {
+        let merges = left.min(MERGES_IN_A_ROUND);
+        let team = Team::new(Settings {
+            policy,
+            apply: Apply::Real,
+            seed,
+        })
+        .await;
+        tally.absorb(team.play(merges));
+        left -= merges;
+        seed += 1;
     }
-}
-
-async fn run(policy: Policy) -> Tally {
-    let settings = settings(policy);
-    let tally = simulate(settings)
-        .await
-        .unwrap_or_else(|violation| panic!("{settings:?}: {violation:#?}"));
-    println!("{settings:?}: {tally:#?}");
-    assert_eq!(tally.honest_merges_refused, 0);
-    assert_eq!(tally.direct_pushes_refused, tally.direct_pushes_run);
-    tally
+    println!("{policy:?}\n{tally}");
+    assert!(
+        tally.violations.is_empty(),
+        "the report lists the violations"
+    );
 }
 
 #[tokio::test]
-async fn with_the_status_required_no_honest_merge_is_refused() {
-    let tally = run(Policy::StatusRequired).await;
-    assert_eq!(tally.branches_updated_needlessly, 0);
-    assert!(tally.branches_updated < tally.branches_behind_main);
+async fn with_the_status_required_no_apply_is_false_and_no_refusal_is_needless() {
+    simulate(Policy::StatusRequired, 1).await;
 }
 
 #[tokio::test]
-async fn with_merged_code_built_no_honest_merge_is_refused_though_runs_are_dropped() {
-    assert!(run(Policy::BuildMergedCode).await.runs_dropped > 0);
+async fn a_team_that_ignores_the_status_and_drops_runs_gets_no_false_apply() {
+    simulate(Policy::Careless, 2).await;
 }
 
 #[tokio::test]
-async fn the_cases_that_a_short_run_may_miss_break_no_promise() {
-    let tally = play_rare_cases(settings(Policy::BuildMergedCode)).await;
-    let tally = tally.unwrap_or_else(|violation| panic!("{violation:#?}"));
-    assert_eq!(tally.honest_merges_refused, 0);
-    assert_eq!((tally.direct_pushes_refused, tally.runs_superseded), (2, 1));
-}
-
-/// The shortest run that can show a fault.
-async fn violation_by(apply: Apply, direct_pushes_percent: u8) -> Violation {
-    let settings = Settings {
+async fn two_green_merges_of_one_function_before_either_run_count_as_a_race() {
+    let (policy, apply) = (Policy::StatusRequired, Apply::Real);
+    let mut team = Team::new(Settings {
+        policy,
         apply,
-        merges: 1,
-        direct_pushes_percent,
-        ..settings(Policy::StatusRequired)
-    };
-    simulate(settings)
-        .await
-        .expect_err("the simulation did not notice")
-}
-
-#[tokio::test]
-async fn the_simulation_fails_if_the_gate_lets_a_refused_plan_through() {
-    let violation = violation_by(Apply::AcceptsWhatItRefused, 91).await;
-    assert!(
-        matches!(violation, Violation::UnreviewedIsLive { .. }),
-        "{violation:#?}"
-    );
-}
-
-#[tokio::test]
-async fn the_simulation_fails_if_an_old_run_applies_its_commit() {
-    let violation = violation_by(Apply::IgnoresOrder, 0).await;
-    assert!(
-        matches!(violation, Violation::WentBackInTime { .. }),
-        "{violation:#?}"
-    );
-}
-
-#[tokio::test]
-async fn the_simulation_fails_if_apply_succeeds_and_applies_nothing() {
-    let violation = violation_by(Apply::OnlyChecks, 0).await;
-    assert!(
-        matches!(violation, Violation::FalseSuccess { .. }),
-        "{violation:#?}"
+        seed: 1,
+    })
+    .await;
+    let first = team.review(edit("orders/first.py", "2"));
+    let second = team.review(edit("orders/second.py", "2"));
+    for position in [team.merge(first), team.merge(second)] {
+        team.run(position);
+    }
+    let tally = team.tally;
+    assert!(tally.violations.is_empty(), "{tally}");
+    assert_eq!(
+        tally.count(Event::GreenMergeRefused(Some(Cause::Race))),
+        1,
+        "{tally}"
     );
 }
