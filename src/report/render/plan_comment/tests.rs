@@ -159,8 +159,8 @@ fn a_plan_that_no_longer_holds_gives_way_and_its_id_stays() {
     let mut all = read(&[&written([reviewed])]);
     let fresh = "### dev: 1 to destroy\n\n> [!CAUTION]\n> Destroys `a.b`\n\nthe diff\n\n\
                  <sub>lambdaseal · plan `1234567`</sub>";
-    assert!(!all.replace_plan(&dev, fresh, short.as_deref()));
-    assert!(all.replace_plan(&dev, fresh, None));
+    assert_eq!(all.displayed_id(&dev), short);
+    assert!(all.replace_plan(&dev, fresh));
     let comment = all.write();
     for shown in [
         "- **dev**: Destroys `a.b`",
@@ -171,7 +171,7 @@ fn a_plan_that_no_longer_holds_gives_way_and_its_id_stays() {
     }
     assert!(!comment.contains("aws_thing"));
     assert_eq!(marker::plan_id(&comment, &dev), id.as_deref());
-    assert!(!read(&[&comment]).replace_plan(&dev, "other", Some("1234567")));
+    assert_eq!(read(&[&comment]).displayed_id(&dev).unwrap(), "1234567");
 }
 
 /// The comment of `prod` alone, as a later job reads it.
