@@ -2,7 +2,7 @@
 //!
 //! Checkouts are shallow, so GitHub is asked. Without a token, git is.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 use tracing::debug;
@@ -71,7 +71,7 @@ pub async fn merged_between(run: &RunContext, from: &str, to: &str) -> Result<Op
         debug!("GitHub cannot compare {from:.7} with {to:.7}");
         return Ok(None);
     };
-    merged_in(run, &first_parents(&comparison.commits, to))
+    merged_in(run, &first_parents(&comparison.commits))
         .await
         .map(Some)
 }
@@ -152,12 +152,16 @@ pub async fn merged_as(run: &RunContext, commit: &str) -> Result<Option<Pull>> {
     ))
 }
 
-/// The commits that the branch itself was at, from `head` backwards. The others came in with a
+/// The commits that the branch itself was at, from its tip backwards. The others came in with a
 /// merge commit.
-fn first_parents<'a>(commits: &'a [Commit], head: &str) -> Vec<&'a str> {
+fn first_parents<'a>(commits: &'a [Commit]) -> Vec<&'a str> {
+    let parents: HashSet<&String> = commits.iter().flat_map(|commit| &commit.parents).collect();
+    let tip = commits
+        .iter()
+        .rfind(|commit| !parents.contains(&commit.sha));
     let by_sha: HashMap<&str, &Commit> = commits.iter().map(|one| (&*one.sha, one)).collect();
     let parent = |commit: &&'a Commit| by_sha.get(commit.parents.first()?.as_str()).copied();
-    let chain = std::iter::successors(by_sha.get(head).copied(), parent);
+    let chain = std::iter::successors(tip, parent);
     chain.take(commits.len()).map(|one| &*one.sha).collect()
 }
 
@@ -205,6 +209,6 @@ mod tests {
             commit("side", &["old"]),
             commit("merge", &["squash", "side"]),
         ];
-        assert_eq!(first_parents(&all, "merge"), ["merge", "squash"]);
+        assert_eq!(first_parents(&all), ["merge", "squash"]);
     }
 }

@@ -8,7 +8,7 @@ use super::timeline::Timeline;
 use super::{StackContext, facts, follow_up, settle, skip};
 use crate::error::{Error, Exit, Result};
 use crate::gate::{self, Approved, Present, Review, Unknowns};
-use crate::records::entry::{Event, Inputs};
+use crate::records::entry::{Event, HistoryEntry, Inputs};
 use crate::recovery::{self, Cleared};
 use crate::terraform::plan::Snapshot;
 use crate::terraform::tool::cancel;
@@ -63,7 +63,7 @@ pub async fn run(
     for unknowns in [&approved.unknowns].into_iter().chain(&second) {
         // A cancelled run has seconds left, and the entry matters more.
         if !cancel::is_requested() {
-            let noted = note_results(review, unknowns, snapshot, &mut entry.resolved).await;
+            let noted = note_results(review, unknowns, snapshot, &mut entry).await;
             noted.unwrap_or_else(|error| ui::warn(error.within("cannot note the values that were unknown, so plans that change them again must be made anew")));
         }
     }
@@ -129,7 +129,7 @@ async fn note_results<'a>(
     review: &Review,
     unknowns: &Unknowns,
     snapshot: impl AsyncFn() -> Result<&'a Snapshot>,
-    resolved: &mut crate::records::entry::Resolved,
+    entry: &mut HistoryEntry,
 ) -> Result<()> {
     let mut present = None;
     if !unknowns.is_empty() {
@@ -138,7 +138,11 @@ async fn note_results<'a>(
             review.record().changes.salt,
         ));
     }
-    unknowns.resolve(present.as_ref(), resolved);
+    unknowns.resolve(
+        present.as_ref(),
+        entry.event == Event::Failed,
+        &mut entry.resolved,
+    );
     Ok(())
 }
 

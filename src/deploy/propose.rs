@@ -64,7 +64,7 @@ pub struct Proposal {
 pub(super) struct Lacked {
     /// Oldest first.
     pub plans: Vec<ReviewedPlan>,
-    /// Whether there is more than those plans show.
+    /// Whether there is more than can be subtracted from a plan.
     pub has_gap: bool,
 }
 
@@ -128,6 +128,13 @@ pub async fn run(
     if pull.is_some() && cx.stack.environment.is_none() {
         if let Some(base) = &base {
             waiting = merges::waiting_in(cx, base).await?;
+            waiting.pulls.retain(|merge| {
+                !merge
+                    .plan
+                    .iter()
+                    .flatten()
+                    .any(|plan| plan.is_below(Some(base)))
+            });
         }
         behind = lacked(cx, base.as_ref().or(proposal.commit.as_ref()), position).await?;
     }
@@ -229,6 +236,10 @@ pub(super) async fn lacked(
             );
         }
     }
+    lacked.has_gap |= lacked
+        .plans
+        .iter()
+        .any(|plan| plan.record.changes.relocate());
     Ok(lacked)
 }
 
@@ -251,12 +262,15 @@ fn explain(
         pulls,
     } in &own.taken_back
     {
-        let (address, have) = (code(address), if pulls.len() == 1 { "has" } else { "have" });
-        let sentence = format!(
-            "Merging this {verb} {address}, if {} {have} been applied by then.",
-            listed(pulls)
-        );
-        proposal.takes_back.push(sentence);
+        let condition = match pulls[..] {
+            [] => "if the stack has lost that change by then".to_owned(),
+            [number] => format!("if #{number} has been applied by then"),
+            _ => format!("if {} have been applied by then", listed(pulls)),
+        };
+        proposal.takes_back.push(format!(
+            "Merging this {verb} {}, {condition}.",
+            code(address)
+        ));
     }
     if own.replaces_waiting {
         proposal.alerts.push(format!(
@@ -264,7 +278,7 @@ fn explain(
             listed(&numbers(&proposal.waiting))
         ));
     }
-    if let pulls @ [_, ..] = &numbers(&lacked.plans)[..] {
+    if let (pulls @ [_, ..], false) = (&numbers(&lacked.plans)[..], lacked.has_gap) {
         proposal.alerts.push(format!(
             "This plan was made on a commit that lacks {}, so it may show that being undone. The merge will leave it as it is.",
             listed(pulls)

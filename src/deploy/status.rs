@@ -46,7 +46,7 @@ pub enum Cause {
         by: Option<Author>,
         differences: Vec<Difference>,
     },
-    /// Its branch lacks something that has been applied with no plan of a pull request.
+    /// Its branch lacks something that has been applied, and that cannot be told from its own changes.
     Behind,
     /// An earlier release made it.
     Outdated,

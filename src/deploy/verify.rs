@@ -92,7 +92,7 @@ impl<'a> Verify<'a> {
         }
         if !self.request.dry_run {
             let mut entry = run.entry(cx, Event::Verified, None).await?;
-            unknowns.resolve(None, &mut entry.resolved);
+            unknowns.resolve(None, false, &mut entry.resolved);
             settle::begin(cx, &entry).await?;
         }
         Ok(Ending::Passed(review.id()))

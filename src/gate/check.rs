@@ -126,7 +126,19 @@ pub fn compare(
     }
     differences.extend(ends);
     differences.sort();
-    differences.dedup();
+    // Code sorts first. One line for a function says all that its keys and hashes would.
+    if matches!(
+        differences.first(),
+        Some(Difference {
+            spot: Spot::Code(_),
+            ..
+        })
+    ) {
+        differences.retain(|difference| difference.fault != Fault::OtherCode);
+    }
+    differences.dedup_by(|later, earlier| {
+        later == earlier || (later.key().is_none() && later.spot == earlier.spot)
+    });
     Ok(Compared {
         differences,
         unknowns,
@@ -136,11 +148,12 @@ pub fn compare(
 /// Whether a value that is off its path was left by an earlier try at the same apply.
 ///
 /// A provider may store a value in another form than it was given, as when it sorts a policy's keys.
-/// So a value that has left its start, and that the plan is content with, is done. An object that was
-/// being created or destroyed may be in any state.
+/// So a value that has left its start, and that the plan is content with, is done.
 fn is_own_work(paths: &Paths<'_>, stale: &Difference, ends: &mut Vec<Difference>) -> bool {
     let path = stale.key().and_then(|key| paths.objects.get(&key));
-    let (Some(path), Some(attribute)) = (path.filter(|path| path.has_begun), stale.attribute())
+    let Some(attribute) = stale
+        .attribute()
+        .filter(|_name| path.is_some_and(|path| path.has_begun))
     else {
         return false;
     };
@@ -148,8 +161,7 @@ fn is_own_work(paths: &Paths<'_>, stale: &Difference, ends: &mut Vec<Difference>
         end.fault == Fault::Unchanged
             && (end.key(), end.attribute()) == (stale.key(), Some(attribute))
     };
-    let is_done = ends.extract_if(.., is_unchanged).count() > 0;
-    is_done || path.is_created || (path.is_gone && attribute != "id")
+    ends.extract_if(.., is_unchanged).count() > 0 || start::is_half_made(paths, stale)
 }
 
 /// Why the merge of an open pull request would be refused, by the first two rules. Its changes are
@@ -169,8 +181,24 @@ pub fn check_open(
     let mut differences = paths.conflicts[not_its_own..].to_vec();
     if let Some(present) = present {
         let ignore = Patterns::new(&own.ignore);
-        differences.extend(start::differences(&paths, present, stack, &ignore)?);
-        for (key, change) in own.objects.iter().filter(|(key, _)| present.has(**key)) {
+        let stale = start::differences(&paths, present, stack, &ignore)?;
+        differences.extend(
+            stale
+                .into_iter()
+                .filter(|stale| !start::is_half_made(&paths, stale)),
+        );
+        for (key, change) in &own.objects {
+            if !present.has(*key) {
+                // A fresh plan would show that it has been moved. The state alone looks as if it were gone.
+                if change.removes()
+                    && present.has_elsewhere(change, &ignore)
+                    && paths.objects[key].origins.is_empty()
+                {
+                    let (spot, fault) = (Spot::object(*key, &change.address, None), Fault::Stale);
+                    differences.push(Difference { spot, fault });
+                }
+                continue;
+            }
             let destroys = change.kind == ChangeKind::Delete
                 || change.replacement == Some(Replacement::Withdrawn);
             let old = change.moved_from.as_ref().map(|old| old.address.as_str());
@@ -193,7 +221,12 @@ impl Unknowns {
 
     /// Notes what the values have turned out to be. Without the stack's `present` values, as after
     /// `verify`, any result counts.
-    pub fn resolve(&self, present: Option<&Present<'_>>, resolved: &mut Resolved) {
+    pub fn resolve(
+        &self,
+        present: Option<&Present<'_>>,
+        has_failed: bool,
+        resolved: &mut Resolved,
+    ) {
         for slot in &self.dropped {
             resolved.remove(slot);
         }
@@ -210,7 +243,11 @@ impl Unknowns {
                         .get(&unknown.attribute)
                         .unwrap_or(&serde_json::Value::Null)
                 });
-                unknown.resolve(value, &self.salt, resolved);
+                let is_untouched = has_failed
+                    && value.is_some_and(|value| self.salt.value(value) == unknown.before);
+                if !is_untouched {
+                    unknown.resolve(value, &self.salt, resolved);
+                }
             }
         }
     }

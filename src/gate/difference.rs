@@ -44,6 +44,8 @@ pub enum Fault {
     Extra,
     /// The attribute changes to another value.
     OtherValue,
+    /// The attribute would name other code, and is otherwise as reviewed.
+    OtherCode,
     /// The attribute lacks its reviewed value, and does not change.
     Unchanged,
     Provisioners,
@@ -141,6 +143,7 @@ impl Display for Difference {
             Fault::Origin => write!(f, "it is not moved or imported as reviewed"),
             Fault::Extra => write!(f, "{what} changes, which was not reviewed"),
             Fault::OtherValue => write!(f, "{what} would get another value than was reviewed"),
+            Fault::OtherCode => write!(f, "{what} would get other code than was reviewed"),
             Fault::Unchanged => write!(f, "{what} would not get the value that was reviewed"),
             Fault::Provisioners => write!(f, "its provisioners differ from the reviewed ones"),
             Fault::Variable(name) => write!(f, "variable `{name}` has changed, and feeds {what}"),

@@ -243,8 +243,9 @@ impl<'a> Comparison<'a> {
             }
             _ => {
                 // Equal values do not prove a replacement. A function's `id` is its name, though.
-                let is_done =
-                    |change| path.has_begun || self.has_old_id(planned, change) == Some(false);
+                let is_done = |change| {
+                    path.may_be_replaced || self.has_old_id(planned, change) == Some(false)
+                };
                 return (!path.replaced_by.is_none_or(is_done))
                     .then_some(Fault::Missing("replacement"));
             }

@@ -12,7 +12,7 @@
 //! So a change is the plan's own exactly where the gate would refuse the plan, if it held it to the
 //! waiting merges alone.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use super::code::PlannedCode;
 use super::difference::Fault;
@@ -24,10 +24,10 @@ use super::start::{self, Present};
 use super::values::Finding;
 use crate::error::Result;
 use crate::name::Name;
-use crate::records::record::planned::{self, Planned, is_entry, is_output};
+use crate::records::record::planned::{self, Attribute, Planned, is_entry, is_output};
 use crate::records::record::{
     Change, ChangeKind, Changes, CodeChange, Digest, Edit, FullPlan, OldAddress, PROVISIONER,
-    Patterns, Replacement,
+    Patterns, RecordedValue, Replacement,
 };
 use crate::terraform::plan::Action;
 
@@ -70,6 +70,8 @@ pub struct TakenBack {
     pub address: String,
     /// Such as "destroys".
     pub verb: &'static str,
+    /// Empty if the stack has the change from a plan that the checkout lacks. Then it happens only if
+    /// that is undone.
     pub pulls: Vec<u64>,
 }
 
@@ -89,7 +91,10 @@ pub fn own_changes(
     let replaces_waiting = !base.waiting.is_empty() && {
         let present = Present::before(fresh.plan, salt);
         let stale = start::differences(&so_far, &present, stack, &ignore)?;
-        let mut faults = so_far.conflicts.iter().chain(&stale);
+        let stale = stale
+            .iter()
+            .filter(|stale| !start::is_half_made(&so_far, stale));
+        let mut faults = so_far.conflicts.iter().chain(stale);
         faults.any(|fault| base.waiting.iter().any(|step| fault.concerns(step.changes)))
     };
     let undone = base
@@ -147,13 +152,20 @@ impl<'a> Finder<'a> {
 
     fn add_objects(&mut self) -> Result<()> {
         let (paths, salt) = (self.paths(), self.comparison.salt);
-        let mut listed = HashSet::new();
+        let (mut listed, mut left_behind) = (HashSet::new(), HashMap::new());
         for (key, planned) in self.comparison.objects() {
-            // A waiting merge may have moved the object part of the way.
+            // A waiting merge may have moved the object from where the state has it.
             let moved = planned.moved_from(salt);
-            let start = moved.map_or(key, |(old, _)| paths.destination(old));
+            let in_base = paths.destination(moved.map_or(key, |(old, _)| old));
+            let is_carried = moved.is_some() || !planned.remains();
+            let start = if is_carried { in_base } else { key };
+            if start != in_base && planned.action != Action::Create {
+                let removal = self.sealer.removal(&planned, paths.objects.get(&in_base));
+                left_behind.insert(in_base, removal.attributes);
+            }
             listed.extend([key, start]);
             let path = paths.objects.get(&start);
+            let key = if moved.is_some() { key } else { start };
             let finding = self.comparison.check(key, &planned, path)?;
             if planned.reason() == Some("replace_by_triggers") {
                 self.triggered.insert(key);
@@ -175,7 +187,10 @@ impl<'a> Finder<'a> {
                         None => self.sealer.address(address),
                     },
                 });
-            let change = self.change(planned, path, &finding)?;
+            let mut change = self.change(planned, path, &finding)?;
+            if let Some(path) = path.filter(|_path| moved.is_none()) {
+                path.address.clone_into(&mut change.address);
+            }
             self.add(
                 key,
                 Change {
@@ -193,7 +208,7 @@ impl<'a> Finder<'a> {
                 .iter()
                 .filter_map(|missing| missing.key())
             {
-                self.add_unlisted(key);
+                self.add_unlisted(key, left_behind.remove(&key).unwrap_or_default());
             }
         }
         Ok(())
@@ -239,12 +254,20 @@ impl<'a> Finder<'a> {
             let names: BTreeSet<&str> = names.filter(|name| *name != PROVISIONER).collect();
             let has_fault =
                 |wanted: fn(&Fault) -> bool| finding.faults.iter().any(|(_, fault)| wanted(fault));
+            let is_taken_back = |name: &&str| {
+                !planned
+                    .attributes
+                    .get(*name)
+                    .is_some_and(Attribute::changes)
+            };
+            let may_undo_replacement = path.is_some_and(|path| !path.replacements.is_empty())
+                && names.iter().any(is_taken_back);
             let replacement = match shown {
                 Some(_) if has_fault(|fault| matches!(fault, Fault::Action { .. })) => shown,
                 None if has_fault(|fault| matches!(fault, Fault::Missing(_))) => {
                     Some(Replacement::Withdrawn)
                 }
-                _ if planned.action.creates() && !planned.is_output() => {
+                _ if (planned.action.creates() || may_undo_replacement) && !planned.is_output() => {
                     Some(Replacement::Possible)
                 }
                 _ => None,
@@ -265,8 +288,9 @@ impl<'a> Finder<'a> {
         Ok(change)
     }
 
-    /// Takes back what a waiting merge makes, and the plan does not have at all.
-    fn add_unlisted(&mut self, key: Digest) {
+    /// Takes back what a waiting merge makes, and the plan does not have at all. If that merge moves
+    /// the object there, `attributes` are those that it has at its old address.
+    fn add_unlisted(&mut self, key: Digest, attributes: BTreeMap<String, Edit>) {
         if let Some(&invocation) = self.paths().invocations.get(&key) {
             let withdrawn = Change {
                 takes_back: true,
@@ -280,9 +304,16 @@ impl<'a> Finder<'a> {
                 ChangeKind::Delete
             };
             let mut change = Change::new(path.address.to_owned(), kind);
-            change.takes_back = true;
-            for name in path.attributes.keys() {
-                let (from, to) = (path.end(name).flatten().cloned(), None);
+            let is_waiting = !self.waiting_pulls(Some(path)).is_empty();
+            (change.takes_back, change.attributes) = (true, attributes);
+            for name in path.kept.keys().chain(path.attributes.keys()) {
+                let end = path.end(name).unwrap_or(path.kept.get(name).copied());
+                // What a plan that the checkout lacks has removed was not read from the state.
+                let from = end.map(|end| RecordedValue {
+                    from_state: end.from_state && is_waiting,
+                    ..end.clone()
+                });
+                let to = None;
                 change
                     .attributes
                     .insert((*name).to_owned(), Edit { from, to });
@@ -293,7 +324,7 @@ impl<'a> Finder<'a> {
 
     fn add(&mut self, key: Digest, change: Change, path: Option<&ObjectPath<'_>>) {
         let pulls = self.waiting_pulls(path);
-        if change.takes_back && !pulls.is_empty() {
+        if change.takes_back {
             let verb = match (change.kind, change.replacement) {
                 (ChangeKind::Delete, _) => "destroys",
                 (ChangeKind::Create, _) => "creates",

@@ -67,6 +67,8 @@ pub(super) struct ObjectPath<'a> {
     pub replacements: Vec<Replacement>,
     /// The replacement that has to be made.
     pub replaced_by: Option<&'a Change>,
+    /// Whether an apply of that one has begun.
+    pub may_be_replaced: bool,
     pub provisioners: Option<&'a Input>,
     /// The addresses that it has had before.
     pub origins: Vec<Digest>,
@@ -137,6 +139,9 @@ impl<'a> Paths<'a> {
         let path = self.objects.entry(key).or_default();
         follows &= path.add(change, is_first);
         path.note(step);
+        if change.replacement.is_some_and(Replacement::is_shown) {
+            path.may_be_replaced = step.has_begun;
+        }
         let mut conflict = |attribute| {
             let (spot, fault) = (
                 Spot::object(key, &change.address, attribute),
@@ -254,6 +259,14 @@ impl<'a> ObjectPath<'a> {
         self.may_be_absent |= change.kind != ChangeKind::Update || change.import.is_some();
         self.import = change.import.or(self.import);
         if change.kind == ChangeKind::Create {
+            // A destroy and then a create may come to one replacement.
+            let is_destroyed = self.is_gone
+                && self
+                    .removals
+                    .iter()
+                    .any(|removal| removal.kind == ChangeKind::Delete);
+            self.replacements
+                .extend((is_destroyed && !change.takes_back).then_some(Replacement::Possible));
             (self.is_created, self.moved_to) = (true, None);
         }
         if change.removes() {
@@ -266,7 +279,7 @@ impl<'a> ObjectPath<'a> {
         self.replacements.extend(change.replacement);
         match change.replacement {
             Some(Replacement::Withdrawn) => self.replaced_by = None,
-            Some(shown) if shown.is_shown() && !self.is_created => self.replaced_by = Some(change),
+            Some(shown) if shown.is_shown() => self.replaced_by = Some(change),
             _ => {}
         }
         let kept = change.kept.iter();

@@ -100,8 +100,7 @@ impl Review {
     /// A plan that belongs to no pull request is of its whole commit, and so replaces all before it.
     fn replaced_by(&self, index: usize) -> Option<&ReviewedPlan> {
         let replaces = |later: &&ReviewedPlan| {
-            later.record.about.pull.is_none()
-                || later.record.replaces.contains(&self.plans[index].id)
+            later.record.about.pull.is_none() || later.replaces(&self.plans[index])
         };
         self.plans[index + 1..].iter().rfind(replaces)
     }
@@ -120,14 +119,9 @@ impl Review {
 
 /// The changes of these plans, without those that a later one has taken the place of.
 pub fn steps<'a>(plans: impl IntoIterator<Item = &'a ReviewedPlan> + Clone) -> Vec<Step<'a>> {
-    let replaced = plans
-        .clone()
-        .into_iter()
-        .flat_map(|plan| &plan.record.replaces);
-    let replaced: Vec<&Sha256> = replaced.collect();
-    let current = plans
-        .into_iter()
-        .filter(|plan| !replaced.contains(&&plan.id));
+    let is_replaced =
+        |plan: &ReviewedPlan| plans.clone().into_iter().any(|later| later.replaces(plan));
+    let current = plans.clone().into_iter().filter(|plan| !is_replaced(plan));
     current.map(ReviewedPlan::step).collect()
 }
 
@@ -174,6 +168,19 @@ impl ReviewedPlan {
             Some(number) => Author::Pull(number),
             None => Author::Plan(self.id),
         }
+    }
+
+    /// Whether it holds all of another plan's changes, as far as they still count.
+    fn replaces(&self, other: &Self) -> bool {
+        self.record.replaces.contains(&other.id)
+            || other.is_below(self.record.about.base.as_deref())
+    }
+
+    /// Whether a plan with this base is of a pull request that is stacked on this one. No merge was
+    /// waiting then, so that plan shows the changes of both as its own.
+    pub fn is_below(&self, base: Option<&str>) -> bool {
+        let about = &self.record.about;
+        base.is_some() && about.pull.is_some() && about.commit.as_deref() == base
     }
 
     pub fn step(&self) -> Step<'_> {

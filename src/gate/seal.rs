@@ -106,7 +106,7 @@ impl<'a> Sealer<'a> {
     ) -> Result<Change> {
         let mut change = Change::new(self.address(&planned.address), ChangeKind::Update);
         change.replacement = replacement;
-        let is_whole = replacement.is_some_and(Replacement::is_shown);
+        let is_whole = replacement.is_some();
         let others = planned.attributes.iter();
         let others = others.filter(|(_, value)| is_whole || !value.after().is_known());
         let all: BTreeSet<&str> = others
@@ -117,15 +117,16 @@ impl<'a> Sealer<'a> {
         for (name, to) in self.ends(planned, &all)? {
             let attribute = planned.attributes.get(name);
             if names.contains(name) || to.as_ref().is_some_and(RecordedValue::is_computed) {
-                let from = base.and_then(|base| base.end(name));
+                // A replacement that has failed halfway leaves the state no value to start from.
+                let lost = base.filter(|_base| planned.action == Action::Create);
+                let kept = lost.and_then(|base| base.kept.get(name).copied());
+                let from = base.and_then(|base| base.end(name)).or(kept.map(Some));
                 let from = from.map_or_else(|| self.start(planned, attribute?), |end| end.cloned());
                 change.takes_back |= !attribute.is_some_and(Attribute::changes);
                 change.attributes.insert(name.to_owned(), Edit { from, to });
             } else if let Some(kept) = to.filter(|_kept| is_whole) {
-                let kept = RecordedValue {
-                    from_state: false,
-                    ..kept
-                };
+                let from_state = kept.from_state && !planned.action.creates();
+                let kept = RecordedValue { from_state, ..kept };
                 change.kept.insert(name.to_owned(), kept);
             }
         }

@@ -29,6 +29,8 @@ pub struct Unknown {
     pub key: Digest,
     pub attribute: String,
     pub input: Input,
+    /// The value that it has before the apply.
+    pub before: Digest,
 }
 
 impl StackFacts {

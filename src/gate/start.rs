@@ -14,7 +14,9 @@ use super::path::{ObjectPath, Paths};
 use super::stack::StackFacts;
 use crate::error::Result;
 use crate::records::record::planned::{self, is_blank, is_output};
-use crate::records::record::{Digest, Partial, Patterns, RecordedValue, Salt};
+use crate::records::record::{
+    self, Digest, Partial, Patterns, RecordedValue, Salt, without_indexes,
+};
 use crate::terraform::plan::{Action, Change, Plan, Raw, Snapshot};
 
 /// The values that a stack's objects have. They may be secrets, so it has no `Debug`.
@@ -59,6 +61,26 @@ impl<'a> Present<'a> {
 
     pub(super) fn has(&self, key: Digest) -> bool {
         self.objects.contains_key(&key)
+    }
+
+    /// Whether an object of the same type has the `id` that a change found.
+    pub(super) fn has_elsewhere(&self, change: &record::Change, ignore: &Patterns) -> bool {
+        let kind = |address: &str| {
+            without_indexes(address)
+                .rsplit('.')
+                .nth(1)
+                .map(str::to_owned)
+        };
+        let id = change.attributes.get("id").and_then(|id| id.from.as_ref());
+        let Some(id) = id.filter(|id| id.shape.is_known()) else {
+            return false;
+        };
+        let others = self
+            .objects
+            .iter()
+            .filter(|(_, (address, _))| kind(address) == kind(&change.address));
+        let mut ids = others.filter_map(|(key, _)| self.values(*key, ignore)?.remove("id"));
+        ids.any(|other| id.shape.admits(Partial::known(&other), &self.salt))
     }
 
     fn empty(salt: Salt) -> Self {
@@ -136,21 +158,26 @@ pub(super) fn differences(
             spots.push(Spot::object(key, path.address, None));
             continue;
         }
+        // What is still to be moved has its values at the old address.
+        let origins = path.origins.iter().filter(|_old| !path.is_created);
+        let at = origins
+            .copied()
+            .find(|old| present.has(*old))
+            .unwrap_or(key);
+        let values = values.or_else(|| present.values(at, ignore));
         let Some(values) = values.or_else(|| is_output(path.address).then(BTreeMap::new)) else {
             continue;
         };
-        let object = present
-            .objects
-            .get(&key)
-            .map_or("", |(_, json)| json.text());
+        let object = present.objects.get(&at).map_or("", |(_, json)| json.text());
         for (name, on_path) in &path.attributes {
             let now = values.get(*name).unwrap_or(&Value::Null);
             let masked = mask.mask(now, object);
             let is_now = |value: &Option<&RecordedValue>| match value {
                 None => is_blank(now),
                 Some(value) if value.is_computed() => true,
+                Some(value) if value.is_providers_choice() && path.is_gone => true,
                 Some(value) if let Some(input) = value.unknown_input() => {
-                    stack.is_result((key, name), input, now, salt)
+                    stack.is_result((at, name), input, now, salt)
                 }
                 Some(value) => {
                     let mut forms = [now]
@@ -178,6 +205,16 @@ pub(super) fn differences(
         fault: Fault::Stale,
     };
     Ok(spots.into_iter().map(stale).collect())
+}
+
+/// Whether a value is of an object that an unfinished apply was creating or destroying, which may be
+/// in any state.
+pub(super) fn is_half_made(paths: &Paths<'_>, stale: &Difference) -> bool {
+    let path = stale.key().and_then(|key| paths.objects.get(&key));
+    path.zip(stale.attribute())
+        .is_some_and(|(path, attribute)| {
+            path.has_begun && (path.is_created || (path.is_gone && attribute != "id"))
+        })
 }
 
 /// Whether it fits the path that an object is, or is not, at this address.

@@ -157,13 +157,14 @@ impl<'a> Values<'a> {
             if let Some(input) = end
                 .flatten()
                 .and_then(RecordedValue::unknown_input)
-                .or(input)
+                .or(input.filter(|_input| !attribute.after().is_known()))
             {
                 let (attribute_name, input) = (name.to_owned(), input.clone());
                 let unknown = Unknown {
                     key,
                     attribute: attribute_name,
                     input,
+                    before: self.salt.value(&attribute.before),
                 };
                 finding.unknowns.push((unknown, attribute.changes()));
             }
@@ -203,11 +204,16 @@ impl<'a> Values<'a> {
             let is_unset = attribute.ends_empty() || (stays && is_blank(&attribute.before));
             return if is_unset { Vec::new() } else { mismatch() };
         };
+        let masked = self.masked_after(planned, attribute);
+        let masked =
+            masked.filter(|masked| end.shape.admits(after.with_value(&masked.value), self.salt));
         let has_shape = end.shape.admits(after, self.salt)
-            || self.masked_after(planned, attribute).is_some_and(|masked| {
-                self.is_reviewed(&masked)
-                    && end.shape.admits(after.with_value(&masked.value), self.salt)
-            });
+            || masked
+                .as_ref()
+                .is_some_and(|masked| self.is_reviewed(masked));
+        if !has_shape && masked.is_some() && !stays {
+            return vec![Fault::OtherCode];
+        }
         if (has_shape && end.shape.is_known()) || (stays && end.is_computed()) {
             return Vec::new();
         }

@@ -99,7 +99,7 @@ fn explanation(stale: &Stale) -> String {
             "Update the branch, or run its plan again,",
         ),
         Cause::Behind => (
-            "something that this branch lacks was applied with no pull request's plan".into(),
+            "the stack has changes that this branch lacks".into(),
             "Update the branch",
         ),
         Cause::Outdated => ("an earlier release made it".into(), "Run its plan again"),

@@ -167,6 +167,12 @@ impl Changes {
         self.objects.is_empty() && self.code.is_empty()
     }
 
+    /// Whether it moves or imports an object, which a plan that lacks it does not show being undone.
+    pub fn relocate(&self) -> bool {
+        let mut changes = self.objects.values();
+        changes.any(|change| change.moved_from.is_some() || change.import.is_some())
+    }
+
     /// Whether one of the changes is to the object at this address, or moves it away.
     pub fn touch(&self, key: Digest) -> bool {
         let mut moves = self.objects.values().flat_map(|change| &change.moved_from);
@@ -221,6 +227,11 @@ impl RecordedValue {
     /// Whether the provider works it out, as with `last_modified` or a new `arn`.
     pub fn is_computed(&self) -> bool {
         !self.shape.is_known() && self.input.is_none()
+    }
+
+    /// Whether the provider has chosen it or is going to, so that a new object may have another.
+    pub fn is_providers_choice(&self) -> bool {
+        self.is_computed() || (self.from_state && self.input.is_none())
     }
 
     /// Its input, if it is written in the configuration and was not known at review.

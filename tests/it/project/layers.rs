@@ -89,16 +89,27 @@ fn the_modules_of_deploy_and_of_the_gate_import_in_no_circle() {
         let mut uses: BTreeMap<String, BTreeSet<String>> = BTreeMap::new();
         for (path, code) in &files {
             let own = folder.trim_start_matches("src/");
-            let nesting = path.iter().count() - 2 - usize::from(path.ends_with("mod.rs") && path.iter().count() > 3);
+            let nesting = path.iter().count()
+                - 2
+                - usize::from(path.ends_with("mod.rs") && path.iter().count() > 3);
             let root = format!("crate::{own}::|(?:super::){{{nesting}}}");
-            uses.entry(module(path)).or_default().extend(imports(&root, code));
+            uses.entry(module(path))
+                .or_default()
+                .extend(imports(&root, code));
         }
         uses.remove("mod");
         // Peels off each module that uses none of those which are left.
-        while let Some(leaf) = uses.iter().find(|(name, used)| used.iter().all(|other| other == *name || !uses.contains_key(other))) {
+        while let Some(leaf) = uses.iter().find(|(name, used)| {
+            used.iter()
+                .all(|other| other == *name || !uses.contains_key(other))
+        }) {
             uses.remove(&leaf.0.clone());
         }
-        assert!(uses.is_empty(), "a circle in {folder} is among {:?}", uses.keys());
+        assert!(
+            uses.is_empty(),
+            "a circle in {folder} is among {:?}",
+            uses.keys()
+        );
     }
 }
 
