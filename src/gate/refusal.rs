@@ -143,7 +143,7 @@ impl Refusal {
                 "plan {} has been applied already, so it is spent",
                 id.short()
             ))
-            .detail(format!("It was applied in full at {time:.0}.")),
+            .detail(format!("An apply that covered it ended at {time:.0}.")),
             Self::Overtaken { id, by, pull, time } => {
                 let later = match (pull, by) {
                     (Some(number), _) => format!("#{number}"),

@@ -74,15 +74,16 @@ async fn a_command_that_cannot_run_in_the_apply_job_deploys_the_reviewed_zip() {
 }
 
 #[tokio::test]
-async fn a_build_that_is_not_reproducible_does_not_refuse_unrelated_merges() {
+async fn a_build_that_is_not_reproducible_refuses_no_unrelated_merge_once_it_lists_its_inputs() {
     let stamp = r#"command = 'cp *.py "$LAMBDASEAL_OUT"; date +%N > "$LAMBDASEAL_OUT/stamp"'"#;
-    let repo = with_command(stamp).await;
-    let pulls = ["billing", "mail"].map(|function| repo.review(code(function, "new")));
-    repo.apply(&repo.merge(pulls[0])).success();
-    repo.apply(&repo.merge(pulls[1]))
-        .success()
-        .says("gives other bytes each time");
-    repo.manual_job().run(&["drift"]).success();
+    for (inputs, state, exit) in [("\ninputs = []", "success", 0), ("", "failure", 3)] {
+        let repo = with_command(&format!("{stamp}{inputs}")).await;
+        let pulls = ["billing", "mail"].map(|function| repo.review(code(function, "new")));
+        repo.apply(&repo.merge(pulls[0])).success();
+        assert_eq!(shop::state(&repo, pulls[1]), state);
+        repo.manual_job().run(&["drift"]).success();
+        repo.apply(&repo.merge(pulls[1])).exits(exit);
+    }
 }
 
 #[tokio::test]

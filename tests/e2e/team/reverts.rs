@@ -193,7 +193,7 @@ async fn an_empty_revert_stays_good_after_a_rollback_to_the_same_code() {
 }
 
 #[tokio::test]
-async fn a_late_plan_that_lacks_an_empty_revert_is_stale() {
+async fn a_late_plan_that_lacks_an_empty_revert_does_not_undo_it() {
     let repo = shop::deployed().await;
     let merged = repo.merge(repo.review(code("orders", "bad")));
     let reverts = revert(&repo, &merged);
@@ -201,21 +201,22 @@ async fn a_late_plan_that_lacks_an_empty_revert_is_stale() {
     let pr = repo.open(code("billing", "new"));
     let late = repo.pull_job(pr);
     repo.apply(&repo.merge(reverts)).success();
+    let reverted = shop::live(&repo, "orders");
     late.run(&["plan"]).success();
-    assert_eq!(state(&repo, pr), "failure");
+    applies(&repo, pr);
+    assert_eq!(shop::live(&repo, "orders"), reverted);
 }
 
 #[tokio::test]
-async fn an_empty_revert_cannot_bring_back_a_value_that_is_not_known_until_apply() {
+async fn an_empty_revert_brings_back_a_value_that_is_not_known_until_apply() {
     let repo = shop::deployed().await;
     let pair = resource("queue", "q") + &resource("reader", "${terraform_data.queue.id}");
     repo.ship(file("infra/queue.tf", &pair));
     let removed = repo.merge(repo.review(file("infra/queue.tf", "")));
     let pr = revert(&repo, &removed);
     repo.apply(&removed).success();
-    repo.apply(&repo.merge(pr))
-        .exits(3)
-        .says("terraform_data.reader");
+    applies(&repo, pr);
+    assert!(repo.inputs("prod").contains_key("reader"));
 }
 
 #[tokio::test]

@@ -38,7 +38,7 @@ async fn an_apply_fails_the_status_of_exactly_the_pull_requests_that_it_makes_st
         assert_eq!(state(&repo, pr), "failure");
         let comment = repo.github.comment(pr);
         assert!(
-            comment.contains(&format!("#{merged}, which also changed {what}")),
+            comment.contains(&format!("#{merged} also changed {what}")),
             "{comment}"
         );
     }
@@ -69,12 +69,12 @@ async fn a_plan_is_judged_by_what_its_branch_holds_whenever_it_runs() {
     assert_eq!(state(&repo, on_top), "success");
     // Its checkout lacks the first change, so its plan shows that being undone.
     checked_out_early.run(&["plan"]).success();
-    assert_eq!(state(&repo, slow), "failure");
-    assert!(
-        repo.github
-            .comment(slow)
-            .contains(&format!("#{first}, which also changed `orders`"))
-    );
+    assert_eq!(state(&repo, slow), "success");
+    let comment = repo.github.comment(slow);
+    assert!(comment.contains(&format!("lacks #{first}")), "{comment}");
+    let orders = shop::live(&repo, "orders");
+    repo.apply(&repo.merge(slow)).success();
+    assert_eq!(shop::live(&repo, "orders"), orders);
 }
 
 #[tokio::test]
@@ -153,9 +153,9 @@ async fn requests_grow_with_the_stale_pull_requests_and_not_with_the_open_ones()
     let busy = requests_to_ship("second");
     assert_eq!(state(&repo, stale), "failure");
     assert!(busy.len() <= alone.len() + 6, "{busy:#?}");
-    // One more page of pull requests, and nothing for the one that has been told.
+    // One more page of pull requests, the merges that wait, and nothing for the one that has been told.
     let again = requests_to_ship("third");
-    assert_eq!(again.len(), alone.len() + 1, "{again:#?}");
+    assert_eq!(again.len(), alone.len() + 2, "{again:#?}");
 }
 
 #[tokio::test]

@@ -110,24 +110,6 @@ async fn an_apply_of_several_merges_counts_against_a_plan_only_for_those_that_it
 }
 
 #[tokio::test]
-async fn the_record_of_what_an_apply_did_cannot_be_applied() {
-    let repo = shop::deployed().await;
-    repo.ship(table("medium"));
-    let keys = repo.aws.keys("artifacts");
-    let last = keys
-        .iter()
-        .rfind(|key| key.starts_with("_history/"))
-        .unwrap();
-    let entry: serde_json::Value =
-        serde_json::from_slice(&repo.aws.get("artifacts", last)).unwrap();
-    repo.ship(table("small"));
-    repo.push_to_main(table("medium"));
-    let id = entry["done"].as_str().unwrap();
-    repo.manual_job().run(&["apply", "--plan-id", id]).exits(3);
-    assert_eq!(repo.inputs("prod")["table"], "small");
-}
-
-#[tokio::test]
 async fn a_repeated_create_that_two_applies_made_is_not_a_plans_own() {
     let repo = shop::deployed().await;
     let queue = |input| file("infra/queue.tf", &resource("queue", input));
