@@ -159,7 +159,7 @@ pub(super) fn differences(
             continue;
         }
         // What is still to be moved has its values at the old address.
-        let origins = path.origins.iter().filter(|_old| !path.is_created);
+        let origins = path.origins.iter();
         let at = origins
             .copied()
             .find(|old| present.has(*old))

@@ -378,8 +378,8 @@ fn every_mutation(change: &Value) -> Vec<Value> {
             // A value that was to be cleared may be null already.
             if change["change"]["after"].get(name).is_some() {
                 all.push(set(side, name, json!(null)));
+                all.push(set("/change/after_unknown", name, json!(true)));
             }
-            all.push(set("/change/after_unknown", name, json!(true)));
         }
         let mut pointers = Vec::new();
         places(change.pointer(side).unwrap(), side, &mut pointers);

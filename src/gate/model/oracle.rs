@@ -65,7 +65,11 @@ pub fn fault_of_apply(world: &World, commit: usize) -> Option<&'static str> {
                     .pulls(1, pull.base)
                     .into_iter()
                     .map(|(at, _)| world.main[at].config);
-                let mut seen = merged.chain([world.main[pull.base].config, world.planned(pull)]);
+                let mut seen = merged.chain([
+                    world.main[0].config,
+                    world.main[pull.base].config,
+                    world.planned(pull),
+                ]);
                 from == live(pull.found, field) || seen.any(|config| written(config, field) == from)
             };
             if from.is_some() && !any(&has_seen) {
