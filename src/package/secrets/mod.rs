@@ -6,6 +6,7 @@
 //! | git does not track it | It is left out, or the build fails if the function needs it |
 //! | git tracks it | The build fails, unless it is a test's or only its name tells |
 
+mod forms;
 mod originals;
 mod published;
 mod rule;

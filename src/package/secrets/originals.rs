@@ -6,7 +6,8 @@ use std::sync::OnceLock;
 
 use walkdir::{DirEntry, WalkDir};
 
-use super::rule::{SIZE_LIMIT, Secret, well_known_secret};
+use super::forms::{Secret, well_known_secret};
+use super::rule::SIZE_LIMIT;
 use super::{Published, file_name};
 use crate::error::Result;
 use crate::log::OrLog as _;

@@ -6,6 +6,8 @@ use aho_corasick::AhoCorasick;
 use regex::Regex;
 use wildmatch::WildMatch;
 
+use super::forms::{is_binary_key, is_store_of_keys, is_web_token, well_known_secret};
+
 /// A larger file is not read. Keys and settings are far smaller.
 pub const SIZE_LIMIT: u64 = 1_000_000;
 /// A larger file is data, in which a field named `token` may mean anything.
@@ -68,6 +70,15 @@ const TOOL_SETTINGS: &[&str] = &[
     "bunfig.toml",
 ];
 
+/// What code is called, before its extension, when it holds settings.
+const SETTINGS_MODULES: &[&str] = &[
+    "config",
+    "credentials",
+    "local_settings",
+    "secrets",
+    "settings",
+];
+
 const SETTINGS_EXTENSIONS: &[&str] = &[
     "",
     "cfg",
@@ -94,9 +105,13 @@ pub fn evidence(path: &str, content: &[u8]) -> Option<Evidence> {
     let path = format!("/{}", path.to_lowercase());
     let name = path.rsplit('/').next().unwrap_or_default();
     let extension = name.rsplit_once('.').map_or("", |(_, extension)| extension);
-    if matches!(extension, "p12" | "pfx" | "jks" | "keystore") && is_store_of_keys(content) {
+    let is_store = matches!(extension, "p12" | "pfx" | "jks" | "keystore");
+    if is_binary_key(content) || (is_store && is_store_of_keys(content)) {
         return Some(Evidence::Certain("a private key"));
     }
+    // Windows PowerShell redirects output into UTF-16.
+    let (content, _, _) = encoding_rs::UTF_8.decode(content);
+    let (text, content) = (&*content, content.as_bytes());
     if let Some(secret) = well_known_secret(content) {
         return Some(Evidence::Certain(secret.what));
     }
@@ -106,22 +121,31 @@ pub fn evidence(path: &str, content: &[u8]) -> Option<Evidence> {
             .is_some_and(|rest| rest.ends_with('/'))
     });
     if is_for_credentials || is_for_a_tool {
-        if !passwords(&String::from_utf8_lossy(content)).is_empty() {
+        if !passwords(text).is_empty() {
             return Some(Evidence::Certain("a password"));
         }
         return is_for_credentials.then_some(Evidence::Likely);
     }
-    if content.len() > SETTINGS_LIMIT || !SETTINGS_EXTENSIONS.contains(&extension) {
+    if is_web_token(content) {
+        return Some(Evidence::Likely);
+    }
+    let stem = name.split('.').next().unwrap_or(name);
+    let is_module = super::is_code(name) && SETTINGS_MODULES.contains(&stem);
+    if content.len() > SETTINGS_LIMIT || !(is_module || SETTINGS_EXTENSIONS.contains(&extension)) {
         return None;
     }
     // `"password": "Passwort"` is a translation.
     let looks_random = |value: &&str| {
         value.contains(|c: char| c.is_ascii_digit()) && value.contains(char::is_alphabetic)
     };
-    let text = String::from_utf8_lossy(content);
-    passwords(&text)
+    // In code, a value without quotes is an expression.
+    let is_literal = |value: &&str| {
+        let is_quoted = |quote: &char| text.contains(&format!("{quote}{value}{quote}"));
+        !is_module || ['"', '\''].iter().any(is_quoted) || text.contains(&format!(":{value}@"))
+    };
+    passwords(text)
         .iter()
-        .any(looks_random)
+        .any(|value| looks_random(value) && is_literal(value))
         .then_some(Evidence::Likely)
 }
 
@@ -138,61 +162,9 @@ fn is_credential_file(path: &str) -> bool {
         })
 }
 
-fn is_stand_in(text: &str) -> bool {
+pub fn is_stand_in(text: &str) -> bool {
     let text = text.to_lowercase();
     STAND_INS.iter().any(|word| text.contains(word))
-}
-
-/// Whether a PKCS #12 or Java key store has a private key. Many have only certificates to trust.
-fn is_store_of_keys(content: &[u8]) -> bool {
-    const SHROUDED_KEY_BAG: &[u8] = b"\x2a\x86\x48\x86\xf7\x0d\x01\x0c\x0a\x01\x02";
-    const JAVA_KEY_PROTECTOR: &[u8] = b"\x2b\x06\x01\x04\x01\x2a\x02\x11\x01\x01";
-    [SHROUDED_KEY_BAG, JAVA_KEY_PROTECTOR]
-        .iter()
-        .any(|identifier| memchr::memmem::find(content, identifier).is_some())
-}
-
-/// A key or a token.
-pub struct Secret {
-    /// As in "a private key".
-    pub what: &'static str,
-    /// The token, or the key's first line of base64.
-    pub text: String,
-}
-
-/// The first secret that its form alone gives away, in a file of any kind.
-pub fn well_known_secret(content: &[u8]) -> Option<Secret> {
-    // Nearly every file lacks all of these, so most runs never compile the patterns.
-    static SIGNS: LazyLock<AhoCorasick> = LazyLock::new(|| {
-        let signs = "PRIVATE KEY|ccess_key|CCESS_KEY|ccessKey|ghp_|gho_|ghs_|ghu_|github_pat_|\
-                     glpat-|npm_|pypi-Ag|xoxb-|xoxp-|k_live_|.atlasv1.";
-        AhoCorasick::new(signs.split('|')).expect("the signs are few")
-    });
-    static FORMS: LazyLock<[(&str, Regex); 3]> = LazyLock::new(|| {
-        // Code that reads keys has the first line too, with no base64 after it.
-        let key = r"PRIVATE KEY(?: BLOCK)?-----(?:\s|\\[rn]|[\w-]+: [^\n\\]*)*([A-Za-z0-9+/]{60,})";
-        let aws = r#"(?i:secret_?access_?key)["']?\s*[=:]\s*["']?([A-Za-z0-9+/]{40})(?:["'\s]|$)"#;
-        let token = r"(?-u)\b((?:gh[posu]|npm)_[A-Za-z0-9]{36}\b|github_pat_\w{82}|glpat-[\w-]{20}|pypi-Ag[\w-]{50,}|xox[bp]-\d+-[\w-]{24,}|[rs]k_live_\w{24,}|\w{14}\.atlasv1\.\w{60,})";
-        [
-            ("a private key", key),
-            ("an AWS secret key", aws),
-            ("an access token", token),
-        ]
-        .map(|(what, form)| (what, Regex::new(form).expect("the pattern is valid")))
-    });
-    if !SIGNS.is_match(content) {
-        return None;
-    }
-    let text = String::from_utf8_lossy(content);
-    FORMS.iter().find_map(|(what, form)| {
-        let found = form
-            .captures_iter(&text)
-            .find(|found| !is_stand_in(&found[1]))?;
-        Some(Secret {
-            what,
-            text: found[1].to_owned(),
-        })
-    })
 }
 
 /// The passwords that a file of settings writes out: as a value, in a URL, or for Bundler.
@@ -224,10 +196,24 @@ fn passwords(text: &str) -> Vec<&str> {
         }
         for found in PLACES.iter().flat_map(|place| place.captures_iter(line)) {
             let value = found.get(1).or(found.get(2)).map(|value| value.as_str());
-            values.extend(value.filter(|value| is_written_out(value)));
+            let whole = found.get_match();
+            if !names_a_stored_secret(&line[..whole.end()]) {
+                values.extend(value.filter(|value| is_written_out(value)));
+            }
         }
     }
     values
+}
+
+/// Whether some text ends like `DB_SECRET=orders-db-v2`, which names a secret of Secrets Manager.
+/// A database has a password and no "secret" of its own, unlike a client or a session.
+fn names_a_stored_secret(text: &str) -> bool {
+    static NAME: LazyLock<Regex> = LazyLock::new(|| {
+        let words = r"[a-z]+(?:(?:[-_/.](?:[a-z]+|v?\d{1,2}))+|credentials|secret)";
+        let setting = r#"(?:db|database|rds)[_-]?secret["']?\s*[=:]\s*["']?"#;
+        Regex::new(&format!("(?i){setting}{words}$")).expect("the pattern is valid")
+    });
+    NAME.is_match(text)
 }
 
 /// False for what only points at a secret: a variable, a path, an ARN, or an encrypted value.
@@ -253,6 +239,8 @@ fn is_written_out(value: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use base64::prelude::*;
+
     use super::*;
 
     /// Random-looking text, made here so that no scanner takes this file for a leak.
@@ -272,6 +260,26 @@ mod tests {
             ("old", pem(encrypted)),
             ("a/b/c/account.json", pem("\\n")),
             ("out.log", format!("\"SecretAccessKey\": \"{}\"", noise(40))),
+            (
+                "ci.csv",
+                format!(
+                    "Access key ID,Secret access key\nAKIA{},{}",
+                    "Q7".repeat(8),
+                    noise(40)
+                ),
+            ),
+            ("key.b64", BASE64_STANDARD.encode(pem("\n"))),
+            (
+                "rsa.b64",
+                BASE64_STANDARD.encode(pem("\n").replace("N P", "N RSA P")),
+            ),
+            ("key.ppk", format!("Private-Lines: 14\r\n{}", noise(64))),
+            (
+                "keys.txt",
+                format!("AGE-SECRET-KEY-1{}", noise(58).to_uppercase()),
+            ),
+            (".env.production", "JWT_SECRET=correct-horse".into()),
+            (".env.production", format!("DB_SECRET={}", noise(20))),
             ("app.py", format!("TOKEN = 'ghp_{}'", noise(36))),
             (".env.production", "DB_PASSWORD=correcthorse".into()),
             (
@@ -294,6 +302,23 @@ mod tests {
     }
 
     #[test]
+    fn a_key_is_found_however_it_was_saved() {
+        let wide = format!("\u{feff}{}", pem("\r\n"));
+        let wide: Vec<u8> = wide.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        // The start of an Ed25519 key in PKCS #8, and of its public half.
+        let private = b"\x30\x2e\x02\x01\x00\x30\x05\x06\x03\x2b\x65\x70\x04\x22\x04\x20";
+        let public = b"\x30\x2a\x30\x05\x06\x03\x2b\x65\x70\x03\x21\x00";
+        let der = |start: &[u8]| [start, noise(32).as_bytes()].concat();
+        for content in [wide, der(private)] {
+            assert_eq!(
+                evidence("client", &content),
+                Some(Evidence::Certain("a private key"))
+            );
+        }
+        assert_eq!(evidence("client", &der(public)), None);
+    }
+
+    #[test]
     fn a_name_or_a_setting_makes_one_likely() {
         for (path, text) in [
             (".env.staging", "STAGE=staging"),
@@ -301,6 +326,10 @@ mod tests {
                 ".env.production",
                 "DB_SECRET=prod/shop/db\nKEY_TOKEN=${TOKEN_OF_CI}",
             ),
+            (".env.production", "DB_SECRET=orders-db-v2"),
+            ("secrets.json", "{\"dbSecret\": \"OrdersCredentials\"}"),
+            ("oidc", "eyJhbGci.eyJzdWIi.q7Rw2LpZ9dq7Rw2LpZ9d\n"),
+            ("local_settings.py", "DB_PASSWORD = 'q7Rw2LpZ9d'"),
             ("gha-creds-0a1b.json", "{}"),
             ("home/.kube/config", "clusters: []"),
             ("env.json", "{\"API_KEY\": \"q7Rw2LpZ9d\"}"),
@@ -330,6 +359,8 @@ mod tests {
                 ".bundle/config",
                 "BUNDLE_PATH__SYSTEM: \"false\"\nBUNDLE_MIRROR__ALL: \"http://a.io\"",
             ),
+            ("config.json", "{\"db_secret\": \"orders-db-v2\"}"),
+            ("config.py", "token = oauth2_client.token"),
             ("trust.p12", "only certificates"),
             ("config", "[core]"),
         ] {
@@ -340,7 +371,7 @@ mod tests {
     #[test]
     fn the_manual_lists_every_name() {
         let manual = include_str!("../../../docs/packaging.md");
-        for name in CREDENTIAL_FILES.iter().chain(TOOL_SETTINGS) {
+        for name in [CREDENTIAL_FILES, TOOL_SETTINGS, SETTINGS_MODULES].concat() {
             assert!(manual.contains(&format!("`{name}`")), "{name}");
         }
     }

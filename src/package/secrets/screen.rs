@@ -95,7 +95,10 @@ impl<'a> Screen<'a> {
                 && !excludes::names(&self.source.exclude, path)
             {
                 self.judge(&file, evidence);
-            } else if is_code(path) && !is_for_tests(path) && blob.stamp.size <= SIZE_LIMIT {
+            }
+            let is_left_out = self.left_out.last().is_some_and(|last| last == path);
+            if !is_left_out && is_code(path) && !is_for_tests(path) && blob.stamp.size <= SIZE_LIMIT
+            {
                 self.code.push(Arc::clone(blob));
             }
         }
@@ -205,7 +208,12 @@ impl<'a> Screen<'a> {
             return;
         }
         let is_excused = is_for_tests(path) || self.target.skip_checks.contains(&Check::Secrets);
-        if let Evidence::Certain(what) = evidence
+        let what = match evidence {
+            Evidence::Certain(what) => Some(what),
+            Evidence::Likely if is_code(path) && !is_tracked => Some("a password"),
+            Evidence::Likely => None,
+        };
+        if let Some(what) = what
             && !(is_tracked && is_excused)
         {
             self.errors.push(

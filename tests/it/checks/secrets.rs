@@ -90,6 +90,12 @@ fn a_file_that_the_function_needs_is_never_dropped_in_silence() {
     .exits(1)
     .says("a private key would ship in `settings.py`");
 
+    let local = [("local_settings.py", "DB_PASSWORD = 'q7Rw2LpZ9d'")];
+    package(&checkout("", &local))
+        .exits(1)
+        .says("a password would ship in `local_settings.py`");
+    package(&checkout("exclude = ['/local_settings.py']", &local)).success();
+
     let sandbox = checkout("", &[(".env", "STAGE=prod")]);
     package(&sandbox).success().never_says("warning");
     sandbox.commit();
