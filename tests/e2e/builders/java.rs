@@ -199,3 +199,23 @@ fn gradles_own_wrapper_is_told_from_its_download_when_either_is_missing() {
     let run = sandbox.run(&["package"]).exits(1);
     run.says("help: run `gradle wrapper` and commit all of `gradle/wrapper`");
 }
+
+#[test]
+fn a_quarkus_function_is_refused_because_only_its_own_archive_starts() {
+    let quarkus = dependency("shop", "quarkus-core", "1", "compile");
+    let api = pom("api", &format!("<dependencies>{quarkus}</dependencies>"));
+    let config = format!("{CONFIG}[functions.api]\nsource = 'api'\n");
+    let sandbox = shop(&[
+        ("lambdaseal.toml", &config),
+        ("pom.xml", &parent_pom()),
+        ("api/pom.xml", &api),
+        ("words/pom.xml", &pom("quarkus-core", "")),
+        ("broken/pom.xml", &pom("broken", "")),
+    ]);
+    sandbox.write(
+        "api/src/main/java/shop/Api.java",
+        "package shop; class Api {}",
+    );
+    let run = sandbox.run(&["package"]).exits(1);
+    run.says("Quarkus starts only from").says("function.zip");
+}

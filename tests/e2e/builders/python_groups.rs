@@ -140,3 +140,35 @@ fn a_group_that_no_manifest_can_have_is_refused() {
             .says("has no group `api`");
     }
 }
+
+#[test]
+fn a_pylock_file_gives_the_groups_and_extras_that_are_asked_for() {
+    let sandbox = project(&[(
+        "api/needs.in",
+        "six==1.17.0\nidna==3.10\niniconfig==2.1.0\n",
+    )]);
+    sandbox.tool(
+        "uv",
+        &["pip", "compile", "api/needs.in", "-o", "api/pylock.toml"],
+    );
+    // uv writes a lock for one use. PDM writes one for several, with markers such as these.
+    let mut lock = sandbox.read("api/pylock.toml");
+    for (name, marker) in [
+        ("idna", "'api' in dependency_groups"),
+        ("iniconfig", "'ini' in extras"),
+    ] {
+        let line = format!("\nname = \"{name}\"\n");
+        lock = lock.replace(&line, &format!("{line}marker = \"{marker}\"\n"));
+    }
+    let choices = "dependency-groups = ['api']\nextras = ['ini']";
+    sandbox.write("api/pylock.toml", format!("{choices}\n{lock}"));
+    for (settings, packages) in [
+        ("", "six"),
+        ("groups = ['api']", "six idna"),
+        ("extras = ['ini']", "six iniconfig"),
+    ] {
+        assert_eq!(installed(&sandbox, settings), packages);
+    }
+    configure(&sandbox, "groups = ['apy']");
+    sandbox.run(&["package"]).exits(2).says("no group `apy`");
+}
