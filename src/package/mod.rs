@@ -30,7 +30,7 @@ mod zips;
 use std::collections::BTreeMap;
 
 pub use artifact::{Artifact, Artifacts, Form, Kind};
-pub use builders::BUNDLED_LIST;
+pub use builders::{BUNDLED_LIST, Manifest, manifests_in};
 pub use contents::UNZIPPED_LIMIT;
 pub use copy::{copy_to, upload_to};
 pub use files::excludes::{anchored, compile as exclude_matcher};

@@ -7,7 +7,7 @@ use super::handlers::Handler;
 use super::packaging::{ARCHIVE, is_script, words, zip_path};
 use super::scope::{Scope, strings};
 use super::tree::{self, RepositoryFiles};
-use super::{archive, outside, provider, script, source_path, understood};
+use super::{archive, dependencies, outside, provider, script, source_path, understood};
 use crate::package::anchored;
 use crate::terraform::config::Block;
 
@@ -53,8 +53,12 @@ pub fn function<'a>(
         .collect();
     // A zip that Terraform builds may have been committed as well; it is not the source.
     let is_output = |path: &Path| tree::is_archive(path) && !scripts.is_empty();
-    let is_there =
-        |path: &Path| !function.inline_code.is_empty() || (tree.has(path) && !is_output(path));
+    // The tree lacks installed packages, and a layer may be nothing else.
+    let is_there = |path: &Path| {
+        !function.inline_code.is_empty()
+            || (tree.has(path) && !is_output(path))
+            || (is_layer && scripts.is_empty() && understood::has_committed_packages(tree, path))
+    };
     let has_layers =
         scope.has(block, "layers") && scope.get(block, "layers") != serde_json::json!([]);
     let is_written = written.as_deref().is_some_and(is_there);
@@ -87,13 +91,16 @@ pub fn function<'a>(
         .filter(|_| with_source_path(block, builders).is_none())
     {
         // Otherwise a step before Terraform installs them, or the runtime has them.
-        if has_layers || understood::has_committed_packages(tree, &source) {
+        let is_committed = understood::has_committed_packages(tree, &source);
+        if has_layers || is_committed {
             function.install(tree, &source, None);
+            function.counts_on_layers = !is_committed && function.build == Some("none");
         }
         if builders.iter().any(|one| one.kind() == ARCHIVE) {
             function.keep_layout(&source);
         }
     }
+    dependencies::settle(tree, &mut function, has_layers);
     let mut function = finished(tree, scope, block, builders, function);
     if is_written && let Some(doubt) = understood::doubt_about_ignored_files(tree, &function) {
         function.unresolved(doubt);

@@ -31,6 +31,8 @@ pub struct FoundFunction {
     /// The builder that compiles it and is chosen without `build`.
     pub detected_compiler: Option<&'static str>,
     pub manifest: Option<PathBuf>,
+    /// Whether its manifest is not installed only because it has layers.
+    pub counts_on_layers: bool,
     /// The dependency groups and the extras of its manifest that are installed.
     pub groups: Vec<String>,
     pub extras: Vec<String>,

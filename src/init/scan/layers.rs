@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::declared::Declaration;
+use super::dependencies::doubt_about_layers;
 use super::found::FoundFunction;
 use super::scope::{Scope, to_json};
 use super::tree::{self, RepositoryFiles};
@@ -115,6 +116,13 @@ pub fn link(tree: &RepositoryFiles, declaration: &mut Declaration, names: &Layer
                 skipped_check: check_of_missing_entry(tree, &own),
                 ..Loading::default()
             };
+        }
+        let function = &mut instance.function;
+        if function.counts_on_layers && function.loading.has_more {
+            let arns = super::scope::strings(&instance.scope.get(declaration.block, "layers"));
+            if let Some(doubt) = doubt_about_layers(tree, function, &arns) {
+                function.unresolved(doubt);
+            }
         }
     }
 }

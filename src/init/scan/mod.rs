@@ -5,6 +5,7 @@ mod code;
 mod commands;
 mod configuration;
 mod declared;
+mod dependencies;
 mod environments;
 mod found;
 mod handlers;

@@ -294,7 +294,9 @@ pub fn doubt_about_ignored_files(
     function: &FoundFunction,
 ) -> Option<String> {
     let source = function.shipped_source()?;
-    let has_manifest = function.manifest.is_some() || function.manifest_in(tree, &source).is_some();
+    let has_manifest = function.manifest.is_some()
+        || function.manifest_in(tree, &source).is_some()
+        || !super::dependencies::manifests(function).is_empty();
     if has_manifest && function.build != Some("none") {
         return None;
     }
@@ -322,9 +324,14 @@ pub fn doubt_about_ignored_files(
 /// Whether the packages of a source's manifest are committed beside its code.
 pub fn has_committed_packages(tree: &RepositoryFiles, source: &Path) -> bool {
     let tracked = Tracked::of(&tree.repository);
-    let mut folders = tracked
-        .under(source)
+    let is_installed = |path: &Path| {
+        let path = format!("/{}", path.display());
+        let signs = ["/node_modules/", "/site-packages/", ".dist-info/"];
+        signs.iter().any(|sign| path.contains(sign))
+            || (path.contains("/specifications/") && path.ends_with(".gemspec"))
+    };
+    let files = tracked.under(source);
+    files
         .flat_map(|file| file.strip_prefix(source))
-        .flatten();
-    folders.any(|part| part == "node_modules" || part.to_string_lossy().ends_with(".dist-info"))
+        .any(is_installed)
 }

@@ -25,7 +25,7 @@ pub use builder::Tree;
 pub use builds::{Builds, Layout, layout};
 pub use image::resolve_image;
 pub use node::BUNDLED_LIST;
-pub use unread::{UnreadManifest, unread_manifests};
+pub use unread::{Manifest, UnreadManifest, manifests_in, unread_manifests};
 
 use super::parallel::Memo;
 use super::runtimes::Family::{Dotnet, Java, Node, Other, Provided, Python, Ruby};

@@ -5,11 +5,14 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{files, python};
+use super::{files, python, ruby};
 use crate::config::{Source, Target};
 use crate::error::Result;
 use crate::log::OrLog as _;
 use crate::package::runtimes::{Family, Runtime};
+
+/// What the names of the SDKs that come with the runtimes begin with.
+const IN_THE_RUNTIME: &[&str] = &["boto", "@aws-sdk/", "aws-sdk"];
 
 /// A manifest that declares dependencies and that the build passed over.
 pub struct UnreadManifest {
@@ -61,7 +64,54 @@ pub fn unread_manifests(target: &Target, source: &Source, read: &[PathBuf]) -> V
     found
 }
 
+/// A manifest that needs more than the runtime has.
+pub struct Manifest {
+    pub file: PathBuf,
+    /// Empty if only a tool can list them.
+    pub packages: Vec<String>,
+    /// Whether a build installs it without `manifest`.
+    pub is_detected: bool,
+}
+
+/// The manifests of a source folder, in the order in which a build tries them.
+pub fn manifests_in(family: Family, dir: &Path) -> Vec<Manifest> {
+    let candidates = match family {
+        Family::Python => python::declared::manifests(dir, true),
+        Family::Node => vec![dir.join("package.json")],
+        Family::Ruby => ruby::MANIFESTS.iter().map(|name| dir.join(name)).collect(),
+        _ => Vec::new(),
+    };
+    let read = |file: PathBuf| {
+        let text = files::read(&file).or_log("read a manifest")?;
+        let (packages, needs_any) = match files::name(&file) {
+            "setup.py" => (Vec::new(), text.contains("install_requires")),
+            "pylock.toml" => (Vec::new(), text.contains("[[packages]]")),
+            _ if family == Family::Ruby => (Vec::new(), ruby::has_production_gems(&text)),
+            _ => {
+                let packages = packages(&file).or_log("read a manifest")?;
+                let needs_any = !packages.is_empty();
+                (packages, needs_any)
+            }
+        };
+        let is_detected = family != Family::Python || python::declared::is_detected(dir, &file);
+        needs_any.then_some(Manifest {
+            file,
+            packages,
+            is_detected,
+        })
+    };
+    let present = candidates.into_iter().filter(|file| file.is_file());
+    present.filter_map(read).collect()
+}
+
+/// The packages that a manifest declares, without those that the runtime has.
 fn packages(file: &Path) -> Result<Vec<String>> {
+    let mut packages = declared(file)?;
+    packages.retain(|name| !IN_THE_RUNTIME.iter().any(|start| name.starts_with(start)));
+    Ok(packages)
+}
+
+fn declared(file: &Path) -> Result<Vec<String>> {
     if !file.ends_with("package.json") {
         return python::declared::packages(file);
     }

@@ -10,8 +10,6 @@ use crate::error::Result;
 use crate::package::builders::{UnreadManifest, unread_manifests};
 
 const PACKAGES_SHOWN: usize = 5;
-/// What the names of the SDKs that come with the runtimes begin with.
-const IN_THE_RUNTIME: &[&str] = &["boto", "@aws-sdk/", "aws-sdk"];
 
 pub fn check(
     target: &Target,
@@ -32,7 +30,6 @@ pub fn check(
     let is_missing = |name: &&str| {
         let unscoped = name.rsplit('/').next().unwrap_or(name);
         !present.contains(&spelling(unscoped))
-            && !IN_THE_RUNTIME.iter().any(|start| name.starts_with(start))
     };
     for manifest in manifests {
         let packages = manifest.packages.iter().map(String::as_str);

@@ -381,3 +381,66 @@ fn a_function_in_another_region_is_not_pointed_at_the_stacks_bucket() {
     let same = archived("api", "", "region = \"eu-west-1\"");
     migrated(&committed(&format!("{providers}{same}"), &[]));
 }
+
+const MONITOR: &str = "layers = [\"arn:aws:lambda:eu-west-1:444455556666:layer:Monitor:1\"]";
+
+#[test]
+fn a_list_under_another_name_is_installed_if_it_is_the_only_one() {
+    let (main, prod) = (
+        archived("api", "", ""),
+        ("api/requirements/prod.txt", "six==1.17.0"),
+    );
+    let sandbox = committed(&main, &[prod, ("api/requirements/dev.txt", "pytest")]);
+    migrated(&sandbox);
+    assert_eq!(config(&sandbox)["functions"]["api"]["manifest"], prod.0);
+
+    let sandbox = committed(&main, &[prod, ("api/requirements/worker.txt", "idna")]);
+    is_left_alone(&sandbox, "set `manifest` to the list");
+}
+
+#[test]
+fn committed_packages_are_not_installed_again_whatever_the_manifest() {
+    let python = archived("api", "", "");
+    let ruby = python.replace("python3.13", "ruby3.3");
+    let gem = "api/vendor/bundle/ruby/3.3.0/specifications/rack-3.1.0.gemspec";
+    for (main, manifest, installed) in [
+        (
+            &python,
+            ("api/Pipfile", "[packages]\nsix = '*'"),
+            "api/six-1.dist-info/RECORD",
+        ),
+        (&ruby, ("api/Gemfile", "gem 'rack'"), gem),
+    ] {
+        let handler = ("api/app.rb", "def handler(event:, context:) = 1");
+        let sandbox = committed(main, &[handler, manifest, (installed, "")]);
+        migrated(&sandbox);
+        assert_eq!(config(&sandbox)["functions"]["api"]["build"], "none");
+        assert!(zip_files(&sandbox, "api").contains(&installed["api/".len()..].to_owned()));
+    }
+}
+
+#[test]
+fn a_vendors_layer_is_not_trusted_to_have_the_packages_of_a_manifest() {
+    let main = archived("api", "", MONITOR);
+    for manifest in [
+        ("api/requirements.txt", "six==1.17.0"),
+        ("api/Pipfile", "[packages]\nsix = '*'"),
+    ] {
+        let sandbox = committed(&main, &[manifest]);
+        is_left_alone(&sandbox, "its layers may lack those packages");
+    }
+    let sandbox = committed(&main, &[("api/requirements.txt", "boto3\nmonitor==2")]);
+    migrated(&sandbox);
+    assert_eq!(zip_files(&sandbox, "api"), ["app.py", "requirements.txt"]);
+}
+
+#[test]
+fn a_layer_of_nothing_but_committed_packages_is_migrated() {
+    let main = "data \"archive_file\" \"deps\" {\n source_dir = \"deps\"\n}\n\
+                resource \"aws_lambda_layer_version\" \"deps\" {\n \
+                compatible_runtimes = [\"python3.13\"]\n filename = data.archive_file.deps.output_path\n}\n";
+    let module = "python/lib/python3.13/site-packages/six.py";
+    let sandbox = committed(main, &[(&format!("deps/{module}"), "VERSION = 1")]);
+    migrated(&sandbox);
+    assert_eq!(zip_files(&sandbox, "deps"), [module]);
+}

@@ -52,6 +52,12 @@ pub fn manifests(dir: &Path, is_source: bool) -> Vec<PathBuf> {
     found
 }
 
+/// Whether a build of this folder finds the file by its name.
+pub fn is_detected(dir: &Path, file: &Path) -> bool {
+    let mut names = MANIFESTS.iter().chain(OTHER_MANIFESTS);
+    names.any(|name| dir.join(name) == file)
+}
+
 fn is_production_list(name: &str) -> bool {
     let mut words = name.split(['-', '_', '.']);
     [".txt", ".in", ".lock", ".pip"]

@@ -10,7 +10,9 @@ use crate::error::{Error, Result};
 use crate::package::runtimes::{Family, Runtime, Version, machine};
 use crate::ui;
 
-const MANIFESTS: &[&str] = &["Gemfile", "gems.rb"];
+pub use gemfile::has_production_gems;
+
+pub const MANIFESTS: &[&str] = &["Gemfile", "gems.rb"];
 /// Where a function's gems are, under a folder for the version of Ruby.
 const BUNDLE: &str = "vendor/bundle";
 
@@ -55,7 +57,7 @@ impl Builder for Bundle {
             return Ok(None);
         }
         let bundle = Self::open(site)?;
-        let has_gems = gemfile::has_production_gems(&files::read(&bundle.gemfile)?);
+        let has_gems = has_production_gems(&files::read(&bundle.gemfile)?);
         Ok(has_gems.then_some(bundle))
     }
 
