@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 
 use jiff::Timestamp;
+use jiff::tz::TimeZone;
 use serde::Serialize;
 
 use super::flags::{ProjectFlags, StackFlags, Work};
@@ -25,6 +26,9 @@ pub struct Args {
     /// How many applies to list for each stack, newest first
     #[arg(long, value_name = "NUMBER", default_value = "20")]
     limit: NonZeroUsize,
+    /// List what was live at this time, such as 2027-01-31T14:00Z. Without an offset, it is in UTC
+    #[arg(long, value_name = "TIME", value_parser = time)]
+    at: Option<Timestamp>,
     /// Print the result as JSON
     #[arg(long)]
     json: bool,
@@ -32,6 +36,12 @@ pub struct Args {
     project: ProjectFlags,
     #[command(flatten)]
     stack: StackFlags,
+}
+
+fn time(text: &str) -> Result<Timestamp, String> {
+    let in_utc = |_error| TimeZone::UTC.to_timestamp(text.parse()?);
+    let time = text.parse().or_else(in_utc);
+    time.map_err(|_error| "write a time such as 2027-01-31T14:00Z or 2027-01-31T09:00-05:00".into())
 }
 
 #[derive(Serialize)]
@@ -42,8 +52,13 @@ struct Apply {
     outcome: &'static str,
     plan_id: Sha256,
     commit: Option<String>,
+    checkout: Option<String>,
     pr: Option<u64>,
+    pulls: Vec<u64>,
     actor: Option<String>,
+    approved_by: Vec<String>,
+    uncommitted: bool,
+    unmerged: bool,
     run_url: Option<String>,
     artifacts: BTreeMap<Name, Deployed>,
 }
@@ -61,7 +76,7 @@ pub async fn run(args: Args) -> Result<()> {
     let project = args.project.load()?;
     let stacks = args.stack.reachable(&project, Work::Plan).await?;
     let run = RunContext::without_github(project);
-    let read = async |stack| applies_of(&run, stack, args.limit.get()).await.into();
+    let read = async |stack| applies_of(&run, stack, &args).await.into();
     let mut results = schedule::each_stack(&stacks, OnFailure::Continue, read).await;
     let applies = stacks
         .iter()
@@ -72,39 +87,71 @@ pub async fn run(args: Args) -> Result<()> {
         return ui::print_json(&BTreeMap::from([("history", applies)]));
     }
     if applies.is_empty() {
-        ui::note("Nothing has been applied through lambdaseal yet");
+        ui::note(match args.at {
+            Some(time) => format!("Nothing had been applied through lambdaseal at {time}"),
+            None => "Nothing has been applied through lambdaseal yet".into(),
+        });
     } else {
-        let header = ["stack", "time", "outcome", "plan", "commit", "pr", "code"];
-        ui::print_table(&header, &applies.iter().map(Apply::row).collect::<Vec<_>>());
+        let header = [
+            "stack", "time", "outcome", "plan", "commit", "pr", "by", "code",
+        ];
+        ui::print_table(
+            &header,
+            &applies
+                .iter()
+                .map(|apply| apply.row(args.at.is_some()))
+                .collect::<Vec<_>>(),
+        );
     }
     Ok(())
 }
 
-/// The stack's last applies, newest first.
-async fn applies_of(run: &RunContext, stack: &Stack, limit: usize) -> Result<Vec<Apply>> {
+/// The stack's last applies, newest first. With `--at`, they go back from that time to the last one
+/// that ended well.
+async fn applies_of(run: &RunContext, stack: &Stack, args: &Args) -> Result<Vec<Apply>> {
     let history = StackContext::open(run, stack).await?.history;
+    let end = match args.at {
+        Some(time) => history.position_at(time).await?,
+        None => history.position(),
+    };
     // An apply has an entry for its start and one for its end, and other runs leave entries too.
-    let mut length = limit.saturating_mul(2);
+    let mut length = args.limit.get().saturating_mul(2);
     loop {
-        let from = history.position().saturating_sub(length);
-        let entries = without_ended_starts(history.since(from).await?).into_iter();
-        let applies = entries
+        let from = end.saturating_sub(length);
+        let entries = without_ended_starts(history.between(from, end).await?).into_iter();
+        let mut applies: Vec<Apply> = entries
             .rev()
-            .filter_map(|entry| Apply::new(&stack.name, entry));
-        let applies: Vec<Apply> = applies.take(limit).collect();
-        if applies.len() == limit || from == 0 {
+            .filter_map(|entry| Apply::new(&stack.name, entry))
+            .collect();
+        let wanted = match args.at {
+            Some(_) => applies
+                .iter()
+                .position(Apply::went_live)
+                .map_or(usize::MAX, |live| live + 1),
+            None => args.limit.get(),
+        };
+        if applies.len() >= wanted || from == 0 {
+            applies.truncate(wanted);
             return Ok(applies);
         }
         length = length.saturating_mul(2);
     }
 }
 
+/// Puts each end of an apply in the place of its start, so that one that was written late is in order.
 fn without_ended_starts(entries: Vec<HistoryEntry>) -> Vec<HistoryEntry> {
     let mut kept: Vec<HistoryEntry> = Vec::new();
     for entry in entries {
         let ends = matches!(entry.event, Event::Applied | Event::Failed);
-        kept.pop_if(|last| ends && last.event == Event::Started && last.plan_id == entry.plan_id);
-        kept.push(entry);
+        let is_its_start = |start: &&mut HistoryEntry| {
+            ends && start.event == Event::Started && start.plan_id == entry.plan_id
+        };
+        let reach = if entry.late { usize::MAX } else { 1 };
+        match kept.iter_mut().rev().take(reach).find(is_its_start) {
+            Some(start) => *start = entry,
+            None if entry.late => {}
+            None => kept.push(entry),
+        }
     }
     kept
 }
@@ -138,37 +185,58 @@ impl Apply {
             },
             plan_id: entry.plan_id?,
             commit: entry.commit,
+            checkout: entry.checkout,
             pr: entry.pull,
+            pulls: entry.audit.pulls,
             actor: entry.actor,
+            approved_by: entry.audit.approved_by,
+            uncommitted: entry.audit.uncommitted,
+            unmerged: entry.audit.unmerged,
             run_url: entry.run_url,
             artifacts: artifacts.collect(),
         })
     }
 
-    fn row(&self) -> Vec<String> {
-        let changed = self.artifacts.iter().filter(|(_, one)| one.changed);
+    fn went_live(&self) -> bool {
+        matches!(self.outcome, "applied" | "verified")
+    }
+
+    /// With `all`, it names the code that the apply left alone too.
+    fn row(&self, all: bool) -> Vec<String> {
+        let changed = self.artifacts.iter().filter(|(_, one)| all || one.changed);
         let mut code: Vec<String> = changed
             .map(|(name, one)| {
                 let hash = one.sha256.short();
                 format!("{name}={hash}{}", if one.pinned { " (pinned)" } else { "" })
             })
             .collect();
-        if code.len() > NAMED {
+        if code.len() > NAMED && !all {
             let more = code.split_off(NAMED).len();
             code.push(format!("{more} more"));
         }
+        let commit = self.checkout.as_ref().or(self.commit.as_ref());
+        let mut commit = commit.map(|id| format!("{id:.7}")).unwrap_or_default();
+        commit.extend(self.uncommitted.then_some(" (uncommitted)"));
+        commit.extend(self.unmerged.then_some(" (unmerged)"));
+        let pulls = if self.pulls.is_empty() {
+            self.pr.as_slice()
+        } else {
+            &self.pulls
+        };
+        let pulls: Vec<String> = pulls.iter().map(|number| format!("#{number}")).collect();
+        let approvers = self
+            .approved_by
+            .iter()
+            .map(|login| format!("approved by {login}"));
+        let people: Vec<String> = self.actor.iter().cloned().chain(approvers).collect();
         vec![
             self.stack.to_string(),
             format!("{:.0}", self.time),
             self.outcome.to_owned(),
             self.plan_id.short(),
-            self.commit
-                .iter()
-                .flat_map(|id| id.chars().take(7))
-                .collect(),
-            self.pr
-                .map(|number| format!("#{number}"))
-                .unwrap_or_default(),
+            commit,
+            pulls.join(" "),
+            people.join(", "),
             code.join(", "),
         ]
     }

@@ -56,6 +56,8 @@ pub(super) struct Known {
     pub traces: Memo<Name, Arc<Trace>>,
     /// What each stack ran when it was first looked at, if that could be read.
     pub deployed: Memo<Name, Option<Arc<StoredArtifacts>>>,
+    /// The lineage of the state of each stack that has been planned.
+    pub lineages: Memo<Name, Option<String>>,
     /// The digest of each function's sources.
     pub sources: Memo<Name, Result<String>>,
     pub builds: Mutex<Builds>,

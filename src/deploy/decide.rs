@@ -66,12 +66,13 @@ pub async fn check_later_merges(
         return Ok(None);
     };
     let takes_part = |merge: &&merges::PullPlan| {
-        let changes = merge.plan.iter().flatten().map(|plan| &plan.record.changes);
         // The previews of an environment's stack do not tell what they take back.
         cx.stack.environment.is_some()
-            || changes
-                .into_iter()
-                .any(|later| gate::destroys_what_is_in(plan, later))
+            || merge
+                .plan
+                .iter()
+                .flatten()
+                .any(|later| later.has_a_say(plan))
     };
     let why = match later.pulls.iter().find(takes_part) {
         Some(merge) => Some(format!(

@@ -7,6 +7,7 @@
 
 pub mod apply;
 pub mod artifacts;
+mod audit;
 mod blame;
 pub mod commits;
 mod context;

@@ -154,6 +154,12 @@ pub async fn run(
     proposal.waiting = waiting.plans().cloned().collect();
     explain(cx, &mut proposal, &own, &behind, pull.is_some());
 
+    let lineage = || full_plan.plan.lineage.known().map(str::to_owned);
+    let lineage = cx
+        .run
+        .known
+        .lineages
+        .get_now(cx.stack.name.clone(), lineage);
     let workflow = &cx.run.workflow;
     let replaced = waiting.plans().filter(|_plan| own.replaces_waiting);
     let record = Record {
@@ -165,7 +171,7 @@ pub async fn run(
             stack: cx.stack.name.clone(),
             workspace: cx.stack.workspace.clone(),
             place: Some(cx.identity.place.clone()),
-            lineage: full_plan.plan.lineage.known().map(str::to_owned),
+            lineage,
             base,
             tree: cx.run.tree(),
             mode: subject.source.mode(),
@@ -263,6 +269,10 @@ fn explain(
     } in &own.taken_back
     {
         let condition = match pulls[..] {
+            [_, ..] if *verb == "overwrites" => format!(
+                "with all that {} put there. The plan shows what stays",
+                listed(pulls)
+            ),
             [] => "if the stack has lost that change by then".to_owned(),
             [number] => format!("if #{number} has been applied by then"),
             _ => format!("if {} have been applied by then", listed(pulls)),

@@ -49,14 +49,14 @@ pub async fn find(run: &RunContext) -> Result<Vec<RemovedStack>> {
             if stack.storage == base.storage {
                 stack.storage = project.storage.clone();
             }
-            removed.push(describe(project, &base, &stack).await);
+            removed.push(describe(run, &base, &stack).await);
         }
     } else if !project.stacks.is_empty() {
         let store = Store::of_project(project).await?;
         for name in storage::salted_stacks(&store).await? {
             let stack = Stack::new(name, project.root.clone(), project.storage.clone());
             if is_gone(&stack) && is_ours(project, &store, &stack).await? {
-                let found = describe(project, project, &stack).await;
+                let found = describe(run, project, &stack).await;
                 removed.extend(Some(found).filter(|found| found.left == Left::Resources));
             }
         }
@@ -103,17 +103,21 @@ async fn is_ours(project: &Project, store: &Store, stack: &Stack) -> Result<bool
     Ok(last.is_some_and(|last| last.place.is_none_or(|place| place == here)))
 }
 
-async fn describe(project: &Project, base: &Project, stack: &Stack) -> RemovedStack {
+async fn describe(run: &RunContext, base: &Project, stack: &Stack) -> RemovedStack {
     let read = async {
         let store = Store::of_stack(base, stack).await?;
         let (identity, history) = Identity::find(base, stack, &store).await?;
-        Result::<_>::Ok((identity.label, left_by(&store, &history).await?))
+        let (left, lineage) = left_by(&store, &history).await?;
+        Result::<_>::Ok((identity.label, left, lineage))
     };
     let read = read.await.or_log("read the history of a removed stack");
-    let (label, left) = read.unwrap_or((Identity::expected(base, stack).label, Left::Unknown));
+    let (label, left, lineage) =
+        read.unwrap_or((Identity::expected(base, stack).label, Left::Unknown, None));
+    let has_its_lineage =
+        |new: &Stack| lineage.is_some() && run.known.lineages.peek(&new.name).flatten() == lineage;
     let is_new = |one: &&Stack| base.stacks.iter().all(|old| old.name != one.name);
-    let mut added = project.stacks.iter().filter(is_new);
-    let successor = added.find(|one| has_same_state(one, stack));
+    let mut added = run.project.stacks.iter().filter(is_new);
+    let successor = added.find(|one| has_same_state(one, stack) || has_its_lineage(one));
     let left = successor.map_or(left, |one| Left::RenamedTo(one.name.clone()));
     debug!("`{}` leaves the config, with {left:?}", stack.name);
     let name = stack.name.clone();
@@ -125,19 +129,24 @@ fn has_same_state(one: &Stack, other: &Stack) -> bool {
     one.dir == other.dir && backend(one) == backend(other) && one.plan_role == other.plan_role
 }
 
-async fn left_by(store: &Store, history: &History) -> Result<Left> {
+/// Also gives the lineage of its state, if that is known.
+async fn left_by(store: &Store, history: &History) -> Result<(Left, Option<String>)> {
     let Some(last) = history
         .latest(|entry| entry.is_apply().then_some(entry))
         .await?
     else {
-        return Ok(Left::Unknown);
+        return Ok((Left::Unknown, None));
     };
     let record = match last.plan_id.filter(|_| last.is_deployment()) {
         Some(id) => storage::load(store, &id).await?,
         None => Loaded::Missing,
     };
     Ok(match record {
-        Loaded::Found(record) if record.about.mode == ["-destroy"] => Left::Nothing,
-        _ => Left::Resources,
+        Loaded::Found(record) if record.about.mode == ["-destroy"] => (Left::Nothing, None),
+        Loaded::Found(record) => (
+            Left::Resources,
+            last.lineage.or(record.about.lineage.clone()),
+        ),
+        _ => (Left::Resources, last.lineage),
     })
 }

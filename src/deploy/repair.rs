@@ -1,8 +1,10 @@
 //! Dealing with an earlier apply that did not finish, before anything else is done to the stack.
 
 use super::plan_source::PlanSource;
-use super::{StackContext, artifacts, plan};
+use super::{StackContext, artifacts, plan, traces};
 use crate::error::Result;
+use crate::name::Name;
+use crate::records::stored_artifact::StoredArtifacts;
 use crate::recovery::{self, Mode, RecoveryContext, RecoveryReport, RepairOptions};
 
 /// What a recovery learnt and did. It has a report even if it then failed.
@@ -36,7 +38,7 @@ pub async fn run(
         open.and_then(|entry| entry.pull),
     );
     let artifacts = match last {
-        Some(entry) => entry.artifacts,
+        Some(entry) => with_new_functions(cx, entry.artifacts).await?,
         None => artifacts::from_package_step(cx)?,
     };
     let stack = plan::init(cx, &PlanSource::checkout(cx), artifacts).await?;
@@ -59,4 +61,25 @@ pub async fn run(
         result,
         pull,
     })
+}
+
+/// Adds what has been merged since, without which Terraform could not read the checkout.
+async fn with_new_functions(
+    cx: &StackContext<'_>,
+    mut artifacts: StoredArtifacts,
+) -> Result<StoredArtifacts> {
+    let is_new =
+        |name: &&Name| !artifacts.contains_key(*name) && traces::may_use(cx.run, cx.stack, name);
+    let new: Vec<Name> = cx
+        .run
+        .project
+        .targets
+        .keys()
+        .filter(is_new)
+        .cloned()
+        .collect();
+    if !new.is_empty() {
+        artifacts.extend(artifacts::build_once(cx, &new).await?);
+    }
+    Ok(artifacts)
 }

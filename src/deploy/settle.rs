@@ -3,8 +3,8 @@
 use jiff::Timestamp;
 use tracing::debug;
 
-use super::StackContext;
 use super::timeline::{Destination, Timeline};
+use super::{StackContext, audit};
 use crate::error::{Error, Result};
 use crate::gate::Review;
 use crate::records::entry::{Event, HistoryEntry, Inputs, Mark, Progress};
@@ -73,6 +73,22 @@ impl Run<'_> {
             Lineage::Unknown => cx.history.last().await?.and_then(|last| last.lineage),
             lineage => lineage.known().map(str::to_owned),
         };
+        let audit = match event {
+            // Terraform may have written to the checkout since.
+            Event::Applied | Event::Failed
+                if let Some(start) = cx.history.last().await?.filter(|last| {
+                    last.event == Event::Started
+                        && last.run_id == workflow.run_id
+                        && last.plan_id == self.review.map(Review::id)
+                }) =>
+            {
+                start.audit
+            }
+            Event::Unchanged | Event::Skipped => {
+                audit::of_run(cx, self.timeline, None, self.artifacts).await?
+            }
+            _ => audit::of_run(cx, self.timeline, self.review, self.artifacts).await?,
+        };
         Ok(HistoryEntry {
             event,
             plan_id: self.review.map(Review::id),
@@ -82,7 +98,7 @@ impl Run<'_> {
             pull: about
                 .and_then(|about| about.pull)
                 .or(destination.and_then(|to| to.pull)),
-            actor: workflow.actor.clone(),
+            actor: audit::actor(cx),
             run_url: workflow.run_url(),
             run_id: workflow.run_id,
             artifacts: self.artifacts.clone(),
@@ -93,6 +109,8 @@ impl Run<'_> {
             resolved: self.timeline.stack.resolved.clone(),
             inputs: if settles { inputs } else { None },
             last_apply: None,
+            late: false,
+            audit,
         })
     }
 }

@@ -149,11 +149,16 @@ pub(super) async fn after_apply(
 ) -> Result<Vec<Stale>> {
     let (progress, stack) = (cx.history.progress().await?, facts::of_stack(cx).await?);
     let waiting = merges::waiting_in(cx, timeline::branch(cx, &progress)).await?;
+    // The plans that were made on a merge leave out its changes, which no longer count once it is spent.
+    let is_spent =
+        |merge: &merges::PullPlan| matches!(merge.plan, Some(Err(Refusal::Overtaken { .. })));
+    let has_lost_a_merge = waiting.pulls.iter().any(is_spent);
     let waiting: Vec<ReviewedPlan> = waiting.plans().cloned().collect();
     let mut stale = Vec::new();
     for OpenPlan { pointer, .. } in open {
         let cause = match Stop::split(merges::admit(cx, pointer.id, None, Wanted::Any).await)? {
-            Ok(plan) => stale_cause(cx, &plan, &waiting, applied, Some(present), &stack)?,
+            Ok(plan) => stale_cause(cx, &plan, &waiting, applied, Some(present), &stack)?
+                .or(has_lost_a_merge.then_some(Cause::Behind)),
             Err(Refusal::Outdated(_)) => Some(Cause::Outdated),
             Err(_) => None,
         };

@@ -120,7 +120,7 @@ pub fn compare(
         let is_worked_out = key
             .zip(attribute)
             .is_some_and(|(key, name)| worked_out.contains(&(key, name.to_owned())));
-        if !is_worked_out && !is_own_work(&paths, &difference, &mut ends) {
+        if !is_own_work(&paths, &difference, &mut ends) && !is_worked_out {
             differences.push(difference);
         }
     }

@@ -13,7 +13,7 @@ use super::stack::StackFacts;
 use super::start;
 use super::values::{Finding, Values};
 use crate::error::Result;
-use crate::records::record::planned::{self, Planned, VALUE, is_output};
+use crate::records::record::planned::{self, Planned, VALUE, is_empty, is_output};
 use crate::records::record::{
     Change, ChangeKind, Digest, FullPlan, InputReader, Partial, Patterns, Replacement, Salt,
 };
@@ -216,14 +216,35 @@ impl<'a> Comparison<'a> {
         Some(old.shape.admits(Partial::known(now), self.salt))
     }
 
+    /// Whether any attribute may have moved on from where a change found it.
+    fn has_left_start(&self, planned: &Planned<'_>, change: &Change) -> bool {
+        change.attributes.iter().any(|(name, edit)| {
+            let now = planned
+                .attributes
+                .get(name)
+                .map(|attribute| &attribute.before);
+            match (&edit.from, now.filter(|now| !is_empty(now))) {
+                (Some(from), Some(now)) => {
+                    !from.shape.is_known() || !from.shape.admits(Partial::known(now), self.salt)
+                }
+                (from, now) => from.is_some() != now.is_some(),
+            }
+        })
+    }
+
     fn action_fault(
         &self,
         planned: &Planned<'_>,
         path: &ObjectPath<'_>,
         follow_ups: &[&Change],
     ) -> Option<Fault> {
-        let is_removed_by =
-            |kind| path.is_gone && path.removals.iter().any(|removal| removal.kind == kind);
+        let is_removed_by = |kind| {
+            path.is_gone
+                && path
+                    .removals
+                    .last()
+                    .is_some_and(|removal| removal.kind == kind)
+        };
         let is_reviewed = match (planned.action, replacement_of(planned.action)) {
             _ if planned.is_output() => true,
             (Action::Delete, _) => is_removed_by(ChangeKind::Delete),
@@ -244,7 +265,8 @@ impl<'a> Comparison<'a> {
             _ => {
                 // Equal values do not prove a replacement. A function's `id` is its name, though.
                 let is_done = |change| {
-                    path.may_be_replaced || self.has_old_id(planned, change) == Some(false)
+                    (path.may_be_replaced && self.has_left_start(planned, change))
+                        || self.has_old_id(planned, change) == Some(false)
                 };
                 return (!path.replaced_by.is_none_or(is_done))
                     .then_some(Fault::Missing("replacement"));

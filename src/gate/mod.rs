@@ -19,6 +19,8 @@ mod model;
 mod own;
 mod path;
 mod refusal;
+#[cfg(test)]
+mod refusal_tests;
 mod review;
 mod seal;
 mod stack;
@@ -160,7 +162,7 @@ pub fn destroys(plan: &Plan) -> bool {
 ///
 /// If #1 removes a table and #2 puts it back, the run of #1 must not destroy it for the run of #2 to
 /// make an empty one.
-pub fn destroys_what_is_in(plan: &Plan, later: &Changes) -> bool {
+fn destroys_what_is_in(plan: &Plan, later: &Changes) -> bool {
     let ignore = Patterns::default();
     let mut destroyed = planned::all(plan, &ignore, |resource, _| resource.action().destroys());
     destroyed.any(|object| object.resource.is_some() && later.touch(object.key(&later.salt)))

@@ -272,6 +272,7 @@ impl<'a> Finder<'a> {
                 }
                 _ => None,
             };
+            self.note_overwritten(&planned, path, &names);
             let mut update = self.sealer.update(&planned, path, &names, replacement)?;
             update.takes_back |= replacement.is_some() && shown.is_none();
             update
@@ -340,6 +341,41 @@ impl<'a> Finder<'a> {
             });
         }
         self.own.changes.objects.insert(key, change);
+    }
+
+    /// Names the maps, lists and texts that a waiting merge and this plan both change. The plan starts
+    /// from the state, so it does not show the loss of an entry that only that merge adds.
+    fn note_overwritten(
+        &mut self,
+        planned: &Planned<'_>,
+        path: Option<&ObjectPath<'_>>,
+        names: &BTreeSet<&str>,
+    ) {
+        let pulls = self.waiting_pulls(path);
+        let Some(path) =
+            path.filter(|path| !pulls.is_empty() && !path.is_created && !planned.is_output())
+        else {
+            return;
+        };
+        for name in names {
+            let is_theirs = path
+                .end(name)
+                .flatten()
+                .is_some_and(|end| !end.is_computed());
+            let attribute = planned
+                .attributes
+                .get(*name)
+                .filter(|attribute| attribute.changes());
+            let value = attribute.map(|attribute| attribute.after().value);
+            if is_theirs && value.is_some_and(|value| !value.is_number() && !value.is_boolean()) {
+                let address = format!("{}.{name}", path.address);
+                self.own.taken_back.push(TakenBack {
+                    address,
+                    verb: "overwrites",
+                    pulls: pulls.clone(),
+                });
+            }
+        }
     }
 
     fn waiting_pulls(&self, path: Option<&ObjectPath<'_>>) -> Vec<u64> {
@@ -429,15 +465,32 @@ impl<'a> Finder<'a> {
     /// plan both change a function, each gives its alias a version that is not known yet.
     fn add_follow_ups(&mut self) {
         let paths = self.paths();
-        let follow_ups = &mut self.own.changes.follow_ups;
-        for (key, change) in self.repeated_events.drain(..) {
-            follow_ups.insert(key, change);
-        }
+        self.own
+            .changes
+            .follow_ups
+            .extend(self.repeated_events.drain(..));
         for (key, path) in paths.objects.iter().filter(|(_, path)| !path.is_gone) {
             let Some(change) = seal::follow_up(path, self.triggered.contains(key)) else {
                 continue;
             };
-            follow_ups.insert(*key, change);
+            if path.is_created
+                && change.replacement.is_some()
+                && !self.own.changes.objects.contains_key(key)
+            {
+                let (address, verb, pulls) = (
+                    change.address.clone(),
+                    "leaves, changes or replaces",
+                    self.waiting_pulls(Some(path)),
+                );
+                self.own
+                    .taken_back
+                    .extend((!pulls.is_empty()).then_some(TakenBack {
+                        address,
+                        verb,
+                        pulls,
+                    }));
+            }
+            self.own.changes.follow_ups.insert(*key, change);
             // Whose change it is cannot be told, so the reviewer takes it for their own.
             if !path.is_created && !planned::is_output(path.address) {
                 let address = |inherited: &Inherited| self.sealer.address(&inherited.address);
@@ -446,6 +499,7 @@ impl<'a> Finder<'a> {
                     .retain(|inherited| address(inherited) != path.address);
             }
         }
+        let follow_ups = &mut self.own.changes.follow_ups;
         for (key, earlier) in &paths.follow_ups {
             if let Some(&last) = earlier.last() {
                 // The plan lacks this read, so it tells nothing of how the way back would read it.

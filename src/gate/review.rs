@@ -11,6 +11,7 @@ use crate::name::Name;
 use crate::records::entry::{Event, HistoryEntry};
 use crate::records::place::{DEFAULT_WORKSPACE, Place};
 use crate::records::record::{Caveat, Record, Subject};
+use crate::terraform::plan::Plan;
 
 /// All the plans that one apply covers.
 #[derive(Clone)]
@@ -168,6 +169,19 @@ impl ReviewedPlan {
             Some(number) => Author::Pull(number),
             None => Author::Plan(self.id),
         }
+    }
+
+    /// Whether it may take back something that the plan of an earlier commit destroys or replaces.
+    pub fn has_a_say(&self, plan: &Plan) -> bool {
+        let Record {
+            about,
+            replaces,
+            changes,
+            ..
+        } = &*self.record;
+        // Only a plan that was held to the waiting merges tells what it takes back of them.
+        let tells = about.base.is_some() && about.history > 0 && replaces.is_empty();
+        !tells || super::destroys_what_is_in(plan, changes)
     }
 
     /// Whether it holds all of another plan's changes, as far as they still count.

@@ -258,7 +258,8 @@ pub(super) fn follow_up(path: &ObjectPath<'_>, is_triggered: bool) -> Option<Cha
     let mut change = Change::new(path.address.to_owned(), ChangeKind::Update);
     let edits = unknown_ends(path).map(|(name, value)| (name.to_owned(), unchanged(value)));
     change.attributes = edits.collect();
-    if path.replaced_by.is_some() {
+    // A value that is worked out again may be one that takes a new object.
+    if path.replaced_by.is_some() || (path.is_created && !planned::is_output(path.address)) {
         change.replacement = Some(Replacement::Possible);
         change.provisioners = path.provisioners.cloned();
     }

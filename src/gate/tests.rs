@@ -360,9 +360,11 @@ fn every_mutation(change: &Value) -> Vec<Value> {
     let mut all = vec![
         set("", "address", json!("q.other")),
         set("", "deposed", json!("00ff")),
-        set("", "previous_address", json!("q.old")),
-        set("/change", "importing", json!({"id": "x"})),
     ];
+    if change["change"]["actions"] != json!(["read"]) {
+        all.push(set("", "previous_address", json!("q.old")));
+        all.push(set("/change", "importing", json!({"id": "x"})));
+    }
     // A create may have become an update, so only a removal is wrong whatever the values.
     let actions = [json!(["delete"]), json!(["forget"])];
     let others = actions

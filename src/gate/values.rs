@@ -202,7 +202,16 @@ impl<'a> Values<'a> {
         };
         let Some(end) = end else {
             let is_unset = attribute.ends_empty() || (stays && is_blank(&attribute.before));
-            return if is_unset { Vec::new() } else { mismatch() };
+            // The state's empty value may be one that the provider chooses for each new object.
+            let is_chosen = planned.action.creates()
+                && after.is_wholly_unknown()
+                && input.is_none()
+                && self.inputs.has_source();
+            return if is_unset || is_chosen {
+                Vec::new()
+            } else {
+                mismatch()
+            };
         };
         let masked = self.masked_after(planned, attribute);
         let masked =

@@ -11,7 +11,7 @@ use crate::error::{Error, Result};
 use crate::gate::{Claim, Refusal, ReviewedPlan};
 use crate::github::{Client, Context, Pull};
 use crate::name::Name;
-use crate::records::entry::HistoryEntry;
+use crate::records::entry::{Event, HistoryEntry};
 use crate::records::place::Place;
 use crate::records::record::Record;
 use crate::records::storage::{self, Loaded};
@@ -133,5 +133,13 @@ fn could_be_applied(
         pull: Some((pull.number, &pull.head_sha)),
     };
     let since = history.get(about.history..).unwrap_or_default();
-    ReviewedPlan::admit(id, Arc::clone(&record), &claim, None, since).is_ok()
+    // A merge with nothing to change is settled without an apply of its record.
+    let has_brought_it = |entry: &HistoryEntry| {
+        entry.audit.pulls.contains(&pull.number)
+            || (entry.is_under(id) && entry.event == Event::Unchanged)
+    };
+    let is_settled = since
+        .iter()
+        .any(|entry| entry.is_deployment() && has_brought_it(entry));
+    !is_settled && ReviewedPlan::admit(id, Arc::clone(&record), &claim, None, since).is_ok()
 }

@@ -1,6 +1,7 @@
 //! One entry of a stack's history. These types are the stored format.
 
 use std::collections::BTreeMap;
+use std::ops::Not;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -55,6 +56,28 @@ pub struct HistoryEntry {
     /// For a run that applied nothing, the number of the newest entry of an apply.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub last_apply: Option<usize>,
+    /// It ends an apply, and a newer run has added entries before it. So it says nothing of the present.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub late: bool,
+    #[serde(flatten)]
+    pub audit: Audit,
+}
+
+/// What only people ask of an entry.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Audit {
+    /// The merged pull requests that the run brought to the stack, oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub pulls: Vec<u64>,
+    /// The reviewers of the stack's environment who let the run go on.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub approved_by: Vec<String>,
+    /// The checkout had edits that its commit lacks.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub uncommitted: bool,
+    /// It deployed a commit or a pin that is not known to have been merged.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub unmerged: bool,
 }
 
 /// How far along its branch a stack has come.
@@ -124,6 +147,6 @@ impl HistoryEntry {
 
     /// Whether its artifacts are taken to have gone live.
     pub fn is_deployment(&self) -> bool {
-        !matches!(self.event, Event::Started | Event::Failed)
+        !self.late && !matches!(self.event, Event::Started | Event::Failed)
     }
 }

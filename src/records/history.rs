@@ -7,6 +7,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use futures_util::future::join_all;
 use futures_util::{StreamExt, TryStreamExt, stream};
+use jiff::Timestamp;
 
 use super::entry::{HistoryEntry, Progress};
 use super::stored_artifact::StoredArtifacts;
@@ -116,7 +117,22 @@ impl History {
         reads.buffered(READS_AT_ONCE).try_collect().await
     }
 
-    /// The newest entry from which `pick` gets something. It reads little further back than that.
+    /// How many entries had been added at a time.
+    pub async fn position_at(&self, time: Timestamp) -> Result<usize> {
+        let (mut known, mut at_most) = (0, self.position());
+        while known < at_most {
+            let middle = (known + at_most).div_ceil(2);
+            if self.entry(middle).await?.time <= time {
+                known = middle;
+            } else {
+                at_most = middle - 1;
+            }
+        }
+        Ok(known)
+    }
+
+    /// The newest entry from which `pick` gets something, late ones aside. It reads little further back
+    /// than that.
     pub async fn latest<T>(
         &self,
         mut pick: impl FnMut(HistoryEntry) -> Option<T>,
@@ -128,7 +144,7 @@ impl History {
                 .take(at_once)
                 .map(|number| self.entry(number));
             for entry in join_all(reads).await {
-                if let Some(found) = pick(entry?) {
+                if let Some(found) = Some(entry?).filter(|entry| !entry.late).and_then(&mut pick) {
                     return Ok(Some(found));
                 }
             }
@@ -179,11 +195,16 @@ impl History {
     /// False if another run has added an entry since this history was read.
     pub async fn try_append(&self, entry: &HistoryEntry) -> Result<bool> {
         let mut entry = entry.clone();
-        if let (false, Some(last)) = (entry.is_apply(), self.last().await?) {
-            entry.last_apply = last
-                .is_apply()
-                .then_some(self.position())
-                .or(last.last_apply);
+        if (entry.late || !entry.is_apply()) && self.position() > 0 {
+            let last = self.entry(self.position()).await?;
+            entry.last_apply = if last.is_apply() && !last.late {
+                Some(self.position())
+            } else {
+                last.last_apply
+            };
+            if entry.late {
+                entry.progress = last.progress;
+            }
         }
         let key = self.key(self.position() + 1);
         let added = self
@@ -197,9 +218,13 @@ impl History {
         Ok(added)
     }
 
-    /// For how an apply ended, which is true whatever other runs have added.
+    /// Adds how an apply ended. If another run has added an entry since it began, that one is newer, so
+    /// this is marked as late and the history does not go back.
     pub async fn append(&self, entry: &HistoryEntry) -> Result<()> {
-        while !self.try_append(entry).await? {}
+        let mut entry = entry.clone();
+        while !self.try_append(&entry).await? {
+            (entry.late, entry.time) = (true, Timestamp::now());
+        }
         Ok(())
     }
 
@@ -231,5 +256,75 @@ impl History {
 
     fn key(&self, number: usize) -> String {
         format!("{}{number:08}.json", self.folder)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::config::{self, Project};
+    use crate::records::entry::{Event, Mark};
+    use crate::records::samples::{artifacts, entry};
+    use crate::records::stored_artifact::Role;
+
+    #[tokio::test]
+    async fn an_end_that_is_written_after_a_newer_apply_does_not_take_the_history_back() {
+        let folder = tempfile::tempdir().unwrap();
+        let project: Project = config::from_text(
+            &folder.path().join("lambdaseal.toml"),
+            "[stacks.prod]\ndir = '.'".into(),
+        )
+        .unwrap();
+        let store = Store::of_project(&project).await.unwrap();
+        let open = async || {
+            History::open(&store, &Name::new("prod").unwrap())
+                .await
+                .unwrap()
+        };
+        let of = |event, commit: &str| {
+            let mut entry = entry(event, commit);
+            entry.artifacts = artifacts(&[("orders", commit, Role::Deployed)]);
+            entry.progress.reached = Some(Mark {
+                commit: commit.into(),
+                pull: None,
+                time: entry.time,
+            });
+            entry
+        };
+        let stalled = open().await;
+        assert!(
+            stalled
+                .try_append(&of(Event::Started, "old"))
+                .await
+                .unwrap()
+        );
+        let newer = open().await;
+        assert!(newer.try_append(&of(Event::Started, "new")).await.unwrap());
+        newer.append(&of(Event::Applied, "new")).await.unwrap();
+        stalled.append(&of(Event::Applied, "old")).await.unwrap();
+
+        for _ in 0..2 {
+            let history = open().await;
+            assert_eq!(
+                history.progress().await.unwrap().reached_commit(),
+                Some("new")
+            );
+            assert_eq!(
+                history.deployed().await.unwrap()["orders"]
+                    .sources
+                    .as_deref(),
+                Some("new")
+            );
+            assert_eq!(
+                history.last_apply().await.unwrap().unwrap().plan_id,
+                entry(Event::Applied, "new").plan_id
+            );
+            assert!(
+                history
+                    .try_append(&of(Event::Unchanged, "new"))
+                    .await
+                    .unwrap()
+            );
+        }
     }
 }

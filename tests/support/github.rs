@@ -208,6 +208,15 @@ impl FakeGitHub {
         self.state().withheld.push(permission);
     }
 
+    /// Gives every run a reviewer's answer for an environment: `approved` or `rejected`.
+    pub fn review_deployment(&self, environment: &str, login: &str, state: &str) {
+        let review = serde_json::json!({
+            "state": state, "comment": "", "user": state::user(login),
+            "environments": [{"id": 1, "name": environment}],
+        });
+        self.state().approvals.push(review);
+    }
+
     /// The latest status with this context on a commit.
     pub fn status(&self, sha: &str, context: &str) -> Option<Status> {
         let mut all = self.statuses().into_iter();

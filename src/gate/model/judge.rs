@@ -131,7 +131,10 @@ impl Judge {
     /// Whether the run of a commit leaves its work to a later one.
     pub fn is_superseded(&mut self, world: &World, commit: usize) -> bool {
         let plan = self.plan(world.state, world.main[commit].config);
-        let has_a_say = |pull: Pull| gate::destroys_what_is_in(&plan, &self.records[pull.record]);
+        let has_a_say = |pull: Pull| {
+            pull.comment.replaces_waiting
+                || gate::destroys_what_is_in(&plan, &self.records[pull.record])
+        };
         !matches!(self.mutant, Mutant::OlderRunMayDestroy)
             && gate::destroys(&plan)
             && world.main[commit + 1..]

@@ -5,6 +5,7 @@
 
 mod code;
 mod github;
+mod hidden_losses;
 mod later_stacks;
 mod statuses;
 mod unshown_changes;

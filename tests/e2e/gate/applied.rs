@@ -214,7 +214,7 @@ async fn with_the_users_own_steps_and_in_a_merge_queue() {
     team.repo
         .run(&["verify", "infra/tfplan"])
         .exits(3)
-        .says("`input` would get another value");
+        .says("the sources of `orders` are not the ones");
     team.code("orders", 1);
     own_plan(&team);
     team.repo.run(&["verify", "infra/tfplan"]).success();

@@ -1,6 +1,8 @@
 //! Several people work in one repository, and each job has a fresh shallow checkout.
 
+mod audit;
 mod catch_up;
+mod dead_ends;
 mod drift;
 mod failed_applies;
 mod identity;

@@ -100,15 +100,17 @@ async fn a_history_that_two_configs_may_have_shared_is_not_taken_without_proof()
 }
 
 #[tokio::test]
-async fn version_2_of_the_record_and_history() {
-    let mut repo = in_a_folder(2, "prod");
-    assert_eq!(applies(&repo, &[]), 1);
-    verify_merge(&mut repo).await.success().says("was reviewed");
+async fn versions_2_and_3_of_the_record_and_history() {
+    for version in [2, 3] {
+        let mut repo = in_a_folder(version, "prod");
+        assert_eq!(applies(&repo, &[]), 1);
+        verify_merge(&mut repo).await.success().says("was reviewed");
 
-    let mut repo = in_a_folder(2, "prod");
-    repo.write(
-        "plan.json",
-        repo.read("plan.json").replace("sqs:SendMessage", "sqs:*"),
-    );
-    verify_merge(&mut repo).await.exits(3).says("`action`");
+        let mut repo = in_a_folder(version, "prod");
+        repo.write(
+            "plan.json",
+            repo.read("plan.json").replace("sqs:SendMessage", "sqs:*"),
+        );
+        verify_merge(&mut repo).await.exits(3).says("`action`");
+    }
 }

@@ -207,6 +207,7 @@ async fn a_record_is_for_one_workspace_and_one_repository() {
         .exits(3)
         .says("is for the workspace `default`");
     scene.repo.set("GITHUB_REPOSITORY", "acme/other");
+    scene.repo.set("GITHUB_REPOSITORY_ID", "2");
     scene
         .run("verify", &update(1, 2), &["--plan-id", &id])
         .exits(3)

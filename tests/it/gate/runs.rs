@@ -123,9 +123,9 @@ async fn the_plan_that_a_refusal_offered_replaces_the_reviewed_one() {
         .run("verify", &update(1, 3), &["--plan-id", &id])
         .success();
     scene
-        .run("verify", &update(1, 2), &[])
+        .run("verify", &update(3, 2), &[])
         .exits(3)
-        .says("is spent");
+        .says("has changed since the review");
 }
 
 #[tokio::test]
@@ -134,9 +134,11 @@ async fn a_plan_made_after_the_merge_is_applied_only_by_its_id() {
     let pr = scene.review(&update(1, 2));
     scene.merge(pr);
     scene.github.on_pull_request(&mut scene.repo, pr);
-    scene.run("comment", &update(1, 3), &[]).success();
+    let reviewed = scene.github.comment(pr);
+    let late = scene.run("comment", &update(1, 3), &[]);
+    late.success().says("only its id applies it");
     let id = scene.plan_id();
-    assert!(scene.github.comment(pr).contains("only its id applies it"));
+    assert_eq!(scene.github.comment(pr), reviewed);
     scene.merge(pr);
     scene.run("verify", &update(1, 3), &[]).exits(3);
     scene

@@ -145,7 +145,36 @@ async fn a_pointer_goes_with_its_record() {
 }
 
 #[tokio::test]
-async fn the_note_of_a_revert_stays_until_the_stack_comes_to_another_commit() {
+async fn the_zips_of_a_merge_that_had_nothing_to_apply_go() {
+    let mut scene = Scene::new().await;
+    let github = FakeGitHub::start().await;
+    scene.sandbox.set_all(github.env());
+    let [empty, skipped, waiting] = ["empty-1", "skipped-1", "waiting-1"].map(|label| {
+        let pull = github.open_pull(HEAD);
+        github.merge_pull(pull, HEAD);
+        (pull, scene.record(label, Some(pull), HEAD, 100))
+    });
+    let entries = [
+        json!({"version": 2, "event": "unchanged", "plan_id": empty.1}),
+        json!({"version": 3, "event": "skipped", "plan_id": null, "pulls": [skipped.0]}),
+    ];
+    for (number, mut entry) in (1..).zip(entries) {
+        (entry["time"], entry["artifacts"]) = (json!("2020-01-01T00:00:00Z"), json!({}));
+        scene.put(
+            &format!("team/_history/prod/{number:08}.json"),
+            entry.to_string(),
+            100,
+        );
+    }
+    scene.prune(&[]).success().says("2 zips, 2 plan records");
+    assert_eq!(
+        scene.s3.keys("team/_plans/"),
+        [format!("team/_plans/{}.json", waiting.1)]
+    );
+}
+
+#[tokio::test]
+async fn the_notes_of_reverts_go() {
     let scene = Scene::new().await;
     let time = "2020-01-01T00:00:00Z";
     let entry = json!({
@@ -156,5 +185,5 @@ async fn the_note_of_a_revert_stays_until_the_stack_comes_to_another_commit() {
     let keys = ["none", HEAD].map(|reached| format!("team/_plans/reverts/prod/{reached}/9fceb02"));
     keys.iter().for_each(|key| scene.put(key, "", 100));
     scene.prune(&[]).success();
-    assert_eq!(scene.s3.keys("team/_plans/reverts/"), keys[1..]);
+    assert!(scene.s3.keys("team/_plans/reverts/").is_empty());
 }

@@ -135,6 +135,7 @@ impl State {
                 return status
                     .map_or_else(not_found, |status| reply(200, json!({"status": status})));
             }
+            ["actions", "runs", _, "approvals"] => return reply(200, json!(self.approvals)),
             ["actions", "workflows", _, "runs"] => {
                 let run = parameter(request, "head_sha").and_then(|sha| self.pull_runs.get(&sha));
                 let runs = Vec::from_iter(run.map(|id| json!({"id": id})));

@@ -34,6 +34,8 @@ pub struct State {
     /// The id of each reaction, by its comment, its author and its content.
     pub reactions: BTreeMap<(u64, String, String), u64>,
     pub issues: Vec<Note>,
+    /// The reviews of deployments, which every run has.
+    pub approvals: Vec<Value>,
     pub attempts: BTreeMap<(u64, u64), String>,
     /// The latest `pull_request` run of each head commit.
     pub pull_runs: BTreeMap<String, u64>,
