@@ -34,6 +34,8 @@ inputs:
     description: "Take a resource whose fate is unknown as never made; `*` matches any text. One a line (recover)"
   assume-ended:
     description: "Take a workflow run as completed when GitHub cannot be asked. `true` or `false` (recover)"
+  at:
+    description: "List what was live at this time, such as 2027-01-31T14:00Z. Without an offset, it is in UTC (history)"
   aws-credentials:
     description: "Give the function your AWS credentials. `true` or `false` (invoke)"
   backend-config:
@@ -229,6 +231,7 @@ runs:
         ACTION_INPUT_ARCHITECTURE: ${{ inputs.architecture }}
         ACTION_INPUT_ASSUME_ABSENT: ${{ inputs.assume-absent }}
         ACTION_INPUT_ASSUME_ENDED: ${{ inputs.assume-ended }}
+        ACTION_INPUT_AT: ${{ inputs.at }}
         ACTION_INPUT_AWS_CREDENTIALS: ${{ inputs.aws-credentials }}
         ACTION_INPUT_BACKEND_CONFIG: ${{ inputs.backend-config }}
         ACTION_INPUT_BRANCH: ${{ inputs.branch }}
