@@ -21,9 +21,9 @@ const QUEUED: &str = "concurrency:
   # %QUEUE%
 ";
 
-const UNQUEUED: &str = "# Each commit waits by itself, so that reviewers can approve the newest.
+const UNQUEUED: &str = "# Each run waits by itself, so that no other queues behind its approval.
 concurrency:
-  group: %NAME%-%ID%-${{ github.sha }}
+  group: %NAME%-%ID%-${{ github.run_id }}
   cancel-in-progress: false";
 
 const MANUAL_INPUTS: &str = "stack: ${{ inputs.stack }}
@@ -69,6 +69,7 @@ pub fn apply(stacks: &[Stack], values: &Values) -> Result<String> {
         let environment = quoted("environment", environment)?;
         text += &job(&plan, &format!("Plan {label}"), on_push, &stack_input)
             .with("ENVIRONMENT", &environment)
+            .with("APPLY_JOB", quoted("job", &title)?)
             .with("STACK", quoted("stack", name.as_str())?)
             .fill(FRESH_PLAN);
         let condition = format!(

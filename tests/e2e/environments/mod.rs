@@ -1,6 +1,7 @@
 //! examples/environments under act: three accounts, a role for each stack, approval and promotion.
 
 mod accounts;
+mod one_approval;
 
 use std::collections::BTreeSet;
 

@@ -1,5 +1,5 @@
 # `lambdaseal init --update` rewrites this file from the config, until someone edits it.
-# lambdaseal:v1 {"branch":"main","checksum":"0d14fcc54fb69888"}
+# lambdaseal:v1 {"branch":"main","checksum":"d9c665d6cef569f9"}
 # Put your own steps, secrets and runner in .github/lambdaseal-jobs.yml, which an update copies here.
 name: lambdaseal
 
@@ -170,7 +170,7 @@ jobs:
     if: github.event_name == 'push' && !failure() && !cancelled()
     runs-on: ubuntu-24.04
     permissions:
-      actions: read # to learn whether the environment has reviewers
+      actions: write # to learn whether the environment has reviewers, and withdraw older requests
       contents: read
       id-token: write # to assume the role
       pull-requests: read # to list the pull requests that the plan brings
@@ -218,6 +218,26 @@ jobs:
               "the environment $ENVIRONMENT. To apply it, start this workflow by hand with the command apply," \
               "the stack $STACK and the plan-id $PLAN_ID."
           fi
+      # This plan has taken the place of the older ones, so their reviewers need not be asked any more.
+      - name: Cancel the older runs that wait for approval
+        continue-on-error: true
+        env:
+          TOKEN: ${{ github.token }}
+          WORKFLOW: lambdaseal.yml
+          JOB: "Apply prod"
+        shell: bash
+        run: |
+          api() {
+            curl -fsS --retry 3 --max-time 30 -X "$1" -H "Authorization: Bearer $TOKEN" \
+              "$GITHUB_API_URL/repos/$GITHUB_REPOSITORY/actions/$2"
+          }
+          older='.workflow_runs[] | select(.run_number < (env.GITHUB_RUN_NUMBER | tonumber)) | .id'
+          only_waits='any(.jobs[]; .name == env.JOB and .status == "waiting") and all(.jobs[]; .status != "in_progress")'
+          api GET "workflows/$WORKFLOW/runs?event=push&status=waiting&per_page=100" | jq "$older" | while read -r run; do
+            if api GET "runs/$run/jobs?per_page=100" | jq -e "$only_waits" > /dev/null; then
+              api POST "runs/$run/cancel" > /dev/null
+            fi
+          done
 
   apply-prod:
     name: Apply prod
@@ -234,9 +254,9 @@ jobs:
       id-token: write # to assume the role
       pull-requests: write # to find the reviewed plan and post the outcome
       statuses: write # to mark the open pull requests whose plans no longer hold
-    # Each commit waits by itself, so that reviewers can approve the newest.
+    # Each run waits by itself, so that no other queues behind its approval.
     concurrency:
-      group: lambdaseal-apply-prod-${{ github.sha }}
+      group: lambdaseal-apply-prod-${{ github.run_id }}
       cancel-in-progress: false
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1

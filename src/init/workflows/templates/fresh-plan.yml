@@ -4,7 +4,7 @@
   # %CONDITION%
   # %RUNS_ON%
   permissions:
-    actions: read # to learn whether the environment has reviewers
+    actions: write # to learn whether the environment has reviewers, and withdraw older requests
     contents: read
     id-token: write # to assume the role
     # %OWN_PERMISSIONS%
@@ -46,3 +46,23 @@
             "the environment $ENVIRONMENT. To apply it, start this workflow by hand with the command apply," \
             "the stack $STACK and the plan-id $PLAN_ID."
         fi
+    # This plan has taken the place of the older ones, so their reviewers need not be asked any more.
+    - name: Cancel the older runs that wait for approval
+      continue-on-error: true
+      env:
+        TOKEN: ${{ github.token }}
+        WORKFLOW: %NAME%.yml
+        JOB: %APPLY_JOB%
+      shell: bash
+      run: |
+        api() {
+          curl -fsS --retry 3 --max-time 30 -X "$1" -H "Authorization: Bearer $TOKEN" \
+            "$GITHUB_API_URL/repos/$GITHUB_REPOSITORY/actions/$2"
+        }
+        older='.workflow_runs[] | select(.run_number < (env.GITHUB_RUN_NUMBER | tonumber)) | .id'
+        only_waits='any(.jobs[]; .name == env.JOB and .status == "waiting") and all(.jobs[]; .status != "in_progress")'
+        api GET "workflows/$WORKFLOW/runs?event=push&status=waiting&per_page=100" | jq "$older" | while read -r run; do
+          if api GET "runs/$run/jobs?per_page=100" | jq -e "$only_waits" > /dev/null; then
+            api POST "runs/$run/cancel" > /dev/null
+          fi
+        done
