@@ -81,7 +81,8 @@ pub fn replace<'a>(text: &'a str, places: Vec<Range<usize>>, with: &str) -> Cow<
     Cow::Owned(shown + &text[done..])
 }
 
-fn names_a_credential(variable: &str) -> bool {
+/// Whether a variable's name says that it holds a credential.
+pub fn names_a_credential(variable: &str) -> bool {
     let name = variable.to_uppercase();
     name.starts_with("TF_TOKEN_") || CREDENTIAL_NAMES.iter().any(|end| name.ends_with(end))
 }

@@ -1,6 +1,7 @@
 //! The code report as part of a comment: a table, and each zip's files folded away.
 
 use std::borrow::Cow;
+use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -23,25 +24,25 @@ const STAGES: [(usize, usize); 7] = [
     (3, 0),
 ];
 const DEPENDENCIES_IN_TABLE: usize = 2;
+/// The most functions that one row names.
+const NAMES_IN_ROW: usize = 10;
 const LONGEST_TEXT: usize = 200;
 
 impl CodeReport {
     /// At most `budget` bytes. Empty if there is nothing to say, or no room to say it.
     pub fn markdown(&self, budget: usize) -> String {
         let writer = Writer(&self.secrets);
+        let groups = writer.groups(&self.changes);
         let mut forms = STAGES.iter().map(|&(rows, lines)| {
-            let changes = &self.changes[..rows.min(self.changes.len())];
-            let mut blocks = vec![writer.table(changes)];
-            if changes.len() < self.changes.len() {
-                let more = self.changes.len() - changes.len();
+            let (shown, rest) = groups.split_at(rows.min(groups.len()));
+            let mut blocks = vec![writer.table(shown)];
+            if !rest.is_empty() {
+                let more: usize = rest.iter().map(Vec::len).sum();
                 blocks.push(format!("The code of {more} more changes too.\n"));
             }
             if lines > 0 {
-                blocks.extend(
-                    changes
-                        .iter()
-                        .map(|change| writer.details(change, &change.name, lines)),
-                );
+                let changes = shown.iter().map(|group| group[0]);
+                blocks.extend(changes.map(|change| writer.details(change, &change.name, lines)));
             }
             blocks.retain(|block| !block.is_empty());
             blocks.join("\n")
@@ -94,20 +95,42 @@ impl Writer<'_> {
         cell(&self.plain(text))
     }
 
-    fn table(&self, changes: &[CodeChange]) -> String {
-        if changes.is_empty() {
+    /// Gathers the changes whose rows would differ only in their names, as when functions share a zip.
+    fn groups<'a>(&self, changes: &'a [CodeChange]) -> Vec<Vec<&'a CodeChange>> {
+        let (mut groups, mut places) = (Vec::<Vec<&CodeChange>>::new(), HashMap::new());
+        for change in changes {
+            let start = match change.start {
+                Some(Verdict::Starts { .. }) => "starts".to_owned(),
+                _ => self.start(change),
+            };
+            let place = *places
+                .entry((self.cells(change), start))
+                .or_insert(groups.len());
+            match groups.get_mut(place) {
+                Some(group) => group.push(change),
+                None => groups.push(vec![change]),
+            }
+        }
+        groups
+    }
+
+    fn table(&self, groups: &[Vec<&CodeChange>]) -> String {
+        if groups.is_empty() {
             return String::new();
         }
-        let has_starts = changes.iter().any(|change| change.start.is_some());
+        let has_starts = groups.iter().any(|group| group[0].start.is_some());
         let (title, rule) = match has_starts {
             true => (" Start, on the runner |", "---|"),
             false => ("", ""),
         };
-        let row = |change| match has_starts {
-            true => format!("{} {} |\n", self.row(change), self.start(change)),
-            false => format!("{}\n", self.row(change)),
-        };
-        let rows: String = changes.iter().map(row).collect();
+        let mut rows = String::new();
+        for group in groups {
+            rows += &self.row(group);
+            if has_starts {
+                rows += &format!(" {} |", self.start(group[0]));
+            }
+            rows.push('\n');
+        }
         format!("| Function | Package | Size | Code |{title}\n|---|---|---|---|{rule}\n{rows}")
     }
 
@@ -120,12 +143,10 @@ impl Writer<'_> {
         }
     }
 
-    fn row(&self, change: &CodeChange) -> String {
-        format!(
-            "| {} | {} |",
-            self.name(change, &change.name),
-            self.cells(change)
-        )
+    fn row(&self, group: &[&CodeChange]) -> String {
+        let names = group.iter().map(|change| self.name(change, &change.name));
+        let names = first(names, NAMES_IN_ROW).join(", ");
+        format!("| {names} | {} |", self.cells(group[0]))
     }
 
     fn name(&self, change: &CodeChange, name: &str) -> String {

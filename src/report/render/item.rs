@@ -23,6 +23,8 @@ pub enum ItemKind {
     Replace,
     Forget,
     Invoke,
+    /// A layer's replacement by its next version. The functions that have the old one keep it.
+    Publish,
     Update,
     Create,
     Import,
@@ -118,6 +120,7 @@ fn kind(resource: &ResourceChange) -> ItemKind {
     match resource.action() {
         Action::Unknown | Action::Open => ItemKind::Unknown,
         Action::Delete => ItemKind::Destroy,
+        action if action.replaces() && is_same_layer(resource) => ItemKind::Publish,
         Action::DeleteThenCreate | Action::CreateThenDelete => ItemKind::Replace,
         Action::Forget | Action::CreateAndForget => ItemKind::Forget,
         Action::Update => ItemKind::Update,
@@ -126,6 +129,21 @@ fn kind(resource: &ResourceChange) -> ItemKind {
         Action::NoOp if resource.change.importing.is_some() => ItemKind::Import,
         Action::NoOp => ItemKind::Move,
     }
+}
+
+/// Whether the resource is a version of one layer, both before and after.
+fn is_same_layer(resource: &ResourceChange) -> bool {
+    if resource.kind != "aws_lambda_layer_version" {
+        return false;
+    }
+    let (before, after) = (
+        resource.change.before.value(),
+        resource.change.after.value(),
+    );
+    before["layer_name"].is_string()
+        && ["layer_name", "region"]
+            .iter()
+            .all(|name| before[name] == after[name])
 }
 
 impl PlanItem<'_> {
@@ -222,7 +240,10 @@ impl PlanItem<'_> {
             }
         }
         let [mut old, mut new] = sides(&values).map(|side| side.attributes(self.secrets));
-        if matches!(self.kind, ItemKind::Drift | ItemKind::Replace) {
+        if matches!(
+            self.kind,
+            ItemKind::Drift | ItemKind::Replace | ItemKind::Publish
+        ) {
             old.retain(|_, node| !node.is_blank());
             new.retain(|_, node| !node.is_blank());
         }

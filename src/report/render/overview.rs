@@ -147,6 +147,7 @@ pub fn remainder<'a>(items: impl Iterator<Item = &'a PlanItem<'a>>) -> String {
             ItemKind::Replace => "to replace",
             ItemKind::Forget => "to forget",
             ItemKind::Invoke => "to invoke",
+            ItemKind::Publish => "to publish",
             ItemKind::Update => "to change",
             ItemKind::Create => "to add",
             ItemKind::Import => "to import",

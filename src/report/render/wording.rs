@@ -32,6 +32,7 @@ pub fn sentence(item: &PlanItem) -> String {
         ItemKind::Replace => "Replaces",
         ItemKind::Forget => "Stops managing",
         ItemKind::Invoke => "Invokes",
+        ItemKind::Publish => "Publishes a new version of",
         ItemKind::Update => "Updates",
         ItemKind::Create => "Creates",
         ItemKind::Import => "Imports",
@@ -58,7 +59,7 @@ pub fn headline(item: &PlanItem) -> String {
     let fate = match item.kind {
         ItemKind::Unknown => "has an action that lambdaseal does not know",
         ItemKind::Destroy => "will be destroyed",
-        ItemKind::Replace => "must be replaced",
+        ItemKind::Replace | ItemKind::Publish => "must be replaced",
         ItemKind::Forget => "will no longer be managed, but will not be destroyed",
         ItemKind::Invoke => "will be invoked",
         ItemKind::Update => "will be updated in-place",

@@ -4,8 +4,10 @@
 //! themselves are gathered, and looked for in all that is shown.
 
 mod collect;
+mod environments;
 mod outside;
 mod remote;
+mod replaced;
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::Range;
@@ -39,14 +41,11 @@ impl Secrets {
     pub fn of(plan: &Plan, states: &[RemoteState]) -> Self {
         let mut secrets = Self::default();
         collect::plan(&mut secrets, plan);
-        remote::add(&mut secrets, plan, states);
-        outside::add_environments(&mut secrets, plan);
+        remote::add(&mut secrets, states);
+        environments::add(&mut secrets, plan);
+        replaced::add(&mut secrets, plan);
         secrets.hide_in_log();
         secrets
-    }
-
-    fn none() -> Self {
-        Self(Arc::default())
     }
 
     /// Adds every value that the plan found to have been set outside Terraform.

@@ -7,22 +7,6 @@ use serde_json::Value;
 use super::{Secrets, embedded_json};
 use crate::terraform::plan::Plan;
 
-/// A shorter value of a variable is taken for a setting, such as `debug`.
-const SHORTEST_PASSWORD: usize = 8;
-
-/// Adds the environment variables that someone gave a function by hand.
-pub fn add_environments(secrets: &mut Secrets, plan: &Plan) {
-    let drifts = plan.resource_drift.iter();
-    for drift in drifts.filter(|drift| drift.kind == "aws_lambda_function") {
-        let [before, after] = [&drift.change.before, &drift.change.after]
-            .map(|side| leaves(&side.value()["environment"]));
-        let set_by_hand = after.difference(&before);
-        set_by_hand
-            .filter(|text| text.len() >= SHORTEST_PASSWORD)
-            .for_each(|text| secrets.add(text));
-    }
-}
-
 /// Adds each value that the refresh found and that no apply has put anywhere in the state.
 pub fn add_all(secrets: &mut Secrets, plan: &Plan) {
     let drifts = &plan.resource_drift;

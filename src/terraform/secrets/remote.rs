@@ -96,48 +96,12 @@ impl RemoteState {
     }
 }
 
-/// Adds every output that is not known to be plain, and the values that the plan replaces by one.
-pub fn add(secrets: &mut Secrets, plan: &Plan, states: &[RemoteState]) {
-    let mut remote = Secrets::none();
-    let mut any = false;
+/// Adds every output that is not known to be plain.
+pub fn add(secrets: &mut Secrets, states: &[RemoteState]) {
     for state in states {
         let outputs = state.outputs.as_object().into_iter().flatten();
         for (_, value) in outputs.filter(|(name, _)| !state.plain.contains(name)) {
             secrets.add_value(value);
-            remote.add_value(value);
-            any = true;
         }
-    }
-    let changes = plan.effective().map(|resource| &resource.change);
-    let changes = changes.chain(plan.output_changes.iter().map(|output| &output.change));
-    for change in changes.filter(|_| any) {
-        add_replaced(
-            secrets,
-            &remote,
-            &change.before.value(),
-            &change.after.value(),
-        );
-    }
-}
-
-/// Adds each old value that a secret replaces. A plan given as JSON has no other trace of the
-/// secret from before a rotation.
-fn add_replaced(secrets: &mut Secrets, remote: &Secrets, before: &Value, after: &Value) {
-    match after {
-        _ if before == after => {}
-        Value::Object(fields) if before.is_object() => {
-            for (key, field) in fields {
-                add_replaced(secrets, remote, &before[key], field);
-            }
-        }
-        Value::Array(items) if before.is_array() => {
-            for (index, item) in items.iter().enumerate() {
-                add_replaced(secrets, remote, &before[index], item);
-            }
-        }
-        _ if remote.is_copy(after) || !remote.find(&after.to_string()).is_empty() => {
-            secrets.add_value(before);
-        }
-        _ => {}
     }
 }

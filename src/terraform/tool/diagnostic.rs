@@ -5,10 +5,15 @@
 //! own source code, and the names that come from the configuration.
 
 use std::fmt::{self, Display};
+use std::path::Path;
 use std::sync::LazyLock;
 
 use regex::Regex;
 use serde::Deserialize;
+
+use crate::name::Name;
+use crate::terraform::config::{self, SourceFile};
+use crate::terraform::evaluate::ARTIFACTS_VARIABLE;
 
 /// The summaries whose details hold only fixed words and names, never a value.
 const NO_VALUE_IN_DETAIL: [&str; 20] = [
@@ -34,6 +39,31 @@ const NO_VALUE_IN_DETAIL: [&str; 20] = [
     "Values for undeclared variables",
 ];
 
+/// The ways in which a detail begins with the tool's own words and the configuration's names. What
+/// follows one may be a value.
+const FIXED_BEGINNINGS: [&str; 12] = [
+    r"The given key does not identify an element in this collection value(?:: [a-z ]+)?\.",
+    r"This (?:object|map|value) does not have (?:any attributes|any indices|an attribute named|an element with the key)",
+    r"(?:Can't access attributes on|Attempt to get attribute from) a [a-z -]+",
+    r"This value is null, so it does not have any (?:attributes|indices)\.",
+    r#"Invalid value for "\w+" parameter(?:: (?:no file exists|argument must not be null))?"#,
+    r#"Call to function "[\w:]+" failed(?:: no non-null, non-empty-string arguments)?"#,
+    r#"Inappropriate value for attribute "\w+"(?:: (?:a |an )?(?:string|number|bool|list|set|map|object)(?: of [a-z]+)? (?:is )?required)?"#,
+    r#"The "(?:count|for_each)" (?:value|map|set) [a-z ]+ that cannot be determined until apply"#,
+    r#"The given "(?:count|for_each)" argument value is unsuitable"#,
+    r"Sensitive values, or values derived from sensitive values, cannot be used as for_each arguments\.",
+    r"The true and false result expressions must have consistent types\.",
+    r#"There is no function named "[\w:]+"\."#,
+];
+
+/// The summaries whose details begin with an `error_message` of the configuration.
+const FAILED_CONDITIONS: [&str; 4] = [
+    "Invalid value for variable",
+    "Module output value precondition failed",
+    "Resource postcondition failed",
+    "Resource precondition failed",
+];
+
 #[derive(Clone, Debug, Deserialize)]
 pub struct Diagnostic {
     severity: String,
@@ -42,6 +72,33 @@ pub struct Diagnostic {
     pub detail: String,
     pub address: Option<String>,
     range: Option<Range>,
+    snippet: Option<Snippet>,
+    /// The start of the detail, if the configuration has that very text.
+    #[serde(skip)]
+    written_message: Option<String>,
+}
+
+/// The source lines of a diagnostic. They are never printed, since a variables file may hold a secret.
+#[derive(Clone, Default, Deserialize)]
+#[serde(default)]
+struct Snippet {
+    code: String,
+    highlight_start_offset: usize,
+    highlight_end_offset: usize,
+    values: Vec<SnippetValue>,
+}
+
+/// Such as `each.key` and `is "orders"`.
+#[derive(Clone, Deserialize)]
+struct SnippetValue {
+    traversal: String,
+    statement: String,
+}
+
+impl fmt::Debug for Snippet {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Snippet").finish_non_exhaustive()
+    }
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -66,6 +123,8 @@ impl Diagnostic {
             summary: found[1].to_owned(),
             detail: String::new(),
             address: None,
+            snippet: None,
+            written_message: None,
             range: found.get(2).map(|file| Range {
                 filename: file.as_str().to_owned(),
                 start: Position {
@@ -80,6 +139,61 @@ impl Diagnostic {
         self.severity == "error"
     }
 
+    /// The name that the configuration looks up among the artifacts, if this error says that they lack it.
+    pub fn missing_artifact(&self) -> Option<Name> {
+        let is_lookup = [
+            "Invalid index",
+            "Missing map element",
+            "Unsupported attribute",
+        ]
+        .contains(&self.summary.as_str());
+        let snippet = self.snippet.as_ref()?;
+        let (collection, _) = snippet
+            .code
+            .split_at_checked(snippet.highlight_start_offset)?;
+        if !is_lookup || !collection.ends_with(ARTIFACTS_VARIABLE) {
+            return None;
+        }
+        let step = snippet
+            .code
+            .get(snippet.highlight_start_offset..snippet.highlight_end_offset)?;
+        if let Some(attribute) = step.strip_prefix('.') {
+            return Name::new(attribute).ok();
+        }
+        let key = step.strip_prefix('[')?.strip_suffix(']')?.trim();
+        let quoted = match snippet.values.iter().find(|value| value.traversal == key) {
+            Some(value) => value.statement.strip_prefix("is ")?,
+            None => key,
+        };
+        Name::new(quoted.strip_prefix('"')?.strip_suffix('"')?).ok()
+    }
+
+    /// Notes a failed condition's message if it is written out in the module that the error points
+    /// to, so that no value can be in it. `dir` is where the tool ran.
+    pub fn find_written_message(&mut self, dir: &Path) {
+        static RULE: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r"(?m)^This was checked by the validation rule at (.+?):\d")
+                .expect("a valid pattern")
+        });
+        if !FAILED_CONDITIONS.contains(&self.summary.as_str()) {
+            return;
+        }
+        let rule = RULE.captures(&self.detail).map(|found| found[1].to_owned());
+        let Some(file) = rule.or_else(|| Some(self.range.as_ref()?.filename.clone())) else {
+            return;
+        };
+        let (path, message) = (
+            dir.join(file),
+            self.detail.lines().next().unwrap_or_default(),
+        );
+        let quoted = serde_json::Value::from(message).to_string();
+        if config::is_module_file(&path)
+            && SourceFile::read(&path).is_ok_and(|file| file.text.contains(&quoted))
+        {
+            self.written_message = Some(message.to_owned());
+        }
+    }
+
     /// Keeps only what cannot be a value. `summary` is this one's, with known secrets masked.
     pub fn without_values(&self, summary: &str) -> Self {
         if NO_VALUE_IN_DETAIL.contains(&summary) {
@@ -92,9 +206,24 @@ impl Diagnostic {
         words.extend(aws_code(summary).map(|code| format!(" {code}")));
         Self {
             summary: words.trim_start().to_owned(),
-            detail: String::new(),
+            detail: self
+                .written_message
+                .clone()
+                .unwrap_or_else(|| fixed_beginning(&self.detail)),
             ..self.clone()
         }
+    }
+}
+
+/// The start of a detail that says what is wrong without quoting a value. Empty if there is none.
+fn fixed_beginning(detail: &str) -> String {
+    static BEGINNING: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(&format!("^(?:{})", FIXED_BEGINNINGS.join("|"))).expect("a valid pattern")
+    });
+    match BEGINNING.find(detail).map(|found| found.as_str()) {
+        Some(sentence) if sentence.ends_with('.') => sentence.to_owned(),
+        Some(words) => format!("{words} …"),
+        None => String::new(),
     }
 }
 
@@ -168,6 +297,27 @@ mod tests {
             ("Unsupported argument", "Unsupported argument\nIts detail."),
         ] {
             assert_eq!(posted(summary), format!("Error: {shown}"));
+        }
+    }
+
+    #[test]
+    fn a_detail_ends_where_a_value_may_begin() {
+        for (detail, shown) in [
+            (
+                "Invalid value for \"path\" parameter: no file exists at \"hunter\"; this function works only",
+                "Invalid value for \"path\" parameter: no file exists …",
+            ),
+            (
+                "The given key does not identify an element in this collection value: the collection has no elements.",
+                "The given key does not identify an element in this collection value: the collection has no elements.",
+            ),
+            (
+                "Call to function \"regex\" failed: hunter.",
+                "Call to function \"regex\" failed …",
+            ),
+            ("The password hunter is too short.", ""),
+        ] {
+            assert_eq!(fixed_beginning(detail), shown);
         }
     }
 

@@ -102,6 +102,9 @@ impl Terraform {
         };
         transcript.print(&ended, &secrets);
         if !ended.succeeded() {
+            for diagnostic in &mut transcript.diagnostics {
+                diagnostic.find_written_message(&self.working_dir);
+            }
             let error = self.failure("plan", &transcript, &ended, &secrets);
             return Err(self.blame_remote_execution(error, &transcript));
         }

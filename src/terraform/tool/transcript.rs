@@ -9,6 +9,7 @@ use super::events::Event;
 use super::lock::LockFailure;
 use super::process::Ended;
 use crate::error::Error;
+use crate::terraform::evaluate::ARTIFACTS_VARIABLE;
 use crate::terraform::secrets::Secrets;
 use crate::ui;
 
@@ -129,7 +130,20 @@ impl Transcript {
             }
             (false, Some(_)) => error,
         };
-        explain(error, reasons, posted)
+        let mut missing: Vec<_> = errors
+            .iter()
+            .filter_map(Diagnostic::missing_artifact)
+            .collect();
+        missing.sort();
+        missing.dedup();
+        let mut error = explain(error, reasons, posted);
+        for name in missing.iter().take(ERRORS_SHOWN) {
+            let name = mask(name.as_str(), secrets);
+            error = error
+                .detail(format!("Terraform looks up `{name}` in `{ARTIFACTS_VARIABLE}`, which has no such function or layer."))
+                .help(format!("add `[functions.{name}]` or `[layers.{name}]` to the config, or correct the name in Terraform"));
+        }
+        error
     }
 }
 

@@ -369,7 +369,8 @@ async fn many_files_lose_their_detail_and_many_functions_their_rows() {
     assert!(one.contains("\nand 350 more\n"), "{one}");
 
     let image = |n| {
-        let after = json!({"function_name": format!("f{n}"), "image_uri": "registry/f:v1"});
+        let after =
+            json!({"function_name": format!("f{n}"), "image_uri": format!("registry/f:v{n}")});
         change(&format!("f{n}"), Value::Null, after)
     };
     let all = scene.comment(&(0..1000).map(image).collect::<Vec<_>>());

@@ -2,6 +2,7 @@
 
 mod combined;
 mod hostile;
+mod old_values;
 mod posting;
 mod reading;
 mod rendering;

@@ -1,0 +1,124 @@
+//! The variables of functions that may have been set by hand.
+//!
+//! Any apply copies such a value into the state, and under `ignore_changes` it stays there. From
+//! then on it looks like one that Terraform set. So an old value is hidden unless the plan has it
+//! from somewhere else too.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::Secrets;
+use crate::mask;
+use crate::terraform::plan::{Plan, Raw, ResourceChange};
+
+/// A shorter value is taken for a setting, such as `debug`, unless its name says otherwise.
+const SHORTEST_PASSWORD: usize = 8;
+/// How the attributes that name a resource end.
+const NAMING: [&str; 7] = ["id", "arn", "name", "url", "bucket", "endpoint", "region"];
+
+#[derive(Deserialize)]
+struct Function {
+    environment: Option<Vec<Environment>>,
+}
+
+#[derive(Deserialize)]
+struct Environment {
+    variables: Option<BTreeMap<String, Option<String>>>,
+}
+
+/// Adds the old values that the plan would show, and those that are named like a credential.
+pub fn add(secrets: &mut Secrets, plan: &Plan) {
+    // The values in doubt, each with whether it is named like a credential.
+    let mut doubtful = BTreeSet::new();
+    // The values that the configuration gives to a function in this plan.
+    let mut configured = BTreeSet::new();
+    let mut doubt = |name: &str, value: &str, is_shown: bool| {
+        let is_switch = ["true", "false", "0", "1"].contains(&value);
+        let is_credential = mask::names_a_credential(name) && !is_switch;
+        if is_credential || (is_shown && value.len() >= SHORTEST_PASSWORD) {
+            doubtful.insert((value.to_owned(), is_credential));
+        }
+    };
+    for function in plan.resource_changes.iter().filter(is_function) {
+        let change = &function.change;
+        let (before, after) = (variables(&change.before), variables(&change.after));
+        for (name, value) in &before {
+            let is_shown = after.get(name) != Some(value) || change.importing.is_some();
+            doubt(name, value, is_shown);
+        }
+        for (name, value) in after {
+            if change.action().creates() || before.get(&name) != Some(&value) {
+                configured.insert(value);
+            }
+        }
+    }
+    for drift in plan.resource_drift.iter().filter(is_function) {
+        let change = &drift.change;
+        let (before, after) = (variables(&change.before), variables(&change.after));
+        for (side, other) in [(&before, &after), (&after, &before)] {
+            for (name, value) in side {
+                doubt(name, value, other.get(name) != Some(value));
+            }
+        }
+    }
+    doubtful.retain(|(value, is_credential)| *is_credential || !configured.contains(value));
+    if doubtful.is_empty() {
+        return;
+    }
+    let names = resource_names(plan);
+    for (value, _) in doubtful {
+        let is_in_a_name =
+            value.len() >= SHORTEST_PASSWORD && names.iter().any(|name| name.contains(&value));
+        if !is_in_a_name && !is_written(plan, &value) {
+            secrets.add(value);
+        }
+    }
+}
+
+fn is_function(resource: &&ResourceChange) -> bool {
+    resource.kind == "aws_lambda_function"
+}
+
+fn variables(side: &Raw) -> BTreeMap<String, String> {
+    let blocks = side
+        .parse()
+        .and_then(|function: Function| function.environment);
+    let all = blocks
+        .into_iter()
+        .flatten()
+        .filter_map(|block| block.variables);
+    all.flatten()
+        .filter_map(|(name, value)| Some((name, value?)))
+        .collect()
+}
+
+/// Whether the value is a constant of the configuration, or is given to a root variable.
+fn is_written(plan: &Plan, value: &str) -> bool {
+    let quoted = Value::from(value).to_string();
+    plan.units.iter().any(|unit| {
+        let mut parts = unit.variables.values().chain([&unit.configuration]);
+        parts.any(|part| part.text().contains(&quoted))
+    })
+}
+
+/// The names, ARNs and addresses of the plan's resources, which is what most variables hold.
+fn resource_names(plan: &Plan) -> BTreeSet<String> {
+    let changes = plan
+        .resource_changes
+        .iter()
+        .map(|resource| &resource.change);
+    let sides = changes.flat_map(|change| [&change.before, &change.after]);
+    let attributes = sides
+        .filter_map(Raw::parse::<BTreeMap<String, Raw>>)
+        .flatten();
+    attributes
+        .filter(|(name, _)| {
+            name.rsplit('_')
+                .next()
+                .is_some_and(|end| NAMING.contains(&end))
+        })
+        .filter_map(|(_, value)| value.value().as_str().map(str::to_owned))
+        .collect()
+}
