@@ -16,7 +16,7 @@ use crate::report::outputs::PlanOutput;
 use crate::report::plan_comments::PlanComments;
 use crate::report::proposal::ProposalReport;
 use crate::report::render::{self, PlanView};
-use crate::{report, ui};
+use crate::{markdown, report, ui};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -97,6 +97,7 @@ pub async fn run(args: Args) -> Result<()> {
     report
         .alerts
         .push("This plan could not be recorded, so apply will refuse it.".into());
+    report.alerts.push(markdown::error(&error));
     post(report).await?;
     let findings = vec![(label.to_string(), Some(report::status::FAILED.into()))];
     report::status::after_plan(&run, pull, async { findings }).await;

@@ -8,7 +8,7 @@ use super::skip::{self, Decision};
 use super::timeline::{self, Timeline};
 use super::{
     ApplyRequest, StackContext, artifacts, blame, commits, decide, execute, facts, follow_up,
-    later_stacks, repair, rollback, settle, shown,
+    later_stacks, matching, repair, rollback, settle, shown,
 };
 use crate::error::Result;
 use crate::gate::{self, Refusal, Review, Stop};
@@ -145,6 +145,7 @@ impl Apply<'_> {
         if let Some(later) = decide::check_later_merges(cx, timeline, &planned.saved.plan).await? {
             return Ok(ApplyOutcome::unposted(Ending::Superseded(later)));
         }
+        matching::check_failed_starts(cx, planned.full_plan(), planned.artifacts()).await?;
         if self.request.dry_run {
             return Ok(with_plan(Ending::Passed(review.id()), planned));
         }

@@ -21,6 +21,7 @@ mod handover;
 pub mod identity;
 pub mod later_stacks;
 pub mod live;
+mod matching;
 mod memo;
 mod merges;
 pub mod outcome;

@@ -1,14 +1,19 @@
 //! Records a plan, and gathers what its reviewer should know.
 
+use std::collections::BTreeMap;
+
 use tracing::debug;
 
 use super::merges::{self, Merges, Wanted};
 use super::plan_source::PlanSource;
 use super::timeline::Timeline;
-use super::{RunContext, StackContext, artifacts, commits, facts, later_stacks, timeline, traces};
+use super::{
+    RunContext, StackContext, artifacts, commits, facts, later_stacks, matching, timeline, traces,
+};
 use crate::digest::Sha256;
 use crate::error::Result;
 use crate::gate::{self, Base, Inherited, OwnChanges, Refusal, ReviewedPlan, Stop, TakenBack};
+use crate::invoke::Verdict;
 use crate::markdown::code;
 use crate::name::Name;
 use crate::records::place::DEFAULT_WORKSPACE;
@@ -16,6 +21,7 @@ use crate::records::record::planned::is_output;
 use crate::records::record::{self, Changes, FullPlan, Record, Restore};
 use crate::records::stored_artifact::StoredArtifacts;
 use crate::records::{roles, storage};
+use crate::terraform::plan::Plan;
 use crate::text;
 
 /// A note names this many things and counts the rest.
@@ -54,6 +60,8 @@ pub struct Proposal {
     pub alerts: Vec<String>,
     pub notes: Vec<String>,
     pub takes_back: Vec<String>,
+    /// The verdicts of the start checks that ran with the plan's settings.
+    pub starts: BTreeMap<Name, Verdict>,
     pub inherited: Vec<Inherited>,
     /// The plans of the merges in its base that the stack may lack, oldest first.
     pub(super) waiting: Vec<ReviewedPlan>,
@@ -89,6 +97,7 @@ pub async fn run(
 ) -> Result<Proposal> {
     let (full_plan, mut artifacts) = (subject.full_plan, subject.artifacts.clone());
     roles::assign(full_plan.plan, &mut artifacts)?;
+    let matched = matching::check(cx, full_plan, &artifacts).await?;
     let head = head_of(cx.run, purpose.pull).await?;
     let (stack, position) = (facts::of_stack(cx).await?, cx.history.position());
     let mut proposal = Proposal {
@@ -96,8 +105,10 @@ pub async fn run(
         obstacle: gate::check_alone(full_plan, &stack).err(),
         alerts: artifacts::pin_alerts(&artifacts, &cx.history.deployed().await?),
         artifacts,
+        starts: matched.starts,
         ..Proposal::default()
     };
+    proposal.alerts.extend(matched.alerts);
     proposal
         .alerts
         .extend(purpose.restores.iter().map(restore_alert));
@@ -152,7 +163,14 @@ pub async fn run(
         &|name: &Name| traces::may_use(cx.run, cx.stack, name),
     )?;
     proposal.waiting = waiting.plans().cloned().collect();
-    explain(cx, &mut proposal, &own, &behind, pull.is_some());
+    explain(
+        cx,
+        &mut proposal,
+        full_plan.plan,
+        &own,
+        &behind,
+        pull.is_some(),
+    );
 
     let lineage = || full_plan.plan.lineage.known().map(str::to_owned);
     let lineage = cx
@@ -253,6 +271,7 @@ pub(super) async fn lacked(
 fn explain(
     cx: &StackContext<'_>,
     proposal: &mut Proposal,
+    plan: &Plan,
     own: &OwnChanges,
     lacked: &Lacked,
     is_for_pull: bool,
@@ -324,6 +343,8 @@ fn explain(
                 .map(|_input| change.address.clone()),
         );
     }
+    let versions = matching::version_attributes(plan);
+    unknown.retain(|attribute| !versions.contains(attribute));
     unknown.sort();
     provisioned.sort();
     let notes = [

@@ -36,6 +36,8 @@ pub struct Function<'a> {
     pub zip: PathBuf,
     /// In the function's order: a later layer's files replace an earlier one's.
     pub layers: Vec<PathBuf>,
+    /// Whether Terraform attaches more layers, whose files are not known.
+    pub has_other_layers: bool,
 }
 
 /// What starts a function, with its major and minor version.

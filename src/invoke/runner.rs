@@ -195,6 +195,9 @@ impl Runner {
         };
         let mut start = match self.starter.choose(function, place) {
             Ok(start) => start,
+            Err(Verdict::Fails { .. }) if function.has_other_layers => {
+                return Ok(Run::untried(Verdict::not_proved(verdict::IN_ANOTHER_LAYER)));
+            }
             Err(verdict) => return Ok(Run::untried(verdict)),
         };
         start.visible.extend(request.sdk.clone());
@@ -218,6 +221,7 @@ impl Runner {
             is_isolated,
             is_native: platform::native() == Some(function.target.architecture),
             has_layers: !function.layers.is_empty(),
+            has_other_layers: function.has_other_layers,
             is_web_server: job.is_web_server,
             has_stand_ins: false,
             limit: request.limit,

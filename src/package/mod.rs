@@ -31,6 +31,7 @@ use std::collections::BTreeMap;
 
 pub use artifact::{Artifact, Artifacts, Form, Kind};
 pub use builders::{BUNDLED_LIST, Manifest, manifests_in};
+pub use checks::{missing_handler, unloadable_binary};
 pub use contents::UNZIPPED_LIMIT;
 pub use copy::{copy_to, upload_to};
 pub use files::excludes::{anchored, compile as exclude_matcher};
@@ -39,6 +40,7 @@ pub use tracked::Tracked;
 pub use unstored::{build, own_files};
 pub use warnings::ZipWarnings;
 
+use self::start_check::FailedStart;
 use crate::config::{Project, Target};
 use crate::error::Result;
 use crate::name::Name;
@@ -50,7 +52,17 @@ pub async fn package(
     targets: &[&Target],
     store: &Store,
 ) -> Result<BTreeMap<Name, Packaged>> {
-    run::run(project, targets, store, false).await
+    run::run(project, targets, store, false, FailedStart::StopsTheRun).await
+}
+
+/// Like [`package`], but a function that fails to start is stored too, and listed in
+/// [`start_check::failures`]. The caller must settle those against its plan.
+pub async fn package_for_plan(
+    project: &Project,
+    targets: &[&Target],
+    store: &Store,
+) -> Result<BTreeMap<Name, Packaged>> {
+    run::run(project, targets, store, false, FailedStart::AwaitsPlan).await
 }
 
 /// Like [`package`], but stores only zips that a build in another place also gives.
@@ -59,7 +71,7 @@ pub async fn package_twice(
     targets: &[&Target],
     store: &Store,
 ) -> Result<BTreeMap<Name, Packaged>> {
-    run::run(project, targets, store, true).await
+    run::run(project, targets, store, true, FailedStart::StopsTheRun).await
 }
 
 /// What [`Artifact::sources`] would be, without building anything.

@@ -12,7 +12,7 @@ use tokio::sync::mpsc;
 use super::checks::Checks;
 use super::reproducible::Trial;
 use super::sources::Pending;
-use super::start_check::StartChecks;
+use super::start_check::{FailedStart, StartChecks};
 use super::warnings::{self, Notice};
 use super::zips::{Built, ZipBuilder};
 use super::{Artifact, builders, handoff};
@@ -48,6 +48,7 @@ pub async fn run(
     targets: &[&Target],
     store: &Store,
     check_reproducible: bool,
+    failed_start: FailedStart,
 ) -> Result<BTreeMap<Name, Packaged>> {
     let is_image = |target: &Target| matches!(target.code, Code::Image(_));
     let (images, zips): (Vec<_>, Vec<_>) = targets.iter().copied().cloned().partition(is_image);
@@ -59,7 +60,7 @@ pub async fn run(
     let building = tokio::task::spawn_blocking({
         let (project, dir, failed) = (project.clone(), dir.clone(), Arc::clone(&failed));
         move || {
-            let starts = StartChecks::new(&project, &zips)?;
+            let starts = StartChecks::new(&project, &zips, failed_start)?;
             let trial = check_reproducible.then(|| Trial::build(&project, &zips));
             let trial = trial.transpose()?;
             let builder = ZipBuilder::new(&project, &dir, Some(Checks::default()));

@@ -38,12 +38,42 @@ struct Checked {
     result: Verdict,
 }
 
+/// What a build does about a function that fails to start.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum FailedStart {
+    StopsTheRun,
+    /// It goes on, since Terraform may give the function a layer or a variable that the config lacks.
+    AwaitsPlan,
+}
+
+/// A start that failed with the config's settings, and that awaits a plan.
+pub struct Failure {
+    pub sha256: Sha256,
+    reason: String,
+}
+
+impl Failure {
+    pub fn error(&self, name: &Name) -> Error {
+        failure(name, &self.reason)
+    }
+}
+
+/// A stored zip, with the settings and the layers that a plan gives it.
+pub struct Rerun {
+    pub target: Target,
+    pub zip: PathBuf,
+    pub layers: Vec<PathBuf>,
+    /// Whether it also has layers whose files are not known.
+    pub has_other_layers: bool,
+}
+
 /// The checks of one run of packaging.
 pub struct StartChecks {
     /// What is built only for the checks, and is not stored.
     pub companions: Vec<Target>,
     /// The companions that no target needs. If one cannot be built here, the run goes on.
     optional: BTreeSet<Name>,
+    failed_start: FailedStart,
     runner: Runner,
     request: Request,
     /// Each is set when its layer's build ends: to a copy of the zip, or to none if it failed.
@@ -54,7 +84,7 @@ pub struct StartChecks {
     checked: Mutex<BTreeMap<Name, Checked>>,
 }
 
-fn is_checked(target: &Target) -> bool {
+pub fn is_checked(target: &Target) -> bool {
     target.start_check && matches!(target.code, Code::Source(_))
 }
 
@@ -84,7 +114,11 @@ fn layers_of(functions: &[Target]) -> BTreeSet<Name> {
 
 impl StartChecks {
     /// None if there is nothing to check.
-    pub fn new(project: &Project, targets: &[Target]) -> Result<Option<Self>> {
+    pub fn new(
+        project: &Project,
+        targets: &[Target],
+        failed_start: FailedStart,
+    ) -> Result<Option<Self>> {
         let mut companions = users_of_layers(project, targets);
         if companions.is_empty() && !targets.iter().any(is_checked) {
             return Ok(None);
@@ -96,7 +130,6 @@ impl StartChecks {
         companions.extend(other_layers.map(|name| project.targets[name].clone()));
         let names = companions.iter().map(|companion| companion.name.clone());
         let optional = names.filter(|name| !needed.contains(name)).collect();
-        let seconds = crate::aws::positive_variable("LAMBDASEAL_START_SECONDS", DEFAULT_SECONDS)?;
         let runner = Runner::new(false)?;
         let isolation = &runner.isolation;
         ui::note(format!(
@@ -107,7 +140,8 @@ impl StartChecks {
             optional,
             dir: runner.folder_for_zips()?,
             runner,
-            request: Request::new(project, Duration::from_secs(seconds.into())),
+            request: request(project)?,
+            failed_start,
             layers: layers
                 .into_iter()
                 .map(|name| (name, OnceLock::new()))
@@ -153,7 +187,21 @@ impl StartChecks {
         // A layer that failed stops the run under its own name.
         if let Some(layers) = layers {
             let run = self.run(&function(target, built.file.to_path_buf(), layers));
-            let (sha256, result) = (built.sha256, tell(&target.name, run)?);
+            let (name, sha256) = (&target.name, built.sha256);
+            let result = match run {
+                Ok(Run {
+                    verdict: Verdict::Fails { reason },
+                    logs,
+                    ..
+                }) if self.failed_start == FailedStart::AwaitsPlan => {
+                    let note = format!(
+                        "`{name}` does not start with the config's settings, so the plan decides"
+                    );
+                    ui::note(with_logs(Error::new(note).detail(&reason), &logs));
+                    Verdict::Fails { reason }
+                }
+                run => tell(name, run)?,
+            };
             lock(&self.checked).insert(target.name.clone(), Checked { sha256, result });
         }
         Ok(built)
@@ -179,6 +227,40 @@ impl StartChecks {
     }
 }
 
+fn request(project: &Project) -> Result<Request> {
+    let seconds = crate::aws::positive_variable("LAMBDASEAL_START_SECONDS", DEFAULT_SECONDS)?;
+    Ok(Request::new(project, Duration::from_secs(seconds.into())))
+}
+
+/// Starts each function as a plan would deploy it. One that fails to start gives an error.
+pub fn run_again(project: &Project, reruns: &[Rerun]) -> Result<Vec<Result<Verdict>>> {
+    let (runner, request) = (Runner::new(false)?, request(project)?);
+    ui::note(format!(
+        "Checking the start of {} with the plan's settings.",
+        text::count(reruns.len(), "function")
+    ));
+    Ok(parallel::map(reruns, parallel::cores(), |rerun| {
+        let function = Function {
+            has_other_layers: rerun.has_other_layers,
+            ..function(&rerun.target, rerun.zip.clone(), rerun.layers.clone())
+        };
+        tell(&rerun.target.name, runner.run(&function, &request, |_| {}))
+    }))
+}
+
+fn with_logs(error: Error, logs: &[String]) -> Error {
+    logs.iter().fold(error, |error, line| {
+        error.tool_output(format!("| {line}"), "")
+    })
+}
+
+fn failure(name: &Name, reason: &str) -> Error {
+    Error::new(format!("`{name}` fails to start")).detail(reason).help(format!(
+        "correct it, and try it with `lambdaseal invoke {name}`. If Terraform gives it a variable or \
+         a layer that this check did not know, add that to `env` or `layers`, or set `start_check = false`"
+    ))
+}
+
 /// Puts a verdict in the log. A failure becomes an error.
 fn tell(name: &Name, run: Result<Run>) -> Result<Verdict> {
     let (verdict, logs) = match run {
@@ -189,11 +271,6 @@ fn tell(name: &Name, run: Result<Run>) -> Result<Verdict> {
             (Verdict::NotProved { reason }, vec![error.to_string()])
         }
     };
-    let with_logs = |error| {
-        logs.iter().fold(error, |e: Error, line| {
-            e.tool_output(format!("| {line}"), "")
-        })
-    };
     match &verdict {
         Verdict::Starts { milliseconds } => {
             ui::note(format!(
@@ -201,26 +278,32 @@ fn tell(name: &Name, run: Result<Run>) -> Result<Verdict> {
             ));
         }
         Verdict::NotProved { reason } => {
-            ui::note(with_logs(Error::new(format!(
-                "`{name}` is not proved to start: {reason}"
-            ))));
+            let note = Error::new(format!("`{name}` is not proved to start: {reason}"));
+            ui::note(with_logs(note, &logs));
         }
-        Verdict::Fails { reason } => {
-            let error = Error::new(format!("`{name}` fails to start")).detail(reason);
-            return Err(with_logs(error).help(format!(
-                "correct it, and try it with `lambdaseal invoke {name}`. If Terraform gives it a \
-                 variable that it needs, such as `PYTHONPATH`, add that to `env`; if Terraform \
-                 gives it a layer, list that in `layers`, or set `start_check = false`"
-            )));
-        }
+        Verdict::Fails { reason } => return Err(with_logs(failure(name, reason), &logs)),
     }
     Ok(verdict)
 }
 
-/// The verdicts that this checkout's runs have given on these very zips.
+/// The functions whose last build in this checkout failed to start.
+pub fn failures(project: &Project) -> BTreeMap<Name, Failure> {
+    let mut failures = BTreeMap::new();
+    for (name, Checked { sha256, result }) in read(project).functions {
+        if let Verdict::Fails { reason } = result
+            && project.targets.get(&name).is_some_and(is_checked)
+        {
+            failures.insert(name, Failure { sha256, reason });
+        }
+    }
+    failures
+}
+
+/// The verdicts that this checkout's runs have given on these very zips, other than [`failures`].
 pub fn verdicts(project: &Project, artifacts: &Artifacts) -> BTreeMap<Name, Verdict> {
     let is_current = |(name, checked): &(Name, Checked)| {
         project.targets.get(name).is_some_and(is_checked)
+            && !matches!(checked.result, Verdict::Fails { .. })
             && artifacts
                 .get(name)
                 .is_some_and(|one| one.sha256 == checked.sha256)
@@ -231,7 +314,8 @@ pub fn verdicts(project: &Project, artifacts: &Artifacts) -> BTreeMap<Name, Verd
         .collect()
 }
 
-/// A missing or damaged file costs only a column of the comment.
+/// A run that finds failures writes the file itself, so a missing or damaged one costs only a column
+/// of the comment.
 fn read(project: &Project) -> Saved {
     let text = text::read(&project.output_dir().join(FILE), FILE_LIMIT).map_err(|e| e.to_string());
     let saved = text.and_then(|text| serde_json::from_str(&text).map_err(|e| e.to_string()));
@@ -261,5 +345,6 @@ pub fn function(target: &Target, zip: PathBuf, layers: Vec<PathBuf>) -> Function
         runtime,
         zip,
         layers,
+        has_other_layers: false,
     }
 }

@@ -39,9 +39,11 @@ impl<'a> ProposalReport<'a> {
             &cx.run.project,
             stored_artifact::artifacts(&proposal.artifacts),
         );
+        let mut starts = start_check::verdicts(project, &plain);
+        starts.extend(proposal.starts.clone());
         let built = Built {
             artifacts: &plain,
-            starts: start_check::verdicts(project, &plain),
+            starts,
             warnings: ZipWarnings::of(project, &plain),
             targets: &project.targets,
             for_others: artifacts::for_other_stacks(cx, full_plan.plan, &proposal.artifacts).await,

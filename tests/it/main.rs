@@ -12,6 +12,7 @@ mod gate;
 mod github;
 mod init;
 mod invoke;
+mod matching;
 mod package;
 mod project;
 mod prune;

@@ -125,7 +125,7 @@ pub async fn build(cx: &StackContext<'_>, names: &[Name]) -> Result<Artifacts> {
     if targets.is_empty() {
         return Ok(Artifacts::new());
     }
-    let packaged = package::package(project, &targets, &cx.store).await?;
+    let packaged = package::package_for_plan(project, &targets, &cx.store).await?;
     let packaged = packaged.into_iter();
     Ok(packaged.map(|(name, one)| (name, one.artifact)).collect())
 }

@@ -19,7 +19,7 @@ pub async fn proved_code(
 ) -> Option<StoredArtifact> {
     let name = &target.name;
     let build = async || -> Result<Option<StoredArtifact>> {
-        let built = package::package(&cx.run.project, &[target], &cx.store)
+        let built = package::package_for_plan(&cx.run.project, &[target], &cx.store)
             .await?
             .remove(name);
         Ok(built.map(|one| StoredArtifact::new(one.artifact)))

@@ -43,6 +43,8 @@ impl Verdict {
     }
 }
 
+pub const IN_ANOTHER_LAYER: &str = "what it lacks here may be in a layer that Terraform attaches";
+
 /// How far the run was like Lambda.
 pub struct Conditions {
     pub runtime: Runtime,
@@ -52,6 +54,8 @@ pub struct Conditions {
     pub is_native: bool,
     /// Whether the config names layers for the function.
     pub has_layers: bool,
+    /// Whether Terraform attaches layers whose files are not known.
+    pub has_other_layers: bool,
     /// Whether the handler is a script that starts a web server.
     pub is_web_server: bool,
     /// Whether stand-ins took the place of modules that the runtime has, besides the AWS SDK.
@@ -132,13 +136,20 @@ fn missing_program(logs: &str) -> Option<&str> {
 fn after_exit(status: &str, logs: &str, conditions: &Conditions) -> Verdict {
     let is_refused = logs.lines().count() == 1
         && logs.contains("/bootstrap: error while loading shared libraries");
+    let lacks = |reason: &str| {
+        if conditions.has_other_layers {
+            Verdict::not_proved(IN_ANOTHER_LAYER)
+        } else {
+            Verdict::fails(reason)
+        }
+    };
     if is_refused && conditions.is_native && native_doubt(logs).is_none() {
-        return Verdict::fails(logs);
+        return lacks(logs);
     }
     if conditions.is_web_server
         && let Some(line) = missing_program(logs)
     {
-        return Verdict::fails(line);
+        return lacks(line);
     }
     Verdict::not_proved(format!("it ended while it loaded ({status})"))
 }
@@ -216,6 +227,14 @@ fn module_doubt(diagnosis: &Diagnosis, conditions: &Conditions) -> Option<String
                 "it needs {name}, which only a layer from Terraform can provide"
             ));
         }
+    }
+    if conditions.has_other_layers && matches!(diagnosis.cause, Cause::Module | Cause::Native) {
+        return Some(match diagnosis.modules.first() {
+            Some(name) => {
+                format!("it needs {name}, which may be in a layer that Terraform attaches")
+            }
+            None => IN_ANOTHER_LAYER.to_owned(),
+        });
     }
     if diagnosis.standard {
         return Some("this machine's interpreter lacks a part of the standard library".to_owned());

@@ -7,6 +7,7 @@ const LIKE_LAMBDA: Conditions = Conditions {
     is_isolated: true,
     is_native: true,
     has_layers: false,
+    has_other_layers: false,
     is_web_server: false,
     has_stand_ins: false,
     limit: Duration::from_secs(20),

@@ -11,6 +11,7 @@ mod native;
 mod own_code;
 mod reader;
 mod secrets;
+mod stored;
 
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
@@ -20,6 +21,7 @@ use clap::ValueEnum as _;
 pub use super::files::Origin;
 pub use checkout::inside_empty_submodule;
 pub use entry::shell_script;
+pub use stored::{missing_handler, unloadable_binary};
 
 use super::builders::Layout;
 use super::parallel::Memo;
@@ -267,12 +269,10 @@ fn retired_runtime(target: &Target, files: &[File]) -> Option<Fault> {
 
 fn doubtful_runtime(target: &Target) -> Option<Fault> {
     let id = target.runtime.as_deref()?;
-    if runtimes::is_deprecated(id) {
+    if let Some(deprecation) = runtimes::deprecation(id) {
         return Some(Fault::warning(
             Warning::DeprecatedRuntime,
-            format!(
-                "`{id}` is deprecated, and Lambda goes on to refuse new functions and then updates with such a runtime"
-            ),
+            deprecation,
             "move to a newer runtime",
         ));
     }

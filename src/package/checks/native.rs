@@ -83,12 +83,13 @@ enum Misfit {
     Platform(&'static str),
 }
 
-pub fn check(
+/// The builds of each binary in a function and its layers.
+fn builds<'a>(
     target: &Target,
-    files: &[File],
-    layers: &[Layer],
+    files: &[File<'a>],
+    layers: &[Layer<'a>],
     mut read: impl FnMut(&File) -> Result<Option<Binary>>,
-) -> Result<Vec<Fault>> {
+) -> Result<Vec<Vec<Found<'a>>>> {
     let mut builds = BTreeMap::<_, Vec<_>>::new();
     for files in layers.iter().map(|layer| layer.files).chain([files]) {
         for file in files {
@@ -110,7 +111,29 @@ pub fn check(
             }
         }
     }
-    let binaries: Vec<&[Found]> = builds.values().map(Vec::as_slice).collect();
+    Ok(builds.into_values().collect())
+}
+
+/// The path of a binary that will be loaded, and that has no build for the target's platform.
+pub fn first_unloadable(
+    target: &Target,
+    files: &[File],
+    read: impl FnMut(&File) -> Result<Option<Binary>>,
+) -> Result<Option<String>> {
+    let builds = builds(target, files, &[], read)?;
+    let binaries: Vec<&[Found]> = builds.iter().map(Vec::as_slice).collect();
+    let (certain, _) = unloadable(&binaries);
+    Ok(certain.first().map(|found| found.path.to_owned()))
+}
+
+pub fn check(
+    target: &Target,
+    files: &[File],
+    layers: &[Layer],
+    read: impl FnMut(&File) -> Result<Option<Binary>>,
+) -> Result<Vec<Fault>> {
+    let builds = builds(target, files, layers, read)?;
+    let binaries: Vec<&[Found]> = builds.iter().map(Vec::as_slice).collect();
     let (certain, doubtful) = unloadable(&binaries);
     let doubtful =
         describe(target, &doubtful).map(|fault| fault.only_warns_if(true, Warning::OptionalBinary));

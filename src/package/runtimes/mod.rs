@@ -1,9 +1,11 @@
 //! What a runtime's identifier says about its language, its version and its operating system.
 
+mod deprecated;
 mod placeholder;
 mod table;
 mod version;
 
+pub use deprecated::deprecation;
 pub use placeholder::Placeholder;
 pub use table::{Family, HandlerLookup, Language};
 pub use version::Version;
@@ -18,15 +20,6 @@ pub fn known() -> impl Iterator<Item = &'static str> {
 
 pub fn is_known(id: &str) -> bool {
     known().any(|known| known == id)
-}
-
-/// Whether the runtime is off Lambda's list of supported ones. Some months after that, Lambda
-/// refuses to create functions with it, and later to update them.
-pub fn is_deprecated(id: &str) -> bool {
-    const DEPRECATED: &str = "python2.7 python3.6 python3.7 python3.8 python3.9 python3.10 \
-        nodejs10.x nodejs12.x nodejs14.x nodejs16.x nodejs18.x nodejs20.x java8 dotnetcore3.1 \
-        dotnet6 dotnet8 ruby2.7 ruby3.2 go1.x provided provided.al2";
-    DEPRECATED.split(' ').any(|deprecated| deprecated == id)
 }
 
 pub const AL2_GLIBC: Version = Version(2, 26);

@@ -1,5 +1,6 @@
 //! What a reviewer is shown: everything that they approve, and no secret.
 
+mod before_the_merge;
 mod complete;
 mod scripts;
 mod secrets;
