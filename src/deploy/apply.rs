@@ -77,12 +77,8 @@ pub async fn run(cx: &StackContext<'_>, request: &ApplyRequest) -> ApplyOutcome 
 async fn pull_of_review(cx: &StackContext<'_>, review: &Review) -> Option<u64> {
     let about = &review.record().about;
     let offered_on = async {
-        let Some(pull) = commits::merged_as(cx.run, about.commit.as_ref()?)
-            .await
-            .or_log("find the pull request")?
-        else {
-            return None;
-        };
+        let merged = commits::merged_as(cx.run, about.commit.as_ref()?).await;
+        let pull = merged.or_log("find the pull request")??;
         let offers = shown::mentions(cx, pull.number, review.id()).await;
         offers.or_log("read its comment")?.then_some(pull.number)
     };

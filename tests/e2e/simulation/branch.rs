@@ -26,6 +26,8 @@ pub struct Review {
     pub was_green: bool,
     /// How far the stacks had come.
     pub settled: Settled,
+    /// The same, when it was planned.
+    pub settled_at_plan: Settled,
 }
 
 #[derive(Default)]

@@ -62,6 +62,12 @@ pub fn cause(
     let is_direct = |at: &usize| branch.commits[*at].review.is_none();
     let mut direct_pushes = (settled + 1..=position)
         .chain(rivals.clone())
+        // A plan that is made on a direct push shows that push's change as its own.
+        .chain(
+            merges
+                .iter()
+                .flat_map(|(_, review)| review.settled_at_plan[stack] + 1..=review.base),
+        )
         .filter(is_direct);
     let is_announced = merges
         .iter()

@@ -158,7 +158,19 @@ pub fn lost_edits(plans: &[Plan], result: &Described) -> Vec<String> {
                     let saw_it = later.made_on >= plan.merged_at || value(&later.base) == wanted;
                     saw_it && value(&later.planned) != wanted
                 });
-                old != wanted && value(result) != wanted && !is_taken_further
+                // A later move carries the edit along.
+                let later_steps = plans[index + 1..]
+                    .iter()
+                    .flat_map(|later| &later.shown.steps);
+                let at = later_steps.fold(&address, |at, step| {
+                    if step.moved_from.as_ref() == Some(at) {
+                        &step.address
+                    } else {
+                        at
+                    }
+                });
+                let is_there = value(result) == wanted || value_in(result, at, attribute) == wanted;
+                old != wanted && !is_there && !is_taken_further
             };
             if is_lost("input") || is_lost("triggers_replace") {
                 lost.push(address);

@@ -18,6 +18,7 @@ pub struct Pull {
     /// Its test merge with that commit.
     planned: Tree,
     is_planned_on_waiting: bool,
+    settled: crate::simulation::branch::Settled,
     /// A plan job that has its checkout, and has not run yet.
     late_job: Option<Sandbox>,
 }
@@ -64,6 +65,7 @@ impl Team {
             base: self.branch.head(),
             planned: service::tree_at(&self.repo, &job.env["GITHUB_SHA"]),
             is_planned_on_waiting: !self.is_settled(),
+            settled: self.oracle.settled.clone(),
             late_job: Some(job),
         }
     }
@@ -156,6 +158,7 @@ impl Team {
             base: pull.base,
             planned: pull.planned,
             was_green: self.is_green(pull.number),
+            settled_at_plan: pull.settled,
             settled: self.oracle.settled.clone(),
         };
         self.tally.add(Event::Merge);
