@@ -1,25 +1,27 @@
 //! A digest of what an artifact is built from, by which `apply` knows that it is the merged code.
 //!
-//! Where git tracks any of a folder's files, only those count, so nothing that a build, a test
-//! run or an editor leaves there can change the digest.
+//! Every file that ships counts, tracked by git or not. Of a folder that a build only reads, the
+//! tracked files count and untracked source code does, so that the output of a build or a test run
+//! leaves the digest as it is.
 
+use std::collections::HashSet;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use serde_json::{Map, Value, json};
 
 use super::builders::Layout;
 use super::contents::Part;
-use super::files::{Blob, Files, Stamp, excludes};
+use super::files::{Blob, Files, Stamp, excludes, leftovers};
 use super::parallel::Memo;
+use super::secrets::{Maker, Screen, Secrets};
 use super::tracked::Tracked;
 use crate::config::{Code, EsbuildSettings, Source, Target};
 use crate::error::{Context, Result};
 
 const FORMAT: &str = "lambdaseal sources v1";
 
-/// Without git, these are taken for what a build leaves behind.
+/// These are taken for what a build leaves behind.
 const BUILD_OUTPUT: [&str; 9] = [
     ".gradle/",
     "*.egg-info/",
@@ -31,6 +33,23 @@ const BUILD_OUTPUT: [&str; 9] = [
     "obj/",
     "target/",
 ];
+
+/// Untracked files of these kinds are taken for code that an earlier step has put there for a build.
+const SOURCE_CODE: [&str; 17] = [
+    "cjs", "cs", "cts", "fs", "go", "java", "js", "jsx", "kt", "mjs", "mts", "py", "rb", "rs",
+    "scala", "ts", "tsx",
+];
+
+/// What holds such files and is never built in, besides [`BUILD_OUTPUT`].
+const NOT_BUILT_IN: [&str; 3] = [".*/", "coverage/", "site-packages/"];
+
+/// Which of a folder's untracked files count, where git tracks others.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+enum Untracked {
+    SourceCode,
+    /// For a `command`, which may have written them itself.
+    None,
+}
 
 /// A digest that lacks only the shipped files, whose hashes come free with compressing them.
 pub struct Pending {
@@ -131,13 +150,17 @@ fn source_settings(source: &Source) -> Value {
 /// Works out the digests of one run, reading each input once.
 pub struct Sources {
     repository: PathBuf,
-    inputs: Memo<PathBuf, Result<blake3::Hash>>,
+    inputs: Memo<(PathBuf, Untracked), Result<blake3::Hash>>,
+    secrets: Secrets,
 }
 
 impl Sources {
     pub fn new(repository: PathBuf) -> Self {
-        let inputs = Memo::default();
-        Self { repository, inputs }
+        Self {
+            repository,
+            inputs: Memo::default(),
+            secrets: Secrets::default(),
+        }
     }
 
     /// Reads the inputs that are not shipped. It must come before any build, which may edit them.
@@ -171,22 +194,22 @@ impl Sources {
                 .map_err(|error| error.within("one of its `inputs` cannot be used"))?;
             inputs.push(path);
         }
+        let untracked = match source.command {
+            Some(_) => Untracked::None,
+            None => Untracked::SourceCode,
+        };
         for path in inputs.into_iter().filter(|path| path.exists()) {
             let place = path.strip_prefix(&self.repository).unwrap_or("".as_ref());
-            let read = || digest_input(files, &tracked, &files.locate(path)?);
-            let digest = self.inputs.get(path.clone(), read)?;
+            let read = || digest_input(files, &tracked, &files.locate(path)?, untracked);
+            let digest = self.inputs.get((path.clone(), untracked), read)?;
             field(&mut pending.hasher, place.as_os_str().as_bytes());
             field(&mut pending.hasher, digest.as_bytes());
             pending.build_inputs.push(digest);
         }
 
         for part in shipped {
-            let mut part = part.clone();
-            let is_tracked = |(_, blob): &&(_, Arc<Blob>)| tracked.contains(&blob.path);
-            let committed = part.files.iter().filter(is_tracked);
-            if (1..part.files.len()).contains(&committed.clone().count()) {
-                part.files = committed.cloned().collect();
-            }
+            let screen = Screen::new(&self.secrets, target, source, layout);
+            let part = without_credentials(part, &tracked, screen)?;
             part.files
                 .iter()
                 .for_each(|(_, blob)| blob.hash_when_read());
@@ -196,13 +219,43 @@ impl Sources {
     }
 }
 
+/// A part without the untracked credentials that lie among its tracked files, since they do not ship.
+fn without_credentials(part: &Part, tracked: &Tracked, mut screen: Screen) -> Result<Part> {
+    let all = part.files.iter();
+    let untracked = all
+        .clone()
+        .filter(|(_, blob)| !tracked.contains(&blob.path));
+    let untracked = Part {
+        files: untracked.cloned().collect(),
+        to: part.to.clone(),
+    };
+    if !(1..part.files.len()).contains(&untracked.files.len()) {
+        return Ok(part.clone());
+    }
+    let sifted = screen.sift(untracked, Maker::User)?;
+    let shipped: HashSet<&String> = sifted.files.iter().map(|(name, _)| name).collect();
+    let files = all.filter(|(name, blob)| shipped.contains(name) || tracked.contains(&blob.path));
+    Ok(Part {
+        files: files.cloned().collect(),
+        ..sifted.clone()
+    })
+}
+
 /// A file, or a folder that a build reads and may write in.
-fn digest_input(files: &Files, tracked: &Tracked, root: &Path) -> Result<blake3::Hash> {
+fn digest_input(
+    files: &Files,
+    tracked: &Tracked,
+    root: &Path,
+    untracked: Untracked,
+) -> Result<blake3::Hash> {
     let mut paths: Vec<PathBuf> = tracked.under(root).map(Path::to_owned).collect();
     if root.is_file() {
         paths.push(root.to_owned());
     } else if paths.is_empty() {
         paths = not_ignored(files, root)?;
+    } else if untracked == Untracked::SourceCode {
+        let code = source_code(files, root)?.into_iter();
+        paths.extend(code.filter(|path| !tracked.contains(path)));
     }
     paths.sort();
     let defaults = files.matcher(&excludes::after_defaults(&[]))?;
@@ -235,21 +288,45 @@ fn digest_input(files: &Files, tracked: &Tracked, root: &Path) -> Result<blake3:
 }
 
 fn not_ignored(files: &Files, root: &Path) -> Result<Vec<PathBuf>> {
-    let left_out = files.matcher(&excludes::after_defaults(
-        &[&BUILD_OUTPUT.map(String::from)],
-    ))?;
-    let top = root.to_owned();
-    let walk = ignore::WalkBuilder::new(root)
-        .standard_filters(false)
+    let mut walk = ignore::WalkBuilder::new(root);
+    walk.standard_filters(false)
         .git_ignore(true)
         .parents(true)
-        .require_git(false)
-        .filter_entry(move |entry| {
-            let name = entry.path().strip_prefix(&top).unwrap_or(entry.path());
-            !left_out.matched(name, entry.path().is_dir()).is_ignore()
-        })
-        .build();
-    let paths: Result<_, _> = walk.map(|found| found.map(|e| e.into_path())).collect();
+        .require_git(false);
+    list_except(files, root, walk, &BUILD_OUTPUT)
+}
+
+/// The source code in a folder, whether git ignores it or not.
+fn source_code(files: &Files, root: &Path) -> Result<Vec<PathBuf>> {
+    let mut walk = ignore::WalkBuilder::new(root);
+    walk.standard_filters(false);
+    let left_out = [&BUILD_OUTPUT[..], &NOT_BUILT_IN, leftovers::NAMES].concat();
+    let mut paths = list_except(files, root, walk, &left_out)?;
+    paths.retain(|path| {
+        let extension = path.extension().unwrap_or_default();
+        SOURCE_CODE.iter().any(|known| extension == *known)
+    });
+    Ok(paths)
+}
+
+/// What a walk of `root` finds, without the default excludes and these patterns.
+fn list_except(
+    files: &Files,
+    root: &Path,
+    mut walk: ignore::WalkBuilder,
+    patterns: &[&str],
+) -> Result<Vec<PathBuf>> {
+    let patterns: Vec<String> = patterns.iter().map(ToString::to_string).collect();
+    let left_out = files.matcher(&excludes::after_defaults(&[&patterns]))?;
+    let top = root.to_owned();
+    walk.filter_entry(move |entry| {
+        let name = entry.path().strip_prefix(&top).unwrap_or(entry.path());
+        !left_out.matched(name, entry.path().is_dir()).is_ignore()
+    });
+    let paths = walk
+        .build()
+        .map(|found| found.map(ignore::DirEntry::into_path));
+    let paths: Result<_, _> = paths.collect();
     paths.context(|| format!("cannot list `{}`", root.display()))
 }
 
@@ -281,5 +358,33 @@ mod tests {
             crate::package::sources_digest(&project, &project.targets["api"]).unwrap()
         });
         assert_ne!(old, new);
+    }
+
+    #[test]
+    fn untracked_code_counts_for_a_compiler_and_what_a_build_leaves_does_not() {
+        let dir = tempfile::tempdir().unwrap();
+        let root = dir.path().canonicalize().unwrap();
+        let write = |path: &str, text: &str| {
+            std::fs::create_dir_all(root.join(path).parent().unwrap()).unwrap();
+            std::fs::write(root.join(path), text).unwrap();
+        };
+        write("api/go.mod", "module api\n");
+        write("api/main.go", "package main\n");
+        write(".gitignore", "shared/\n");
+        for args in [["init", "--quiet"], ["add", "."]] {
+            let mut git = std::process::Command::new("git");
+            let status = git.args(args).current_dir(&root).status();
+            assert!(status.unwrap().success());
+        }
+        let config = "[functions.api]\nsource = 'api'\nruntime = 'provided.al2023'";
+        let project = crate::config::from_text(&root.join("config"), config.into()).unwrap();
+        let digest = || crate::package::sources_digest(&project, &project.targets["api"]).unwrap();
+        let committed = digest();
+        for left in ["cover.out", "dist/index.js", "coverage/sorter.js"] {
+            write(&format!("api/{left}"), "");
+        }
+        assert_eq!(digest(), committed);
+        write("api/shared/limits.go", "package shared\n");
+        assert_ne!(digest(), committed);
     }
 }

@@ -14,11 +14,19 @@ fn digest(sandbox: &Sandbox) -> String {
 }
 
 #[test]
-fn it_is_the_same_in_another_checkout_whatever_was_left_there() {
+fn it_is_the_same_in_another_checkout_unless_a_file_that_was_left_there_ships() {
     let [one, other] = [(); 2].map(|()| project(API, &["api/app.py"]));
     other.commit();
-    other.write("api/coverage.xml", "").write("README.md", "");
+    other
+        .write("api/.coverage", "")
+        .write("api/.env.production", "DB_PASSWORD=hunter2hunter2\n")
+        .write("README.md", "");
     assert_eq!(digest(&one), digest(&other));
+
+    other.write(".gitignore", "shared.py");
+    let copied = digest(other.write("api/shared.py", "LIMIT = 1"));
+    assert_ne!(copied, digest(&one));
+    assert_ne!(copied, digest(other.write("api/shared.py", "LIMIT = 2")));
 }
 
 #[test]
