@@ -20,7 +20,10 @@ locals {
 
   # A pull request runs code that nobody has reviewed yet, so it may only plan.
   runs_of = {
-    plan = [local.branch, "pull_request", "ref:refs/heads/gh-readonly-queue/${var.branch}/*"]
+    plan = concat(
+      [local.branch, "pull_request", "ref:refs/heads/gh-readonly-queue/${var.branch}/*"],
+      [for name in var.promotes_to : "environment:${replace(name, ":", "%3A")}"],
+    )
     apply = concat(
       var.apply_without_environment ? [local.branch] : [],
       [for name in var.environments : "environment:${replace(name, ":", "%3A")}"],

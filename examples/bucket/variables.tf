@@ -20,6 +20,12 @@ variable "environments" {
   default     = []
 }
 
+variable "promotes_to" {
+  description = "The GitHub environments that take their code from this account. Their jobs may read what runs here."
+  type        = list(string)
+  default     = []
+}
+
 variable "apply_without_environment" {
   description = "Whether any job of the branch may apply. Set to false where every stack needs approval."
   type        = bool

@@ -82,7 +82,7 @@ pub async fn run(args: Args) -> Result<()> {
     let planner = Planner {
         args: &args,
         comments: PlanComments::new(&run, pull, args.json),
-        new_outputs: RefCell::default(),
+        changing: RefCell::default(),
         recorded: RefCell::default(),
         verdicts,
         pull,
@@ -135,8 +135,8 @@ struct Planner<'a> {
     comments: PlanComments<'a>,
     /// Empty if no stack can be skipped.
     verdicts: BTreeMap<Name, Verdict>,
-    /// The stacks whose plans change an output.
-    new_outputs: RefCell<Vec<Name>>,
+    /// The stacks whose plans have changes.
+    changing: RefCell<Vec<Name>>,
     /// The plans that have been recorded and handed to `comments`.
     recorded: RefCell<BTreeMap<Name, (StackContext<'a>, Proposal)>>,
 }
@@ -146,7 +146,7 @@ impl<'a> Planner<'a> {
         let (run, comments) = (self.comments.run, &self.comments);
         let verdict = self.verdicts.get(&stack.name);
         let verdict =
-            verdict.map(|one| skip::after_plans(run, stack, one, &self.new_outputs.borrow()));
+            verdict.map(|one| skip::after_plans(run, stack, one, &self.changing.borrow()));
         verdict.iter().for_each(|one| one.announce(&stack.name));
         let output = match &verdict {
             Some(Verdict::Skip) => report::plan::skipped(comments, &run.label(stack)).await,
@@ -171,8 +171,8 @@ impl<'a> Planner<'a> {
             None if args.destroy => plan_checkout::destroy(cx).await?.into(),
             None => plan_checkout::run(cx, pull.is_some()).await?,
         };
-        if planned.saved.plan.counts().outputs > 0 {
-            self.new_outputs.borrow_mut().push(stack.name.clone());
+        if !planned.saved.plan.is_empty() {
+            self.changing.borrow_mut().push(stack.name.clone());
         }
         let purpose = Purpose {
             pull,

@@ -1,5 +1,6 @@
 //! One apply on one stack: load, decide, act. The outcome is for `report`.
 
+use super::artifacts::promoted;
 use super::outcome::{self, Applied, ApplyOutcome, Audience, Covered, Ending};
 use super::plan::{self, Locking, PlanOutcome};
 use super::plan_source::PlanSource;
@@ -7,8 +8,8 @@ use super::propose::{self, Proposal, Purpose};
 use super::skip::{self, Decision};
 use super::timeline::{self, Timeline};
 use super::{
-    ApplyRequest, StackContext, artifacts, blame, commits, decide, execute, facts, follow_up,
-    later_stacks, matching, repair, rollback, settle, shown,
+    ApplyRequest, StackContext, arrivals, artifacts, blame, commits, decide, execute, facts,
+    follow_up, later_stacks, matching, repair, rollback, settle, shown, waiting_plans,
 };
 use crate::error::Result;
 use crate::gate::{self, Refusal, Review, Stop};
@@ -60,7 +61,11 @@ pub async fn run(cx: &StackContext<'_>, request: &ApplyRequest) -> ApplyOutcome 
                     timeline: &timeline,
                     inputs,
                 };
-                apply.run().await.unwrap_or_else(failed)
+                let outcome = apply.run().await.unwrap_or_else(failed);
+                if let (Ending::Applied(done), Ok(review)) = (&outcome.ending, &timeline.review) {
+                    audience.covered = arrivals::to_tell(cx, review, &done.shown.artifacts).await;
+                }
+                outcome
             }
         },
     };
@@ -100,6 +105,9 @@ struct Apply<'a> {
 impl Apply<'_> {
     async fn run(&self) -> Result<ApplyOutcome> {
         let (cx, timeline) = (self.cx, self.timeline);
+        if let Some(later) = waiting_plans::superseded(cx, timeline).await? {
+            return Ok(ApplyOutcome::unposted(Ending::Superseded(later)));
+        }
         // A merge queue's check runs alongside the applies of those ahead of it.
         if !(self.request.dry_run && cx.run.workflow.queued_pull.is_some()) {
             repair::require_none(cx).await?;
@@ -282,7 +290,14 @@ impl Apply<'_> {
             });
         };
         let causes = blame::causes(cx, timeline, &refusal).await;
-        let offer = propose::run(cx, planned.subject(), Purpose::default()).await;
+        let offer = async {
+            let source = &planned.stack.source;
+            if !source.is_rollback && !source.destroys() {
+                promoted::require_commit(cx).await?;
+            }
+            propose::run(cx, planned.subject(), Purpose::default()).await
+        };
+        let offer = offer.await;
         Ok(with_plan(
             Ending::Refused {
                 refusal,

@@ -3,7 +3,7 @@
 use super::artifacts::promoted;
 use super::merges::{self, Wanted};
 use super::timeline::{Later, Superseded, Timeline};
-use super::{ApplyRequest, StackContext, commits, placeholder};
+use super::{ApplyRequest, StackContext, commits, placeholder, waiting_plans};
 use crate::aws::lambda::Lambda;
 use crate::error::Result;
 use crate::gate::{self, Refusal, Review, Stop};
@@ -33,19 +33,29 @@ pub async fn check_code(
             return Err(Refusal::LiveCodeChanged(restore.function.clone()).into());
         }
     }
-    if about.pull.is_some() && !request.dry_run {
-        promoted::check(cx, artifacts).await?;
+    let only_restores = !about.restores.is_empty() && plan.is_empty();
+    let destroys_all = about.mode.iter().any(|flag| flag == "-destroy");
+    match about.pull {
+        // A dry run comes before the apply of the earlier stack.
+        Some(_) if request.dry_run => Ok(()),
+        Some(_) => promoted::check_merge(cx, artifacts).await,
+        None if about.rollback || only_restores || destroys_all => Ok(()),
+        None => promoted::check_promotion(cx, about.commit.as_deref(), artifacts).await,
     }
-    Ok(())
 }
 
 /// Stops a run that is not at the head of its branch from destroying or replacing what a later
-/// merge has a say in, or anything at all if a later commit has no plan.
+/// merge has a say in, or anything at all if a later commit has no plan. A plan that waited for
+/// approval is stopped by any newer one.
 pub async fn check_later_merges(
     cx: &StackContext<'_>,
     timeline: &Timeline,
     plan: &Plan,
 ) -> Result<Option<Superseded>> {
+    // A newer plan may have begun while this run planned.
+    if let Some(later) = waiting_plans::superseded(cx, timeline).await? {
+        return Ok(Some(later));
+    }
     let Some(destination) = timeline
         .destination
         .as_ref()

@@ -58,7 +58,7 @@ pub async fn run(
     } else {
         Event::Failed
     };
-    let inputs = skip::with_outputs(cx, terraform, inputs).await;
+    let inputs = skip::with_state(cx, terraform, inputs).await;
     let mut entry = run.entry(cx, event, inputs).await?;
     for unknowns in [&approved.unknowns].into_iter().chain(&second) {
         // A cancelled run has seconds left, and the entry matters more.
@@ -103,7 +103,7 @@ pub async fn settle_unchanged(
     planned: &PlanOutcome,
     inputs: Option<Inputs>,
 ) -> Result<Result<Vec<Stale>>> {
-    let inputs = skip::with_outputs(cx, &planned.stack.terraform, inputs).await;
+    let inputs = skip::with_state(cx, &planned.stack.terraform, inputs).await;
     history_run(timeline, review, planned)
         .note_settled(cx, Event::Unchanged, inputs)
         .await?;

@@ -26,7 +26,8 @@ pub(super) fn readers<'a>(cx: &StackContext<'a>) -> Vec<&'a Stack> {
     let reads = |stack: &&Stack| {
         let is_later = later.iter().any(|other| other.name == stack.name);
         let trace = || traces::of(cx.run, stack);
-        (is_later && trace().reads_remote_state) || trace().dependencies.contains(&cx.stack.dir)
+        (is_later && !trace().remote_states.is_empty())
+            || trace().dependencies.contains(&cx.stack.dir)
     };
     // A stack with an environment is planned afresh after every merge.
     let others = stacks

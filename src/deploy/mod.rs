@@ -6,6 +6,7 @@
 //! ```
 
 pub mod apply;
+mod arrivals;
 pub mod artifacts;
 mod audit;
 mod blame;
@@ -43,6 +44,7 @@ pub mod status;
 pub mod timeline;
 mod traces;
 pub mod verify;
+mod waiting_plans;
 mod worktree;
 
 pub use context::{RunContext, StackContext};

@@ -3,7 +3,7 @@
 use super::artifacts::{self, promoted};
 use super::plan::{self, Locking, PlanOutcome};
 use super::plan_source::PlanSource;
-use super::{StackContext, environment};
+use super::{StackContext, environment, waiting_plans};
 use crate::error::Result;
 use crate::ui;
 
@@ -39,6 +39,10 @@ pub async fn destroy(cx: &StackContext<'_>) -> Result<PlanOutcome> {
 /// Builds what the stack needs, while its `init` runs, and plans it.
 pub async fn run(cx: &StackContext<'_>, is_for_pull: bool) -> Result<CheckoutPlan> {
     let mut choice = artifacts::choose(cx, is_for_pull).await?;
+    if !is_for_pull {
+        promoted::require_commit(cx).await?;
+        waiting_plans::note_begun(cx).await?;
+    }
     let mut stack = plan::init_while(cx, &PlanSource::checkout(cx), choice.fetch(cx)).await?;
     let planned = loop {
         let planned = stack.plan(Locking::NoLock).await?;
@@ -56,10 +60,12 @@ pub async fn run(cx: &StackContext<'_>, is_for_pull: bool) -> Result<CheckoutPla
     };
     let alerts = cx.stack.promote_from.iter();
     let alerts = alerts.flat_map(|source| promoted::alerts(source, &choice, planned.artifacts()));
-    let notes = match planned.saved.plan.is_empty() {
-        true => Vec::new(),
-        false => environment::notes(cx, is_for_pull).await,
-    };
+    let (plan, mut notes) = (&planned.saved.plan, Vec::new());
+    if !plan.is_empty() {
+        notes = environment::notes(cx, is_for_pull).await;
+    } else if !is_for_pull && !plan.errored && !plan.incomplete {
+        waiting_plans::note_empty(cx).await?;
+    }
     Ok(CheckoutPlan {
         alerts: alerts.collect(),
         notes,

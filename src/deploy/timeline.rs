@@ -52,6 +52,8 @@ pub(super) enum Later {
     Deployed(Mark),
     /// The plan destroys something, and this sentence says why that may not be meant any more.
     Merged(String),
+    /// The plan waited for approval, and this sentence says what has ended it.
+    Planned(String),
 }
 
 impl Superseded {
@@ -65,6 +67,10 @@ impl Superseded {
                     .detail("Nothing was changed.")
                     .help("to go back, merge a revert, or plan a rollback with `lambdaseal plan --pin NAME=previous`")
             }
+            Later::Planned(why) => Error::refused(format!("this run is superseded: the plan of commit {commit:.7} is no longer the newest of `{stack}`"))
+                .detail(why)
+                .detail("Nothing was changed.")
+                .help(format!("approve the run of the branch's newest commit, or run `lambdaseal plan --stack {stack}` there and apply its id")),
             Later::Merged(why) => Error::refused(format!("this run is superseded: the branch has moved on from commit {commit:.7}"))
                 .detail(format!("Its plan of `{stack}` destroys or replaces something, which a later commit may take back."))
                 .detail(why)

@@ -197,6 +197,10 @@ fn values(stacks: &[&Stack], settings: &BucketSettings) -> Result<String> {
             ("apply_without_environment", without.to_string()),
         ]));
     }
+    let later = promoted_environments(stacks, settings.project).join(", ");
+    if !later.is_empty() {
+        parts.push(assignments(&[("promotes_to", format!("[{later}]"))]));
+    }
     let found = settings.found.iter();
     let found = found.filter(|found| stacks.iter().any(|stack| stack.name == found.name));
     let mut states: Vec<String> = found
@@ -209,6 +213,18 @@ fn values(stacks: &[&Stack], settings: &BucketSettings) -> Result<String> {
     parts.extend((!states.is_empty()).then(|| format!("state = [\n{states}]\n")));
     parts.push(POLICIES.to_owned());
     Ok(parts.join("\n"))
+}
+
+/// The environments, quoted, of the other accounts' stacks that promote from one of these.
+fn promoted_environments(stacks: &[&Stack], project: &Project) -> Vec<String> {
+    let is_here = |name: &Name| stacks.iter().any(|stack| stack.name == *name);
+    let later = project
+        .stacks
+        .iter()
+        .filter(|stack| !is_here(&stack.name) && stack.promote_from.as_ref().is_some_and(is_here));
+    let names = later.filter_map(|stack| stack.environment.as_deref());
+    let names: BTreeSet<String> = names.map(quoted).collect();
+    names.into_iter().collect()
 }
 
 /// The module makes one bucket, so the stacks of an account must agree on it.

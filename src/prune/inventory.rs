@@ -10,6 +10,7 @@ use crate::digest::Sha256;
 use crate::error::{Error, Result};
 use crate::name::Name;
 use crate::records::history::History;
+use crate::records::planned_commits;
 use crate::records::pointer::Pointer;
 use crate::records::{storage, upgrade};
 use crate::recovery::{self, Journal};
@@ -78,7 +79,7 @@ async fn read(
 ) -> Result<Reading> {
     // Listed first, so that whatever is stored while the rest is read is out of reach.
     let (mut zips, mut stored_records, mut names) = (Vec::new(), Vec::new(), BTreeSet::new());
-    let (mut pointers, mut reverts) = (Vec::new(), Vec::new());
+    let (mut pointers, mut notes) = (Vec::new(), Vec::new());
     for object in store.list(&store.key("")).await? {
         if let Some((name, sha256)) = store.parse_artifact_key(&object.key) {
             zips.push(StoredZip {
@@ -90,8 +91,10 @@ async fn read(
             stored_records.push((id, object));
         } else if let Some((pointer, _)) = Pointer::parse(&store, &object.key) {
             pointers.push((pointer.id, object));
+        } else if planned_commits::is_key(&store, &object.key) {
+            notes.extend(policy.is_old(&object).then_some(object));
         } else if upgrade::is_revert_note(&store, &object.key) {
-            reverts.push(object);
+            notes.push(object);
         } else {
             names.extend(stack_of(&object.key[store.key("").len()..]));
         }
@@ -138,7 +141,7 @@ async fn read(
     pointers.retain(|(id, _)| going.contains(id));
     let pointers = pointers.into_iter().map(|(_, object)| object);
     Ok(Reading {
-        pointers: pointers.chain(reverts).collect(),
+        pointers: pointers.chain(notes).collect(),
         store,
         zips,
         needs,

@@ -4,6 +4,7 @@ pub mod entry;
 pub mod history;
 pub mod marker;
 pub mod place;
+pub mod planned_commits;
 pub mod pointer;
 pub mod record;
 pub mod roles;

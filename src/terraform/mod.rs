@@ -1,5 +1,6 @@
 //! Terraform, OpenTofu and Terragrunt: running them, and reading what they write.
 
+pub mod backend;
 pub mod config;
 pub mod evaluate;
 pub mod plan;

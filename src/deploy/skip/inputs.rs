@@ -8,9 +8,10 @@ use crate::records::entry::Inputs;
 use crate::records::record::Salt;
 use crate::records::storage;
 use crate::terraform::tool::Terraform;
+use crate::terraform::trace::RemoteState;
 
 /// Kept among a stack's inputs, for the stacks that come after it.
-pub const OWN_OUTPUTS: &str = "its own outputs";
+pub const OWN_STATE: &str = "its own state";
 
 pub struct Found {
     pub digests: Inputs,
@@ -45,15 +46,23 @@ async fn read(cx: &StackContext<'_>) -> Result<Found> {
         let dir = dir.strip_prefix(&run.project.root).unwrap_or(dir).display();
         doubt = doubt.or(Some(format!("it depends on `{dir}`, which is not a stack")));
     }
-    if trace.reads_remote_state && earlier.is_empty() {
-        let reason = "it reads another state, and `after` does not say whose";
-        doubt = doubt.or(Some(reason.into()));
+    for RemoteState { address, backend } in &trace.remote_states {
+        let holds_it = |other: &&Stack| {
+            let other = traces::of(run, other);
+            let both = other.backend.as_ref().zip(backend.as_ref());
+            both.is_some_and(|(theirs, read)| theirs.is_certainly(read))
+        };
+        if !earlier.iter().any(holds_it) {
+            let reason =
+                format!("`{address}` may read the state of a stack that is not in `after`");
+            doubt = doubt.or(Some(reason));
+        }
     }
     for other in earlier {
-        let label = format!("the outputs of `{}`", other.name);
-        match outputs_of(cx, other).await {
+        let label = format!("the state of `{}`", other.name);
+        match state_of(cx, other).await {
             Some(digest) => drop(digests.insert(label, digest)),
-            None => doubt = doubt.or(Some(format!("{label} are not known"))),
+            None => doubt = doubt.or(Some(format!("{label} is not known"))),
         }
     }
     Ok(Found { digests, doubt })
@@ -65,7 +74,7 @@ fn keyed(salt: &Salt, text: &str) -> String {
 }
 
 /// None unless the other stack's last run settled it.
-async fn outputs_of(cx: &StackContext<'_>, other: &Stack) -> Option<String> {
+async fn state_of(cx: &StackContext<'_>, other: &Stack) -> Option<String> {
     let read = async {
         StackContext::open(cx.run, other)
             .await?
@@ -74,25 +83,25 @@ async fn outputs_of(cx: &StackContext<'_>, other: &Stack) -> Option<String> {
             .await
     };
     let last = read.await.or_log(format_args!("read `{}`", other.name))??;
-    last.inputs?.remove(OWN_OUTPUTS)
+    last.inputs?.remove(OWN_STATE)
 }
 
-/// The digest of the stack's outputs that a skipped run hands on. The error is a reason to plan.
-pub fn kept_outputs(
+/// The digest of the stack's state that a skipped run hands on. The error is a reason to plan.
+pub fn kept_state(
     cx: &StackContext<'_>,
     then: &Inputs,
 ) -> Result<Option<(String, String)>, String> {
-    match then.get(OWN_OUTPUTS) {
+    match then.get(OWN_STATE) {
         None if traces::has_later(cx.run, cx.stack) => {
-            Err("a stack now comes after it, and its outputs have not been noted".into())
+            Err("a stack now comes after it, and its state has not been noted".into())
         }
-        digest => Ok(digest.map(|digest| (OWN_OUTPUTS.into(), digest.clone()))),
+        digest => Ok(digest.map(|digest| (OWN_STATE.into(), digest.clone()))),
     }
 }
 
-/// Adds the digest of the stack's outputs to what its history will note. Without it, the stacks
+/// Adds the digest of the stack's state to what its history will note. Without it, the stacks
 /// after this one are planned, so a failure here is no error.
-pub async fn with_outputs(
+pub async fn with_state(
     cx: &StackContext<'_>,
     terraform: &Terraform,
     inputs: Option<Inputs>,
@@ -105,20 +114,10 @@ pub async fn with_outputs(
         let state = terraform.state().await?;
         let salt = storage::salt(&cx.store, &cx.identity.key).await?;
         let text = state.map(|state| state.text).unwrap_or_default();
-        Result::<_>::Ok(keyed(&salt, outputs_in(&text)))
+        Result::<_>::Ok(keyed(&salt, &text))
     };
-    let digest = read.await.or_log("read the stack's outputs");
-    inputs.remove(OWN_OUTPUTS);
-    inputs.extend(digest.map(|digest| (OWN_OUTPUTS.into(), digest)));
+    let digest = read.await.or_log("read the stack's state");
+    inputs.remove(OWN_STATE);
+    inputs.extend(digest.map(|digest| (OWN_STATE.into(), digest)));
     Some(inputs)
-}
-
-/// The text of a state's outputs, or all of it if they cannot be picked out.
-fn outputs_in(state: &str) -> &str {
-    #[derive(serde::Deserialize)]
-    struct File<'a> {
-        #[serde(borrow)]
-        outputs: &'a serde_json::value::RawValue,
-    }
-    serde_json::from_str::<File>(state).map_or(state, |file| file.outputs.get())
 }

@@ -10,10 +10,10 @@ use std::collections::BTreeMap;
 
 use futures_util::{StreamExt as _, stream};
 
-pub use self::inputs::with_outputs;
-use super::artifacts::{self, Choice};
+pub use self::inputs::with_state;
+use super::artifacts::{self, Choice, promoted};
 use super::timeline::Timeline;
-use super::{ApplyRequest, RunContext, StackContext, merges, traces};
+use super::{ApplyRequest, RunContext, StackContext, merges, traces, waiting_plans};
 use crate::config::Stack;
 use crate::error::Result;
 use crate::name::Name;
@@ -78,7 +78,14 @@ pub async fn before_plans(
             let choice = artifacts::choose(&cx, is_for_pull).await?;
             artifacts::expect(&cx, &choice.to_build).await;
             match compare(&cx, &choice, inputs::of(&cx).await).await?.0 {
-                Verdict::Skip => unless_waiting(&cx).await,
+                Verdict::Skip if is_for_pull => unless_waiting(&cx).await,
+                // This stands for an empty plan, which ends the older plans that wait for approval.
+                Verdict::Skip => {
+                    promoted::require_commit(&cx).await?;
+                    waiting_plans::note_begun(&cx).await?;
+                    waiting_plans::note_empty(&cx).await?;
+                    Ok(Verdict::Skip)
+                }
                 planned => Ok(planned),
             }
         };
@@ -106,17 +113,21 @@ async fn unless_waiting(cx: &StackContext<'_>) -> Result<Verdict> {
     })
 }
 
-/// A stack that would be skipped is planned if the plan of one before it changes an output.
+/// A stack that would be skipped is planned if one before it is among those whose plans have
+/// changes, since a data source can read anything that those make.
 pub fn after_plans(
     run: &RunContext,
     stack: &Stack,
     verdict: &Verdict,
-    new_outputs: &[Name],
+    changing: &[Name],
 ) -> Verdict {
     let mut earlier = traces::earlier(run, stack).into_iter();
-    match (verdict, earlier.find(|one| new_outputs.contains(&one.name))) {
+    match (
+        verdict,
+        earlier.find(|other| changing.contains(&other.name)),
+    ) {
         (Verdict::Skip, Some(Stack { name, .. })) => {
-            Verdict::Plan(format!("the outputs of `{name}` are going to change"))
+            Verdict::Plan(format!("`{name}` comes before it, and is going to change"))
         }
         _ => verdict.clone(),
     }
@@ -244,8 +255,8 @@ async fn compare(
     }
     reasons.extend(reasons::of_code(&before, &code, &edited));
     reasons.extend(now.doubt);
-    match inputs::kept_outputs(cx, then) {
-        Ok(outputs) if reasons.is_empty() => now.digests.extend(outputs),
+    match inputs::kept_state(cx, then) {
+        Ok(state) if reasons.is_empty() => now.digests.extend(state),
         Err(reason) if reasons.is_empty() => return planned(reason),
         _ => return planned(reasons.join("; ")),
     }

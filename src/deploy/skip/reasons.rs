@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::inputs::OWN_OUTPUTS;
+use super::inputs::OWN_STATE;
 use crate::name::Name;
 use crate::records::entry::{Event, Inputs};
 use crate::records::stored_artifact::{StoredArtifact, StoredArtifacts};
@@ -22,7 +22,7 @@ pub fn not_noted(event: Event) -> &'static str {
 /// Empty if the inputs are the same.
 pub fn of_inputs(then: &Inputs, now: &Inputs) -> Vec<String> {
     let labels = BTreeSet::from_iter(then.keys().chain(now.keys()));
-    let differs = |label: &&String| *label != OWN_OUTPUTS && then.get(*label) != now.get(*label);
+    let differs = |label: &&String| *label != OWN_STATE && then.get(*label) != now.get(*label);
     let changed = some_of(labels.into_iter().filter(differs).cloned().collect());
     Vec::from_iter(changed.map(|labels| format!("{labels} changed")))
 }
@@ -82,7 +82,7 @@ mod tests {
                 .map(|(k, v)| ((*k).into(), (*v).into()))
                 .collect()
         };
-        let then = inputs(&[("a", "1"), ("b", "1"), ("c", "1"), (OWN_OUTPUTS, "1")]);
+        let then = inputs(&[("a", "1"), ("b", "1"), ("c", "1"), (OWN_STATE, "1")]);
         let now = inputs(&[("b", "2"), ("c", "1"), ("d", "1")]);
         assert_eq!(of_inputs(&then, &now), ["a, b and d changed"]);
         assert!(of_inputs(&now, &now).is_empty());

@@ -15,11 +15,9 @@ use super::configuration::INPUTS;
 use super::loaded::LoadedStack;
 use crate::config;
 use crate::terraform::config::{Block, Module};
-use crate::terraform::evaluate::{Evaluator, Instance, Known, Scope as _, Value};
+pub use crate::terraform::evaluate::to_json;
+use crate::terraform::evaluate::{Evaluator, Instance, Scope as _, Value};
 use crate::terraform::trace::UnitSettings;
-
-/// This bounds the work on locals that repeat each other, level upon level.
-const MOST_PARTS: usize = 100_000;
 
 #[derive(Clone)]
 pub struct Scope<'a> {
@@ -250,29 +248,6 @@ impl Visit for Texts<'_, '_> {
             visit::visit_expr(self, expression);
         }
     }
-}
-
-pub fn to_json(value: &Value) -> Json {
-    fn convert(value: &Value, parts_left: &mut usize) -> Json {
-        let Some(left) = parts_left.checked_sub(1) else {
-            return Json::Null;
-        };
-        *parts_left = left;
-        match value.known() {
-            Known::Bool(switch) => (*switch).into(),
-            Known::Integer(number) => (*number).into(),
-            Known::Text(text) => text.as_str().into(),
-            Known::Set(items) => convert(items, parts_left),
-            Known::List(items) => items.iter().map(|item| convert(item, parts_left)).collect(),
-            Known::Map(entries) => {
-                let set = entries.iter().filter(|(_, item)| !item.is_null());
-                set.map(|(key, item)| (key.clone(), convert(item, parts_left)))
-                    .collect()
-            }
-            _ => Json::Null,
-        }
-    }
-    convert(value, &mut { MOST_PARTS })
 }
 
 /// A string, or the known strings of a list.

@@ -11,6 +11,7 @@ mod files;
 mod modules;
 mod remote;
 mod settings;
+mod states;
 mod terragrunt;
 #[cfg(test)]
 mod tests;
@@ -19,8 +20,10 @@ mod variables;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+pub use states::RemoteState;
 pub use terragrunt::UnitSettings;
 
+use super::backend::Backend;
 use super::config::SourceFile;
 use super::evaluate::{ARTIFACTS_VARIABLE, Disk, Findings, Log};
 use super::tool::flag_values;
@@ -48,8 +51,9 @@ pub struct Trace {
     pub artifacts: ArtifactUse,
     /// The folders of a Terragrunt unit's `dependency` blocks.
     pub dependencies: Vec<PathBuf>,
-    /// Whether it reads the outputs of another state.
-    pub reads_remote_state: bool,
+    /// Where it keeps its state. None if that cannot be told.
+    pub backend: Option<Backend>,
+    pub remote_states: Vec<RemoteState>,
 }
 
 /// Which functions and layers a stack takes from lambdaseal.
@@ -124,7 +128,9 @@ struct Found {
     mentions_variable: bool,
     mentions_handoff: bool,
     dependencies: BTreeSet<PathBuf>,
-    reads_remote_state: bool,
+    /// Each backend that its files name, or None for one that cannot be told.
+    backends: Vec<Option<Backend>>,
+    remote_states: Vec<RemoteState>,
 }
 
 impl Found {
@@ -165,12 +171,28 @@ impl Found {
                 false => ArtifactUse::Named(self.artifacts),
             },
             dependencies: self.dependencies.into_iter().collect(),
-            reads_remote_state: self.reads_remote_state,
+            backend: only_backend(self.backends),
+            remote_states: self.remote_states,
         }
     }
 }
 
-impl Tracer<'_> {
+/// None if the files disagree, as when a unit overrides the backend of a file that it includes.
+fn only_backend(backends: Vec<Option<Backend>>) -> Option<Backend> {
+    let mut backends = backends.into_iter();
+    let first = backends.next()??;
+    let is_same = |other: Option<Backend>| other.is_some_and(|other| other.is_certainly(&first));
+    backends.all(is_same).then_some(first)
+}
+
+impl<'a> Tracer<'a> {
+    /// The workspace that the stack or the environment chooses.
+    fn workspace(&self) -> Option<&'a str> {
+        let chosen = self.stack.workspace.as_ref();
+        let chosen = chosen.or(self.environment.get("TF_WORKSPACE"));
+        chosen.map(String::as_str).filter(|name| !name.is_empty())
+    }
+
     fn settings(&mut self) {
         let stack = self.stack;
         let settings = settings::text(stack, self.repository);

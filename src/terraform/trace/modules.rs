@@ -18,8 +18,6 @@ const AT_APPLY: [&str; 2] = ["connection", "provisioner"];
 /// Blocks whose plan changes with time, or with what a program prints.
 const UNREPEATABLE: [&str; 2] = ["data.external.", "time_rotating."];
 
-const REMOTE_STATES: [&str; 2] = ["terraform_remote_state", "tfe_outputs"];
-
 /// Arguments that are certain to be paths which are read, so that they must be known.
 const PATHS: [(&str, &str); 7] = [
     ("archive_file", "source_dir"),
@@ -86,13 +84,14 @@ impl Tracer<'_> {
         }
         let variables = self.variables(dir, &modules[""], unit);
         let mut evaluator = Evaluator::new(modules, disk, variables).without_remote_modules();
-        let chosen = self.stack.workspace.as_ref();
-        let chosen = chosen.or(self.environment.get("TF_WORKSPACE"));
-        if let Some(name) = chosen.filter(|name| !name.is_empty()) {
+        if let Some(name) = self.workspace() {
             evaluator = evaluator.in_workspace(name);
         }
         let ((), findings) = evaluator.log.watch(|| {
             if let Some(root) = evaluator.root() {
+                if unit.is_none() {
+                    self.module_backend(&root);
+                }
                 self.module(&root, true);
             }
         });
@@ -166,7 +165,7 @@ impl Tracer<'_> {
     /// A block whose arguments go to a provider.
     fn provided(&mut self, instance: &Instance<'_>, block: &Block, arguments: &Value) {
         let address = &block.address;
-        self.found.reads_remote_state |= REMOTE_STATES.contains(&block.kind());
+        self.remote_state(block, arguments);
         if UNREPEATABLE.iter().any(|start| address.starts_with(start)) {
             self.found
                 .untraced(format!("`{address}` can change by itself"));

@@ -3,9 +3,12 @@
 use std::collections::HashMap;
 use std::path::Path;
 
+use serde_json::Value as Json;
+
 use super::{ENVIRONMENT, Tracer, VARIABLE_FILE};
+use crate::log::OrLog as _;
 use crate::terraform::config::{Module, SourceFile, automatic_variable_files};
-use crate::terraform::evaluate::{Disk, Evaluation, Log, Scope, Value, is_handoff_file};
+use crate::terraform::evaluate::{Disk, Evaluation, Log, Scope, Value, is_handoff_file, to_json};
 use crate::terraform::tool::flag_values;
 
 /// What a Terragrunt unit gives its module.
@@ -108,6 +111,24 @@ impl Tracer<'_> {
             }
         }
         given
+    }
+
+    /// The settings in a file that is written as a variable file is. None if it cannot be read.
+    pub(super) fn settings_in(&self, path: &Path) -> Option<Vec<(String, Json)>> {
+        let constants = Constants {
+            log: Log::default(),
+            disk: self.disk(&self.stack.dir),
+        };
+        let pairs = SourceFile::read(path).and_then(|file| file.parse_variables());
+        let setting =
+            |(name, written)| (name, to_json(&Evaluation::new(&constants).value(&written)));
+        Some(
+            pairs
+                .or_log("read a backend file")?
+                .into_iter()
+                .map(setting)
+                .collect(),
+        )
     }
 
     fn variable_file(&mut self, path: &Path, constants: &Constants) -> Vec<(String, Value)> {

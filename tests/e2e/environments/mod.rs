@@ -44,10 +44,12 @@ impl Company {
             } else {
                 &[MAIN, OLDER_FORM]
             };
-            for (job, expected) in [
-                ("plan", &[PULL, MAIN, QUEUE, OLDER_FORM][..]),
-                ("apply", may_apply),
-            ] {
+            let may_plan = if name == "staging" {
+                &[PULL, MAIN, PRODUCTION, QUEUE, OLDER_FORM][..]
+            } else {
+                &[PULL, MAIN, QUEUE, OLDER_FORM]
+            };
+            for (job, expected) in [("plan", may_plan), ("apply", may_apply)] {
                 let trusted = accounts.trusted(&role(id, job), &subjects);
                 assert_eq!(trusted, expected, "{name} {job}");
                 oidc.trust(&role(id, job), &trusted);

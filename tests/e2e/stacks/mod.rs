@@ -4,6 +4,7 @@ mod one_comment;
 mod parallel;
 mod promotion;
 mod skipping;
+mod waiting_plans;
 
 use crate::rig::Repository;
 use crate::support::sandbox::Sandbox;

@@ -133,11 +133,11 @@ async fn code_that_staging_has_not_applied_is_not_promoted() {
     let by_id = repo.push_job(&sha).run(&["apply", "--plan-id", id]);
     by_id.exits(3).says("`staging` does not run");
     assert!(repo.inputs("prod").is_empty());
+    let early = repo.manual_job().run(&["plan", "--stack", "prod"]);
+    early.exits(3).says("nothing to promote to `prod` yet");
 
-    // The plan that is offered instead is promoted too, also in a run for the pull request's event.
-    preview.run(&["apply", "--plan-id", id]).exits(3);
-    let offered = ["apply", "--plan-id", &preview.outputs()["plan-id"]];
-    repo.push_job(&sha).run(&offered).success();
+    repo.apply(&sha).success();
+    approve(&repo, &plan_prod(&repo)).success();
     assert_eq!(
         live(&repo, "prod", "api").1,
         live(&repo, "staging", "api").1

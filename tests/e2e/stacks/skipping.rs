@@ -118,16 +118,85 @@ async fn a_broken_handler_fails_only_the_stack_that_uses_it() {
 }
 
 #[tokio::test]
-async fn a_stack_is_planned_when_the_outputs_before_it_change() {
+async fn a_stack_is_planned_when_one_before_it_changes_at_all() {
     let repo = deployed("one").await;
-    let plan_and_apply = |size, zone| {
-        let pr = repo.open(file("network/main.tf", &network(size, zone)));
+    let plan_and_apply = |text: String| {
+        let pr = repo.open(file("network/main.tf", &text));
         let plan = repo.plan(pr).success();
         [plan, repo.apply(&repo.merge(pr)).success()].map(|run| work(&run))
     };
-    assert_eq!(plan_and_apply(2, "a"), ["network/", "network/"]);
-    assert_eq!(plan_and_apply(2, "b"), ["network shop/", "network shop/"]);
-    assert_eq!(plan_and_apply(3, "b"), ["network/", "network/"]);
+    assert_eq!(plan_and_apply(network(2, "a")), ["network shop/"; 2]);
+    assert_eq!(plan_and_apply(network(2, "b")), ["network shop/"; 2]);
+    assert_eq!(plan_and_apply(network(2, "b") + "# Big"), ["network/"; 2]);
+}
+
+#[tokio::test]
+async fn a_stack_that_reads_a_state_is_skipped_only_if_that_states_stack_is_in_after() {
+    let repo = Repository::new().await;
+    let config = |after: &str| {
+        let text = format!(
+            "bucket = 'artifacts'\nskip_unchanged = true\n[stacks]\nnetwork.dir = 'network'\n\
+             dev.dir = 'dev'\nstaging = {{ dir = 'staging', after = [{after}] }}"
+        );
+        file("lambdaseal.toml", &text)
+    };
+    let zone = "data.terraform_remote_state.network.outputs.zone";
+    let server = format!("resource \"terraform_data\" \"server\" {{ input = {zone} }}");
+    let reader = repo.remote_state("network") + &server;
+    repo.push_to_main(|tree| {
+        config("'dev'")(tree);
+        write_stack(&repo, tree, "network", &network(1, "a"));
+        write_stack(&repo, tree, "dev", &network(1, "dev"));
+        write_stack(&repo, tree, "staging", &reader);
+    });
+    let accept = |stack| {
+        let job = repo.manual_job();
+        job.run(&["plan", "--stack", stack]).success();
+        let id = &job.outputs()["plan-id"];
+        job.run(&["apply", "--plan-id", id]).success();
+    };
+    for stack in ["network", "dev", "staging"] {
+        accept(stack);
+    }
+
+    let pr = repo.open(file("network/main.tf", &network(1, "b")));
+    let plan = repo.plan(pr).success();
+    assert_eq!(work(&plan), "network staging/");
+    plan.says("may read the state of a stack that is not in `after`");
+    let job = repo.push_job(&repo.merge(pr));
+    job.run(&["apply", "--stack", "network"]).success();
+    job.run(&["apply", "--stack", "dev,staging"]).exits(3);
+    accept("staging");
+    assert_eq!(repo.inputs("staging")["server"], "b");
+
+    repo.ship(config("'dev', 'network'"));
+    let pr = repo.open(file("README.md", "Words"));
+    assert_eq!(work(&repo.plan(pr).success()), "/");
+}
+
+#[tokio::test]
+async fn a_module_that_a_step_copies_into_a_function_is_deployed_though_git_ignores_the_copy() {
+    let repo = deployed("one").await;
+    let after_step = |job: Sandbox, command: &str| {
+        job.write("orders/shared.py", job.read("common/shared.py"));
+        job.run(&[command])
+    };
+    for limit in ["LIMIT = 1\n", "LIMIT = 2\n"] {
+        let pr = repo.open(|tree| {
+            tree.write("orders/.gitignore", "shared.py\n");
+            tree.write("common/shared.py", limit);
+        });
+        let plan = after_step(repo.pull_job(pr), "plan").success();
+        assert_eq!(work(&plan), "shop/orders");
+        after_step(repo.push_job(&repo.merge(pr)), "apply").success();
+        let (_, key) = live(&repo, "shop", "orders");
+        assert_eq!(repo.file_in_zip(&key, "shared.py").unwrap(), limit);
+    }
+    let pr = repo.open(file("README.md", "Words"));
+    assert_eq!(work(&after_step(repo.pull_job(pr), "plan").success()), "/");
+
+    repo.push_to_main(file("common/shared.py", "LIMIT = 3\n"));
+    after_step(repo.manual_job(), "drift").exits(4);
 }
 
 #[tokio::test]

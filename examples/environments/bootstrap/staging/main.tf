@@ -11,6 +11,8 @@ module "lambdaseal" {
   repository = "acme/shop"
   branch     = "main"
 
+  promotes_to = ["production"]
+
   state = [
     { bucket = "acme-staging-state", key = "shop.tfstate" },
   ]

@@ -81,6 +81,7 @@ impl Tracer<'_> {
                     .found
                     .unseen(format!("the path of `{}` is computed", block.address)),
             },
+            "remote_state" => self.unit_backend(settings),
             "terraform" => {
                 if HOOKS.iter().any(|hook| setting(hook).is_some()) {
                     self.found
