@@ -13,6 +13,7 @@ mod broken_gates;
 mod edits;
 mod live;
 mod oracle;
+mod promotion;
 mod refusals;
 mod review;
 mod service;
