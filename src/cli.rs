@@ -46,6 +46,8 @@ enum Command {
     Invoke(commands::invoke::Args),
     /// Compare two zips
     Diff(commands::diff::Args),
+    /// Write the packages in a zip, or in all that a stack runs, as CycloneDX JSON
+    Sbom(commands::sbom::Args),
     /// List artifacts that nothing needs; with --yes, delete them
     Prune(commands::prune::Args),
     /// Write a config, workflows and Terraform wiring for this repository
@@ -118,6 +120,7 @@ impl Command {
             Self::History(args) => commands::history::run(args).await,
             Self::Invoke(args) => commands::invoke::run(args).await,
             Self::Diff(args) => commands::diff::run(args).await,
+            Self::Sbom(args) => commands::sbom::run(args).await,
             Self::Prune(args) => commands::prune::run(args).await,
             Self::Init(args) => commands::init::run(args).await,
             Self::Completions { shell } => {

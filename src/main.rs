@@ -11,6 +11,7 @@ mod error;
 mod gate;
 mod github;
 mod init;
+mod inventory;
 mod invoke;
 mod log;
 mod markdown;

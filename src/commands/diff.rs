@@ -7,8 +7,9 @@ use serde_json::{Value, json};
 use super::flags::ProjectFlags;
 use crate::config::Storage;
 use crate::error::{Error, Result};
+use crate::inventory::source::Source;
 use crate::name::Name;
-use crate::report::code_diff::{self, Detail, Diff, Source, Summary, Zip};
+use crate::report::code_diff::{self, Detail, Diff, Summary, Zip};
 use crate::store::Store;
 use crate::text::{self, count};
 use crate::ui;
@@ -52,7 +53,7 @@ pub async fn run(args: Args) -> Result<()> {
 }
 
 /// A file wins over a key of the same name. A key may leave out the prefix.
-async fn find(zip: &str, flags: &ProjectFlags) -> Result<Source> {
+pub(super) async fn find(zip: &str, flags: &ProjectFlags) -> Result<Source> {
     if Path::new(zip).exists() {
         return Source::file(Path::new(zip));
     }

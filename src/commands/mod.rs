@@ -11,6 +11,7 @@ pub mod package;
 pub mod plan;
 pub mod prune;
 pub mod recover;
+pub mod sbom;
 pub mod status;
 pub mod verify;
 

@@ -8,6 +8,7 @@ use crate::config::Stack;
 use crate::error::Result;
 use crate::github::summary;
 use crate::name::Name;
+use crate::status::packages::Search;
 use crate::status::{self, StackStatus};
 use crate::{markdown, ui};
 
@@ -20,5 +21,16 @@ pub fn publish(stacks: &[Stack], read: &BTreeMap<Name, StackStatus>, as_json: bo
     } else if !read.is_empty() {
         ui::print(table);
     }
+    Ok(())
+}
+
+/// Shows which live functions and layers hold a package.
+pub fn publish_search(search: &Search, as_json: bool) -> Result<()> {
+    let text = search.text();
+    summary::append(&markdown::fenced("text", &text))?;
+    if as_json {
+        return ui::print_json(search);
+    }
+    ui::print(text);
     Ok(())
 }

@@ -1,5 +1,6 @@
 //! What each stack runs, and what is waiting to reach it.
 
+pub mod packages;
 mod table;
 
 use std::collections::BTreeMap;

@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::archive::{Archive, ArchivedFile};
 use super::dependencies::{self, DependencyChange};
 use super::patch;
-use super::source::Source;
-use crate::error::{Context as _, Result};
+use crate::error::Result;
+use crate::inventory::source::{Source, blocking};
+use crate::inventory::{Archive, ArchivedFile};
 use crate::package::UNZIPPED_LIMIT;
 use crate::text;
 
@@ -85,13 +85,6 @@ pub async fn compare(before: Option<Zip>, after: Zip, detail: Detail) -> Result<
         })
     })
     .await
-}
-
-async fn blocking<T: Send + 'static>(
-    work: impl FnOnce() -> Result<T> + Send + 'static,
-) -> Result<T> {
-    let done = tokio::task::spawn_blocking(work).await;
-    done.context(|| "cannot read the zip")?
 }
 
 fn changed_files(

@@ -1,13 +1,11 @@
 //! What changes inside each zip, where Terraform can only say that its key did.
 
-mod archive;
 mod compare;
 mod dependencies;
 mod deployments;
 mod markdown;
 mod patch;
 mod report;
-mod source;
 mod usage;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -20,10 +18,10 @@ use self::deployments::{Code, Deployment, deployments};
 pub use self::markdown::{CodeRow, without_timings};
 pub use self::report::CodeReport;
 use self::report::{CodeChange, Contents};
-pub use self::source::Source;
 use crate::config::Target;
 use crate::digest::Sha256;
 use crate::error::{Error, Result};
+use crate::inventory::source::{self, Source};
 use crate::invoke::Verdict;
 use crate::name::Name;
 use crate::package::{Artifacts, ZipWarnings};

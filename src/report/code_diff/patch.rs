@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use similar::TextDiff;
 
-use super::archive::{Archive, MAX_FILE};
 use crate::error::Result;
+use crate::inventory::{Archive, MAX_FILE};
 use crate::text;
 
 /// After this the diff is still right, but longer than it need be.

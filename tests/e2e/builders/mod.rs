@@ -16,6 +16,7 @@ mod python_local;
 mod python_locks;
 mod python_manifests;
 mod ruby;
+mod sbom;
 mod secrets;
 mod shrinkwrap;
 mod system_libraries;

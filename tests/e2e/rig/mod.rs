@@ -5,6 +5,7 @@ mod aws;
 pub mod languages;
 #[allow(dead_code)]
 mod repository;
+pub mod scanners;
 mod server;
 mod tools;
 

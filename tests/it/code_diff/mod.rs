@@ -4,6 +4,7 @@ mod command;
 mod comment;
 mod dependencies;
 mod odd_zips;
+mod sbom;
 
 use std::io::{Cursor, Write};
 

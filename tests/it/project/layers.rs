@@ -16,6 +16,7 @@ const LAYERS: &[&[&str]] = &[
     &["recovery"],
     &["gate"],
     &["records"],
+    &["inventory"],
     &["package"],
     &["invoke"],
     &["terraform", "github"],

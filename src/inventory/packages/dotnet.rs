@@ -4,8 +4,8 @@ use serde_json::Value;
 
 use super::package::{Ecosystem, Package};
 use crate::error::Result;
+use crate::inventory::Archive;
 use crate::log::OrLog as _;
-use crate::report::code_diff::archive::Archive;
 use crate::text;
 
 /// All packages of each `deps.json` that changed. Any new version changes that file.

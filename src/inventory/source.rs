@@ -10,7 +10,7 @@ use std::time::Instant;
 use rawzip::ReaderAt;
 use tokio::runtime::Handle;
 
-use crate::error::{Error, Result};
+use crate::error::{Context as _, Error, Result};
 use crate::store::Store;
 
 const BLOCK: u64 = 512 * 1024;
@@ -29,6 +29,7 @@ pub struct Source {
 enum Origin {
     File(std::fs::File),
     Stored(Remote),
+    Memory(Vec<u8>),
 }
 
 struct Remote {
@@ -56,6 +57,16 @@ impl Source {
         })
     }
 
+    /// A zip that was read out of another, such as a jar.
+    pub fn nested(path: &str, bytes: Vec<u8>) -> Self {
+        Self {
+            location: path.to_owned(),
+            size: bytes.len() as u64,
+            origin: Origin::Memory(bytes),
+            deadline: None,
+        }
+    }
+
     pub async fn stored(store: Store, key: &str, version_id: Option<&str>) -> Result<Self> {
         let location = store.locate(key);
         let object = store.head_version(key, version_id).await?;
@@ -77,7 +88,7 @@ impl Source {
         })
     }
 
-    pub(super) fn until(mut self, deadline: Instant) -> Self {
+    pub fn until(mut self, deadline: Instant) -> Self {
         self.deadline = Some(deadline);
         self
     }
@@ -117,11 +128,20 @@ impl ReaderAt for Source {
         match &self.origin {
             _ if offset >= self.size => Ok(0),
             Origin::File(file) => file.read_at(buffer, offset),
+            Origin::Memory(bytes) => io::Read::read(&mut &bytes[offset as usize..], buffer),
             Origin::Stored(remote) => self
                 .read_remote(remote, buffer, offset)
                 .map_err(|error| io::Error::other(FetchFailed(error))),
         }
     }
+}
+
+/// Runs work that reads a [`Source`] on a thread that may block.
+pub async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    let done = tokio::task::spawn_blocking(work).await;
+    done.context(|| "cannot read the zip")?
 }
 
 /// Carries the store's error, with its advice, through the zip reader.

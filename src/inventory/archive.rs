@@ -8,6 +8,7 @@ use rawzip::{CompressionMethod, ErrorKind, ZipArchive, ZipArchiveEntryWayfinder,
 
 use super::source::{FetchFailed, Source};
 use crate::error::{Error, Result};
+use crate::package::UNZIPPED_LIMIT;
 use crate::text;
 
 const MAX_DIRECTORY: u64 = 50_000_000;
@@ -74,11 +75,20 @@ impl Archive {
     /// None if the file is absent, past a limit, damaged, encrypted or not deflated.
     /// Only a failure to fetch it is an error.
     pub fn read(&self, path: &str) -> Result<Option<Vec<u8>>> {
+        self.read_within(path, MAX_FILE, MAX_UNPACKED)
+    }
+
+    /// Like [`Self::read`], for a jar or a program, which may be as large as Lambda allows.
+    pub fn read_large(&self, path: &str) -> Result<Option<Vec<u8>>> {
+        self.read_within(path, UNZIPPED_LIMIT, UNZIPPED_LIMIT)
+    }
+
+    fn read_within(&self, path: &str, most: u64, most_in_all: u64) -> Result<Option<Vec<u8>>> {
         let Some(entry) = self.files.get(path) else {
             return Ok(None);
         };
         let cost = entry.size.max(entry.place.compressed_size_hint());
-        if cost > MAX_FILE || self.unpacked.get() + cost > MAX_UNPACKED {
+        if cost > most || self.unpacked.get() + cost > most_in_all {
             return Ok(None);
         }
         self.unpacked.set(self.unpacked.get() + cost);

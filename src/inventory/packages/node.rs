@@ -6,10 +6,13 @@ use serde::Deserialize;
 
 use super::package::{Ecosystem, Package};
 use crate::error::Result;
+use crate::inventory::{Archive, Inventory};
 use crate::log::OrLog as _;
 use crate::package::BUNDLED_LIST;
-use crate::report::code_diff::archive::Archive;
 use crate::text;
+
+/// A script of this size is more likely a bundle than something written by hand.
+const LIKELY_BUNDLE: u64 = 100_000;
 
 /// The packages that hold any of the changed paths.
 pub fn packages(archive: &Archive, changed: &[&str]) -> Result<Vec<Package>> {
@@ -18,13 +21,55 @@ pub fn packages(archive: &Archive, changed: &[&str]) -> Result<Vec<Package>> {
         .into_iter()
         .map(|folder| node_package(archive, folder));
     let mut packages: Vec<_> = found.filter_map(Result::transpose).collect::<Result<_>>()?;
-    for path in changed
-        .iter()
-        .filter(|path| path.trim_start_matches("nodejs/") == BUNDLED_LIST)
-    {
+    for path in changed.iter().filter(|path| is_bundled_list(path)) {
         packages.extend(bundled(archive, path)?);
     }
     Ok(packages)
+}
+
+/// Lists every package, and notes the scripts that another bundler may have put packages in.
+pub fn list(archive: &Archive, inventory: &mut Inventory) -> Result<()> {
+    let paths = || archive.files.keys();
+    let folders: BTreeSet<&str> = paths().filter_map(|path| node_folder(path)).collect();
+    for folder in folders {
+        match node_package(archive, folder)? {
+            Some(package) => inventory.add_package(&package),
+            None => inventory.add(Ecosystem::Node, installed_name(folder), None),
+        }
+    }
+    let mut has_list = false;
+    for path in paths().filter(|path| is_bundled_list(path)) {
+        for package in bundled(archive, path)? {
+            has_list = true;
+            inventory.add_package(&package);
+        }
+    }
+    if has_list {
+        return Ok(());
+    }
+    for (path, file) in &archive.files {
+        let is_script = [".js", ".mjs", ".cjs"]
+            .iter()
+            .any(|end| path.ends_with(end));
+        // A Python package or a gem may ship scripts for a browser, in its own folders.
+        let is_own = node_folder(path).is_none() && path.matches('/').count() < 2;
+        if is_script && is_own && file.size >= LIKELY_BUNDLE {
+            inventory.add_gap(format!(
+                "`{path}` may be a bundle, and has no list of its packages."
+            ));
+        }
+    }
+    Ok(())
+}
+
+fn is_bundled_list(path: &str) -> bool {
+    path.trim_start_matches("nodejs/") == BUNDLED_LIST
+}
+
+/// The name that a package is required by, which for an alias is not its own.
+fn installed_name(folder: &str) -> &str {
+    let name = folder.rsplit("node_modules/").next().unwrap_or(folder);
+    name.trim_end_matches('/')
 }
 
 /// The packages in a bundle, from the list that the esbuild builder writes.
@@ -57,6 +102,7 @@ fn node_folder(path: &str) -> Option<&str> {
 fn node_package(archive: &Archive, folder: &str) -> Result<Option<Package>> {
     #[derive(Deserialize)]
     struct Manifest {
+        name: Option<String>,
         version: String,
     }
     let manifest = archive.read(&format!("{folder}package.json"))?;
@@ -64,10 +110,12 @@ fn node_package(archive: &Archive, folder: &str) -> Result<Option<Package>> {
         serde_json::from_str(&text::decode(bytes))
             .or_log(format_args!("read the version of `{folder}`"))
     });
-    let name = folder.rsplit("node_modules/").next().unwrap_or(folder);
-    Ok(manifest.map(|Manifest { version }| Package {
+    Ok(manifest.map(|Manifest { name, version }| Package {
         ecosystem: Ecosystem::Node,
-        name: name.trim_end_matches('/').to_owned(),
+        name: name.map_or_else(
+            || installed_name(folder).to_owned(),
+            |name| name.chars().take(214).collect(),
+        ),
         version: version.chars().take(64).collect(),
         places: vec![folder.to_owned()],
     }))

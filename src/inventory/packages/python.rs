@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::package::{Ecosystem, Package};
 use crate::error::Result;
-use crate::report::code_diff::archive::Archive;
+use crate::inventory::{Archive, Inventory};
 use crate::text;
 
 /// The packages whose `dist-info` has one of the changed paths.
@@ -14,6 +14,30 @@ pub fn packages(archive: &Archive, changed: &[&str]) -> Result<Vec<Package>> {
         .into_iter()
         .map(|folder| python_package(archive, folder));
     found.filter_map(Result::transpose).collect()
+}
+
+/// Lists every package. The names of the folders say enough, so no file is read.
+pub fn list(archive: &Archive, inventory: &mut Inventory) {
+    let parts = archive.files.keys().flat_map(|path| path.split('/'));
+    let stems = parts.filter_map(|part| {
+        part.strip_suffix(".dist-info")
+            .or(part.strip_suffix(".egg-info"))
+    });
+    for stem in stems.collect::<BTreeSet<_>>() {
+        // An egg's name may go on after the version, as in `six-1.16.0-py3.12`.
+        let stem = stem.rsplit_once("-py3.").map_or(stem, |(start, _)| start);
+        let (name, version) = stem.rsplit_once('-').unzip();
+        inventory.add(
+            Ecosystem::Python,
+            &normalized(name.unwrap_or(stem)),
+            version,
+        );
+    }
+}
+
+/// The spelling that PyPI compares names in: `Zope_Interface` is `zope-interface`.
+pub fn normalized(name: &str) -> String {
+    name.to_lowercase().replace(['_', '.'], "-")
 }
 
 /// `…/NAME-VERSION.dist-info/`. Any new version or build of a package changes something in it.
@@ -55,7 +79,7 @@ fn python_package(archive: &Archive, folder: &str) -> Result<Option<Package>> {
     places.push(folder.to_owned());
     Ok(Some(Package {
         ecosystem: Ecosystem::Python,
-        name: name.to_lowercase().replace(['_', '.'], "-"),
+        name: normalized(name),
         version: version.to_owned(),
         places,
     }))

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::package::{Ecosystem, Package, name_and_version};
 use crate::error::Result;
-use crate::report::code_diff::archive::Archive;
+use crate::inventory::{Archive, Inventory};
 
 /// The gems that hold any of the changed paths.
 pub fn packages(archive: &Archive, changed: &[&str]) -> Result<Vec<Package>> {
@@ -23,6 +23,17 @@ pub fn packages(archive: &Archive, changed: &[&str]) -> Result<Vec<Package>> {
         })
     });
     Ok(found.collect())
+}
+
+/// Lists the gems that Bundler took from git. Their folders are `NAME-COMMIT`, with no version.
+pub fn list_from_git(paths: &[&str], inventory: &mut Inventory) {
+    let names = paths.iter().filter_map(|path| {
+        let (_, below) = path.split_once("/bundler/gems/")?;
+        Some(below.split_once('/')?.0.rsplit_once('-')?.0)
+    });
+    for name in names {
+        inventory.add(Ecosystem::Ruby, name, None);
+    }
 }
 
 /// The `NAME-VERSION` of the gem that a file belongs to, and its file or folder that has this one.

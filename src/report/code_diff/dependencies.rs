@@ -1,28 +1,10 @@
 //! Turns the thousands of paths that a dependency changes into its name and versions.
 
-mod dotnet;
-mod java;
-mod node;
-mod package;
-mod python;
-mod ruby;
-
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use super::archive::Archive;
 use crate::error::Result;
-use package::{Ecosystem, Package};
-
-/// Finds one ecosystem's packages in a zip. It need only find those that the changed paths touch.
-type Finder = fn(&Archive, changed: &[&str]) -> Result<Vec<Package>>;
-
-const FINDERS: &[Finder] = &[
-    python::packages,
-    node::packages,
-    java::packages,
-    dotnet::packages,
-    ruby::packages,
-];
+use crate::inventory::Archive;
+use crate::inventory::packages::{self, Ecosystem, Package};
 
 /// A dependency that keeps its version and changes this few files was edited, and they are listed.
 const FEW_FILES: usize = 10;
@@ -92,17 +74,15 @@ struct Owners {
 impl Owners {
     fn read(archive: &Archive, changed: &[&str]) -> Result<Self> {
         let mut owners = Self::default();
-        for find in FINDERS {
-            for mut package in find(archive, changed)? {
-                for place in package.places.drain(..) {
-                    owners
-                        .index
-                        .entry(place)
-                        .or_default()
-                        .push(owners.packages.len());
-                }
-                owners.packages.push(package);
+        for mut package in packages::touched(archive, changed)? {
+            for place in package.places.drain(..) {
+                owners
+                    .index
+                    .entry(place)
+                    .or_default()
+                    .push(owners.packages.len());
             }
+            owners.packages.push(package);
         }
         Ok(owners)
     }
@@ -110,7 +90,7 @@ impl Owners {
     /// The packages that name this file, else those that name its nearest folder.
     fn of<'a>(&'a self, path: &str) -> impl Iterator<Item = &'a Package> + use<'a> {
         let folders = path.rmatch_indices('/').map(|(at, _)| &path[..=at]);
-        let source = python::source_of(path);
+        let source = packages::source_of(path);
         let mut places = [path]
             .into_iter()
             .chain(source.as_deref())

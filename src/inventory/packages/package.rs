@@ -7,6 +7,7 @@ pub enum Ecosystem {
     Java,
     Dotnet,
     Ruby,
+    Go,
 }
 
 impl Ecosystem {
@@ -17,6 +18,7 @@ impl Ecosystem {
             Self::Java => "java",
             Self::Dotnet => "dotnet",
             Self::Ruby => "ruby",
+            Self::Go => "go",
         }
     }
 }
