@@ -176,6 +176,11 @@ pub struct StackEntry {
     /// Address patterns that no plan may destroy or replace.
     #[serde(default)]
     pub protect: Vec<String>,
+    /// Shell commands that must all succeed on a plan, which is in the file `$LAMBDASEAL_PLAN_JSON`.
+    #[serde(default)]
+    pub policy: Vec<String>,
+    /// How long each `policy` command may run. The default is `5m`.
+    pub policy_timeout: Option<String>,
     /// A bucket of its own, for a stack in another account or region.
     bucket: Option<String>,
     /// A folder in the stack's bucket.

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use clap::ValueEnum;
 use schemars::JsonSchema;
@@ -247,6 +248,10 @@ pub struct Stack {
     pub ignore: Vec<String>,
     /// Address patterns that no plan may destroy or replace.
     pub protect: Vec<String>,
+    /// Shell commands that must all succeed on a plan.
+    pub policy: Vec<String>,
+    /// How long each of them may run.
+    pub policy_timeout: Duration,
 }
 
 /// What `apply` does when merged pull requests give code that no plan showed.
@@ -286,6 +291,8 @@ impl Stack {
             merged_code: MergedCode::Refuse,
             ignore: Vec::new(),
             protect: Vec::new(),
+            policy: Vec::new(),
+            policy_timeout: Duration::from_secs(5 * 60),
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::time::Duration;
 
 use super::document::Document;
 use super::file::{BackendConfig, StackEntry};
@@ -36,6 +37,11 @@ pub fn resolve(
         ] {
             let checked = role.as_deref().map_or(Ok(()), check_role);
             checked.map_err(|error| document.place(error, &["stacks", name, key]))?;
+        }
+        if entry.policy.iter().any(|command| command.trim().is_empty()) {
+            let error = Error::usage("a `policy` command is empty, so it would pass any plan")
+                .help("write the command, or take it out of the list");
+            return Err(document.place(error, &["stacks", name, "policy"]));
         }
         let storage = entry.storage().for_stack(storage);
         let storage =
@@ -88,10 +94,24 @@ fn stack(root: &Path, name: &str, entry: &StackEntry, storage: Storage) -> Resul
         merged_code: entry.merged_code,
         ignore: entry.ignore.clone(),
         protect: entry.protect.clone(),
+        policy: entry.policy.clone(),
         ..Stack::new(Name::new(name)?, dir, storage)
     };
     stack.add_files(root, &entry.var_files, &backend);
+    if let Some(text) = &entry.policy_timeout {
+        stack.policy_timeout = policy_timeout(text)?;
+    }
     Ok(stack)
+}
+
+fn policy_timeout(text: &str) -> Result<Duration> {
+    match text.trim().parse::<jiff::SignedDuration>() {
+        Ok(limit) if limit.is_positive() => Ok(limit.unsigned_abs()),
+        _ => Err(
+            Error::usage(format!("`{text}` cannot be a `policy_timeout`"))
+                .help("write a time above zero with its unit, such as `90s` or `10m`"),
+        ),
+    }
 }
 
 fn check_role(arn: &str) -> Result<()> {

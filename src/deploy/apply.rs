@@ -9,7 +9,7 @@ use super::skip::{self, Decision};
 use super::timeline::{self, Timeline};
 use super::{
     ApplyRequest, StackContext, arrivals, artifacts, blame, commits, decide, execute, facts,
-    follow_up, later_stacks, matching, repair, rollback, settle, shown, waiting_plans,
+    follow_up, later_stacks, matching, policy, repair, rollback, settle, shown, waiting_plans,
 };
 use crate::error::Result;
 use crate::gate::{self, Refusal, Review, Stop};
@@ -140,6 +140,7 @@ impl Apply<'_> {
                 planned.artifacts(),
             )
             .await?;
+            policy::check(cx, review, planned.full_plan(), planned.artifacts()).await?;
             Ok(approved)
         };
         let approved = match Stop::split(decided.await)? {

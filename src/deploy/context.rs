@@ -60,6 +60,8 @@ pub(super) struct Known {
     pub lineages: Memo<Name, Option<String>>,
     /// The digest of each function's sources.
     pub sources: Memo<Name, Result<String>>,
+    /// Why a stack's policy failed the plan with this hash. Empty if it passed.
+    pub policies: Memo<(Name, Sha256), Vec<String>>,
     pub builds: Mutex<Builds>,
     pub versions: Versions,
     pub providers: ProviderCache,

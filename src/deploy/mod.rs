@@ -30,6 +30,7 @@ mod placeholder;
 pub mod plan;
 pub mod plan_checkout;
 pub mod plan_source;
+mod policy;
 pub mod propose;
 pub mod reach;
 pub mod removed;

@@ -8,7 +8,8 @@ use super::merges::{self, Merges, Wanted};
 use super::plan_source::PlanSource;
 use super::timeline::Timeline;
 use super::{
-    RunContext, StackContext, artifacts, commits, facts, later_stacks, matching, timeline, traces,
+    RunContext, StackContext, artifacts, commits, facts, later_stacks, matching, policy, timeline,
+    traces,
 };
 use crate::digest::Sha256;
 use crate::error::Result;
@@ -124,6 +125,15 @@ pub async fn run(
     if full_plan.plan.errored {
         return Ok(proposal);
     }
+    let verdict = policy::run(
+        cx,
+        full_plan,
+        &proposal.artifacts,
+        subject.source.is_rollback,
+    )
+    .await?;
+    proposal.alerts.extend(verdict.alerts());
+    proposal.obstacle = proposal.obstacle.or(verdict.refusal());
 
     let is_idle = full_plan.plan.is_empty() && purpose.restores.is_empty();
     let mut pull = purpose.pull;
@@ -207,7 +217,7 @@ pub async fn run(
     };
     let id = storage::save(&cx.store, &record).await?;
     let command = format!("lambdaseal apply --plan-id {id}{}", workspace_flags(cx));
-    if pull.is_none() && !is_idle {
+    if pull.is_none() && !is_idle && proposal.obstacle.is_none() {
         proposal
             .notes
             .push(format!("To apply this plan: {}", code(&command)));

@@ -4,7 +4,9 @@ use super::outcome::{ApplyOutcome, Audience, Covered, Ending};
 use super::plan_source::PlanSource;
 use super::propose::{self, Purpose, Subject};
 use super::timeline::{self, Timeline};
-use super::{ApplyRequest, StackContext, artifacts, blame, decide, facts, repair, settle, status};
+use super::{
+    ApplyRequest, StackContext, artifacts, blame, decide, facts, policy, repair, settle, status,
+};
 use crate::error::Result;
 use crate::gate::{self, Refusal, Review, Stop, Unknowns};
 use crate::records::entry::Event;
@@ -72,6 +74,7 @@ impl<'a> Verify<'a> {
             stack,
         )?;
         decide::check_code(cx, self.request, review, self.full_plan.plan, &artifacts).await?;
+        policy::check(cx, review, self.full_plan, &artifacts).await?;
         Ok((review, artifacts, unknowns))
     }
 

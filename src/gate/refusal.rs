@@ -70,6 +70,8 @@ pub enum Refusal {
     UnknownActions(Vec<String>),
     /// The addresses that the plan destroys against the stack's `protect`.
     Protected(Vec<String>),
+    /// A sentence for each of the stack's `policy` commands that did not pass the plan.
+    Policy(Vec<String>),
     /// The plan is not what was reviewed. `variables` names those whose values no review had.
     Differs {
         id: Sha256,
@@ -182,6 +184,10 @@ impl Refusal {
                 let headline = "the plan destroys what the stack protects";
                 listing(headline, addresses, |address| format!("`{address}`"))
                     .help("if that is meant, take the pattern out of the stack's `protect` and plan again")
+            }
+            Self::Policy(failures) => {
+                listing("the plan fails the stack's policy", failures, String::clone)
+                    .help("read what the policy printed in the run log, mend that, and plan again")
             }
             Self::Differs {
                 id,

@@ -14,6 +14,7 @@ mod init;
 mod invoke;
 mod matching;
 mod package;
+mod policy;
 mod project;
 mod prune;
 mod recovery;

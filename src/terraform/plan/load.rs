@@ -19,7 +19,9 @@ impl Plan {
             _ => format!("cannot read the plan `{}`", path.display()),
         };
         let json = json(path, stack).await;
-        let plan = json.and_then(Self::parse).map_err(|e| e.within(headline))?;
+        let plan = json
+            .and_then(|text| Self::parse_for(stack, &text))
+            .map_err(|e| e.within(headline))?;
         Ok(match path.is_file() {
             true => plan.with_state_of(path),
             false => plan,

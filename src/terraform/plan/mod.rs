@@ -22,6 +22,7 @@ pub use raw::Raw;
 pub use read::MAX_BYTES;
 pub use unit::{Snapshot, Unit};
 
+use crate::config::Stack;
 use crate::error::Result;
 
 /// One plan, or those of several Terragrunt units together.
@@ -83,9 +84,21 @@ pub struct Invocation {
 
 impl Plan {
     /// Reads every plan in the text, skipping the lines that wrappers put around them.
+    /// Each plan's own text is kept if the stack has a `policy` to give it to.
+    pub fn parse_for(stack: &Stack, text: &str) -> Result<Self> {
+        Self::read(text, !stack.policy.is_empty())
+    }
+
+    #[cfg(test)]
     pub fn parse(text: String) -> Result<Self> {
+        Self::read(&text, false)
+    }
+
+    fn read(text: &str, keeps_json: bool) -> Result<Self> {
         let mut plan = Self::default();
-        read::each_document(&text, |document| plan.append(document))?;
+        read::each_document(text, |document, json| {
+            plan.append(document, keeps_json.then(|| json.to_owned()));
+        })?;
         Ok(plan)
     }
 
@@ -104,7 +117,7 @@ impl Plan {
         changes.filter(|resource| resource.is_effective())
     }
 
-    fn append(&mut self, document: read::Document) {
+    fn append(&mut self, document: read::Document, json: Option<String>) {
         let unit = self.units.len();
         let resources = |all: &mut Vec<ResourceChange>, more: Option<Vec<ResourceChange>>| {
             let mut more = more.unwrap_or_default();
@@ -141,6 +154,7 @@ impl Plan {
             configuration: document.configuration,
             prior_state: document.prior_state,
             planned_outputs: document.planned_values.unwrap_or_default().outputs,
+            json,
         });
     }
 }

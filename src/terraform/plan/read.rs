@@ -88,7 +88,7 @@ impl Check {
     }
 }
 
-pub fn each_document(text: &str, found: impl FnMut(Document)) -> Result<()> {
+pub fn each_document(text: &str, found: impl FnMut(Document, &str)) -> Result<()> {
     if text.len() as u64 > MAX_BYTES {
         return Err(too_large());
     }
@@ -110,14 +110,18 @@ fn is_for_people(text: &str) -> bool {
     phrases.iter().any(|phrase| text.contains(phrase)) && !text.contains("\"format_version\"")
 }
 
-fn scan(text: &str, mut found: impl FnMut(Document)) -> Result<()> {
+fn scan(text: &str, mut found: impl FnMut(Document, &str)) -> Result<()> {
     let (mut offset, mut plans) = (0, 0);
     while let Some(start) = next_start(text, offset)? {
         let (keys, length) = outline(&text[start..]).map_err(|e| invalid(text, start, &e))?;
         offset = start + length;
         if is_plan(&keys)? {
-            let document = serde_json::from_str(&text[start..offset]);
-            found(document.map_err(|error| misshapen(text, start, &error))?);
+            let json = &text[start..offset];
+            let document = serde_json::from_str(json);
+            found(
+                document.map_err(|error| misshapen(text, start, &error))?,
+                json,
+            );
             plans += 1;
         }
     }

@@ -16,6 +16,8 @@ pub struct Unit {
     pub prior_state: Raw,
     /// `planned_values.outputs`, the only place where old versions mark an output as sensitive.
     pub planned_outputs: Raw,
+    /// The whole document, which is kept only for a stack with a `policy`.
+    pub json: Option<String>,
 }
 
 #[derive(Deserialize)]

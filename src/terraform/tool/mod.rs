@@ -44,7 +44,7 @@ use self::transcript::Transcript;
 use self::variables::Variables;
 pub use self::variables::flag_values;
 pub use self::version::ToolVersion;
-pub use self::watchdog::PrivateDir;
+pub use self::watchdog::{PrivateDir, Watchdog};
 use super::secrets::Secrets;
 use crate::aws::Access;
 use crate::config::{Stack, Tool};

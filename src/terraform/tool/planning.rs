@@ -90,7 +90,10 @@ impl Terraform {
         }
         // Even a plan that failed may have left a file, which says what to mask.
         let mut plan = match file.exists() || ended.succeeded() {
-            true => self.show_json(&file).await.and_then(Plan::parse),
+            true => self
+                .show_json(&file)
+                .await
+                .and_then(|text| Plan::parse_for(&self.stack, &text)),
             false => Err(Error::new("no plan was saved")),
         };
         let secrets = match plan.as_ref().or_log("learn the plan's secrets") {

@@ -32,6 +32,9 @@ pub fn text(stack: &Stack, repository: &Path) -> String {
         merged_code,
         ignore,
         protect,
+        policy,
+        // It changes no plan, and no verdict on one.
+        policy_timeout: _,
         // These differ by command.
         role: _,
         lock_timeout: _,
@@ -69,6 +72,7 @@ pub fn text(stack: &Stack, repository: &Path) -> String {
         ("name", json!(name)),
         ("plan_args", json!(plan_args)),
         ("plan_role", json!(plan_role)),
+        ("policy", json!(policy)),
         ("prefix", json!(prefix)),
         ("promote_from", json!(promote_from)),
         ("protect", json!(protect)),

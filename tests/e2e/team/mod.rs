@@ -10,6 +10,7 @@ mod merged_code;
 mod merges;
 mod no_missed_change;
 mod overlapping_runs;
+mod policy;
 mod reverts;
 mod rollback;
 pub mod shop;
