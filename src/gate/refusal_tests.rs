@@ -96,6 +96,7 @@ fn each_says_what_is_wrong() {
         Refusal::PlanFailed,
         Refusal::UnknownActions(vec!["`aws_sqs_queue.jobs`: teleport".into()]),
         Refusal::Protected(vec!["aws_dynamodb_table.orders".into()]),
+        Refusal::Policy(vec!["The policy `./check` failed with exit code 1.".into()]),
         Refusal::Differs {
             id,
             differences: differences(),
