@@ -53,7 +53,9 @@ pub async fn outwait(journal: &Journal, runs: Runs) -> Result<(Runs, Timestamp)>
     let Some(run) = runs.last().filter(|run| run.end().is_none()) else {
         return Ok((runs, Timestamp::now()));
     };
-    let (then, since) = (journal.now(run).await?, Instant::now());
+    // The store may round its time down to before the run's last entry.
+    let then = journal.now(run).await?.max(run.last_heard);
+    let since = Instant::now();
     let remaining = run.lease().remaining(verdict::silence(run, then));
     if !remaining.is_zero() {
         let seconds = remaining.as_secs() + 1;

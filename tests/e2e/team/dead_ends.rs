@@ -107,7 +107,7 @@ async fn a_killed_apply_is_recovered_at_a_head_that_has_a_new_function() {
         let mut job = repo.push_job(&repo.push_to_main(file("infra/killer.tf", KILLER)));
         job.run(&["plan"]).success();
         let id = job.outputs()["plan-id"].clone();
-        job.set("LAMBDASEAL_LEASE_SECONDS", "6");
+        job.set("LAMBDASEAL_LEASE_SECONDS", "12");
         job.set("KILL", "1").run(&["apply", "--plan-id", &id]);
         assert!(!repo.inputs("prod").contains_key("killer"));
         repo.github.complete_runs();
