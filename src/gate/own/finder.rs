@@ -1,134 +1,45 @@
-//! Works out a plan's own changes, once, while the whole plan is at hand.
-//!
-//! Terraform plans from the state, which lacks the merges that still wait for their apply. Say that
-//! the memory is 128, and that a waiting merge takes it to 256.
-//!
-//! | The plan ends at | Its own change |
-//! |---|---|
-//! | 256 | None: it only repeats the waiting merge |
-//! | 512 | From 256 to 512 |
-//! | 128, and so shows nothing | From 256 to 128: it takes the waiting merge back |
-//!
-//! So a change is the plan's own exactly where the gate would refuse the plan, if it held it to the
-//! waiting merges alone.
+//! Goes through a plan's objects and its code, and keeps what the base does not explain.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use super::code::PlannedCode;
-use super::difference::Fault;
-use super::end::{Comparison, replacement_of};
-use super::path::{self, Author, ObjectPath, Paths, Step};
-use super::seal::{self, Sealer};
-use super::stack::StackFacts;
-use super::start::{self, Present};
-use super::values::Finding;
+use super::{Inherited, OwnChanges, TakenBack};
 use crate::error::Result;
+use crate::gate::code::PlannedCode;
+use crate::gate::difference::Fault;
+use crate::gate::end::{Comparison, replacement_of};
+use crate::gate::path::{Author, ObjectPath, Paths, Step};
+use crate::gate::seal::{self, Sealer};
+use crate::gate::stack::StackFacts;
+use crate::gate::values::Finding;
 use crate::name::Name;
 use crate::records::record::planned::{self, Attribute, Planned, is_entry, is_output};
 use crate::records::record::{
-    Change, ChangeKind, Changes, CodeChange, Digest, Edit, FullPlan, OldAddress, PROVISIONER,
-    Patterns, RecordedValue, Replacement,
+    Change, ChangeKind, CodeChange, Digest, Edit, OldAddress, PROVISIONER, Patterns, RecordedValue,
+    Replacement,
 };
 use crate::terraform::plan::Action;
 
-/// How a plan's checkout differs from the stack, apart from the plan's own changes.
-#[derive(Default)]
-pub struct Base<'a> {
-    /// The merges that the checkout has and the stack may lack, oldest first.
-    pub waiting: Vec<Step<'a>>,
-    /// What the stack has been given and the checkout lacks, oldest first.
-    pub lacked: Vec<Step<'a>>,
-    pub accepts_merged_code: bool,
-}
-
-/// A plan's own changes, and what its reviewer must know to tell them from the rest.
-pub struct OwnChanges {
-    pub changes: Changes,
-    /// The waiting merges do not fit together or do not fit the stack, so the changes are the whole
-    /// plan, which takes their place. That way a fix can always follow a refusal.
-    pub replaces_waiting: bool,
-    pub inherited: Vec<Inherited>,
-    pub taken_back: Vec<TakenBack>,
-}
-
-/// A change that a plan shows only because a merge in its base has not been applied yet.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Inherited {
-    /// As the plan has it, with any secret in clear. An output's is `output.NAME`.
-    pub address: String,
-    /// The pull requests that the change belongs to, oldest first.
-    pub pulls: Vec<u64>,
-    /// The attributes that belong to them, if the pull request changes the object too. Empty if
-    /// the whole change is theirs.
-    pub attributes: Vec<String>,
-}
-
-/// An own change that Terraform's plan does not show, and that happens once these pull requests
-/// have been applied.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct TakenBack {
-    pub address: String,
-    /// Such as "destroys".
-    pub verb: &'static str,
-    /// Empty if the stack has the change from a plan that the checkout lacks. Then it happens only if
-    /// that is undone.
-    pub pulls: Vec<u64>,
-}
-
-/// Finds a plan's own changes. `changes` is empty, and has the stack's salt and patterns. `may_use`
-/// says whether the configuration can reach a function's artifact.
-pub fn own_changes(
-    fresh: FullPlan<'_>,
+/// Fills in `own`, which has no changes yet.
+pub(super) fn find<'a>(
+    comparison: &'a Comparison<'a>,
+    waiting: &'a [Step<'a>],
+    own: OwnChanges,
     code: &PlannedCode,
-    base: &Base<'_>,
-    stack: &StackFacts,
-    changes: Changes,
     may_use: &dyn Fn(&Name) -> bool,
 ) -> Result<OwnChanges> {
-    let (salt, ignore) = (changes.salt, Patterns::new(&changes.ignore));
-    let so_far = [&base.waiting[..], &base.lacked].concat();
-    let so_far = path::compose(&so_far, base.accepts_merged_code);
-    let replaces_waiting = !base.waiting.is_empty() && {
-        let present = Present::before(fresh.plan, salt);
-        let stale = start::differences(&so_far, &present, stack, &ignore)?;
-        let stale = stale
-            .iter()
-            .filter(|stale| !start::is_half_made(&so_far, stale));
-        let mut faults = so_far.conflicts.iter().chain(stale);
-        faults.any(|fault| base.waiting.iter().any(|step| fault.concerns(step.changes)))
-    };
-    let undone = base
-        .lacked
-        .iter()
-        .rev()
-        .map(|step| (step, seal::undo(step.changes)));
-    let undone: Vec<_> = undone.collect();
-    let mut steps: Vec<Step> = undone
-        .iter()
-        .map(|(step, changes)| Step { changes, ..**step })
-        .collect();
-    if !replaces_waiting {
-        steps.extend(&base.waiting);
-    }
-    let paths = path::compose(&steps, false);
-    let comparison = Comparison::new(fresh, code, &paths, stack, &salt, &ignore)?;
     let mut finder = Finder {
-        sealer: Sealer::new(&comparison),
-        comparison: &comparison,
-        waiting: &base.waiting,
+        sealer: Sealer::new(comparison),
+        comparison,
+        waiting,
         repeated_events: Vec::new(),
         triggered: HashSet::new(),
-        own: OwnChanges {
-            changes,
-            replaces_waiting,
-            inherited: Vec::new(),
-            taken_back: Vec::new(),
-        },
+        own,
     };
     finder.add_objects()?;
-    finder.add_code(code, stack, may_use)?;
+    finder.add_code(code, comparison.values().stack, may_use)?;
     if !finder.own.changes.is_empty() {
         finder.add_follow_ups();
+        let ignore = Patterns::new(&finder.own.changes.ignore);
         finder.own.changes.lost_parts = finder.sealer.function_parts(&ignore)?;
     }
     Ok(finder.own)
@@ -189,6 +100,8 @@ impl<'a> Finder<'a> {
                 });
             let mut change = self.change(planned, path, &finding)?;
             if let Some(path) = path.filter(|_path| moved.is_none()) {
+                // The plan shows the destroy of what a waiting merge moves under its old address.
+                change.takes_back |= change.address != path.address;
                 path.address.clone_into(&mut change.address);
             }
             self.add(
