@@ -17,6 +17,8 @@ inputs:
     description: A lambdaseal of your own to run, as a path from the workspace or a name on `PATH`
   download-url:
     description: A mirror of the releases, which serves `<url>/v<version>/lambdaseal-<target>`
+  options:
+    description: The flags that a refusal or a recovery advises, written as in a shell, such as `--yes --import ADDRESS=ID`
   # begin generated inputs
   account:
     description: "The AWS account of an environment or a stack, which then gets roles and a bucket there. One a line (init)"
@@ -27,7 +29,7 @@ inputs:
   all-files:
     description: "List the files of dependencies too. `true` or `false` (diff)"
   apply-arg:
-    description: "One more argument for the tool's `apply`. One a line (comment, verify, plan, apply, recover, drift, status, history, sbom, prune)"
+    description: "One more argument for the tool's `apply`. One a line (comment, verify, plan, apply, rollback, recover, drift, status, history, sbom, prune)"
   architecture:
     description: "With DIR: the architecture [default: x86_64] (package)"
   assume-absent:
@@ -39,11 +41,11 @@ inputs:
   aws-credentials:
     description: "Give the function your AWS credentials. `true` or `false` (invoke)"
   backend-config:
-    description: "A backend setting, or a file of them. One a line (comment, verify, plan, apply, recover, drift, status, history, sbom, prune)"
+    description: "A backend setting, or a file of them. One a line (comment, verify, plan, apply, rollback, recover, drift, status, history, sbom, prune)"
   branch:
     description: "The branch that deploys [default: the repository's default branch] (init)"
   bucket:
-    description: "The S3 bucket, as a name or s3://bucket/prefix/ [default: a local store] (package, comment, verify, plan, apply, recover, drift, status, history, invoke, diff, sbom, prune). The artifact bucket, to write into the config [default: the workflows read a variable] (init)"
+    description: "The S3 bucket, as a name or s3://bucket/prefix/ [default: a local store] (package, comment, verify, plan, apply, rollback, recover, drift, status, history, invoke, diff, sbom, prune). The artifact bucket, to write into the config [default: the workflows read a variable] (init)"
   bucket-stack:
     description: "Also write Terraform for the bucket and the workflows' roles, into this folder (init)"
   build:
@@ -53,7 +55,7 @@ inputs:
   comments:
     description: "Also write a workflow that obeys `/lambdaseal plan` and `/lambdaseal apply ID` in comments. `true` or `false` (init)"
   config:
-    description: "The config file [default: the nearest lambdaseal.toml, up to the repository's root] (package, comment, verify, plan, apply, recover, drift, status, history, invoke, diff, sbom, prune)"
+    description: "The config file [default: the nearest lambdaseal.toml, up to the repository's root] (package, comment, verify, plan, apply, rollback, recover, drift, status, history, invoke, diff, sbom, prune)"
   deployed:
     description: "Build nothing, and write the variables from what a stack runs. `true` or `false` (package)"
   destroy:
@@ -69,7 +71,7 @@ inputs:
   exclude:
     description: "With DIR: files to leave out, in gitignore syntax. One a line (package)"
   expected-bucket-owner:
-    description: "The account that must own the bucket (package, comment, verify, plan, apply, recover, drift, status, history, invoke, diff, sbom, prune)"
+    description: "The account that must own the bucket (package, comment, verify, plan, apply, rollback, recover, drift, status, history, invoke, diff, sbom, prune)"
   function:
     description: "A function of the config (invoke)"
   grace-days:
@@ -79,27 +81,29 @@ inputs:
   hash:
     description: "Run the stored zip whose hash begins so, and not a new build; repeat it as LAYER/HASH. One a line (invoke)"
   ignore:
-    description: "An ADDRESS.ATTRIBUTE pattern whose value changes at every plan. One a line (comment, verify, plan, apply, recover, drift, status, history, sbom, prune)"
+    description: "An ADDRESS.ATTRIBUTE pattern whose value changes at every plan. One a line (comment, verify, plan, apply, rollback, recover, drift, status, history, sbom, prune)"
   import:
     description: "Adopt this object, which the interrupted apply made. One a line (recover)"
   init-arg:
-    description: "One more argument for the tool's `init`. One a line (comment, verify, plan, apply, recover, drift, status, history, sbom, prune)"
+    description: "One more argument for the tool's `init`. One a line (comment, verify, plan, apply, rollback, recover, drift, status, history, sbom, prune)"
   json:
-    description: "Print the result as JSON. `true` or `false` (package, comment, verify, plan, apply, recover, drift, status, history, diff, prune, init)"
+    description: "Print the result as JSON. `true` or `false` (package, comment, verify, plan, apply, rollback, recover, drift, status, history, diff, prune, init)"
   keep:
     description: "Of each function and layer, keep this many of the newest zips, and of those last deployed (prune)"
   kms-key-id:
-    description: "The KMS key that encrypts what is stored (package, comment, verify, plan, apply, recover, drift, status, history, invoke, diff, sbom, prune)"
+    description: "The KMS key that encrypts what is stored (package, comment, verify, plan, apply, rollback, recover, drift, status, history, invoke, diff, sbom, prune)"
   limit:
     description: "How many applies to list for each stack, newest first (history)"
   lock-id:
     description: "Remove this lock although no journal accounts for it (recover)"
   lock-timeout:
-    description: "How long an apply waits for the state lock [default: 5m] (comment, verify, plan, apply, recover, drift, status, history, sbom, prune)"
+    description: "How long an apply waits for the state lock [default: 5m] (comment, verify, plan, apply, rollback, recover, drift, status, history, sbom, prune)"
   migrate:
     description: "Also rewrite the Terraform, so that it takes its code from lambdaseal. `true` or `false` (init)"
   name:
     description: "With DIR: the function's name [default: that of DIR] (package)"
+  names:
+    description: "A function or layer to roll back [default: all that the last deploy changed]. One a line (rollback)"
   new:
     description: "The new zip (diff)"
   old:
@@ -115,23 +119,23 @@ inputs:
   parallel:
     description: "How many stacks to plan at once [default: 4 with skip_unchanged, else 1] (plan, drift)"
   pin:
-    description: "Plan a stored artifact in place of building: NAME=HASH or NAME=previous. One a line (plan)"
+    description: "Plan a stored artifact in place of building: NAME=HASH, NAME=OLD/HASH or NAME=previous. One a line (plan)"
   plan:
     description: "A saved plan file or its `show -json` form; `-` reads standard input (comment, verify)"
   plan-arg:
-    description: "One more argument for the tool's `plan`. One a line (comment, verify, plan, apply, recover, drift, status, history, sbom, prune)"
+    description: "One more argument for the tool's `plan`. One a line (comment, verify, plan, apply, rollback, recover, drift, status, history, sbom, prune)"
   plan-id:
     description: "The record to hold the plan to [default: the one on the merged pull request] (verify, apply)"
   pr:
     description: "The pull request to comment on [default: the one that started this run] (comment, plan). The pull request that was reviewed [default: the one that this run or commit belongs to] (verify, apply)"
   prefix:
-    description: "A folder in the bucket for everything that is stored (package, comment, verify, plan, apply, recover, drift, status, history, invoke, diff, sbom, prune)"
+    description: "A folder in the bucket for everything that is stored (package, comment, verify, plan, apply, rollback, recover, drift, status, history, invoke, diff, sbom, prune)"
   protect:
-    description: "An address pattern that no plan may destroy or replace. One a line (comment, verify, plan, apply, recover, drift, status, history, sbom, prune)"
+    description: "An address pattern that no plan may destroy or replace. One a line (comment, verify, plan, apply, rollback, recover, drift, status, history, sbom, prune)"
   recover:
-    description: "Repair an interrupted apply first, as `recover --yes` does. `true` or `false` (apply). Repair a dead apply and finish its reviewed plan. Other drift is still only reported. `true` or `false` (drift)"
+    description: "Repair an interrupted apply first, as `recover --yes` does. `true` or `false` (apply, rollback). Repair a dead apply and finish its reviewed plan. Other drift is still only reported. `true` or `false` (drift)"
   region:
-    description: "The bucket's region (package, comment, verify, plan, apply, recover, drift, status, history, invoke, diff, sbom, prune)"
+    description: "The bucket's region (package, comment, verify, plan, apply, rollback, recover, drift, status, history, invoke, diff, sbom, prune)"
   runtime:
     description: "With DIR: the Lambda runtime, such as python3.13 (package)"
   sdk:
@@ -139,15 +143,15 @@ inputs:
   skip-check:
     description: "Turn off a check before upload. One a line (package)"
   stack:
-    description: "Of the stacks with a bucket of their own, copy only to this one; repeatable. With --deployed, the stack to read. One a line (package). A stack of the config; repeat it for more [default: all]. One a line (comment, verify, plan, apply, recover, drift, status, history, sbom, prune)"
+    description: "Of the stacks with a bucket of their own, copy only to this one; repeatable. With --deployed, the stack to read. One a line (package). A stack of the config; repeat it for more [default: all]. One a line (comment, verify, plan, apply, rollback, recover, drift, status, history, sbom, prune)"
   stack-dir:
-    description: "A Terraform root or Terragrunt unit that need not be in a config (comment, verify, plan, apply, recover, drift, status, history, sbom, prune)"
+    description: "A Terraform root or Terragrunt unit that need not be in a config (comment, verify, plan, apply, rollback, recover, drift, status, history, sbom, prune)"
   text:
     description: "Show how the text of each listed file differs. `true` or `false` (diff)"
   timeout:
     description: "The seconds allowed for the start, and again for the call (invoke)"
   tool:
-    description: "The tool to run [default: detected] (comment, verify, plan, apply, recover, drift, status, history, sbom, prune)"
+    description: "The tool to run [default: detected] (comment, verify, plan, apply, rollback, recover, drift, status, history, sbom, prune)"
   unpin:
     description: "End a pin: plan the checkout's code for this function or layer. One a line (plan)"
   untaint:
@@ -155,17 +159,17 @@ inputs:
   update:
     description: "Write the workflows again from the config, except those that someone has edited. `true` or `false` (init)"
   var:
-    description: "A variable. One a line (comment, verify, plan, apply, recover, drift, status, history, sbom, prune)"
+    description: "A variable. One a line (comment, verify, plan, apply, rollback, recover, drift, status, history, sbom, prune)"
   var-file:
-    description: "A file of variables. One a line (comment, verify, plan, apply, recover, drift, status, history, sbom, prune)"
+    description: "A file of variables. One a line (comment, verify, plan, apply, rollback, recover, drift, status, history, sbom, prune)"
   verbose:
-    description: "Log each tool's command line, each request and each decision, with secrets masked. `true` or `false` (package, comment, verify, plan, apply, recover, drift, status, history, invoke, diff, sbom, prune, init)"
+    description: "Log each tool's command line, each request and each decision, with secrets masked. `true` or `false` (package, comment, verify, plan, apply, rollback, recover, drift, status, history, invoke, diff, sbom, prune, init)"
   without-state:
     description: "A stack whose state is not to be read, because it is gone or was never applied. One a line (prune)"
   workspace:
-    description: "The Terraform workspace (comment, verify, plan, apply, recover, drift, status, history, sbom, prune)"
+    description: "The Terraform workspace (comment, verify, plan, apply, rollback, recover, drift, status, history, sbom, prune)"
   yes:
-    description: "Repair: back up state, unlock, push rescued state and adopt what the run made. `true` or `false` (recover). Delete what is listed. `true` or `false` (prune)"
+    description: "Apply the rollback, if it changes only that code and what follows from it. `true` or `false` (rollback). Repair: back up state, unlock, push rescued state and adopt what the run made. `true` or `false` (recover). Delete what is listed. `true` or `false` (prune)"
   zip:
     description: "A path, an s3:// URL, a key in the bucket, or NAME/HASH [default: all that the stack runs] (sbom)"
   # end generated inputs
@@ -208,7 +212,7 @@ outputs:
     description: With one stack, the number of resources to destroy
     value: ${{ steps.lambdaseal.outputs.to-destroy }}
   outcome:
-    description: "After `apply`: `applied`, `unchanged`, `passed` (a dry run), `superseded`, `refused` or `failed`"
+    description: "After `apply` or `rollback`: `applied`, `unchanged`, `passed` (a dry run), `superseded`, `refused` or `failed`"
     value: ${{ steps.lambdaseal.outputs.outcome }}
   comment-url:
     description: With one stack, the address of its comment
@@ -223,6 +227,7 @@ runs:
       env:
         ACTION_COMMAND: ${{ inputs.command }}
         ACTION_DIRECTORY: ${{ inputs.working-directory }}
+        ACTION_OPTIONS: ${{ inputs.options }}
         ACTION_REPOSITORY: ${{ github.action_repository }}
         ACTION_TOKEN: ${{ inputs.github-token }}
         ACTION_DEFAULT_TOKEN: ${{ github.token }}
@@ -270,6 +275,7 @@ runs:
         ACTION_INPUT_LOCK_TIMEOUT: ${{ inputs.lock-timeout }}
         ACTION_INPUT_MIGRATE: ${{ inputs.migrate }}
         ACTION_INPUT_NAME: ${{ inputs.name }}
+        ACTION_INPUT_NAMES: ${{ inputs.names }}
         ACTION_INPUT_NEW: ${{ inputs.new }}
         ACTION_INPUT_OLD: ${{ inputs.old }}
         ACTION_INPUT_ONLY: ${{ inputs.only }}

@@ -34,6 +34,8 @@ enum Command {
     Plan(commands::plan::Args),
     /// Plan again, and apply if every change was reviewed
     Apply(commands::apply::Args),
+    /// Show a plan that brings back the code from before the last deploy; with --yes, apply it
+    Rollback(commands::rollback::Args),
     /// Explain an interrupted apply; with --yes, repair it
     Recover(commands::recover::Args),
     /// Compare what is running with what was applied
@@ -60,7 +62,11 @@ pub fn run() -> Result<()> {
     let parser = Cli::command()
         .mut_args(default_from_env)
         .mut_subcommands(|command| command.mut_args(default_from_env));
-    let matches = parser.try_get_matches().map_err(usage_error)?;
+    let options = commands::options::of_action()?.into_iter().map(Into::into);
+    let arguments = std::env::args_os().chain(options);
+    let matches = parser
+        .try_get_matches_from(arguments)
+        .map_err(usage_error)?;
     let cli = Cli::from_arg_matches(&matches).map_err(usage_error)?;
     warn_of_unused_inputs(matches.subcommand_name().unwrap_or_default());
     log::start(cli.verbose)?;
@@ -114,6 +120,7 @@ impl Command {
             Self::Verify(args) => commands::verify::run(args).await,
             Self::Plan(args) => commands::plan::run(args).await,
             Self::Apply(args) => commands::apply::run(args).await,
+            Self::Rollback(args) => commands::rollback::run(args).await,
             Self::Recover(args) => commands::recover::run(args).await,
             Self::Drift(args) => commands::drift::run(args).await,
             Self::Status(args) => commands::status::run(args).await,

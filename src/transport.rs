@@ -1,4 +1,4 @@
-//! The connection to GitHub: rustls with the system's roots, through a proxy if one is set.
+//! The connection to GitHub, and to a download link: rustls with the system's roots, through a proxy if one is set.
 
 use http::Uri;
 use hyper_rustls::HttpsConnectorBuilder;

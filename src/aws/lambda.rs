@@ -9,7 +9,7 @@ use aws_sdk_lambda::types::{
     S3ObjectStorageMode, State,
 };
 
-use super::{Access, Failure};
+use super::{Access, Failure, download};
 use crate::digest::Sha256;
 use crate::error::{Error, Result};
 
@@ -71,6 +71,32 @@ impl Lambda {
     /// does not exist.
     pub async fn live_code(&self, function: &str) -> Result<Option<LiveCode>> {
         served_code(&self.client(function).await?, function).await
+    }
+
+    /// Downloads the zip of a function or of a layer's version, if it has at most `limit` bytes.
+    pub async fn download(&self, arn: &str, limit: u64) -> Result<Vec<u8>> {
+        let client = self.client(arn).await?;
+        let headline = || format!("cannot find the code of `{arn}`");
+        let location = if arn_part(arn, 4) == Some("layer") {
+            let (layer, version) = arn.rsplit_once(':').unwrap_or_default();
+            let request = client.get_layer_version().layer_name(layer);
+            let reply = request
+                .set_version_number(version.parse().ok())
+                .send()
+                .await;
+            let reply = reply.map_err(|error| {
+                Failure::from(error).explain(headline(), "lambda:GetLayerVersion")
+            })?;
+            reply.content.and_then(|code| code.location)
+        } else {
+            let reply = client.get_function().function_name(arn).send().await;
+            let reply = reply
+                .map_err(|error| Failure::from(error).explain(headline(), "lambda:GetFunction"))?;
+            reply.code.and_then(|code| code.location)
+        };
+        let location = location.ok_or_else(|| Error::new(headline()))?;
+        let settings = super::settings(&self.access, None).await?;
+        download::presigned(&settings, &location, limit).await
     }
 
     /// Begins an update, unless the function has changed since `over` was read.

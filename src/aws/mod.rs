@@ -1,5 +1,6 @@
 //! AWS settings, and the calls that are not the store's.
 
+mod download;
 pub mod ecr;
 mod failure;
 mod http;

@@ -135,6 +135,7 @@ pub(super) async fn apply_stack(
         Err(error) => ApplyOutcome::unposted(Ending::Failed(error)),
     };
     let result = report::apply::post(cx, &outcome, Applier::Lambdaseal).await;
+    report::rollback::tell_undone(cx, &outcome).await;
     // A stack that is skipped marks nothing, so the marks that are missing need a plan.
     if !report::stale::after_apply(cx, &outcome.stale).await {
         skip::plan_next_time(cx).await;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use super::flags::{ParallelFlag, ProjectFlags, StackFlags, Work};
 use crate::config::Stack;
-use crate::deploy::artifacts::{Pin, PinChanges};
+use crate::deploy::artifacts::{self, Pin, PinChanges};
 use crate::deploy::plan_checkout::{self, CheckoutPlan};
 use crate::deploy::propose::{self, Proposal, Purpose};
 use crate::deploy::schedule::{self, OnFailure};
@@ -21,7 +21,7 @@ use crate::{report, text, ui};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Plan a stored artifact in place of building: NAME=HASH or NAME=previous; repeatable
+    /// Plan a stored artifact in place of building: NAME=HASH, NAME=OLD/HASH or NAME=previous; repeatable
     #[arg(long, value_name = "NAME=HASH", value_delimiter = ',')]
     pin: Vec<Pin>,
     /// End a pin: plan the checkout's code for this function or layer; repeatable
@@ -47,7 +47,7 @@ pub struct Args {
     stack: StackFlags,
 }
 
-fn name(text: &str) -> Result<Name, String> {
+pub(super) fn name(text: &str) -> Result<Name, String> {
     Name::new(text.trim()).map_err(|error| error.to_string())
 }
 
@@ -74,6 +74,8 @@ pub async fn run(args: Args) -> Result<()> {
         .pr
         .or(run.event_pull())
         .filter(|_| args.pin_changes().is_none() && !args.destroy);
+
+    run.planned_pull = pull;
 
     let verdicts = match args.pin_changes().is_none() && !args.destroy {
         true => skip::before_plans(&run, &stacks, pull.is_some()).await,
@@ -145,8 +147,14 @@ impl<'a> Planner<'a> {
     async fn plan_or_skip(&self, stack: &'a Stack) -> Result<PlanOutput> {
         let (run, comments) = (self.comments.run, &self.comments);
         let verdict = self.verdicts.get(&stack.name);
-        let verdict =
+        let mut verdict =
             verdict.map(|one| skip::after_plans(run, stack, one, &self.changing.borrow()));
+        // The checkout has caught up with the pin, and only a record can tell later plans so.
+        if matches!(verdict, Some(Verdict::Skip))
+            && let Some(name) = artifacts::first_pinned(run, stack).await
+        {
+            verdict = Some(Verdict::Plan(format!("the pin of `{name}` ends")));
+        }
         verdict.iter().for_each(|one| one.announce(&stack.name));
         let output = match &verdict {
             Some(Verdict::Skip) => report::plan::skipped(comments, &run.label(stack)).await,
@@ -167,7 +175,7 @@ impl<'a> Planner<'a> {
             alerts,
             notes,
         } = match args.pin_changes() {
-            Some(changes) => rollback::plan(cx, &changes).await?.into(),
+            Some(changes) => rollback::plan(cx, &changes).await?,
             None if args.destroy => plan_checkout::destroy(cx).await?.into(),
             None => plan_checkout::run(cx, pull.is_some()).await?,
         };

@@ -34,7 +34,14 @@ pub async fn run(cx: &StackContext<'_>, request: &ApplyRequest) -> ApplyOutcome 
         Err(error) => failed(error),
         Ok(Err(later)) => ApplyOutcome::unposted(Ending::Superseded(later)),
         Ok(Ok(timeline)) => match skip::before_apply(cx, request, &timeline).await {
-            Decision::Skip { artifacts, inputs } => {
+            Decision::Skip {
+                mut artifacts,
+                inputs,
+            } => {
+                // The checkout's code is what runs, so no pin has anything to keep out.
+                for code in artifacts.values_mut() {
+                    *code = code.clone().unpinned();
+                }
                 let (plan, mode) = (&Plan::default(), PlanSource::checkout(cx).mode());
                 let run = settle::Run {
                     timeline: &timeline,
@@ -122,7 +129,8 @@ impl Apply<'_> {
                 Ok(artifacts) => artifacts,
                 Err(refusal) => return self.refuse(refusal, None).await,
             };
-        let planned = plan::run(cx, &source, artifacts, self.locking()).await?;
+        let mut planned = plan::run(cx, &source, artifacts, self.locking()).await?;
+        artifacts::keep_live_code(cx, &planned.saved.plan, &mut planned.stack.artifacts).await?;
         let decided = async {
             let code = facts::planned_code(cx, planned.artifacts());
             let approved = gate::approve(

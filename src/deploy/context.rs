@@ -34,6 +34,8 @@ pub struct RunContext {
     pub workflow: github::Context,
     /// Whether `--all` overrides `skip_unchanged`.
     pub plans_all: bool,
+    /// The pull request that `plan` is making its plans for.
+    pub planned_pull: Option<u64>,
     /// The pull requests that this run has told of a stale plan, once for each stack.
     pub warned: Mutex<Vec<u64>>,
     pub(super) git: Git,
@@ -97,6 +99,7 @@ impl RunContext {
         Self {
             git: Git::new(project.repository(), &workflow),
             plans_all: false,
+            planned_pull: None,
             warned: Mutex::default(),
             known: Known::default(),
             project,

@@ -31,7 +31,8 @@ pub async fn run(
     inputs: Option<Inputs>,
 ) -> Result<Done> {
     let (plan, terraform) = (&planned.saved.plan, &planned.stack.terraform);
-    let has_work = !plan.is_empty() || !review.record().about.restores.is_empty();
+    // A pin may be set or ended with no change to make, and the history must still have it.
+    let has_work = !plan.is_empty() || review.record().about.is_rollback();
     if !has_work && !review.plans.iter().any(|plan| plan.has_begun) {
         let stale = settle_unchanged(cx, timeline, Some(review), planned, inputs).await?;
         return Ok(Done {

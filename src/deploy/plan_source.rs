@@ -44,7 +44,7 @@ impl PlanSource {
                 ))
             };
             let tree = Worktree::at(cx.run, commit).map_err(unusable)?;
-            source.stack = tree.locate(cx.stack);
+            source.stack = tree.locate(cx.run, cx.stack);
             if !source.stack.dir.is_dir() {
                 return Err(unusable(Error::new(
                     "The stack was in another folder then.",

@@ -99,6 +99,7 @@ pub async fn run(
     let (full_plan, mut artifacts) = (subject.full_plan, subject.artifacts.clone());
     roles::assign(full_plan.plan, &mut artifacts)?;
     let matched = matching::check(cx, full_plan, &artifacts).await?;
+    let unkept = artifacts::keep_live_code(cx, full_plan.plan, &mut artifacts).await?;
     let head = head_of(cx.run, purpose.pull).await?;
     let (stack, position) = (facts::of_stack(cx).await?, cx.history.position());
     let mut proposal = Proposal {
@@ -113,6 +114,7 @@ pub async fn run(
     proposal
         .alerts
         .extend(purpose.restores.iter().map(restore_alert));
+    proposal.alerts.extend(unkept);
     if let Some(Refusal::Protected(addresses)) = &proposal.obstacle {
         let alert = |address: &String| {
             format!(
@@ -160,7 +162,7 @@ pub async fn run(
         behind = lacked(cx, base.as_ref().or(proposal.commit.as_ref()), position).await?;
     }
     let salt = storage::salt(&cx.store, &cx.identity.key).await?;
-    let own = gate::own_changes(
+    let mut own = gate::own_changes(
         full_plan,
         &facts::planned_code(cx, &proposal.artifacts),
         &Base {
@@ -172,6 +174,7 @@ pub async fn run(
         Changes::none(salt, &cx.stack.ignore, full_plan.source.is_some()),
         &|name: &Name| traces::may_use(cx.run, cx.stack, name),
     )?;
+    artifacts::note_kept_out(&proposal.artifacts, &mut own.changes);
     proposal.waiting = waiting.plans().cloned().collect();
     explain(
         cx,

@@ -199,6 +199,16 @@ fn stale_cause(
     present: Option<&Present<'_>>,
     stack: &StackFacts,
 ) -> Result<Option<Cause>> {
+    // Its merge would deploy a change that a pin kept out of its plan.
+    let has_lost_pin = plan.record.changes.code.keys().any(|name| {
+        let planned = plan.record.about.artifacts.get(name);
+        let running = stack.running.get(name);
+        planned.is_some_and(|code| code.pinned)
+            && running.is_some_and(|all| all.iter().all(|code| !code.is_pinned))
+    });
+    if has_lost_pin {
+        return Ok(Some(Cause::Behind));
+    }
     let earlier = earlier.iter().filter(|other| other.id != plan.id);
     let is_pin = |other: &ReviewedPlan| other.author() == Author::Rollback;
     let reviewed = Reviewed {

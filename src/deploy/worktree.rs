@@ -7,7 +7,7 @@ use tempfile::TempDir;
 
 use super::RunContext;
 use super::git::Git;
-use crate::config::Stack;
+use crate::config::{self, Project, Stack, StorageSettings};
 use crate::error::{Context as _, Error, Result};
 use crate::log::OrLog as _;
 use crate::package::handoff;
@@ -48,11 +48,42 @@ impl Worktree {
         Ok(tree)
     }
 
-    /// The stack, with its folder and files in this tree.
-    pub fn locate(&self, stack: &Stack) -> Stack {
+    /// The project as this commit's config has it. None if that cannot be loaded.
+    pub fn project(&self, run: &RunContext) -> Option<Project> {
+        let file = run.project.file.as_ref()?;
+        let file = self.root().join(file.strip_prefix(&self.git.root).ok()?);
+        config::load(Some(&file), &StorageSettings::default()).or_log("load the earlier config")
+    }
+
+    /// The stack with the variables that this commit's config gave it, since its Terraform files
+    /// declare those. What a flag sets stays.
+    fn with_variables_of_then(&self, run: &RunContext, stack: &Stack) -> Option<Stack> {
+        let is_it = |other: &&Stack| other.name == stack.name;
+        let project = self.project(run)?;
+        let then = project.stacks.iter().find(is_it)?;
+        let now = run.project.stacks.iter().find(is_it)?;
+        let (mut vars, mut var_files) = (then.vars.clone(), then.var_files.clone());
+        for (name, value) in &stack.vars {
+            if now.vars.get(name) != Some(value) {
+                vars.insert(name.clone(), value.clone());
+            }
+        }
+        let given = stack.var_files.iter();
+        var_files.extend(given.filter(|file| !now.var_files.contains(file)).cloned());
+        Some(Stack {
+            vars,
+            var_files,
+            ..stack.clone()
+        })
+    }
+
+    /// The stack, with its folder, files and variables in this tree.
+    pub fn locate(&self, run: &RunContext, stack: &Stack) -> Stack {
+        let then = self.with_variables_of_then(run, stack);
+        let stack = then.as_ref().unwrap_or(stack);
         let here = |path: &Path| match path.strip_prefix(&self.git.root) {
-            Ok(inside) => self.root().join(inside),
-            Err(_) => path.to_owned(),
+            Ok(inside) if !path.starts_with(self.root()) => self.root().join(inside),
+            _ => path.to_owned(),
         };
         // A file that was added since is no part of the earlier configuration.
         let var_files = stack

@@ -29,6 +29,20 @@ pub struct Pull {
     /// Only once merged, and newer versions of the API leave it out.
     pub merge_commit_sha: Option<String>,
     pub from_fork: bool,
+    labels: Vec<Label>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+struct Label {
+    name: String,
+}
+
+impl Pull {
+    /// GitHub ignores the case of a label's name.
+    pub fn has_label(&self, name: &str) -> bool {
+        let mut labels = self.labels.iter();
+        labels.any(|label| label.name.eq_ignore_ascii_case(name))
+    }
 }
 
 /// The pull request that an event is about.
@@ -54,6 +68,8 @@ struct Wire {
     #[serde(default)]
     base: Side,
     stack: Option<PullStack>,
+    #[serde(default)]
+    labels: Vec<Label>,
 }
 
 /// Pull requests that build on each other. Each one's own base is the one below it.
@@ -89,6 +105,7 @@ impl From<Wire> for Pull {
                 .map_or(wire.base.branch, |stack| stack.base.branch),
             open: wire.state.as_deref() != Some("closed"),
             merged,
+            labels: wire.labels,
             merge_commit_sha: wire.merge_commit_sha.filter(|_| merged),
         }
     }

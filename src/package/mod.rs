@@ -29,7 +29,7 @@ mod zips;
 
 use std::collections::BTreeMap;
 
-pub use artifact::{Artifact, Artifacts, Form, Kind};
+pub use artifact::{Artifact, Artifacts, Form, Kind, Zip};
 pub use builders::{BUNDLED_LIST, Manifest, manifests_in};
 pub use checks::{missing_handler, unloadable_binary};
 pub use contents::UNZIPPED_LIMIT;

@@ -1,6 +1,6 @@
 //! An artifact as records and history hold it. This is a stored format.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Deref;
 
 use serde::{Deserialize, Serialize};
@@ -20,14 +20,47 @@ pub struct StoredArtifact {
     /// The code that the pin keeps out.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pinned_over: Option<ReplacedCode>,
+    /// The hash of the pinned code that this takes the place of, which ends that pin.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ends_pin: Option<Sha256>,
+    /// Set if it is earlier code, which is brought back.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub undoes: Option<Undone>,
+    /// The stored copy of the live code that it replaces, where that is not the last deployment's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub replaces: Option<Box<Artifact>>,
     pub role: Role,
 }
 
-/// What a function ran when a pin was set.
+/// What a rollback takes out.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Undone {
+    pub pulls: BTreeSet<u64>,
+}
+
+/// The code that a function would have without its pin.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ReplacedCode {
     pub sha256: Sha256,
     pub sources: Option<String>,
+    /// Whether it is a change of the pull request that is being planned.
+    #[serde(skip)]
+    pub is_new: bool,
+}
+
+impl ReplacedCode {
+    pub fn of(code: &Artifact) -> Self {
+        Self {
+            sha256: code.sha256,
+            sources: code.sources.clone(),
+            is_new: false,
+        }
+    }
+
+    /// Whether it is this code, or another build of the same sources.
+    pub fn is(&self, code: &Artifact) -> bool {
+        self.sha256 == code.sha256 || (self.sources.is_some() && self.sources == code.sources)
+    }
 }
 
 /// What a plan does with an artifact.
@@ -46,6 +79,9 @@ impl StoredArtifact {
             artifact,
             pinned: false,
             pinned_over: None,
+            ends_pin: None,
+            undoes: None,
+            replaces: None,
             role: Role::Unused,
         }
     }
@@ -56,6 +92,16 @@ impl StoredArtifact {
             role: self.role,
             ..Self::new(self.artifact)
         }
+    }
+
+    /// Whether someone chose it over newer code, if the stack has run it before.
+    pub fn goes_back(&self) -> bool {
+        self.pinned || self.undoes.is_some()
+    }
+
+    /// Whether it is a pin that keeps out a change of the pull request that is being planned.
+    pub fn keeps_out_new_code(&self) -> bool {
+        self.pinned_over.as_ref().is_some_and(|code| code.is_new)
     }
 
     pub fn short(&self) -> String {

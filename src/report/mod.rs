@@ -18,6 +18,7 @@ pub mod reach;
 pub mod recovery;
 pub mod removed;
 pub mod render;
+pub mod rollback;
 mod shown_plan;
 pub mod stale;
 pub mod status;

@@ -43,6 +43,9 @@ impl<'a> ProposalReport<'a> {
         starts.extend(proposal.starts.clone());
         let built = Built {
             artifacts: &plain,
+            replaced: (proposal.artifacts.values())
+                .filter_map(|code| code.replaces.as_deref())
+                .collect(),
             starts,
             warnings: ZipWarnings::of(project, &plain),
             targets: &project.targets,

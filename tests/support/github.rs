@@ -132,6 +132,10 @@ impl FakeGitHub {
         self.state().pull(number).commits.push(head_sha.into());
     }
 
+    pub fn add_label(&self, number: u64, name: &str) {
+        self.state().labels.push((number, name.into()));
+    }
+
     pub fn set_base(&self, number: u64, branch: &str) {
         self.state().pull(number).base = branch.into();
     }

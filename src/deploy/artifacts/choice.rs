@@ -14,7 +14,7 @@ use crate::error::Result;
 use crate::log::OrLog as _;
 use crate::name::Name;
 use crate::package::REQUESTS_AT_ONCE;
-use crate::records::stored_artifact::{self, Role, StoredArtifact, StoredArtifacts};
+use crate::records::stored_artifact::{self, Role, StoredArtifact, StoredArtifacts, Undone};
 use crate::store::Store;
 
 /// Where each artifact of a plan comes from.
@@ -59,11 +59,15 @@ impl Choice {
         let mut artifacts = self.provisional.clone();
         artifacts.extend(self.ready.clone());
         if let Some((from, promoted)) = &self.promoted {
-            let promoted = stored_artifact::artifacts(promoted);
-            let copies = built::copy(&promoted, from, &cx.store).await;
+            let plain = stored_artifact::artifacts(promoted);
+            let copies = built::copy(&plain, from, &cx.store).await;
             let headline = format!("cannot promote to `{}`", cx.stack.name);
             let copies = copies.map_err(|error| error.within(headline))?;
-            artifacts.extend(stored_artifact::stored(copies));
+            for (name, mut copy) in stored_artifact::stored(copies) {
+                // A rollback that is promoted is one here too, so no later one goes to the bad code.
+                copy.undoes = promoted[&name].goes_back().then(Undone::default);
+                artifacts.insert(name, copy);
+            }
         }
         artifacts.extend(build_once(cx, &self.to_build).await?);
         Ok(artifacts)

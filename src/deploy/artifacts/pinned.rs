@@ -4,14 +4,13 @@ use std::collections::BTreeSet;
 use std::str::FromStr;
 
 use super::built::{build, from_package_step};
-use super::held::replaced_by;
-use super::promoted;
 use super::versions::{self, Versions};
+use super::{held, promoted};
 use crate::deploy::StackContext;
 use crate::error::{Error, Result};
 use crate::name::Name;
 use crate::package::Form;
-use crate::records::stored_artifact::{self, StoredArtifacts};
+use crate::records::stored_artifact::{self, ReplacedCode, StoredArtifact, StoredArtifacts};
 use crate::terraform::tool::State;
 
 const SHORTEST_PREFIX: usize = 4;
@@ -19,6 +18,8 @@ const SHORTEST_PREFIX: usize = 4;
 #[derive(Clone)]
 pub struct Pin {
     name: Name,
+    /// The name that the zip is stored under, which is another one after a rename.
+    stored_as: Name,
     /// The start of a hash; None for `previous`.
     prefix: Option<String>,
 }
@@ -28,10 +29,17 @@ impl FromStr for Pin {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let form = format!(
-            "write NAME=previous, or NAME=HASH with {SHORTEST_PREFIX} or more of the hash's hex digits"
+            "write NAME=previous, NAME=HASH or NAME=OLD/HASH, with {SHORTEST_PREFIX} or more of the hash's hex digits"
         );
         let (name, wanted) = text.split_once('=').ok_or(&form)?;
         let name = Name::new(name.trim()).map_err(|error| error.to_string())?;
+        let folder = wanted.trim().rsplit('/').nth(1);
+        let stored_as = match folder {
+            Some(folder) if !wanted.contains('@') => {
+                Name::new(folder).map_err(|error| error.to_string())?
+            }
+            _ => name.clone(),
+        };
         let wanted = wanted.trim().to_ascii_lowercase();
         // People paste a key, or an image's digest.
         let hash = wanted.rsplit(['/', ':']).next().unwrap_or_default();
@@ -42,7 +50,11 @@ impl FromStr for Pin {
             return Err(form);
         }
         let prefix = is_hash.then(|| hash.to_owned());
-        Ok(Self { name, prefix })
+        Ok(Self {
+            name,
+            stored_as,
+            prefix,
+        })
     }
 }
 
@@ -87,23 +99,57 @@ impl PinChanges<'_> {
         current: &StoredArtifacts,
     ) -> Result<StoredArtifacts> {
         let mut chosen = unpinned(cx, self.unpins).await?;
-        let own = Versions::of(cx);
-        for Pin { name, prefix } in self.pins {
-            let mut artifact = match prefix {
-                Some(prefix) => versions::by_prefix(cx, name, prefix, current).await?,
+        for (name, artifact) in &mut chosen {
+            artifact.ends_pin = current.get(name).map(|pin| pin.sha256);
+        }
+        for Pin {
+            name,
+            stored_as,
+            prefix,
+        } in self.pins
+        {
+            let pin = match prefix {
+                Some(prefix) => {
+                    let found = versions::by_prefix(cx, name, stored_as, prefix, current).await?;
+                    pin(cx, name, found, current).await
+                }
                 None => {
-                    own.fetch(cx, name, own.previous(name, current).await?)
-                        .await?
+                    let previous = Versions::of(cx).previous(name, current).await?;
+                    pin_earlier(cx, name, previous, current).await?
                 }
             };
-            artifact.pinned = true;
-            if let Some(now) = current.get(name) {
-                artifact.pinned_over = replaced_by(cx, name, now).await?;
-            }
-            chosen.insert(name.clone(), artifact);
+            chosen.insert(name.clone(), pin);
         }
         Ok(chosen)
     }
+}
+
+/// Pins code from the stack's history, once its zip has been checked against its hash.
+pub async fn pin_earlier(
+    cx: &StackContext<'_>,
+    name: &Name,
+    earlier: StoredArtifact,
+    current: &StoredArtifacts,
+) -> Result<StoredArtifact> {
+    let found = Versions::of(cx).fetch(cx, name, name, earlier).await?;
+    Ok(pin(cx, name, found, current).await)
+}
+
+/// Marks code as pinned, unless the stack is due to get it anyway. Such a pin would keep nothing
+/// out today, and then keep out a revert of that code.
+async fn pin(
+    cx: &StackContext<'_>,
+    name: &Name,
+    mut code: StoredArtifact,
+    current: &StoredArtifacts,
+) -> StoredArtifact {
+    code.pinned = !held::is_due(cx, name, &code).await;
+    code.pinned_over = match current.get(name) {
+        Some(now) if code.pinned && now.pinned => now.pinned_over.clone(),
+        Some(now) if code.pinned => Some(ReplacedCode::of(now)),
+        _ => None,
+    };
+    code
 }
 
 /// The code that the stack would have with no pins: what is promoted to it, or else the checkout's.
@@ -133,6 +179,15 @@ pub async fn follow_state(
     state: &State,
     artifacts: &mut StoredArtifacts,
 ) -> Result<()> {
+    let is_in_state = |code: &StoredArtifact| {
+        let place = code.key().or(code.image_uri());
+        place.is_some_and(|place| state.text.contains(place))
+    };
+    for (name, attempted) in cx.history.last_attempted().await? {
+        if is_in_state(&attempted) && !artifacts.get(&name).is_some_and(is_in_state) {
+            artifacts.insert(name, attempted);
+        }
+    }
     let keys = state
         .instances
         .iter()

@@ -5,6 +5,7 @@ use tracing::debug;
 
 use super::built::{build, sources};
 use super::confirm::proved_code;
+use super::held;
 use crate::deploy::StackContext;
 use crate::deploy::facts::has_known_inputs;
 use crate::error::Result;
@@ -30,7 +31,11 @@ pub async fn reviewed(
         (Some(start), _) => start.artifacts.clone(),
         // Its reviewer chose this very code, whatever is checked out.
         (None, None) => record.artifacts.clone(),
-        (None, Some(_)) => merged(cx, review, &deployed).await?,
+        (None, Some(_)) => {
+            let mut merged = merged(cx, review, &deployed).await?;
+            held::hold_reviewed_pins(cx, review, &mut merged).await?;
+            merged
+        }
     };
     let is_sent = |name: &Name, artifact: &StoredArtifact| {
         let is_restored = record.restores.iter().any(|one| one.artifact == *name);
@@ -63,6 +68,10 @@ async fn merged(
     let tree = cx.run.tree();
     let (mut artifacts, mut to_build) = (StoredArtifacts::new(), Vec::new());
     for (name, digest) in &digests {
+        if let Some(pin) = pin_over(review, deployed, name, digest) {
+            artifacts.insert(name.clone(), pin);
+            continue;
+        }
         let in_record = |record: &'_ Record| {
             record
                 .about
@@ -112,7 +121,6 @@ async fn merged(
                 continue;
             }
         };
-        // A pin ends once the sources have caught up with it.
         artifacts.insert(name.clone(), chosen.unpinned());
     }
     match build(cx, &to_build).await {
@@ -127,6 +135,30 @@ async fn merged(
         }
     }
     Ok(artifacts)
+}
+
+/// The stack's pin of a function, if it is known to keep out these sources, which then need no build.
+fn pin_over(
+    review: &Review,
+    deployed: &StoredArtifacts,
+    name: &Name,
+    sources: &String,
+) -> Option<StoredArtifact> {
+    let pin = deployed.get(name).filter(|code| code.pinned)?;
+    if held::is_ended_by(review, name, pin) || pin.sources.as_ref() == Some(sources) {
+        return None;
+    }
+    let planned = review
+        .records()
+        .filter_map(|record| record.about.artifacts.get(name));
+    let mut kept_out = planned.chain([pin]).flat_map(|code| &code.pinned_over);
+    let kept_out = kept_out
+        .find(|code| code.sources.as_ref() == Some(sources) && code.sha256 != pin.sha256)?;
+    Some(StoredArtifact {
+        pinned_over: Some(kept_out.clone()),
+        role: Role::Kept,
+        ..pin.clone()
+    })
 }
 
 /// The artifacts of all the plans: of each, the newest that a plan deploys.

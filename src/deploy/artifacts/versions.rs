@@ -59,7 +59,14 @@ impl<'a> Versions<'a> {
         };
         let pick = |mut entry: HistoryEntry| {
             let artifact = entry.artifacts.remove(name)?;
-            (entry.is_deployment() && wanted(&artifact)).then_some(artifact)
+            if entry.is_deployment() && wanted(&artifact) {
+                return Some(artifact);
+            }
+            let replaced = StoredArtifact {
+                role: Role::Kept,
+                ..StoredArtifact::new(*artifact.replaces?)
+            };
+            (entry.is_apply() && wanted(&replaced)).then_some(replaced)
         };
         history.latest(pick).await
     }
@@ -79,10 +86,12 @@ impl<'a> Versions<'a> {
     }
 
     /// The artifact in the stack's store, checked against its hash and copied from here if need be.
+    /// `stored_as` is the name that it has here.
     pub async fn fetch(
         &self,
         cx: &StackContext<'_>,
         name: &Name,
+        stored_as: &Name,
         found: StoredArtifact,
     ) -> Result<StoredArtifact> {
         let artifact = found.artifact;
@@ -93,7 +102,7 @@ impl<'a> Versions<'a> {
         let stored = match cx.store.verify(&key, &artifact.sha256).await? {
             Some(stored) => artifact.stored_in(&cx.store, name, stored.version_id),
             None => {
-                let elsewhere = artifact.stored_in(self.store, name, None);
+                let elsewhere = artifact.stored_in(self.store, stored_as, None);
                 let copy = package::copy_to(&elsewhere, name, self.store, &cx.store).await;
                 copy.map_err(|error| error.within(format!("cannot pin `{name}`")))?
             }
@@ -102,16 +111,18 @@ impl<'a> Versions<'a> {
     }
 }
 
-/// Looks in the stack's own store first, then in the other stacks' and the project's.
+/// Finds code for `name` among what is `stored_as` that name or another. It looks in the stack's own
+/// store first, then in the other stacks' and the project's.
 pub(super) async fn by_prefix(
     cx: &StackContext<'_>,
     name: &Name,
+    stored_as: &Name,
     prefix: &str,
     current: &StoredArtifacts,
 ) -> Result<StoredArtifact> {
     let (own, project) = (Versions::of(cx), &cx.run.project);
-    let mut unapplied = match own.find(name, prefix).await? {
-        Found::Applied(artifact) => return own.fetch(cx, name, *artifact).await,
+    let mut unapplied = match own.find(stored_as, prefix).await? {
+        Found::Applied(artifact) => return own.fetch(cx, name, stored_as, *artifact).await,
         Found::Stored(sha256) => Some((sha256, cx.store.clone())),
         Found::Nothing => None,
     };
@@ -132,13 +143,19 @@ pub(super) async fn by_prefix(
                 store: &store,
                 history: history.as_ref(),
             };
-            Result::<_>::Ok((versions.find(name, prefix).await?, store))
+            Result::<_>::Ok((versions.find(stored_as, prefix).await?, store))
         };
         let Ok((found, store)) = search.await.inspect_err(|error| ui::warn(error)) else {
             continue;
         };
         let known = unapplied.as_ref().map(|(sha256, _)| *sha256);
-        let is_unique = |sha256| only(name, prefix, known.into_iter().chain([sha256]).collect());
+        let is_unique = |sha256| {
+            only(
+                stored_as,
+                prefix,
+                known.into_iter().chain([sha256]).collect(),
+            )
+        };
         match found {
             Found::Applied(artifact) => {
                 is_unique(artifact.sha256)?;
@@ -146,7 +163,7 @@ pub(super) async fn by_prefix(
                     store: &store,
                     history: None,
                 }
-                .fetch(cx, name, *artifact)
+                .fetch(cx, name, stored_as, *artifact)
                 .await;
             }
             Found::Stored(sha256) => {
@@ -158,7 +175,7 @@ pub(super) async fn by_prefix(
     }
     let (sha256, store) = unapplied.ok_or_else(|| {
         Error::new(format!(
-            "no stored artifact of `{name}` begins with `{prefix}`"
+            "no stored artifact of `{stored_as}` begins with `{prefix}`"
         ))
         .help("`lambdaseal history` lists the hashes that were applied")
     })?;
@@ -167,7 +184,7 @@ pub(super) async fn by_prefix(
         store: &store,
         history: None,
     }
-    .fetch(cx, name, artifact)
+    .fetch(cx, name, stored_as, artifact)
     .await
 }
 

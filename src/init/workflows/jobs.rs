@@ -11,7 +11,12 @@ const FRESH_PLAN: &str = include_str!("templates/fresh-plan.yml");
 const DRIFT: &str = include_str!("templates/drift-job.yml");
 
 const ON_PUSH: &str = "github.event_name == 'push'";
-const BY_HAND: &str = "inputs.command == 'apply'";
+/// Every manual run but a plan may change a stack.
+const BY_HAND: &str = "(inputs.command && inputs.command != 'plan')";
+const ROLLBACK: &str = "inputs.command == 'rollback'";
+const MANUAL_COMMAND: &str = "${{ inputs.command || 'apply' }}";
+/// A rollback of a stack with reviewers has been planned by the job before, and is applied by its id.
+const APPROVED_COMMAND: &str = "${{ inputs.command == 'recover' && 'recover' || 'apply' }}";
 /// Unlike a job's default condition, this lets it follow a job that had nothing to do.
 const NONE_FAILED: &str = "!failure() && !cancelled()";
 
@@ -27,8 +32,11 @@ concurrency:
   cancel-in-progress: false";
 
 const MANUAL_INPUTS: &str = "stack: ${{ inputs.stack }}
+names: ${{ inputs.names }}
 plan-id: ${{ inputs.plan-id }}
-recover: ${{ inputs.recover }}";
+recover: ${{ inputs.recover }}
+options: ${{ inputs.options }}
+\"yes\": ${{ inputs.command == 'rollback' }}";
 
 /// One job applies all stacks, unless they have different roles or some need approval.
 pub fn apply(stacks: &[Stack], values: &Values) -> Result<String> {
@@ -37,11 +45,16 @@ pub fn apply(stacks: &[Stack], values: &Values) -> Result<String> {
     let job = |id: &str, title: &str, condition: String, inputs: &str| {
         let values = values.clone().with("ID", id).with("TITLE", title);
         let values = values.with("CONDITION", condition).with("INPUTS", inputs);
+        let values = values.with("COMMAND", "apply");
         values.clone().with("CONCURRENCY", values.fill(QUEUED))
+    };
+    let manual_job = |title: &str, condition: String| {
+        let values = job("apply", title, condition, MANUAL_INPUTS);
+        values.with("COMMAND", MANUAL_COMMAND).fill(APPLY)
     };
     if steps.len() <= 1 && gated().count() == 0 {
         let condition = format!("if: {ON_PUSH} || {BY_HAND}");
-        return Ok(job("apply", "Apply", condition, MANUAL_INPUTS).fill(APPLY));
+        return Ok(manual_job("Apply", condition));
     }
 
     let labels = accounts::labels(steps.iter().map(|step| &step.stacks[..]));
@@ -54,20 +67,28 @@ pub fn apply(stacks: &[Stack], values: &Values) -> Result<String> {
         let none_held: String = (plans.clone())
             .map(|plan| format!(" && needs.{plan}.outputs.has-reviewers != 'false'"))
             .collect();
-        let on_push = match needs.chain(plans).collect::<Vec<_>>().join(", ") {
-            none if none.is_empty() => format!("if: {ON_PUSH}"),
-            needs => format!("needs: [{needs}]\nif: {ON_PUSH} && {NONE_FAILED}{none_held}"),
+        let needs = needs.chain(plans).collect::<Vec<_>>().join(", ");
+        let run_if = |event: &str| {
+            if needs.is_empty() {
+                return format!("if: {event}");
+            }
+            format!("needs: [{needs}]\nif: {event} && {NONE_FAILED}{none_held}")
         };
         let (id, title) = (format!("apply-{label}"), format!("Apply {label}"));
         let stack_input = stack_input(&step.stacks)?;
         let Some(environment) = &step.stacks[0].environment else {
-            text += &job(&id, &title, on_push, &stack_input).fill(APPLY);
+            text += &job(&id, &title, run_if(ON_PUSH), &stack_input).fill(APPLY);
             continue;
         };
 
         let (plan, name) = (format!("plan-{label}"), &step.stacks[0].name);
         let environment = quoted("environment", environment)?;
-        text += &job(&plan, &format!("Plan {label}"), on_push, &stack_input)
+        let is_named = match stacks {
+            [_only] => format!("(!inputs.stack || inputs.stack == '{name}')"),
+            _ => format!("inputs.stack == '{name}'"),
+        };
+        let is_planned = run_if(&format!("({ON_PUSH} || ({ROLLBACK} && {is_named}))"));
+        text += &job(&plan, &format!("Plan {label}"), is_planned, &stack_input)
             .with("ENVIRONMENT", &environment)
             .with("APPLY_JOB", quoted("job", &title)?)
             .with("STACK", quoted("stack", name.as_str())?)
@@ -76,23 +97,24 @@ pub fn apply(stacks: &[Stack], values: &Values) -> Result<String> {
             "needs: [{plan}]\n\
              if: >-\n  {NONE_FAILED} &&\n  \
              ((needs.{plan}.outputs.has-changes == 'true' && \
-             needs.{plan}.outputs.has-reviewers == 'true') ||\n  \
-             ({BY_HAND} && inputs.stack == '{name}'))\n\
+             (needs.{plan}.outputs.has-reviewers == 'true' || {ROLLBACK})) ||\n  \
+             ((inputs.command == 'apply' || inputs.command == 'recover') && {is_named}))\n\
              environment: {environment}"
         );
         let inputs = format!(
             "{stack_input}\n\
              plan-id: ${{{{ needs.{plan}.outputs.plan-id || inputs.plan-id }}}}\n\
-             recover: ${{{{ inputs.recover }}}}"
+             recover: ${{{{ inputs.recover }}}}\n\
+             options: ${{{{ inputs.options }}}}"
         );
-        let approved = job(&id, &title, condition, &inputs);
+        let approved = job(&id, &title, condition, &inputs).with("COMMAND", APPROVED_COMMAND);
         let concurrency = approved.fill(UNQUEUED);
         text += &approved.with("CONCURRENCY", concurrency).fill(APPLY);
     }
     if gated().count() < stacks.len() {
         let others = gated().map(|stack| format!(" && inputs.stack != '{}'", stack.name));
         let condition = format!("if: {BY_HAND}{}", others.collect::<String>());
-        text += &job("apply", "Apply by hand", condition, MANUAL_INPUTS).fill(APPLY);
+        text += &manual_job("Apply by hand", condition);
     }
     Ok(text)
 }

@@ -3,6 +3,7 @@
 use serde::Deserialize;
 use serde_json::Value;
 
+use crate::package::Artifact;
 use crate::terraform::plan::{Plan, Raw, ResourceChange};
 
 #[derive(Clone, Debug)]
@@ -17,6 +18,8 @@ pub struct Deployment {
     pub after: Option<Code>,
     /// The key or image is known only after apply, and so is missing from `after`.
     pub code_is_unknown: bool,
+    /// The hash of the code that runs, in base64.
+    live_hash: Option<String>,
 }
 
 /// All None for code that Terraform uploads from a local file.
@@ -30,6 +33,7 @@ pub struct Code {
 
 #[derive(Deserialize)]
 struct Attributes {
+    code_sha256: Option<String>,
     function_name: Option<String>,
     layer_name: Option<String>,
     s3_bucket: Option<String>,
@@ -63,7 +67,22 @@ impl Deployment {
             before: before.as_ref().map(Attributes::code),
             after: after.as_ref().map(Attributes::code),
             code_is_unknown: marks_code(&change.after_unknown),
+            live_hash: before.as_ref().and_then(|live| set(&live.code_sha256)),
         })
+    }
+
+    /// Takes the stored copy of the live code as the old code, if that is among the `copies`.
+    pub fn start_from_copy(&mut self, copies: &[&Artifact]) {
+        let mut copies = copies.iter();
+        let copy = copies.find(|copy| copy.source_code_hash() == self.live_hash);
+        if let (Some(zip), Some(_)) = (copy.and_then(|copy| copy.zip()), self.new_code()) {
+            self.before = Some(Code {
+                bucket: zip.bucket.clone(),
+                key: Some(zip.key.clone()),
+                version_id: zip.version_id.clone(),
+                image_uri: None,
+            });
+        }
     }
 
     /// The stored zip or the image that apply will deploy, if it is not the one there now.

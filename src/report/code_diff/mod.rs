@@ -24,7 +24,7 @@ use crate::error::{Error, Result};
 use crate::inventory::source::{self, Source};
 use crate::invoke::Verdict;
 use crate::name::Name;
-use crate::package::{Artifacts, ZipWarnings};
+use crate::package::{Artifact, Artifacts, ZipWarnings};
 use crate::store::Store;
 use crate::terraform::plan::Plan;
 use crate::terraform::secrets::{HIDDEN, Secrets};
@@ -36,6 +36,8 @@ const TIME_ALLOWED: Duration = Duration::from_secs(120);
 /// What was packaged for a plan.
 pub struct Built<'a> {
     pub artifacts: &'a Artifacts,
+    /// The stored copies of live code that was deployed in some other way.
+    pub replaced: Vec<&'a Artifact>,
     pub targets: &'a BTreeMap<Name, Target>,
     /// The verdicts of the start check.
     pub starts: BTreeMap<Name, Verdict>,
@@ -67,7 +69,10 @@ pub async fn for_plan(
     built: &Built<'_>,
     store: &Store,
 ) -> CodeReport {
-    let deployments = deployments(plan);
+    let mut deployments = deployments(plan);
+    for deployment in &mut deployments {
+        deployment.start_from_copy(&built.replaced);
+    }
     let deadline = Instant::now() + TIME_ALLOWED;
     let changed = deployments.iter();
     let changed = changed.filter_map(|deployment| Some((deployment, deployment.new_code()?)));

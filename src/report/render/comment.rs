@@ -17,6 +17,7 @@ pub enum Outcome {
     Failed,
     Recovery,
     Stale,
+    RolledBack,
 }
 
 /// The comment that a stack would have to itself.
@@ -68,6 +69,7 @@ impl Outcome {
             Outcome::Failed => ("CAUTION", "Apply failed"),
             Outcome::Stale => ("WARNING", "Stale plan"),
             Outcome::Recovery => ("IMPORTANT", "Recovery"),
+            Outcome::RolledBack => ("WARNING", "Rolled back"),
         }
     }
 }

@@ -37,7 +37,9 @@ async fn a_rollback_needs_no_sources_and_holds_until_someone_chooses_otherwise()
     let comment = team.github.comment(pr);
     let top: String = comment.lines().take(6).collect();
     assert!(
-        top.contains(&format!("undoes the pin of `orders` to `{hash}`")),
+        top.contains(&format!(
+            "is not deployed, because it is pinned to `{hash}`"
+        )),
         "{comment}"
     );
 

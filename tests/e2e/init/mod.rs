@@ -4,6 +4,7 @@ mod comments;
 mod first_plan;
 mod migration;
 mod reviewers;
+mod rollback;
 mod workspace;
 
 use crate::support::sandbox::{Run, binary};

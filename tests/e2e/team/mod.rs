@@ -16,5 +16,6 @@ mod rollback;
 pub mod shop;
 mod statuses;
 mod time;
+mod undo;
 mod waiting;
 mod whole_plan;

@@ -42,7 +42,7 @@ fn by_hand(repo: &Repository, flags: &[&str]) -> Run {
 const ROLL_BACK: &[&str] = &["--pin", "orders=previous"];
 
 #[tokio::test]
-async fn a_pin_holds_through_other_merges_until_the_sources_change() {
+async fn a_pin_holds_through_other_merges_until_a_fix_ends_it() {
     let (repo, good, bad) = incident().await;
     let planned_before = repo.review(code("billing", "early"));
     let fix = repo.review(code("orders", "fix"));
@@ -67,6 +67,7 @@ async fn a_pin_holds_through_other_merges_until_the_sources_change() {
     repo.manual_job().run(&["drift"]).success();
 
     repo.update_branch(fix);
+    repo.github.add_label(fix, "lambdaseal:unpin");
     repo.plan(fix).success();
     assert!(
         repo.github

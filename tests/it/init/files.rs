@@ -27,7 +27,14 @@ fn the_workflows_use_oidc_and_least_permissions_and_never_cancel() {
     sandbox.run(&["init"]).success();
     let (deploy, drift) = (workflow(&sandbox, DEPLOY), workflow(&sandbox, DRIFT));
     assert_eq!(deploy["on"]["push"], json!({"branches": ["main"]}));
-    let types = ["opened", "synchronize", "reopened", "edited"];
+    let types = [
+        "opened",
+        "synchronize",
+        "reopened",
+        "edited",
+        "labeled",
+        "unlabeled",
+    ];
     assert_eq!(
         deploy["on"]["pull_request"],
         json!({"branches": ["main"], "types": types})
@@ -59,10 +66,20 @@ fn the_workflows_use_oidc_and_least_permissions_and_never_cancel() {
         assert_eq!(job["concurrency"]["cancel-in-progress"], false);
         assert!(groups.insert(job["concurrency"]["group"].to_string()));
 
-        let help = sandbox.run(&[command, "--help"]).success().stdout;
+        let mut help = sandbox.run(&[command, "--help"]).success().stdout;
         let inputs = last_step(job)["with"].as_object().unwrap();
-        assert_eq!(inputs["command"], command);
-        for input in inputs.keys().filter(|name| *name != "command") {
+        if command == "apply" {
+            // The same job runs a manual rollback.
+            assert_eq!(inputs["command"], "${{ inputs.command || 'apply' }}");
+            help += &sandbox.run(&["rollback", "--help"]).success().stdout;
+        } else {
+            assert_eq!(inputs["command"], command);
+        }
+        let no_flags = ["command", "options", "names"];
+        for input in inputs
+            .keys()
+            .filter(|name| !no_flags.contains(&name.as_str()))
+        {
             assert!(
                 help.contains(&format!("--{input}")),
                 "`{command}` has no --{input}"

@@ -1,5 +1,6 @@
 //! `init`, in repositories laid out as teams have them.
 
+mod advice;
 mod code;
 mod environments;
 mod files;

@@ -56,12 +56,13 @@ fn flags(block: &str) -> Vec<Flag> {
 }
 
 /// The action's inputs that are not flags.
-pub const OWN_INPUTS: [&str; 5] = [
+pub const OWN_INPUTS: [&str; 6] = [
     "command",
     "working-directory",
     "github-token",
     "binary",
     "download-url",
+    "options",
 ];
 
 #[derive(Deserialize)]

@@ -19,6 +19,8 @@ pub struct State {
     pub drops_merge_commit_sha: bool,
     pub link_origin: String,
     pub pulls: BTreeMap<u64, Pull>,
+    /// Each with the number of its pull request.
+    pub labels: Vec<(u64, String)>,
     /// The git repository that is served.
     pub origin: Option<PathBuf>,
     /// Served when there is no origin: the repository of the latest run.
@@ -181,6 +183,9 @@ impl State {
                 "repo": self.repository.json(),
             },
         });
+        let labels = self.labels.iter();
+        let labels = labels.filter(|(number, _)| *number == pull.number);
+        json["labels"] = labels.map(|(_, name)| json!({"name": name})).collect();
         if let Some(stack) = &pull.stack {
             let below = stack
                 .members

@@ -1,5 +1,5 @@
 # `lambdaseal init --update` rewrites this file from the config, until someone edits it.
-# lambdaseal:v1 {"branch":"main","checksum":"d9c665d6cef569f9"}
+# lambdaseal:v1 {"branch":"main","checksum":"a9835c0c835ddd47"}
 # Put your own steps, secrets and runner in .github/lambdaseal-jobs.yml, which an update copies here.
 name: lambdaseal
 
@@ -7,7 +7,8 @@ on:
   pull_request:
     branches: ["main"]
     # `edited` is the only event of a pull request that is moved to this branch.
-    types: [opened, synchronize, reopened, edited]
+    # The label `lambdaseal:unpin` changes the plan.
+    types: [opened, synchronize, reopened, edited, labeled, unlabeled]
   merge_group:
     branches: ["main"]
   push:
@@ -15,25 +16,31 @@ on:
   workflow_dispatch:
     inputs:
       command:
-        description: Make a plan, or apply one
+        description: Make a plan, apply one, undo the last deploy, or look into an interrupted apply
         type: choice
-        options: [plan, apply]
+        options: [plan, apply, rollback, recover]
         default: plan
       stack:
-        description: Only this stack
+        description: Only this stack. A rollback needs it if there are several
+        type: string
+      names:
+        description: "For rollback: only these functions and layers, with commas between"
         type: string
       pin:
-        description: "For plan: roll back with NAME=previous or NAME=HASH"
+        description: "For plan: choose stored code with NAME=HASH or NAME=previous"
         type: string
       unpin:
-        description: "For plan: end the rollback of this function"
+        description: "For plan: end the pin of this function"
         type: string
       plan-id:
         description: "For apply: the id that a plan or a refusal printed"
         type: string
       recover:
-        description: "For apply: first repair an apply that was interrupted"
+        description: "For apply and rollback: first repair an apply that was interrupted"
         type: boolean
+      options:
+        description: What a refusal or a recovery advised, such as --yes --import ADDRESS=ID
+        type: string
 
 permissions: {}
 
@@ -47,7 +54,8 @@ jobs:
     if: >-
       inputs.command == 'plan' ||
       (github.event.pull_request.head.repo.full_name == github.repository &&
-      (github.event.action != 'edited' || github.event.changes.base))
+      (github.event.action != 'edited' || github.event.changes.base) &&
+      (!github.event.label || github.event.label.name == 'lambdaseal:unpin'))
     runs-on: ubuntu-24.04
     permissions:
       contents: read
@@ -74,6 +82,7 @@ jobs:
           stack: ${{ inputs.stack }}
           pin: ${{ inputs.pin }}
           unpin: ${{ inputs.unpin }}
+          options: ${{ inputs.options }}
 
   queue:
     name: Check the merge queue
@@ -167,7 +176,7 @@ jobs:
   plan-prod:
     name: Plan prod
     needs: [apply-staging]
-    if: github.event_name == 'push' && !failure() && !cancelled()
+    if: (github.event_name == 'push' || (inputs.command == 'rollback' && inputs.stack == 'prod')) && !failure() && !cancelled()
     runs-on: ubuntu-24.04
     permissions:
       actions: write # to learn whether the environment has reviewers, and withdraw older requests
@@ -175,7 +184,7 @@ jobs:
       id-token: write # to assume the role
       pull-requests: read # to list the pull requests that the plan brings
     concurrency:
-      group: lambdaseal-plan-prod
+      group: lambdaseal-plan-prod-${{ github.event_name }}
       cancel-in-progress: false
     outputs:
       plan-id: ${{ steps.plan.outputs.plan-id }}
@@ -195,12 +204,13 @@ jobs:
       - id: plan
         uses: lambdaseal/lambdaseal@v0.1.0 # zizmor: ignore[unpinned-uses] or pin it by commit
         with:
-          command: plan
+          command: ${{ inputs.command || 'plan' }}
           stack: "prod"
+          names: ${{ inputs.names }}
       # GitHub starts a job unasked if its environment is missing or has no reviewers.
       - id: reviewers
         name: Check that the environment has reviewers
-        if: steps.plan.outputs.has-changes == 'true'
+        if: github.event_name == 'push' && steps.plan.outputs.has-changes == 'true'
         env:
           TOKEN: ${{ github.token }}
           ENVIRONMENT: "production"
@@ -244,8 +254,8 @@ jobs:
     needs: [plan-prod]
     if: >-
       !failure() && !cancelled() &&
-      ((needs.plan-prod.outputs.has-changes == 'true' && needs.plan-prod.outputs.has-reviewers == 'true') ||
-      (inputs.command == 'apply' && inputs.stack == 'prod'))
+      ((needs.plan-prod.outputs.has-changes == 'true' && (needs.plan-prod.outputs.has-reviewers == 'true' || inputs.command == 'rollback')) ||
+      ((inputs.command == 'apply' || inputs.command == 'recover') && inputs.stack == 'prod'))
     environment: "production"
     runs-on: ubuntu-24.04
     permissions:
@@ -271,14 +281,15 @@ jobs:
           python-version: "3.13"
       - uses: lambdaseal/lambdaseal@v0.1.0 # zizmor: ignore[unpinned-uses] or pin it by commit
         with:
-          command: apply
+          command: ${{ inputs.command == 'recover' && 'recover' || 'apply' }}
           stack: "prod"
           plan-id: ${{ needs.plan-prod.outputs.plan-id || inputs.plan-id }}
           recover: ${{ inputs.recover }}
+          options: ${{ inputs.options }}
 
   apply:
     name: Apply by hand
-    if: inputs.command == 'apply' && inputs.stack != 'prod'
+    if: (inputs.command && inputs.command != 'plan') && inputs.stack != 'prod'
     runs-on: ubuntu-24.04
     permissions:
       actions: read # to learn whether an interrupted run has ended
@@ -303,7 +314,10 @@ jobs:
           python-version: "3.13"
       - uses: lambdaseal/lambdaseal@v0.1.0 # zizmor: ignore[unpinned-uses] or pin it by commit
         with:
-          command: apply
+          command: ${{ inputs.command || 'apply' }}
           stack: ${{ inputs.stack }}
+          names: ${{ inputs.names }}
           plan-id: ${{ inputs.plan-id }}
           recover: ${{ inputs.recover }}
+          options: ${{ inputs.options }}
+          "yes": ${{ inputs.command == 'rollback' }}

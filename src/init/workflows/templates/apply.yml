@@ -16,6 +16,6 @@
     - uses: %ACTION%
       # %OWN_ENV%
       with:
-        command: apply
+        command: %COMMAND%
         # %DIRECTORY%
         # %INPUTS%

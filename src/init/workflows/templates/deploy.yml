@@ -5,7 +5,8 @@ on:
   pull_request:
     branches: [%BRANCH%]
     # `edited` is the only event of a pull request that is moved to this branch.
-    types: [opened, synchronize, reopened, edited]
+    # The label `lambdaseal:unpin` changes the plan.
+    types: [opened, synchronize, reopened, edited, labeled, unlabeled]
   merge_group:
     branches: [%BRANCH%]
   push:
@@ -13,25 +14,31 @@ on:
   workflow_dispatch:
     inputs:
       command:
-        description: Make a plan, or apply one
+        description: Make a plan, apply one, undo the last deploy, or look into an interrupted apply
         type: choice
-        options: [plan, apply]
+        options: [plan, apply, rollback, recover]
         default: plan
       stack:
-        description: Only this stack
+        description: Only this stack. A rollback needs it if there are several
+        type: string
+      names:
+        description: "For rollback: only these functions and layers, with commas between"
         type: string
       pin:
-        description: "For plan: roll back with NAME=previous or NAME=HASH"
+        description: "For plan: choose stored code with NAME=HASH or NAME=previous"
         type: string
       unpin:
-        description: "For plan: end the rollback of this function"
+        description: "For plan: end the pin of this function"
         type: string
       plan-id:
         description: "For apply: the id that a plan or a refusal printed"
         type: string
       recover:
-        description: "For apply: first repair an apply that was interrupted"
+        description: "For apply and rollback: first repair an apply that was interrupted"
         type: boolean
+      options:
+        description: What a refusal or a recovery advised, such as --yes --import ADDRESS=ID
+        type: string
 
 permissions: {}
 
@@ -43,7 +50,8 @@ jobs:
     if: >-
       inputs.command == 'plan' ||
       (github.event.pull_request.head.repo.full_name == github.repository &&
-      (github.event.action != 'edited' || github.event.changes.base))
+      (github.event.action != 'edited' || github.event.changes.base) &&
+      (!github.event.label || github.event.label.name == 'lambdaseal:unpin'))
     # %RUNS_ON%
     permissions:
       contents: read
@@ -64,6 +72,7 @@ jobs:
           stack: ${{ inputs.stack }}
           pin: ${{ inputs.pin }}
           unpin: ${{ inputs.unpin }}
+          options: ${{ inputs.options }}
 
   queue:
     name: Check the merge queue

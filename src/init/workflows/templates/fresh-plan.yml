@@ -10,7 +10,7 @@
     # %OWN_PERMISSIONS%
     pull-requests: read # to list the pull requests that the plan brings
   concurrency:
-    group: %NAME%-%ID%
+    group: %NAME%-%ID%-${{ github.event_name }}
     cancel-in-progress: false
   outputs:
     plan-id: ${{ steps.plan.outputs.plan-id }}
@@ -22,13 +22,14 @@
       uses: %ACTION%
       # %OWN_ENV%
       with:
-        command: plan
+        command: ${{ inputs.command || 'plan' }}
         # %DIRECTORY%
         # %INPUTS%
+        names: ${{ inputs.names }}
     # GitHub starts a job unasked if its environment is missing or has no reviewers.
     - id: reviewers
       name: Check that the environment has reviewers
-      if: steps.plan.outputs.has-changes == 'true'
+      if: github.event_name == 'push' && steps.plan.outputs.has-changes == 'true'
       env:
         TOKEN: ${{ github.token }}
         ENVIRONMENT: %ENVIRONMENT%

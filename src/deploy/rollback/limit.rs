@@ -1,40 +1,37 @@
-//! Plans that set or end pins. They change that code and what follows from it, and nothing else.
+//! Plans other code for a stack, and keeps all else that Terraform would change out of that plan.
 
 use std::collections::HashMap;
 
 use tracing::debug;
 
-use super::artifacts::{self, PinChanges};
-use super::plan::{self, Locking, PlanOutcome};
-use super::plan_source::PlanSource;
-use super::{StackContext, timeline};
+use crate::deploy::plan::{self, Locking, PlanOutcome};
+use crate::deploy::plan_source::PlanSource;
+use crate::deploy::{StackContext, artifacts, timeline};
 use crate::error::{Error, Result};
 use crate::log::OrLog as _;
-use crate::records::record::Subject;
+use crate::records::record::planned::Planned;
+use crate::records::record::{Patterns, Subject};
 use crate::records::stored_artifact::{self, Role, StoredArtifacts};
-use crate::terraform::plan::{Plan, ResourceChange};
+use crate::terraform::plan::{Action, Plan, ResourceChange};
 use crate::ui;
 
-/// Plans a change of pins, from the Terraform files that the stack last matched.
-pub async fn plan(cx: &StackContext<'_>, changes: &PinChanges<'_>) -> Result<PlanOutcome> {
-    let mut current = cx.history.deployed().await?;
-    changes.check(cx, &current)?;
-    let is_deployed = |name| {
-        current
-            .get(name)
-            .is_some_and(|one| one.role != Role::Unused)
-    };
-    let has_them_all = changes.names().all(is_deployed);
-    if current.is_empty() {
-        current = artifacts::from_package_step(cx)?;
-    }
-    let source = begin(cx, has_them_all, &mut current).await?;
-    let chosen = changes.artifacts(cx, &current).await?;
-    plan_only(cx, source, current, chosen, Locking::NoLock).await
+/// Whether a person reads the plan before it is applied.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Scrutiny {
+    Reviewed,
+    /// Then even a plan of one resource is searched for changes that are not the code's.
+    Unreviewed,
+}
+
+pub struct Limited {
+    pub planned: PlanOutcome,
+    /// The resources of the plan that would change without the other code too. Terraform changes a
+    /// resource as a whole, so `-target` cannot leave that out.
+    pub goes_beyond: Vec<String>,
 }
 
 /// Plans a refused rollback again, over whatever has been deployed since.
-pub(super) async fn plan_again(
+pub async fn plan_again(
     cx: &StackContext<'_>,
     record: &Subject,
     locking: Locking,
@@ -47,11 +44,12 @@ pub(super) async fn plan_again(
     }
     chosen.retain(|_, one| one.role == Role::Deployed);
     let source = begin(cx, record.planned_at.is_some(), &mut current).await?;
-    plan_only(cx, source, current, chosen, locking).await
+    let limited = plan_only(cx, source, current, chosen, locking, Scrutiny::Reviewed).await?;
+    Ok(limited.planned)
 }
 
 /// Chooses the Terraform files, and completes `current` for them.
-async fn begin(
+pub async fn begin(
     cx: &StackContext<'_>,
     goes_back: bool,
     current: &mut StoredArtifacts,
@@ -110,23 +108,29 @@ async fn last_matched(cx: &StackContext<'_>) -> Result<Option<String>> {
 }
 
 /// Plans `chosen` in the place of `current`, without the changes that would be planned anyway.
-async fn plan_only(
+pub async fn plan_only(
     cx: &StackContext<'_>,
     source: PlanSource,
     current: StoredArtifacts,
     chosen: StoredArtifacts,
     locking: Locking,
-) -> Result<PlanOutcome> {
+    scrutiny: Scrutiny,
+) -> Result<Limited> {
     let mut wanted = current.clone();
     wanted.extend(chosen);
     let mut planned = plan::run(cx, &source, wanted.clone(), locking).await?;
-    if planned.saved.plan.effective().nth(1).is_none()
+    if scrutiny == Scrutiny::Reviewed
+        && planned.saved.plan.effective().nth(1).is_none()
         && planned
             .artifacts()
             .values()
             .any(|one| one.role == Role::Deployed)
     {
-        return Ok(planned);
+        let goes_beyond = Vec::new();
+        return Ok(Limited {
+            planned,
+            goes_beyond,
+        });
     }
     debug!("planning without the pins, to see which changes are theirs");
     let anyway = plan::run(cx, &source, current, locking).await?;
@@ -140,12 +144,40 @@ async fn plan_only(
     }
     if others == 0 {
         planned.stack = plan::init(cx, &source, planned.artifacts().clone()).await?;
-        return Ok(planned);
+    } else {
+        ui::note(format!(
+            "The plan is limited with `-target`, because {others} of its changes are not the rollback's"
+        ));
+        planned = plan::run(cx, &source.limited_to(&own), wanted, locking).await?;
     }
-    ui::note(format!(
-        "The plan is limited with `-target`, because {others} of its changes are not the rollback's"
-    ));
-    plan::run(cx, &source.limited_to(&own), wanted, locking).await
+    let ignore = Patterns::new(&cx.stack.ignore);
+    Ok(Limited {
+        goes_beyond: changed_anyway(&planned, &anyway.saved.plan, &ignore),
+        planned,
+    })
+}
+
+/// The resources of a plan that have a change in `anyway` too, apart from what is ignored.
+fn changed_anyway(planned: &PlanOutcome, anyway: &Plan, ignore: &Patterns) -> Vec<String> {
+    let has_change = |resource: &ResourceChange| {
+        let object = Planned::resource(resource, ignore);
+        let mut attributes = object.attributes.values();
+        // An unknown value follows from another change, which is in the plan too.
+        resource.action() != Action::Update
+            || resource.moved_from().is_some()
+            || attributes.any(|value| value.changes() && value.after().is_known())
+    };
+    let is_planned = |resource: &ResourceChange| {
+        let mut own = planned.saved.plan.effective();
+        own.any(|own| own.address == resource.address)
+    };
+    let resources = anyway
+        .effective()
+        .filter(|resource| resource.mode != "data");
+    resources
+        .filter(|resource| is_planned(resource) && has_change(resource))
+        .map(|resource| planned.saved.secrets.scrub_address(&resource.address))
+        .collect()
 }
 
 /// The addresses whose change is not the one in `anyway`, and how many other changes there are.

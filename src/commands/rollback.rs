@@ -1,0 +1,118 @@
+//! `rollback`: plan the code from before the last deploy, and with `--yes` apply that plan.
+
+use std::collections::BTreeMap;
+use std::slice;
+
+use super::apply::{apply_stack, repair_on_the_way};
+use super::flags::{ProjectFlags, StackFlags, Work};
+use crate::config::Stack;
+use crate::deploy::propose::{self, Proposal, Purpose};
+use crate::deploy::rollback::{self, RollbackPlan};
+use crate::deploy::schedule::{self, OnFailure, StackResult};
+use crate::deploy::{ApplyRequest, RunContext, StackContext, repair, request};
+use crate::digest::Sha256;
+use crate::error::Result;
+use crate::name::Name;
+use crate::report::outputs::{OutcomeName, PlanOutput};
+use crate::report::plan_comments::PlanComments;
+use crate::report::proposal::ProposalReport;
+use crate::{report, text, ui};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A function or layer to roll back [default: all that the last deploy changed]
+    #[arg(value_name = "NAME", value_delimiter = ',', value_parser = super::plan::name)]
+    names: Vec<Name>,
+    /// Apply the rollback, if it changes only that code and what follows from it
+    #[arg(long)]
+    yes: bool,
+    /// Repair an interrupted apply first, as `recover --yes` does
+    #[arg(long)]
+    recover: bool,
+    /// Print the result as JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    project: ProjectFlags,
+    #[command(flatten)]
+    stack: StackFlags,
+}
+
+pub async fn run(args: Args) -> Result<()> {
+    let project = args.project.load()?;
+    let work = if args.yes {
+        Work::ApplyAlone
+    } else {
+        Work::Plan
+    };
+    let stacks = [work.give_role(args.stack.select_one(&project)?)];
+    let run = RunContext::new(project).await?;
+    let results = schedule::each_stack(&stacks, OnFailure::Continue, async |stack| {
+        let result = roll_back(&args, &run, stack).await;
+        result.unwrap_or_else(|error| Err(error).into())
+    })
+    .await;
+    report::outputs::publish(&results.outputs, 1, args.json)?;
+    report::outputs::publish_outcome(&results.outputs, &results.errors, 1)?;
+    results.finish(|failed| format!("{} could not be rolled back", text::count(failed, "stack")))
+}
+
+async fn roll_back(
+    args: &Args,
+    run: &RunContext,
+    stack: &Stack,
+) -> Result<StackResult<PlanOutput>> {
+    let cx = StackContext::open_to_write(run, stack).await?;
+    if args.yes && args.recover && repair::is_needed(&cx).await? {
+        repair_on_the_way(&cx).await?;
+    }
+    let rollback = rollback::undo(&cx, &args.names).await?;
+    let (proposal, output) = record_and_show(&cx, &rollback, args.json).await?;
+    if let Some(error) = report::rollback::obstacle(run, &proposal, &rollback.goes_beyond) {
+        return Ok(StackResult {
+            output: output.map(|output| output.ending(OutcomeName::Refused)),
+            result: Err(error),
+        });
+    }
+    // The apply makes a worktree and a plan of its own.
+    drop(rollback);
+    match proposal.id {
+        Some(id) if args.yes => apply(run, stack, id).await,
+        _ => {
+            ui::note("Nothing was changed. To roll back, run this again with `--yes`");
+            Ok(StackResult {
+                output: output.map(|output| output.ending(OutcomeName::Passed)),
+                result: Ok(()),
+            })
+        }
+    }
+}
+
+async fn record_and_show(
+    cx: &StackContext<'_>,
+    rollback: &RollbackPlan,
+    as_json: bool,
+) -> Result<(Proposal, Option<PlanOutput>)> {
+    let (plan, name) = (&rollback.plan, &cx.stack.name);
+    let mut proposal = propose::run(cx, plan.planned.subject(), Purpose::default()).await?;
+    proposal.alerts.extend_from_slice(&plan.alerts);
+    proposal.notes.splice(..0, plan.notes.iter().cloned());
+    let comments = PlanComments::new(cx.run, None, as_json);
+    let shown = ProposalReport::new(cx, &proposal, plan.planned.full_plan()).await;
+    let output = report::plan::post(&comments, &shown.view(), None).await?;
+    let mut outputs = BTreeMap::from([(name.clone(), output)]);
+    comments.finish(&mut outputs).await?;
+    Ok((proposal, outputs.remove(name)))
+}
+
+/// Applies the plan as `apply --plan-id` does, so that it goes through the gate.
+async fn apply(run: &RunContext, stack: &Stack, id: Sha256) -> Result<StackResult<PlanOutput>> {
+    let stacks = slice::from_ref(stack);
+    let (stack, id) = request::stack_of_record(&run.project, stacks, &id.to_string()).await?;
+    let request = ApplyRequest {
+        plan_id: Some(id),
+        ..ApplyRequest::default()
+    };
+    let cx = StackContext::open_to_write(run, &stack).await?;
+    Ok(apply_stack(&cx, &request, false).await)
+}

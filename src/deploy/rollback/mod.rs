@@ -1,0 +1,123 @@
+//! Plans that set or end pins. They change that code and what follows from it, and nothing else.
+//!
+//! `trail` finds the code to go back to, `limit` plans it, and `effects` says what that undoes.
+
+mod effects;
+mod limit;
+mod trail;
+
+pub(super) use self::limit::plan_again;
+use self::limit::{Scrutiny, begin, plan_only};
+use self::trail::{Origin, Trails};
+use super::StackContext;
+use super::artifacts::{self, PinChanges};
+use super::plan::Locking;
+use super::plan_checkout::CheckoutPlan;
+use super::plan_source::PlanSource;
+use crate::error::{Error, Result};
+use crate::name::Name;
+use crate::records::stored_artifact::StoredArtifacts;
+
+/// A plan that puts stored code in the place of what runs.
+pub struct RollbackPlan {
+    pub plan: CheckoutPlan,
+    /// The resources that it also changes in ways that do not follow from the code.
+    pub goes_beyond: Vec<String>,
+}
+
+/// Plans a change of pins, from the Terraform files that the stack last matched.
+pub async fn plan(cx: &StackContext<'_>, changes: &PinChanges<'_>) -> Result<CheckoutPlan> {
+    let mut current = cx.history.deployed().await?;
+    changes.check(cx, &current)?;
+    let is_deployed = |name| current.get(name).is_some_and(artifacts::is_used);
+    let has_them_all = changes.names().all(is_deployed);
+    if current.is_empty() {
+        current = artifacts::from_package_step(cx)?;
+    }
+    let source = begin(cx, has_them_all, &mut current).await?;
+    let chosen = changes.artifacts(cx, &current).await?;
+    let knows_origins = |trails: &Trails| {
+        chosen.iter().all(|(name, code)| {
+            let Some(trail) = trails.by_name.get(name) else {
+                return !current.contains_key(name);
+            };
+            let ends = [trail.now(), trail.find(code.sha256)];
+            ends.iter()
+                .all(|end| end.is_some_and(|end| end.origin != Origin::Unread))
+        })
+    };
+    let trails = Trails::read(&cx.history, &current, knows_origins).await?;
+    let planned = plan_chosen(cx, source, current, chosen, &trails, Scrutiny::Reviewed).await?;
+    Ok(planned.plan)
+}
+
+/// Plans the code from before the last deploy, for all that it changed or for the functions and
+/// layers that are named.
+pub async fn undo(cx: &StackContext<'_>, names: &[Name]) -> Result<RollbackPlan> {
+    let mut current = cx.history.deployed().await?;
+    if current.is_empty() {
+        return Err(no_earlier_code(cx, None));
+    }
+    if let Some(name) = names.iter().find(|name| !current.contains_key(*name)) {
+        let known = current.keys().map(Name::as_str);
+        return Err(crate::config::unknown(
+            "deployed function or layer",
+            name.as_str(),
+            known,
+        ));
+    }
+    let source = begin(cx, true, &mut current).await?;
+    let has_way_back = |trails: &Trails| {
+        let found = trails.way_back(names);
+        !found.is_empty()
+            && names.iter().all(|name| found.contains_key(name))
+            && found.values().all(|back| back.origin != Origin::Unread)
+    };
+    let trails = Trails::read(&cx.history, &current, has_way_back).await?;
+    let found = trails.way_back(names);
+    let stranded = names.iter().find(|name| !found.contains_key(name));
+    if found.is_empty() || stranded.is_some() {
+        return Err(no_earlier_code(cx, stranded));
+    }
+    let mut chosen = StoredArtifacts::new();
+    for (name, back) in found {
+        let pin = artifacts::pin_earlier(cx, name, back.code.clone(), &current).await?;
+        chosen.insert(name.clone(), pin);
+    }
+    plan_chosen(cx, source, current, chosen, &trails, Scrutiny::Unreviewed).await
+}
+
+async fn plan_chosen(
+    cx: &StackContext<'_>,
+    source: PlanSource,
+    current: StoredArtifacts,
+    mut chosen: StoredArtifacts,
+    trails: &Trails,
+    scrutiny: Scrutiny,
+) -> Result<RollbackPlan> {
+    let notes = effects::note_undone(cx, trails, &mut chosen).await;
+    let limited = plan_only(
+        cx,
+        source,
+        current,
+        chosen.clone(),
+        Locking::NoLock,
+        scrutiny,
+    )
+    .await?;
+    let mut plan = CheckoutPlan::from(limited.planned);
+    plan.alerts = effects::settings_that_stay(cx, trails, &chosen, &plan.planned.saved.plan).await;
+    plan.notes = notes;
+    Ok(RollbackPlan {
+        plan,
+        goes_beyond: limited.goes_beyond,
+    })
+}
+
+fn no_earlier_code(cx: &StackContext<'_>, name: Option<&Name>) -> Error {
+    let of = name.map(|name| format!(" of `{name}`")).unwrap_or_default();
+    let stack = &cx.stack.name;
+    Error::new(format!("`{stack}` has no earlier code{of} to go back to"))
+        .detail("Code that has been rolled back does not count. Nothing was changed.")
+        .help("see `lambdaseal history`, and choose a zip with `lambdaseal plan --pin NAME=HASH`")
+}
