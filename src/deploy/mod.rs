@@ -16,6 +16,7 @@ mod decide;
 pub mod environment;
 mod execute;
 pub mod facts;
+mod find_review;
 mod follow_up;
 mod git;
 mod handover;

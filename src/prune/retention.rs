@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use crate::digest::Sha256;
 use crate::name::Name;
 use crate::records::entry::HistoryEntry;
-use crate::records::stored_artifact::{Role, StoredArtifacts};
+use crate::records::stored_artifact::{Role, StoredArtifact, StoredArtifacts};
 use crate::store::Object;
 
 /// What runs now, and what `--pin NAME=previous` goes back to.
@@ -34,9 +34,14 @@ pub struct Needs {
 
 impl Needs {
     pub fn add_artifacts(&mut self, artifacts: &StoredArtifacts) {
-        self.code
-            .extend(artifacts.values().map(|artifact| artifact.sha256));
+        self.code.extend(artifacts.values().flat_map(with_replaced));
     }
+}
+
+/// An artifact's hash, and that of the live code which was copied before it replaced that.
+fn with_replaced(artifact: &StoredArtifact) -> impl Iterator<Item = Sha256> {
+    let replaced = artifact.replaces.as_ref().map(|old| old.sha256);
+    [artifact.sha256].into_iter().chain(replaced)
 }
 
 impl Policy {
@@ -58,8 +63,10 @@ impl Policy {
                 let artifacts = entry.artifacts.iter();
                 for (name, artifact) in artifacts.filter(|(_, one)| one.role != Role::Unused) {
                     let seen = versions.entry(name.clone()).or_default();
-                    if seen.len() < self.keep.max(FEWEST_DEPLOYED) {
-                        seen.insert(artifact.sha256);
+                    for sha256 in with_replaced(artifact) {
+                        if seen.len() < self.keep.max(FEWEST_DEPLOYED) {
+                            seen.insert(sha256);
+                        }
                     }
                 }
             }
@@ -78,5 +85,36 @@ impl Policy {
             .collect();
         unneeded.sort_by(|a, b| a.key.cmp(&b.key));
         unneeded
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::records::entry::Event;
+    use crate::records::samples::{artifacts, entry};
+
+    #[test]
+    fn the_code_from_before_the_first_deploy_counts_as_a_deployed_version() {
+        let deploy = |code, role| HistoryEntry {
+            artifacts: artifacts(&[("orders", code, role)]),
+            ..entry(Event::Applied, code)
+        };
+        let mut first = deploy("first", Role::Deployed);
+        let copied = deploy("legacy", Role::Deployed).artifacts["orders"].artifact();
+        first.artifacts.get_mut("orders").unwrap().replaces = Some(copied.into());
+        let is_kept = |last| {
+            let (policy, mut needs) = (
+                Policy {
+                    cutoff: Timestamp::MAX,
+                    keep: 0,
+                },
+                Needs::default(),
+            );
+            policy.protect_history(&[first.clone(), last], &mut needs);
+            needs.code.contains(&Sha256::of("legacy"))
+        };
+        assert!(is_kept(deploy("first", Role::Kept)));
+        assert!(!is_kept(deploy("second", Role::Deployed)));
     }
 }
