@@ -7,12 +7,12 @@ use crate::error::Result;
 use crate::gate::code::PlannedCode;
 use crate::gate::difference::Fault;
 use crate::gate::end::{Comparison, replacement_of};
-use crate::gate::path::{Author, ObjectPath, Paths, Step};
+use crate::gate::path::{ObjectPath, Paths, Step};
 use crate::gate::seal::{self, Sealer};
 use crate::gate::stack::StackFacts;
 use crate::gate::values::Finding;
 use crate::name::Name;
-use crate::records::record::planned::{self, Attribute, Planned, is_entry, is_output};
+use crate::records::record::planned::{self, Attribute, Planned, is_output};
 use crate::records::record::{
     Change, ChangeKind, CodeChange, Digest, Edit, OldAddress, PROVISIONER, Patterns, RecordedValue,
     Replacement,
@@ -31,7 +31,7 @@ pub(super) fn find<'a>(
         sealer: Sealer::new(comparison),
         comparison,
         waiting,
-        repeated_events: Vec::new(),
+        repeated: Vec::new(),
         triggered: HashSet::new(),
         own,
     };
@@ -45,15 +45,15 @@ pub(super) fn find<'a>(
     Ok(finder.own)
 }
 
-struct Finder<'a> {
+pub(super) struct Finder<'a> {
     comparison: &'a Comparison<'a>,
     sealer: Sealer<'a>,
-    waiting: &'a [Step<'a>],
-    /// The late reads and provider's actions that the plan only repeats.
-    repeated_events: Vec<(Digest, Change)>,
+    pub(super) waiting: &'a [Step<'a>],
+    /// The late reads, provider's actions and unknown values that the plan only repeats.
+    repeated: Vec<(Digest, Change)>,
     /// The objects that the plan replaces because another one changes.
     triggered: HashSet<Digest>,
-    own: OwnChanges,
+    pub(super) own: OwnChanges,
 }
 
 impl<'a> Finder<'a> {
@@ -87,6 +87,7 @@ impl<'a> Finder<'a> {
             }
             self.note_inherited(&planned, path, &finding);
             if finding.faults.is_empty() && start == key {
+                self.add_unknown_again(key, &planned, path)?;
                 continue;
             }
             let moved_from = moved
@@ -127,6 +128,32 @@ impl<'a> Finder<'a> {
         Ok(())
     }
 
+    /// Lets a value follow that a waiting revert read from the state, and that is unknown by now.
+    fn add_unknown_again(
+        &mut self,
+        key: Digest,
+        planned: &Planned<'_>,
+        path: Option<&ObjectPath<'_>>,
+    ) -> Result<()> {
+        let was_read = |name: &&str| {
+            path.and_then(|path| path.end(name)?)
+                .is_some_and(|end| end.from_state && end.input.is_some())
+        };
+        let unknown = planned
+            .attributes
+            .iter()
+            .filter(|(_, value)| !value.after().is_known());
+        let names: BTreeSet<&str> = unknown
+            .map(|(name, _)| name.as_str())
+            .filter(was_read)
+            .collect();
+        if !names.is_empty() {
+            self.repeated
+                .push((key, self.sealer.update(planned, path, &names, None)?));
+        }
+        Ok(())
+    }
+
     fn add_event(&mut self, key: Digest, planned: &Planned<'_>, is_repeated: bool) -> Result<()> {
         let kind = match planned.action {
             Action::Read => ChangeKind::Read,
@@ -135,7 +162,7 @@ impl<'a> Finder<'a> {
         let change = self.sealer.create(planned, kind)?;
         let changes = &mut self.own.changes;
         match kind {
-            _ if is_repeated => self.repeated_events.push((key, change)),
+            _ if is_repeated => self.repeated.push((key, change)),
             ChangeKind::Read => drop(changes.follow_ups.insert(key, change)),
             _ => drop(changes.objects.insert(key, change)),
         }
@@ -236,112 +263,6 @@ impl<'a> Finder<'a> {
         }
     }
 
-    fn add(&mut self, key: Digest, change: Change, path: Option<&ObjectPath<'_>>) {
-        let pulls = self.waiting_pulls(path);
-        if change.takes_back {
-            let verb = match (change.kind, change.replacement) {
-                (ChangeKind::Delete, _) => "destroys",
-                (ChangeKind::Create, _) => "creates",
-                (_, Some(Replacement::Withdrawn)) => "replaces",
-                (_, Some(_)) => "changes or replaces",
-                (_, None) => "changes",
-            };
-            let address = change.address.clone();
-            self.own.taken_back.push(TakenBack {
-                address,
-                verb,
-                pulls,
-            });
-        }
-        self.own.changes.objects.insert(key, change);
-    }
-
-    /// Names the maps, lists and texts that a waiting merge and this plan both change. The plan starts
-    /// from the state, so it does not show the loss of an entry that only that merge adds.
-    fn note_overwritten(
-        &mut self,
-        planned: &Planned<'_>,
-        path: Option<&ObjectPath<'_>>,
-        names: &BTreeSet<&str>,
-    ) {
-        let pulls = self.waiting_pulls(path);
-        let Some(path) =
-            path.filter(|path| !pulls.is_empty() && !path.is_created && !planned.is_output())
-        else {
-            return;
-        };
-        for name in names {
-            let is_theirs = path
-                .end(name)
-                .flatten()
-                .is_some_and(|end| !end.is_computed());
-            let attribute = planned
-                .attributes
-                .get(*name)
-                .filter(|attribute| attribute.changes());
-            let value = attribute.map(|attribute| attribute.after().value);
-            if is_theirs && value.is_some_and(|value| !value.is_number() && !value.is_boolean()) {
-                let address = format!("{}.{name}", path.address);
-                self.own.taken_back.push(TakenBack {
-                    address,
-                    verb: "overwrites",
-                    pulls: pulls.clone(),
-                });
-            }
-        }
-    }
-
-    fn waiting_pulls(&self, path: Option<&ObjectPath<'_>>) -> Vec<u64> {
-        let authors = path.iter().flat_map(|path| &path.authors);
-        let waiting =
-            authors.filter(|author| self.waiting.iter().any(|step| step.author == **author));
-        let pulls = waiting.filter_map(|author| match author {
-            Author::Pull(number) => Some(*number),
-            Author::Rollback | Author::Plan(_) => None,
-        });
-        pulls.collect()
-    }
-
-    fn note_inherited(
-        &mut self,
-        planned: &Planned<'_>,
-        path: Option<&ObjectPath<'_>>,
-        finding: &Finding,
-    ) {
-        let pulls = self.waiting_pulls(path);
-        let Some(path) = path.filter(|_path| planned.is_effective && !pulls.is_empty()) else {
-            return;
-        };
-        let mut attributes = Vec::new();
-        if !finding.faults.is_empty() {
-            for (name, _) in planned
-                .attributes
-                .iter()
-                .filter(|(_, value)| value.changes())
-            {
-                let is_own = finding
-                    .faults
-                    .iter()
-                    .any(|(own, _)| own.as_ref() == Some(name));
-                let is_theirs = path
-                    .end(name)
-                    .is_some_and(|end| end.is_none_or(|end| end.shape.is_known()));
-                if is_theirs && !is_own && !is_entry(name) && planned.remains() && !path.is_gone {
-                    attributes.push(name.clone());
-                }
-            }
-            if attributes.is_empty() {
-                return;
-            }
-        }
-        let address = planned.address.clone();
-        self.own.inherited.push(Inherited {
-            address,
-            pulls,
-            attributes,
-        });
-    }
-
     /// Adds the code that the own changes name, or may name where a value is unknown.
     fn add_code(
         &mut self,
@@ -378,10 +299,7 @@ impl<'a> Finder<'a> {
     /// plan both change a function, each gives its alias a version that is not known yet.
     fn add_follow_ups(&mut self) {
         let paths = self.paths();
-        self.own
-            .changes
-            .follow_ups
-            .extend(self.repeated_events.drain(..));
+        self.own.changes.follow_ups.extend(self.repeated.drain(..));
         for (key, path) in paths.objects.iter().filter(|(_, path)| !path.is_gone) {
             let Some(change) = seal::follow_up(path, self.triggered.contains(key)) else {
                 continue;

@@ -13,6 +13,7 @@
 //! waiting merges alone.
 
 mod finder;
+mod notes;
 
 use super::code::PlannedCode;
 use super::end::Comparison;

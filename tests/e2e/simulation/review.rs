@@ -111,7 +111,13 @@ fn knew_old_value(plan: &Plan, step: &Step, before: &Object, attribute: &str) ->
         .iter()
         .any(|side| side.get(attribute) == Some(&value));
     let mut addresses = [&step.address].into_iter().chain(&step.moved_from);
-    is_shown || addresses.any(|address| value_in(&plan.base, address, attribute) == Some(&meaning))
+    // A replacement hides the values that it keeps.
+    let is_kept = step.action == Action::Replace
+        && !step.before.contains_key(attribute)
+        && value_in(&plan.planned, &step.address, attribute) == Some(&meaning);
+    is_shown
+        || is_kept
+        || addresses.any(|address| value_in(&plan.base, address, attribute) == Some(&meaning))
 }
 
 /// With `merged_code = "build"`, a function may run a mix of modules that were planned apart.
