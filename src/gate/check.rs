@@ -179,6 +179,26 @@ pub fn check_open(
         .conflicts
         .len();
     let mut differences = paths.conflicts[not_its_own..].to_vec();
+    // Taking back a move makes a new object, and no plan can show yet what else follows from that.
+    for (key, change) in own
+        .objects
+        .iter()
+        .filter(|(_, change)| change.removes() && change.takes_back)
+    {
+        let is_made_anew = |old| {
+            own.objects
+                .get(old)
+                .is_some_and(|old| old.kind == ChangeKind::Create)
+        };
+        if paths
+            .objects
+            .get(key)
+            .is_some_and(|path| path.origins.iter().any(is_made_anew))
+        {
+            let (spot, fault) = (Spot::object(*key, &change.address, None), Fault::Conflict);
+            differences.push(Difference { spot, fault });
+        }
+    }
     if let Some(present) = present {
         let ignore = Patterns::new(&own.ignore);
         let stale = start::differences(&paths, present, stack, &ignore)?;

@@ -139,7 +139,9 @@ pub fn must_agree(world: &World, pull: &Pull) -> bool {
         .pulls(1, world.head())
         .into_iter()
         .map(|(_, other)| other.edit);
-    let is_exempt = pull.comment.is_stale
+    let takes_back_a_move = matches!(pull.edit, Edit::Rename(_)) && pull.comment.takes_back;
+    let is_exempt = takes_back_a_move
+        || pull.comment.is_stale
         || is_half_replaced
         || is_late_repeat
         || crowds_a_rename(edits.chain([pull.edit]));
