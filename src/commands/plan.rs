@@ -192,7 +192,9 @@ impl<'a> Planner<'a> {
         proposal.notes.splice(..0, notes.into_iter().chain(why));
         let environment = stack.environment.as_deref();
         let shown = ProposalReport::new(cx, &proposal, planned.full_plan()).await;
-        let output = report::plan::post(&self.comments, &shown.view(), environment).await?;
+        let mut output = report::plan::post(&self.comments, &shown.view(), environment).await?;
+        // Only an apply writes the history, and an environment gets none without this.
+        output.has_changes |= proposal.ends_a_pin && environment.is_some() && pull.is_none();
         self.recorded
             .borrow_mut()
             .insert(stack.name.clone(), (context, proposal));

@@ -11,6 +11,8 @@ use crate::records::history::History;
 use crate::records::stored_artifact::{Role, StoredArtifacts};
 use crate::ui;
 
+/// Leaves out what Terraform itself writes, such as its lock file.
+const OF_THE_TOOL: &str = ":!*.terraform*";
 /// The files that Terraform is configured with, wherever they are.
 const CONFIGURATION: [&str; 6] = [
     "*.tf",
@@ -18,7 +20,7 @@ const CONFIGURATION: [&str; 6] = [
     "*.tofu",
     "*.tfvars",
     "*.hcl",
-    ":!*.terraform*",
+    OF_THE_TOOL,
 ];
 
 /// Who started the run. Away from a workflow, that is git's user or else the system's.
@@ -74,7 +76,7 @@ async fn approvers(cx: &StackContext<'_>) -> Result<Vec<String>> {
     }
 }
 
-/// Whether git lacks an edit or a new file among the configuration and the functions' sources.
+/// Whether git lacks an edit to any file that it tracks, or a new file among the configuration and the functions' sources.
 fn has_uncommitted_edits(cx: &StackContext<'_>) -> bool {
     let project = &cx.run.project;
     let sources = project
@@ -96,7 +98,10 @@ fn has_uncommitted_edits(cx: &StackContext<'_>) -> bool {
             .into_iter()
             .chain(paths.iter().map(String::as_str)),
     );
-    cx.run.git.ask(&args).is_some_and(|edits| !edits.is_empty())
+    let tracked = ["diff", "--name-only", "HEAD", "--", ".", OF_THE_TOOL];
+    [&args[..], &tracked]
+        .into_iter()
+        .any(|args| cx.run.git.ask(args).is_some_and(|edits| !edits.is_empty()))
 }
 
 /// Whether a pin brings in code that no stack has had from a merged commit.

@@ -58,6 +58,8 @@ pub struct Proposal {
     pub obstacle: Option<Refusal>,
     /// The command line that applies it by its id.
     pub command: Option<String>,
+    /// Whether applying it ends a pin, which even an empty plan may do.
+    pub ends_a_pin: bool,
     pub alerts: Vec<String>,
     pub notes: Vec<String>,
     pub takes_back: Vec<String>,
@@ -102,10 +104,15 @@ pub async fn run(
     let unkept = artifacts::keep_live_code(cx, full_plan.plan, &mut artifacts).await?;
     let head = head_of(cx.run, purpose.pull).await?;
     let (stack, position) = (facts::of_stack(cx).await?, cx.history.position());
+    let deployed = cx.history.deployed().await?;
+    let is_unpinned = |name| artifacts.get(name).is_some_and(|code| !code.pinned);
     let mut proposal = Proposal {
+        ends_a_pin: deployed
+            .iter()
+            .any(|(name, code)| code.pinned && is_unpinned(name)),
         commit: head.commit,
         obstacle: gate::check_alone(full_plan, &stack).err(),
-        alerts: artifacts::pin_alerts(&artifacts, &cx.history.deployed().await?),
+        alerts: artifacts::pin_alerts(&artifacts, &deployed),
         artifacts,
         starts: matched.starts,
         ..Proposal::default()

@@ -103,7 +103,9 @@ impl Run<'_> {
             run_id: workflow.run_id,
             artifacts: self.artifacts.clone(),
             place: Some(cx.identity.place.clone()),
-            checkout: self.timeline.checkout.clone(),
+            checkout: about
+                .and_then(|about| about.planned_at.clone())
+                .or(self.timeline.checkout.clone()),
             progress: advance(cx.history.progress().await?, destination, settles, time),
             lineage,
             resolved: self.timeline.stack.resolved.clone(),

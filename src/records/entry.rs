@@ -39,7 +39,8 @@ pub struct HistoryEntry {
     pub artifacts: StoredArtifacts,
     #[serde(default)]
     pub place: Option<Place>,
-    /// The commit that was checked out for the run, or for the first try of a resumed apply.
+    /// The commit that was checked out for the run, or for the first try of a resumed apply. For a
+    /// rollback, the one whose Terraform files were used.
     #[serde(default)]
     pub checkout: Option<String>,
     /// As it stands after this entry, like the next two, so that the last entry alone tells it.

@@ -36,6 +36,8 @@ pub struct StoredArtifact {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Undone {
     pub pulls: BTreeSet<u64>,
+    #[serde(default)]
+    pub code: BTreeSet<Sha256>,
 }
 
 /// The code that a function would have without its pin.

@@ -65,7 +65,14 @@ impl Choice {
             let copies = copies.map_err(|error| error.within(headline))?;
             for (name, mut copy) in stored_artifact::stored(copies) {
                 // A rollback that is promoted is one here too, so no later one goes to the bad code.
-                copy.undoes = promoted[&name].goes_back().then(Undone::default);
+                copy.undoes = promoted[&name].goes_back().then(|| Undone {
+                    code: promoted[&name]
+                        .undoes
+                        .iter()
+                        .flat_map(|undone| undone.code.clone())
+                        .collect(),
+                    ..Undone::default()
+                });
                 artifacts.insert(name, copy);
             }
         }

@@ -116,6 +116,9 @@ async fn undecided_pins(
     artifacts: &StoredArtifacts,
 ) -> Result<StoredArtifacts> {
     let mut pins = cx.history.deployed().await?;
+    // A rollback that has failed halfway keeps the bad code out too.
+    let attempted = cx.history.last_attempted().await?;
+    pins.extend(attempted.into_iter().filter(|(_, code)| code.pinned));
     pins.retain(|name, pin| {
         let is_undecided =
             |code: &StoredArtifact| !code.pinned && code.ends_pin != Some(pin.sha256);

@@ -40,6 +40,7 @@ pub async fn note_undone(
             let pulls = pulls_of(cx, trails, name, undone).await;
             let noted = artifact.undoes.get_or_insert_with(Undone::default);
             noted.pulls.extend(pulls);
+            noted.code.insert(undone.code.sha256);
         }
         let to = match trail.find(artifact.sha256) {
             Some(version) => describe(cx, trails, name, version).await,

@@ -9,7 +9,7 @@ use crate::deploy::plan_source::PlanSource;
 use crate::deploy::{StackContext, artifacts, timeline};
 use crate::error::{Error, Result};
 use crate::log::OrLog as _;
-use crate::records::record::planned::Planned;
+use crate::records::record::planned::{Attribute, Planned};
 use crate::records::record::{Patterns, Subject};
 use crate::records::stored_artifact::{self, Role, StoredArtifacts};
 use crate::terraform::plan::{Action, Plan, ResourceChange};
@@ -159,23 +159,28 @@ pub async fn plan_only(
 
 /// The resources of a plan that have a change in `anyway` too, apart from what is ignored.
 fn changed_anyway(planned: &PlanOutcome, anyway: &Plan, ignore: &Patterns) -> Vec<String> {
-    let has_change = |resource: &ResourceChange| {
-        let object = Planned::resource(resource, ignore);
-        let mut attributes = object.attributes.values();
-        // An unknown value follows from another change, which is in the plan too.
+    let has_change = |resource: &ResourceChange, own: &ResourceChange| {
+        let [object, own] = [resource, own].map(|resource| Planned::resource(resource, ignore));
+        // An unknown value follows from another change, which is in the plan too. So does one that the
+        // other code gives another value, as with an alias that a failed deploy did not reach.
+        let stays = |(name, value): (&String, &Attribute)| {
+            let own = own.attributes.get(name).map(Attribute::after);
+            let is_same = own.is_some_and(|own| own.is_known() && own.value == value.after().value);
+            value.changes() && value.after().is_known() && is_same
+        };
         resource.action() != Action::Update
             || resource.moved_from().is_some()
-            || attributes.any(|value| value.changes() && value.after().is_known())
+            || object.attributes.iter().any(stays)
     };
-    let is_planned = |resource: &ResourceChange| {
+    let is_planned_too = |resource: &ResourceChange| {
         let mut own = planned.saved.plan.effective();
-        own.any(|own| own.address == resource.address)
+        own.any(|own| own.address == resource.address && has_change(resource, own))
     };
     let resources = anyway
         .effective()
         .filter(|resource| resource.mode != "data");
     resources
-        .filter(|resource| is_planned(resource) && has_change(resource))
+        .filter(|resource| is_planned_too(resource))
         .map(|resource| planned.saved.secrets.scrub_address(&resource.address))
         .collect()
 }

@@ -66,7 +66,17 @@ pub async fn undo(cx: &StackContext<'_>, names: &[Name]) -> Result<RollbackPlan>
             known,
         ));
     }
+    let deployed = current.clone();
     let source = begin(cx, true, &mut current).await?;
+    // A rollback that did not finish is made again, from where it started.
+    for (name, tried) in cx.history.last_attempted().await? {
+        let before = deployed
+            .get(&name)
+            .filter(|before| before.sha256 != tried.sha256);
+        if let Some(before) = before.filter(|_code| tried.goes_back()) {
+            current.insert(name, before.clone());
+        }
+    }
     let has_way_back = |trails: &Trails| {
         let found = trails.way_back(names);
         !found.is_empty()
@@ -118,6 +128,6 @@ fn no_earlier_code(cx: &StackContext<'_>, name: Option<&Name>) -> Error {
     let of = name.map(|name| format!(" of `{name}`")).unwrap_or_default();
     let stack = &cx.stack.name;
     Error::new(format!("`{stack}` has no earlier code{of} to go back to"))
-        .detail("Code that has been rolled back does not count. Nothing was changed.")
-        .help("see `lambdaseal history`, and choose a zip with `lambdaseal plan --pin NAME=HASH`")
+        .detail("Code that has been rolled back does not count, and a new function has none. Nothing was changed.")
+        .help("see `lambdaseal history`; then name a function, as in `lambdaseal rollback NAME`, or choose a zip with `lambdaseal plan --pin NAME=HASH`")
 }

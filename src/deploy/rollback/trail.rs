@@ -121,7 +121,12 @@ impl Trails {
                 found.push((name, now.step, before));
             }
         }
-        let last_deploy = found.iter().map(|(_, step, _)| *step).max();
+        // If the last deploy only added a function, an older one is not the one that is meant.
+        let last_deploy = self
+            .by_name
+            .values()
+            .filter_map(|trail| Some(trail.now()?.step))
+            .max();
         found.retain(|(name, step, _)| {
             names.contains(name) || (names.is_empty() && Some(*step) == last_deploy)
         });
@@ -143,6 +148,14 @@ impl Trail {
                 self.has_loose_end |=
                     goes_back && !self.versions.is_empty() && self.find(sha256).is_none();
                 self.undone.retain(|old| old.code.sha256 != sha256);
+                // A promoted rollback may go to code that this stack has never run.
+                let is_undone = |old: &mut Version| {
+                    new.code
+                        .undoes
+                        .as_ref()
+                        .is_some_and(|undone| undone.code.contains(&old.code.sha256))
+                };
+                self.undone.extend(self.versions.extract_if(.., is_undone));
                 self.versions.push(new);
             }
         }
@@ -191,7 +204,9 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::records::samples::artifacts;
+    use crate::records::entry::Event;
+    use crate::records::samples::{artifacts, entry};
+    use crate::records::stored_artifact::Undone;
 
     /// Each word is a deployment with one letter of code for `f` and one for `g`. A capital letter is
     /// a pin. Gives the code that a rollback brings back, with `-` for a function that it leaves.
@@ -241,5 +256,30 @@ mod tests {
         ] {
             assert_eq!(way_back(history, names), expected, "{history}");
         }
+    }
+
+    #[test]
+    fn a_promoted_rollback_is_not_undone_and_a_new_function_takes_no_older_deploy_back() {
+        let deploy = |all: &[(&str, &str, Role)]| HistoryEntry {
+            artifacts: artifacts(all),
+            ..entry(Event::Applied, "plan")
+        };
+        let back = |entries: Vec<HistoryEntry>| {
+            let current = entries.last().unwrap().artifacts.clone();
+            let trails = Trails::of(entries, true, &current);
+            trails
+                .way_back(&[])
+                .values()
+                .map(|back| back.code.sources.clone().unwrap())
+                .collect::<String>()
+        };
+        let [a, bad, mut b] = ["a", "bad", "b"].map(|code| deploy(&[("f", code, Role::Deployed)]));
+        let adds = deploy(&[("f", "bad", Role::Kept), ("g", "new", Role::Deployed)]);
+        assert_eq!(back(vec![a.clone(), bad.clone(), adds]), "");
+        b.artifacts.get_mut("f").unwrap().undoes = Some(Undone {
+            code: [Sha256::of("bad")].into(),
+            ..Undone::default()
+        });
+        assert_eq!(back(vec![a, bad, b]), "a");
     }
 }

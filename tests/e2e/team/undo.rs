@@ -190,6 +190,46 @@ async fn each_rollback_goes_further_back_in_an_environment_with_skipping() {
 }
 
 #[tokio::test]
+async fn a_rollback_that_fails_halfway_keeps_the_bad_code_out() {
+    let shop = Shop::deployed(Kind::Plain).await;
+    let alias = r#"
+resource "terraform_data" "alias" {
+  triggers_replace = terraform_data.function["orders"].output
+  provisioner "local-exec" { command = "test -z \"$BROKEN\"" }
+}"#;
+    let oldest = live(&shop, "orders");
+    shop.release(|tree| {
+        code("orders", "good")(tree);
+        tree.write("infra/alias.tf", alias);
+    });
+    let good = live(&shop, "orders");
+    shop.release(code("orders", "bad"));
+    shop.manual_job()
+        .set("BROKEN", "1")
+        .run(&["rollback", "--yes"])
+        .exits(1);
+    assert_eq!(live(&shop, "orders"), good);
+
+    shop.manual_job()
+        .run(&["rollback"])
+        .never_says(&oldest[7..14])
+        .says(&good[7..14]);
+    shop.release(shop::file("README.md", "Words.\n"));
+    assert_eq!(live(&shop, "orders"), good);
+}
+
+#[tokio::test]
+async fn a_revert_with_no_pull_request_ends_the_pin_of_an_environment() {
+    let shop = Shop::deployed(Kind::Environment).await;
+    shop.release(code("orders", "bad"));
+    shop.roll_back(&[]).success();
+    shop.push_to_main(|tree| drop(tree.tool("git", &["rm", "-q", "orders/bad.py"])));
+    plan_and_apply(&shop, &[]);
+    shop.release(code("orders", "fix"));
+    assert!(has_module(&shop, "orders", "fix"));
+}
+
+#[tokio::test]
 async fn a_rollback_that_would_do_more_stops_with_an_id() {
     let shop = Shop::deployed(Kind::Plain).await;
     let good = live(&shop, "orders");

@@ -66,10 +66,9 @@ fn the_page_and_the_example_name_the_calls_in_the_source_and_no_others() {
     assert_eq!(actions(&read("examples/bucket/roles.tf")), needed);
 
     let scopes = r"((?:pull-requests|issues|actions): (?:read|write))";
-    assert_eq!(
-        found(scopes, by_command),
-        found(scopes, &sources_with(".explain("))
-    );
+    // The workflow itself cancels the runs that wait for an older approval.
+    let users = sources_with(".explain(") + "actions: write";
+    assert_eq!(found(scopes, by_command), found(scopes, &users));
 }
 
 #[tokio::test]
