@@ -229,6 +229,11 @@ pub fn check_open(
         }
     }
     differences.retain(|difference| difference.concerns(own));
+    differences.extend(
+        present
+            .iter()
+            .flat_map(|present| start::lapsed_follow_ups(own, &paths, present, stack)),
+    );
     differences.sort();
     differences.dedup_by(|later, earlier| later.spot == earlier.spot);
     Ok(differences)

@@ -15,7 +15,7 @@ use super::stack::StackFacts;
 use crate::error::Result;
 use crate::records::record::planned::{self, is_blank, is_output};
 use crate::records::record::{
-    self, Digest, Partial, Patterns, RecordedValue, Salt, without_indexes,
+    self, ChangeKind, Changes, Digest, Partial, Patterns, RecordedValue, Salt, without_indexes,
 };
 use crate::terraform::plan::{Action, Change, Plan, Raw, Snapshot};
 
@@ -215,6 +215,35 @@ pub(super) fn is_half_made(paths: &Paths<'_>, stale: &Difference) -> bool {
         .is_some_and(|(path, attribute)| {
             path.has_begun && (path.is_created || (path.is_gone && attribute != "id"))
         })
+}
+
+/// The unknown values that these changes may work out again, and that have been given other inputs
+/// since. The gate would not let them follow any more.
+pub(super) fn lapsed_follow_ups(
+    own: &Changes,
+    paths: &Paths<'_>,
+    present: &Present<'_>,
+    stack: &StackFacts,
+) -> Vec<Difference> {
+    let (mut lapsed, ignore) = (Vec::new(), Patterns::new(&own.ignore));
+    let updates = own.follow_ups.iter().filter(|(key, change)| {
+        change.kind == ChangeKind::Update
+            && !is_output(&change.address)
+            && !paths.objects.contains_key(key)
+    });
+    for (&key, change) in updates {
+        let values = present.values(key, &ignore).unwrap_or_default();
+        for (name, edit) in &change.attributes {
+            let input = edit.to.as_ref().and_then(RecordedValue::unknown_input);
+            if let Some((input, now)) = input.zip(values.get(name))
+                && !stack.is_result((key, name), input, now, &present.salt)
+            {
+                let (spot, fault) = (Spot::object(key, &change.address, Some(name)), Fault::Stale);
+                lapsed.push(Difference { spot, fault });
+            }
+        }
+    }
+    lapsed
 }
 
 /// Whether it fits the path that an object is, or is not, at this address.

@@ -153,19 +153,17 @@ async fn a_hotfix_goes_ahead_alone_and_ending_its_pin_gives_what_staging_runs() 
         job.run(&["plan", "--stack", "prod", flag, value]).success();
         assert!(!job.path("built").exists());
         approve(&repo, &job).success();
-        assert_eq!(
-            live(&repo, "prod", "api").1,
-            live(&repo, "staging", "api").1
-        );
+        live(&repo, "prod", "api").1
     };
     let worker = live(&repo, "prod", "worker");
     repo.ship(|tree| {
         code("api", 2)(tree);
         code("worker", 2)(tree);
     });
-    by_hand("--pin", &format!("api={}", live(&repo, "staging", "api").1));
+    let hotfix = live(&repo, "staging", "api").1;
     repo.ship(code("api", 3));
-    by_hand("--unpin", "api");
+    assert_eq!(by_hand("--pin", &format!("api={hotfix}")), hotfix);
+    assert_eq!(by_hand("--unpin", "api"), live(&repo, "staging", "api").1);
     assert_eq!(live(&repo, "prod", "worker"), worker);
 }
 
