@@ -162,11 +162,10 @@ fn changed_anyway(planned: &PlanOutcome, anyway: &Plan, ignore: &Patterns) -> Ve
     let has_change = |resource: &ResourceChange, own: &ResourceChange| {
         let [object, own] = [resource, own].map(|resource| Planned::resource(resource, ignore));
         // An unknown value follows from another change, which is in the plan too. So does one that the
-        // other code gives another value, as with an alias that a failed deploy did not reach.
+        // other code works out anew or leaves alone, as with an alias that a failed deploy did not reach.
+        let is_set = |value: &Attribute| value.changes() && value.after().is_known();
         let stays = |(name, value): (&String, &Attribute)| {
-            let own = own.attributes.get(name).map(Attribute::after);
-            let is_same = own.is_some_and(|own| own.is_known() && own.value == value.after().value);
-            value.changes() && value.after().is_known() && is_same
+            is_set(value) && own.attributes.get(name).is_some_and(is_set)
         };
         resource.action() != Action::Update
             || resource.moved_from().is_some()
