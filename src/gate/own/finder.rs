@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use super::{Inherited, OwnChanges, TakenBack};
+use super::{Inherited, OwnChanges};
 use crate::error::Result;
 use crate::gate::code::PlannedCode;
 use crate::gate::difference::Fault;
@@ -33,6 +33,7 @@ pub(super) fn find<'a>(
         waiting,
         repeated: Vec::new(),
         triggered: HashSet::new(),
+        shown: HashSet::new(),
         own,
     };
     finder.add_objects()?;
@@ -53,6 +54,8 @@ pub(super) struct Finder<'a> {
     repeated: Vec<(Digest, Change)>,
     /// The objects that the plan replaces because another one changes.
     triggered: HashSet<Digest>,
+    /// The objects that the plan changes.
+    shown: HashSet<Digest>,
     pub(super) own: OwnChanges,
 }
 
@@ -78,6 +81,7 @@ impl<'a> Finder<'a> {
             let path = paths.objects.get(&start);
             let key = if moved.is_some() { key } else { start };
             let finding = self.comparison.check(key, &planned, path)?;
+            self.shown.extend(planned.is_effective.then_some(key));
             if planned.reason() == Some("replace_by_triggers") {
                 self.triggered.insert(key);
             }
@@ -304,23 +308,6 @@ impl<'a> Finder<'a> {
             let Some(change) = seal::follow_up(path, self.triggered.contains(key)) else {
                 continue;
             };
-            if path.is_created
-                && change.replacement.is_some()
-                && !self.own.changes.objects.contains_key(key)
-            {
-                let (address, verb, pulls) = (
-                    change.address.clone(),
-                    "leaves, changes or replaces",
-                    self.waiting_pulls(Some(path)),
-                );
-                self.own
-                    .taken_back
-                    .extend((!pulls.is_empty()).then_some(TakenBack {
-                        address,
-                        verb,
-                        pulls,
-                    }));
-            }
             self.own.changes.follow_ups.insert(*key, change);
             // Whose change it is cannot be told, so the reviewer takes it for their own.
             if !path.is_created && !planned::is_output(path.address) {
@@ -341,5 +328,6 @@ impl<'a> Finder<'a> {
                 });
             }
         }
+        self.note_follow_ups(paths, &self.shown.clone());
     }
 }

@@ -1,12 +1,12 @@
 //! Notes what a reviewer needs besides Terraform's plan: whose each change is, and what is taken back.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
 use super::finder::Finder;
 use super::{Inherited, TakenBack};
-use crate::gate::path::{Author, ObjectPath};
+use crate::gate::path::{Author, ObjectPath, Paths, Step};
 use crate::gate::values::Finding;
-use crate::records::record::planned::{Planned, is_entry};
+use crate::records::record::planned::{Planned, is_entry, is_output};
 use crate::records::record::{Change, ChangeKind, Digest, Replacement};
 
 impl Finder<'_> {
@@ -63,6 +63,46 @@ impl Finder<'_> {
                     pulls: pulls.clone(),
                 });
             }
+        }
+    }
+
+    /// Names what may follow from the own changes, where the plan does not show it in that form.
+    pub(super) fn note_follow_ups(&mut self, paths: &Paths<'_>, shown: &HashSet<Digest>) {
+        for (key, change) in &self.own.changes.follow_ups {
+            let path = paths.objects.get(key);
+            let is_shown = shown.contains(key)
+                && !(change.replacement.is_some() && path.is_some_and(|path| path.is_created));
+            if is_shown
+                || change.kind != ChangeKind::Update
+                || is_output(&change.address)
+                || self.own.changes.objects.contains_key(key)
+            {
+                continue;
+            }
+            let has_it = |step: &&Step<'_>| {
+                step.changes.touch(*key) || step.changes.follow_ups.contains_key(key)
+            };
+            let pulls = self
+                .waiting
+                .iter()
+                .filter(has_it)
+                .filter_map(|step| match step.author {
+                    Author::Pull(number) => Some(number),
+                    Author::Rollback | Author::Plan(_) => None,
+                });
+            let (address, pulls): (_, Vec<u64>) = (change.address.clone(), pulls.collect());
+            let verb = if change.replacement.is_some() {
+                "leaves, changes or replaces"
+            } else {
+                "leaves or changes"
+            };
+            self.own
+                .taken_back
+                .extend((!pulls.is_empty()).then_some(TakenBack {
+                    address,
+                    verb,
+                    pulls,
+                }));
         }
     }
 

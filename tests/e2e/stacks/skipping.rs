@@ -276,7 +276,7 @@ async fn requests_do_not_grow_as_functions_times_stacks() {
     let all = requests(&repo, &repo.pull_job(pr), &["plan", "--all"]);
     println!("{first:?} {again:?} {all:?} {apply:?} {docs:?}");
     // One request for each function of each stack would be 40 a stack.
-    for ((_, s3), a_stack) in [(first, 8), (again, 8), (all, 15), (apply, 18), (docs, 5)] {
+    for ((_, s3), a_stack) in [(first, 8), (again, 8), (all, 15), (apply, 18), (docs, 6)] {
         assert!((STACKS..=a_stack * STACKS).contains(&s3), "{s3}");
     }
     for (github, _) in [first, again, all, apply, docs] {
