@@ -226,6 +226,14 @@ pub(super) fn lapsed_follow_ups(
     stack: &StackFacts,
 ) -> Vec<Difference> {
     let (mut lapsed, ignore) = (Vec::new(), Patterns::new(&own.ignore));
+    // Most plans never need their follow-ups. One that makes a new object is likely to.
+    if own
+        .objects
+        .values()
+        .all(|change| change.replacement.is_none())
+    {
+        return lapsed;
+    }
     let updates = own.follow_ups.iter().filter(|(key, change)| {
         change.kind == ChangeKind::Update
             && !is_output(&change.address)
