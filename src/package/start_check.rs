@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use clap::ValueEnum as _;
 use serde::{Deserialize, Serialize};
+use tempfile::TempDir;
 
 use super::parallel::{self, lock};
 use super::runtimes::{Family, Runtime, Version};
@@ -74,11 +75,12 @@ pub struct StartChecks {
     /// The companions that no target needs. If one cannot be built here, the run goes on.
     optional: BTreeSet<Name>,
     failed_start: FailedStart,
-    runner: Runner,
+    /// An error if this machine cannot run functions, as when it has no temporary folder.
+    runner: Result<Runner>,
     request: Request,
     /// Each is set when its layer's build ends: to a copy of the zip, or to none if it failed.
     layers: BTreeMap<Name, OnceLock<Option<PathBuf>>>,
-    dir: PathBuf,
+    dir: TempDir,
     /// How many more may start. More than one a core would only lengthen the times reported.
     free: (Mutex<usize>, Condvar),
     checked: Mutex<BTreeMap<Name, Checked>>,
@@ -130,15 +132,16 @@ impl StartChecks {
         companions.extend(other_layers.map(|name| project.targets[name].clone()));
         let names = companions.iter().map(|companion| companion.name.clone());
         let optional = names.filter(|name| !needed.contains(name)).collect();
-        let runner = Runner::new(false)?;
-        let isolation = &runner.isolation;
-        ui::note(format!(
-            "Start checks run with no credentials, in {isolation}."
-        ));
+        let runner = Runner::new(false);
+        if let Ok(Runner { isolation, .. }) = &runner {
+            ui::note(format!(
+                "Start checks run with no credentials, in {isolation}."
+            ));
+        }
         Ok(Some(Self {
             companions,
             optional,
-            dir: runner.folder_for_zips()?,
+            dir: tempfile::tempdir_in(handoff::make_dir(project, "zips")?)?,
             runner,
             request: request(project)?,
             failed_start,
@@ -171,7 +174,7 @@ impl StartChecks {
     fn check(&self, target: &Target, built: Result<Built>) -> Result<Built> {
         if let Some(layer) = self.layers.get(&target.name) {
             // The zip itself is moved or deleted once it is stored.
-            let copy = self.dir.join(target.name.as_str());
+            let copy = self.dir.path().join(target.name.as_str());
             let built = built.and_then(|zip| Ok(fs_err::copy(&zip.file, &copy).map(|_| zip)?));
             layer.get_or_init(|| built.is_ok().then_some(copy));
             return built;
@@ -208,11 +211,12 @@ impl StartChecks {
     }
 
     fn run(&self, function: &Function) -> Result<Run> {
+        let runner = self.runner.as_ref().map_err(Error::clone)?;
         let (free, changed) = &self.free;
         let turn = changed.wait_while(lock(free), |free| *free == 0);
         *turn.expect("no holder panics") -= 1;
         let spinner = ui::spinner(format!("Starting {}", function.target.name));
-        let run = self.runner.run(function, &self.request, |_| {});
+        let run = runner.run(function, &self.request, |_| {});
         drop(spinner);
         *lock(free) += 1;
         changed.notify_one();
@@ -234,7 +238,7 @@ fn request(project: &Project) -> Result<Request> {
 
 /// Starts each function as a plan would deploy it. One that fails to start gives an error.
 pub fn run_again(project: &Project, reruns: &[Rerun]) -> Result<Vec<Result<Verdict>>> {
-    let (runner, request) = (Runner::new(false)?, request(project)?);
+    let (runner, request) = (Runner::new(false), request(project)?);
     ui::note(format!(
         "Checking the start of {} with the plan's settings.",
         text::count(reruns.len(), "function")
@@ -244,7 +248,9 @@ pub fn run_again(project: &Project, reruns: &[Rerun]) -> Result<Vec<Result<Verdi
             has_other_layers: rerun.has_other_layers,
             ..function(&rerun.target, rerun.zip.clone(), rerun.layers.clone())
         };
-        tell(&rerun.target.name, runner.run(&function, &request, |_| {}))
+        let runner = runner.as_ref().map_err(Error::clone);
+        let run = runner.and_then(|runner| runner.run(&function, &request, |_| {}));
+        tell(&rerun.target.name, run)
     }))
 }
 

@@ -180,3 +180,15 @@ async fn the_comment_shows_each_verdict_and_a_new_timing_does_not_rewrite_it() {
     assert_eq!(github.comment(pull), first);
     assert_eq!(sandbox.outputs()["plan-id"], first_output);
 }
+
+#[test]
+fn a_machine_without_a_temporary_folder_packages_and_proves_no_start() {
+    let mut sandbox = Sandbox::new();
+    sandbox.set("TMPDIR", sandbox.outside("missing").display());
+    let config = "[functions.api]\nsource = 'api'\nruntime = 'python3.13'\nhandler = 'app.run'";
+    sandbox
+        .write("lambdaseal.toml", config)
+        .write("api/app.py", "run = print");
+    let run = sandbox.run(&["package"]).success();
+    run.says("`api` is not proved to start");
+}
