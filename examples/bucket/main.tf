@@ -8,13 +8,14 @@ terraform {
   required_providers {
     aws = {
       source  = "hashicorp/aws"
-      version = ">= 5.81"
+      version = ">= 6.0"
     }
   }
 }
 
 locals {
   objects = "${aws_s3_bucket.artifacts.arn}/${var.prefix}"
+  buckets = merge({ main = aws_s3_bucket.artifacts.arn }, { for region, bucket in aws_s3_bucket.regional : region => bucket.arn })
 }
 
 resource "aws_s3_bucket" "artifacts" {
@@ -74,15 +75,17 @@ resource "aws_s3_bucket_lifecycle_configuration" "artifacts" {
 
 resource "aws_s3_bucket_policy" "artifacts" {
   bucket = aws_s3_bucket_public_access_block.artifacts.bucket
-  policy = data.aws_iam_policy_document.bucket.json
+  policy = data.aws_iam_policy_document.bucket["main"].json
 }
 
 data "aws_iam_policy_document" "bucket" {
+  for_each = local.buckets
+
   statement {
     sid       = "RequireTls"
     effect    = "Deny"
     actions   = ["s3:*"]
-    resources = [aws_s3_bucket.artifacts.arn, "${aws_s3_bucket.artifacts.arn}/*"]
+    resources = [each.value, "${each.value}/*"]
 
     principals {
       type        = "*"
@@ -100,7 +103,7 @@ data "aws_iam_policy_document" "bucket" {
     sid       = "RequireConditionalWrites"
     effect    = "Deny"
     actions   = ["s3:PutObject"]
-    resources = ["${local.objects}*"]
+    resources = ["${each.value}/${var.prefix}*"]
 
     principals {
       type        = "*"
@@ -128,7 +131,7 @@ data "aws_iam_policy_document" "bucket" {
     content {
       sid       = "OthersReadZips"
       actions   = ["s3:GetObject", "s3:GetObjectVersion"]
-      resources = [local.zips]
+      resources = ["${each.value}/${var.prefix}*/*.zip"]
 
       principals {
         type        = "AWS"
@@ -142,7 +145,7 @@ data "aws_iam_policy_document" "bucket" {
     sid       = "OnlyPruneDeletes"
     effect    = "Deny"
     actions   = ["s3:DeleteObject", "s3:DeleteObjectVersion"]
-    resources = ["${local.objects}*"]
+    resources = ["${each.value}/${var.prefix}*"]
 
     principals {
       type        = "*"

@@ -42,20 +42,20 @@ locals {
   layers     = "arn:${data.aws_partition.this.partition}:lambda:${local.in_account}:layer:*"
   images     = "arn:${data.aws_partition.this.partition}:ecr:${local.in_account}:repository/*"
 
-  zips    = "${local.objects}*/*.zip"
+  zips    = [for arn in values(local.buckets) : "${arn}/${var.prefix}*/*.zip"]
   records = "${local.objects}_plans/*"
   salts   = "${local.objects}_salt/*"
   history = "${local.objects}_history/*"
   runs    = "${local.objects}_runs/*"
 
   read = [
-    { Effect = "Allow", Action = ["s3:ListBucket"], Resource = [aws_s3_bucket.artifacts.arn] },
-    { Effect = "Allow", Action = ["s3:GetObject"], Resource = ["${local.objects}*"] },
+    { Effect = "Allow", Action = ["s3:ListBucket"], Resource = values(local.buckets) },
+    { Effect = "Allow", Action = ["s3:GetObject"], Resource = [for arn in values(local.buckets) : "${arn}/${var.prefix}*"] },
   ]
 
   review = concat(local.read, [
-    { Effect = "Allow", Action = ["s3:GetObjectVersion"], Resource = [local.zips] },
-    { Effect = "Allow", Action = ["s3:PutObject"], Resource = [local.zips, local.records, local.salts] },
+    { Effect = "Allow", Action = ["s3:GetObjectVersion"], Resource = local.zips },
+    { Effect = "Allow", Action = ["s3:PutObject"], Resource = concat(local.zips, [local.records, local.salts]) },
     { Effect = "Allow", Action = ["lambda:GetFunctionConfiguration"], Resource = [local.functions] },
     { Effect = "Allow", Action = ["ecr:BatchGetImage"], Resource = [local.images] },
   ])
@@ -69,7 +69,7 @@ locals {
       { Effect = "Allow", Action = ["lambda:GetFunction", "lambda:UpdateFunctionCode"], Resource = [local.functions] },
     ])
     prune = concat(local.read, [
-      { Effect = "Allow", Action = ["s3:DeleteObject"], Resource = [local.zips, local.records, local.runs] },
+      { Effect = "Allow", Action = ["s3:DeleteObject"], Resource = concat(local.zips, [local.records, local.runs]) },
       { Effect = "Allow", Action = ["lambda:ListFunctions", "lambda:ListVersionsByFunction"], Resource = ["*"] },
       { Effect = "Allow", Action = ["lambda:GetLayerVersion"], Resource = [local.layers] },
     ])

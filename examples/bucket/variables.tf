@@ -1,6 +1,12 @@
 variable "bucket" {
-  description = "The bucket's name. It must be in the same region as the functions."
+  description = "The bucket's name. It must be in the region of most of the functions."
   type        = string
+}
+
+variable "regional_buckets" {
+  description = "By region, the name of a bucket for the functions there, as in lambdaseal.toml."
+  type        = map(string)
+  default     = {}
 }
 
 variable "repository" {

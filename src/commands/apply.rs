@@ -77,19 +77,24 @@ impl GateFlags {
             pr: self.pr,
             dry_run: self.dry_run,
             overwrite_with_placeholder: self.overwrite_with_placeholder,
+            config_error: None,
         })
     }
 }
 
 pub async fn run(Args { recover, all, gate }: Args) -> Result<()> {
-    let project = gate.project.load()?;
+    let (project, config_error) = match gate.plan_id {
+        Some(_) => gate.project.load_for_rollback()?,
+        None => (gate.project.load()?, None),
+    };
     let mut stacks = gate.stack.reachable(&project, gate.work()).await?;
     let mut run = RunContext::new(project).await?;
     run.plans_all = all;
     if gate.plan_id.is_none() && gate.stack.stack.is_empty() {
         report::environment::waiting(&environment::set_aside(&mut stacks))?;
     }
-    let request = gate.request(&run.project, &mut stacks).await?;
+    let mut request = gate.request(&run.project, &mut stacks).await?;
+    request.config_error = config_error;
     skip::read_checkout(&run, &stacks);
 
     let mut results = schedule::each_stack(&stacks, OnFailure::HoldBackLater, async |stack| {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use crate::aws::identity;
 use crate::config::{self, Project, Stack, StorageSettings, Tool};
-use crate::deploy::reach;
+use crate::deploy::{earlier_config, reach};
 use crate::error::{Error, Result};
 use crate::name::Name;
 use crate::report;
@@ -27,6 +27,20 @@ impl ProjectFlags {
             identity::keep_from_builds();
         }
         Ok(project)
+    }
+
+    /// Like [`Self::load`], with the stacks of an earlier commit if the config does not load. Then it
+    /// also gives the error.
+    pub fn load_for_rollback(&self) -> Result<(Project, Option<Error>)> {
+        let error = match self.load() {
+            Ok(project) => return Ok((project, None)),
+            Err(error) => error,
+        };
+        let file = config::locate(self.config.as_deref())?;
+        match file.and_then(|file| earlier_config::find(&file, &self.storage)) {
+            Some(project) => Ok((project, Some(error))),
+            None => Err(error),
+        }
     }
 }
 

@@ -83,6 +83,7 @@ pub async fn run(args: Args) -> Result<()> {
     } else {
         package::package(&project, &targets, &store).await?
     };
+    let packaged = package::upload_regional(&project, packaged, &store).await?;
     let mut copies = Vec::new();
     for stack in &stacks {
         copies.push((Some(stack), copy_for(&project, stack, &packaged).await?));
@@ -192,6 +193,7 @@ impl FunctionFlags {
             runtime: config::given(&self.runtime).map(Into::into),
             handler: config::given(&self.handler).map(Into::into),
             architecture: self.architecture.unwrap_or_default(),
+            region: None,
             layers: Vec::new(),
             skip_checks: Vec::new(),
             start_check: false,
@@ -241,7 +243,9 @@ async fn copy_for(
         Result::<_>::Ok((name.clone(), package::upload_to(one, name, store).await?))
     });
     let copies = copies.buffer_unordered(package::REQUESTS_AT_ONCE);
-    copies.try_collect().await.map_err(|error| {
+    let copies =
+        async { package::upload_regional(project, copies.try_collect().await?, store).await };
+    copies.await.map_err(|error| {
         error
             .within(format!("cannot copy to the bucket of `{}`", stack.name))
             .detail("No outputs were written.")

@@ -39,7 +39,7 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Result<()> {
-    let project = args.project.load()?;
+    let (project, _) = args.project.load_for_rollback()?;
     let work = if args.yes {
         Work::ApplyAlone
     } else {

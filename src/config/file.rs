@@ -22,6 +22,9 @@ pub struct File {
     kms_key_id: Option<String>,
     /// The account that must own the bucket.
     expected_bucket_owner: Option<Account>,
+    /// By region, a bucket for the functions and layers that have that `region`.
+    #[serde(default)]
+    regional_buckets: BTreeMap<String, String>,
     /// A YAML or JSON list of functions, in the terms of terraform-aws-modules/lambda.
     pub functions_from: Option<String>,
     /// The key that holds the list, if that file has several. Dots lead into nested keys.
@@ -61,6 +64,8 @@ pub struct TargetEntry {
     pub handler: Option<String>,
     /// The default is `x86_64`.
     pub architecture: Option<Architecture>,
+    /// Where it is deployed. Its artifact names that region's bucket in `regional_buckets`.
+    pub region: Option<String>,
     /// More files and folders to ship. Adds to the defaults.
     pub include: Option<Vec<IncludeEntry>>,
     /// Files to leave out, in gitignore syntax. Adds to the defaults.
@@ -191,6 +196,9 @@ pub struct StackEntry {
     kms_key_id: Option<String>,
     /// The account that must own the stack's bucket.
     expected_bucket_owner: Option<Account>,
+    /// By region, a bucket for the stack's functions and layers that have that `region`.
+    #[serde(default)]
+    regional_buckets: BTreeMap<String, String>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -231,6 +239,7 @@ macro_rules! storage_settings {
                     region: self.region.clone(),
                     kms_key_id: self.kms_key_id.clone(),
                     expected_bucket_owner: self.expected_bucket_owner.as_ref().map(Account::id),
+                    regional_buckets: self.regional_buckets.clone(),
                 }
             }
         }

@@ -10,7 +10,7 @@ mod storage;
 mod targets;
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 pub use model::*;
 pub use paths::{FILE_NAME, absolute, relative, repository_root, working_dir};
@@ -26,15 +26,25 @@ type Fault = (&'static str, Error);
 
 /// Reads the named file, else the nearest one, else gives a project with nothing in it.
 pub fn load(file: Option<&Path>, flags: &StorageSettings) -> Result<Project> {
-    let here = working_dir()?;
-    let file = match file {
-        Some(named) => Some(paths::named_config(&absolute(&here, named))?),
-        None => paths::discover(&here),
-    };
-    match file {
+    match locate(file)? {
         Some(file) => project(&Document::new(&file, document::read_text(&file)?), flags),
         None => without_file(flags),
     }
+}
+
+/// The path of the named file, else of the nearest one.
+pub fn locate(file: Option<&Path>) -> Result<Option<PathBuf>> {
+    let here = working_dir()?;
+    match file {
+        Some(named) => paths::named_config(&absolute(&here, named)).map(Some),
+        None => Ok(paths::discover(&here)),
+    }
+}
+
+/// Reads the stacks and stores of a config's text, and leaves out its functions and layers.
+pub fn stacks_alone(file: &Path, text: String, flags: &StorageSettings) -> Result<Project> {
+    let document = Document::new(file, text);
+    without_targets(&document, &document.parse()?, flags)
 }
 
 /// Reads a config that is not yet at `file`, which must be absolute.
@@ -57,18 +67,29 @@ pub fn without_file(flags: &StorageSettings) -> Result<Project> {
 
 fn project(document: &Document, flags: &StorageSettings) -> Result<Project> {
     let file = document.parse()?;
-    let from_file = file.storage().over(Storage::default());
-    let from_file = from_file.map_err(|(key, error)| document.place(error, &[key]))?;
-    let storage = flags.over(from_file).map_err(|(_, error)| error)?;
     let listed = match &file.functions_from {
         Some(list) => function_list::read(document.root(), list, file.functions_key.as_deref())
             .map_err(|error| document.place(error, &["functions_from"]))?,
         None => BTreeMap::new(),
     };
     Ok(Project {
+        targets: targets::resolve(document, &file, listed)?,
+        ..without_targets(document, &file, flags)?
+    })
+}
+
+fn without_targets(
+    document: &Document,
+    file: &file::File,
+    flags: &StorageSettings,
+) -> Result<Project> {
+    let from_file = file.storage().over(Storage::default());
+    let from_file = from_file.map_err(|(key, error)| document.place(error, &[key]))?;
+    let storage = flags.over(from_file).map_err(|(_, error)| error)?;
+    Ok(Project {
         root: document.root().to_owned(),
         file: Some(document.path().to_owned()),
-        targets: targets::resolve(document, &file, listed)?,
+        targets: BTreeMap::new(),
         stacks: stacks::resolve(document, &file.stacks, &storage)?,
         storage,
         skip_unchanged: file.skip_unchanged,

@@ -57,6 +57,8 @@ pub struct Storage {
     pub region: Option<String>,
     pub kms_key_id: Option<String>,
     pub expected_bucket_owner: Option<String>,
+    /// By region, the bucket that gets a copy of the zips of the functions there.
+    pub regional_buckets: BTreeMap<String, String>,
 }
 
 /// A function or layer to build.
@@ -68,6 +70,8 @@ pub struct Target {
     pub runtime: Option<String>,
     pub handler: Option<String>,
     pub architecture: Architecture,
+    /// Where it is deployed, if that is not the bucket's region.
+    pub region: Option<String>,
     pub layers: Vec<Name>,
     pub skip_checks: Vec<Check>,
     /// Whether the handler is loaded from the built zip before it is stored.

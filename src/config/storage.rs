@@ -1,5 +1,7 @@
 //! Bucket settings, from the forms in which people type them.
 
+use std::collections::BTreeMap;
+
 use super::{Fault, Storage, given};
 use crate::error::{Error, Result};
 
@@ -21,6 +23,8 @@ pub struct StorageSettings {
     /// The account that must own the bucket
     #[arg(long, value_name = "ACCOUNT")]
     pub expected_bucket_owner: Option<String>,
+    #[arg(skip)]
+    pub regional_buckets: BTreeMap<String, String>,
 }
 
 impl StorageSettings {
@@ -40,7 +44,14 @@ impl StorageSettings {
         };
         let owner = given(&self.expected_bucket_owner).map(account).transpose();
         let owner = owner.map_err(|error| ("expected_bucket_owner", error))?;
+        let mut regional_buckets = base.regional_buckets;
+        for (name, text) in &self.regional_buckets {
+            let (name, bucket) =
+                regional(name, text).map_err(|error| ("regional_buckets", error))?;
+            regional_buckets.insert(name, bucket);
+        }
         Ok(Storage {
+            regional_buckets,
             bucket: bucket.or(base.bucket),
             prefix: prefix.unwrap_or(base.prefix),
             region: given(&self.region).map(Into::into).or(base.region),
@@ -50,7 +61,7 @@ impl StorageSettings {
     }
 
     /// A stack's storage. Another bucket is in another account or region, so the project's
-    /// region, key and owner do not carry over to it.
+    /// region, key, owner and regional buckets do not carry over to it.
     pub(super) fn for_stack(&self, project: &Storage) -> Result<Storage, Fault> {
         let inherited = self.over(project.clone())?;
         if inherited.bucket == project.bucket {
@@ -61,6 +72,33 @@ impl StorageSettings {
             ..Storage::default()
         })
     }
+}
+
+/// A region's name, such as `us-east-1`.
+pub(super) fn region(text: &str) -> Result<String> {
+    let parts: Vec<&str> = text.trim().split('-').collect();
+    let is_word = |part: &&str| !part.is_empty() && part.bytes().all(|c| c.is_ascii_lowercase());
+    match parts.split_last() {
+        Some((number, words @ [_, _, ..]))
+            if number.parse::<u8>().is_ok() && words.iter().all(is_word) =>
+        {
+            Ok(text.trim().to_owned())
+        }
+        _ => Err(Error::usage(format!("`{text}` is not a region"))
+            .help("write its code, such as `us-east-1`")),
+    }
+}
+
+/// One entry of `regional_buckets`.
+fn regional(name: &str, text: &str) -> Result<(String, String)> {
+    let (bucket, prefix) = split_bucket(text.trim())?;
+    if !prefix.is_empty() {
+        return Err(
+            Error::usage(format!("the regional bucket `{text}` has a prefix"))
+                .help("give its name alone: it uses the `prefix` of the main bucket"),
+        );
+    }
+    Ok((region(name)?, bucket))
 }
 
 /// A bucket and a prefix, from a name, an `s3://` URL or an ARN.
@@ -135,6 +173,7 @@ mod tests {
             region: Some("eu-west-1".into()),
             kms_key_id: Some("alias/main".into()),
             expected_bucket_owner: Some("111122223333".into()),
+            regional_buckets: [("us-east-1".into(), "edge".into())].into(),
         };
         let with = |bucket: &str| StorageSettings {
             bucket: Some(bucket.into()),

@@ -7,7 +7,9 @@ use super::document::{Document, at_line};
 use super::file::{File, IncludeEntry, TargetEntry, Variable};
 use super::function_list::Listed;
 use super::paths::written;
-use super::{Check, Code, EsbuildSettings, Fault, Include, Source, Target, given, unknown};
+use super::{
+    Check, Code, EsbuildSettings, Fault, Include, Source, Target, given, storage, unknown,
+};
 use crate::error::{Error, Result};
 use crate::name::Name;
 use crate::text::count;
@@ -147,6 +149,7 @@ fn merge(own: TargetEntry, base: TargetEntry) -> TargetEntry {
         runtime: own.runtime.or(base.runtime),
         handler: own.handler.or(base.handler),
         architecture: own.architecture.or(base.architecture),
+        region: own.region.or(base.region),
         include: join(base.include, own.include),
         exclude: join(base.exclude, own.exclude),
         build: own.build.or(base.build),
@@ -244,6 +247,7 @@ fn target(root: &Path, name: &str, entry: TargetEntry, is_layer: bool) -> Result
     // These say that what starts the function is in a layer that the config lacks.
     let starts_elsewhere =
         skip_checks.contains(&Check::Handler) || skip_checks.contains(&Check::Bootstrap);
+    let region = given(&entry.region).map(storage::region).transpose();
     Ok(Target {
         name: checked(name)?,
         is_layer,
@@ -251,6 +255,7 @@ fn target(root: &Path, name: &str, entry: TargetEntry, is_layer: bool) -> Result
         runtime: given(&entry.runtime).filter(|_| is_zip).map(Into::into),
         handler: given(&entry.handler).filter(|_| is_zip).map(Into::into),
         architecture: entry.architecture.unwrap_or_default(),
+        region: region.map_err(|error| ("region", error))?,
         layers: layers.map(|name| checked(name)).collect::<Result<_, _>>()?,
         skip_checks,
         start_check: entry.start_check.unwrap_or(!starts_elsewhere) && is_zip && !is_layer,

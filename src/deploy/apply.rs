@@ -9,7 +9,8 @@ use super::skip::{self, Decision};
 use super::timeline::{self, Timeline};
 use super::{
     ApplyRequest, StackContext, arrivals, artifacts, blame, commits, decide, execute, facts,
-    follow_up, later_stacks, matching, policy, repair, rollback, settle, shown, waiting_plans,
+    follow_up, later_stacks, matching, policy, preflight, repair, rollback, settle, shown,
+    waiting_plans,
 };
 use crate::error::Result;
 use crate::gate::{self, Refusal, Review, Stop};
@@ -33,6 +34,9 @@ pub async fn run(cx: &StackContext<'_>, request: &ApplyRequest) -> ApplyOutcome 
     let outcome = match timeline::load(cx, request, pull.as_ref()).await {
         Err(error) => failed(error),
         Ok(Err(later)) => ApplyOutcome::unposted(Ending::Superseded(later)),
+        Ok(Ok(timeline)) if let Some(error) = request.obstacle_for(timeline.named.as_deref()) => {
+            failed(error)
+        }
         Ok(Ok(timeline)) => match skip::before_apply(cx, request, &timeline).await {
             Decision::Skip {
                 mut artifacts,
@@ -140,7 +144,7 @@ impl Apply<'_> {
                 &code,
                 &timeline.stack,
             )?;
-            decide::check_code(
+            preflight::check_code(
                 cx,
                 self.request,
                 review,
@@ -155,7 +159,9 @@ impl Apply<'_> {
             Ok(approved) => approved,
             Err(refusal) => return self.refuse(refusal, Some(planned)).await,
         };
-        if let Some(later) = decide::check_later_merges(cx, timeline, &planned.saved.plan).await? {
+        if let Some(later) =
+            preflight::check_later_merges(cx, timeline, &planned.saved.plan).await?
+        {
             return Ok(ApplyOutcome::unposted(Ending::Superseded(later)));
         }
         matching::check_failed_starts(cx, planned.full_plan(), planned.artifacts()).await?;
@@ -247,6 +253,7 @@ impl Apply<'_> {
             plan_id: review.id(),
             shown: Proposal::of_applied(review.id(), self.timeline, planned.artifacts()),
             restored: restores.map(|restore| restore.artifact.clone()).collect(),
+            kept_out: outcome::kept_out(review, planned.artifacts()),
             merged_code: outcome::merged_code(review, planned.artifacts()),
             unchecked,
             left_to_do,
@@ -282,14 +289,14 @@ impl Apply<'_> {
             }
         };
         let standing = decide::standing_refusal(
-            cx,
+            cx.stack,
             self.request,
             timeline,
             &refusal,
             &planned.saved.plan,
             planned.artifacts(),
         );
-        let Some(refusal) = standing.await? else {
+        let Some(refusal) = standing else {
             let stale =
                 execute::settle_unchanged(cx, timeline, None, &planned, self.inputs.clone())
                     .await?;

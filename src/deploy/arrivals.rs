@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::gate::{Review, ReviewedPlan, Stop};
 use crate::name::Name;
 use crate::records::record::{Change, ChangeKind, Record};
-use crate::records::stored_artifact::{StoredArtifact, StoredArtifacts};
+use crate::records::stored_artifact::{ReplacedCode, StoredArtifacts};
 use crate::ui;
 
 /// Those of the pull requests that an applied review covers which may be told so.
@@ -67,7 +67,7 @@ async fn has_arrived(
         let mut changes = applied.iter().map(|record| &record.changes);
         changes.any(|changes| changes.code.contains_key(name))
             && (artifacts::has_same_sources(cx, name, live)
-                || as_new.any(|shown| is_same_code(shown, live)))
+                || as_new.any(|shown| ReplacedCode::of(shown).is(live)))
     };
     // A preview shows the pinned code in place of the pull request's own.
     let is_hidden_by_pin = deployed.iter().any(|(name, live)| {
@@ -79,9 +79,8 @@ async fn has_arrived(
 
 /// The records of the applies that have begun since a plan was made.
 async fn applied_since(cx: &StackContext<'_>, plan: &Record) -> Result<Vec<Arc<Record>>> {
-    let position = plan.about.position_in(&cx.identity.key);
     let mut records = Vec::new();
-    for entry in cx.history.since(position).await? {
+    for entry in cx.history_since(plan).await? {
         if let (true, Some(id)) = (entry.is_apply(), entry.plan_id) {
             records.extend(Stop::split(merges::record(cx, id).await)?.ok());
         }
@@ -95,8 +94,4 @@ fn covers(done: &Change, shown: &Change) -> bool {
     done.removes() == shown.removes()
         && (shown.kind != ChangeKind::Update
             || attributes.all(|name| done.attributes.contains_key(name)))
-}
-
-fn is_same_code(shown: &StoredArtifact, live: &StoredArtifact) -> bool {
-    shown.sha256 == live.sha256 || (shown.sources.is_some() && shown.sources == live.sources)
 }

@@ -17,7 +17,9 @@ use crate::error::{Error, Result};
 use crate::github::{self, Client, Comment, Comparison, Pull};
 use crate::name::Name;
 use crate::package::{Artifacts, handoff};
+use crate::records::entry::HistoryEntry;
 use crate::records::history::History;
+use crate::records::record::Record;
 use crate::records::storage::{self, Loaded};
 use crate::records::stored_artifact::StoredArtifacts;
 use crate::recovery::Journal;
@@ -48,6 +50,7 @@ pub(super) struct Known {
     client: OnceLock<Result<Option<Client>>>,
     commit: OnceLock<Option<String>>,
     tree: OnceLock<Option<String>>,
+    parents: OnceLock<Vec<String>>,
     pulls: Memo<u64, Pull>,
     labels: Memo<Name, Name>,
     pub open_pulls: Memo<(), Arc<[Pull]>>,
@@ -185,15 +188,11 @@ impl RunContext {
     }
 
     /// The base branch's side of the test merge that is checked out. None if the checkout is no merge
-    /// of this head. The commit's own text is read, because a shallow clone hides its parents.
+    /// of this head.
     pub(super) fn base_of(&self, head: &str) -> Option<String> {
-        let commit = self.git.ask(&["cat-file", "commit", "HEAD"])?;
-        let header = commit.lines().take_while(|line| !line.is_empty());
-        let parents: Vec<&str> = header
-            .filter_map(|line| line.strip_prefix("parent "))
-            .collect();
-        match parents[..] {
-            [base, merged] if merged == head => Some(base.to_owned()),
+        let read = || self.git.parents("HEAD");
+        match &self.known.parents.get_or_init(read)[..] {
+            [base, merged] if merged == head => Some(base.clone()),
             _ => None,
         }
     }
@@ -234,6 +233,12 @@ impl<'a> StackContext<'a> {
             handoff::make_dir(&run.project, "store")?;
         }
         Self::open(run, stack).await
+    }
+
+    /// The entries that the history has gained since a plan was made, oldest first.
+    pub(super) async fn history_since(&self, plan: &Record) -> Result<Vec<HistoryEntry>> {
+        let position = plan.about.position_in(&self.identity.key);
+        self.history.since(position).await
     }
 
     /// What the store has under a record's id, read at most once.

@@ -8,9 +8,10 @@ use super::timeline::Timeline;
 use super::{StackContext, facts, follow_up, settle, skip};
 use crate::error::{Error, Exit, Result};
 use crate::gate::{self, Approved, Present, Review, Unknowns};
+use crate::log::OrLog as _;
 use crate::records::entry::{Event, HistoryEntry, Inputs};
 use crate::recovery::{self, Cleared};
-use crate::terraform::plan::Snapshot;
+use crate::terraform::plan::{Lineage, Snapshot};
 use crate::terraform::tool::cancel;
 use crate::ui;
 
@@ -61,6 +62,11 @@ pub async fn run(
     };
     let inputs = skip::with_state(cx, terraform, inputs).await;
     let mut entry = run.entry(cx, event, inputs).await?;
+    // The first apply makes the state, so its plan could not tell the lineage.
+    if plan.lineage == Lineage::NoState && !cancel::is_requested() {
+        let state = terraform.state().await.or_log("read the new state");
+        entry.lineage = state.flatten().map(|state| state.lineage);
+    }
     for unknowns in [&approved.unknowns].into_iter().chain(&second) {
         // A cancelled run has seconds left, and the entry matters more.
         if !cancel::is_requested() {

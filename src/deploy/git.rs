@@ -34,6 +34,16 @@ impl Git {
             .or_log(format_args!("run `git {}`", args.join(" ")))
     }
 
+    /// A commit's parents. Its own text is read, because a shallow clone hides them.
+    pub fn parents(&self, commit: &str) -> Vec<String> {
+        let text = self
+            .ask(&["cat-file", "commit", commit])
+            .unwrap_or_default();
+        let header = text.lines().take_while(|line| !line.is_empty());
+        let parents = header.filter_map(|line| line.strip_prefix("parent "));
+        parents.map(str::to_owned).collect()
+    }
+
     /// Fetches a commit from `origin`, unless the checkout has it.
     pub fn fetch(&self, commit: &str) -> Result<()> {
         if self.ask(&["cat-file", "-e", commit]).is_some() {

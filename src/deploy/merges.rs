@@ -26,6 +26,8 @@ pub struct Merges {
     pub direct: Vec<String>,
     /// There were more than [`MOST_COMMITS`], and the oldest were not looked up.
     pub is_cut_short: bool,
+    /// Whether the commit that they follow is known. If not, earlier merges may be waiting too.
+    pub is_whole: bool,
 }
 
 /// A pull request, and the plan that its comment shows or the reason why that does not count.
@@ -50,7 +52,15 @@ pub async fn between(
     wanted: Wanted,
 ) -> Result<Option<Merges>> {
     match commits::merged_between(cx.run, from, to).await? {
-        Some(range) => of_range(cx, range, wanted).await.map(Some),
+        Some(range) => {
+            let count = range.merges.len();
+            debug!("{count} pull requests were merged between {from:.7} and {to:.7}");
+            let merges = of_range(cx, range, wanted).await?;
+            Ok(Some(Merges {
+                is_whole: true,
+                ..merges
+            }))
+        }
         None => Ok(None),
     }
 }
@@ -66,12 +76,29 @@ pub async fn waiting_in(cx: &StackContext<'_>, commit: &str) -> Result<Merges> {
         .unwrap_or_default())
 }
 
-pub async fn of_range(cx: &StackContext<'_>, range: Range, wanted: Wanted) -> Result<Merges> {
+/// What `head` has gained since the stack was settled. A stack that never was starts from `base`, on
+/// which the newest plan was made, or else from the push.
+pub async fn up_to(cx: &StackContext<'_>, head: &str, base: Option<&str>) -> Result<Merges> {
+    let progress = cx.history.progress().await?;
+    for from in progress.settled_commit().into_iter().chain(base) {
+        if let Some(merges) = between(cx, from, head, Wanted::Unspent).await? {
+            return Ok(merges);
+        }
+    }
+    debug!("there is no commit to catch up from, so the push alone counts");
+    let pushed = cx.run.workflow.pushed_commits.iter().rev();
+    let pushed = pushed.map(String::as_str).skip_while(|sha| *sha != head);
+    let range = commits::merged_in(cx.run, &pushed.collect::<Vec<_>>()).await?;
+    of_range(cx, range, Wanted::Unspent).await
+}
+
+async fn of_range(cx: &StackContext<'_>, range: Range, wanted: Wanted) -> Result<Merges> {
     let reads = stream::iter(range.merges.into_iter().rev()).map(|pull| plan_on(cx, pull, wanted));
     Ok(Merges {
         pulls: reads.buffered(READS_AT_ONCE).try_collect().await?,
         direct: range.direct,
         is_cut_short: range.is_cut_short,
+        is_whole: false,
     })
 }
 
@@ -140,6 +167,11 @@ pub async fn record(cx: &StackContext<'_>, id: Sha256) -> Result<Arc<Record>, St
 }
 
 impl PullPlan {
+    /// Its plan, if it shows one that counts.
+    pub fn counting(&self) -> Option<&ReviewedPlan> {
+        self.plan.as_ref()?.as_ref().ok()
+    }
+
     /// Whether it shows a plan that has not been applied.
     pub fn is_waiting(&self) -> bool {
         !matches!(self.plan, None | Some(Err(Refusal::AlreadyApplied { .. })))
@@ -149,9 +181,11 @@ impl PullPlan {
 impl Merges {
     /// The plans that count, oldest first.
     pub fn plans(&self) -> impl DoubleEndedIterator<Item = &ReviewedPlan> + Clone {
-        self.pulls
-            .iter()
-            .filter_map(|merge| merge.plan.as_ref()?.as_ref().ok())
+        self.pulls.iter().filter_map(PullPlan::counting)
+    }
+
+    pub fn find(&self, number: u64) -> Option<&PullPlan> {
+        self.pulls.iter().find(|merge| merge.pull.number == number)
     }
 
     /// Sentences about what reached the branch with no plan that counts.

@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! plan:    artifacts -> plan -> propose -> status
-//! apply:   timeline (load) -> artifacts, plan, decide -> execute (act) -> outcome (for the report)
+//! apply:   timeline (load) -> artifacts, plan, preflight -> gate, decide -> execute (act) -> outcome (for the report)
 //! ```
 
 pub mod apply;
@@ -13,6 +13,7 @@ mod blame;
 pub mod commits;
 mod context;
 mod decide;
+pub mod earlier_config;
 pub mod environment;
 mod execute;
 pub mod facts;
@@ -21,6 +22,7 @@ mod follow_up;
 mod git;
 mod handover;
 pub mod identity;
+mod lacked;
 pub mod later_stacks;
 pub mod live;
 mod matching;
@@ -32,6 +34,7 @@ pub mod plan;
 pub mod plan_checkout;
 pub mod plan_source;
 mod policy;
+mod preflight;
 pub mod propose;
 pub mod reach;
 pub mod removed;

@@ -75,6 +75,8 @@ pub struct Applied {
     pub unchecked: usize,
     /// The code that no plan showed, which `merged_code = "build"` let through.
     pub merged_code: Vec<(Name, Sha256)>,
+    /// The functions whose reviewed change a pin has kept out.
+    pub kept_out: Vec<Name>,
     /// The later stacks that this run leaves behind, because it was named by its id.
     pub left_to_do: Vec<Name>,
 }
@@ -118,4 +120,13 @@ pub(super) fn merged_code(review: &Review, sent: &StoredArtifacts) -> Vec<(Name,
         reviewed.any(|code| code.sha256 == *sha256)
     };
     sent.filter(|code| !is_reviewed(code)).collect()
+}
+
+/// The pinned functions whose code a pull request of the review has changed.
+pub(super) fn kept_out(review: &Review, sent: &StoredArtifacts) -> Vec<Name> {
+    let is_merge = review.record().about.pull.is_some();
+    let pinned = sent
+        .iter()
+        .filter(|(name, code)| is_merge && code.pinned && review.deploys(name));
+    pinned.map(|(name, _)| name.clone()).collect()
 }

@@ -94,6 +94,7 @@ impl InitializedStack {
         if !source.is_rollback {
             artifacts::hold_pins(cx, &mut artifacts).await?;
         }
+        artifacts::place_in_regions(cx, &mut artifacts, source.is_rollback).await?;
         let plain = stored_artifact::artifacts(&artifacts);
         let (shared, reads_shared) = (&cx.run.known.shared_files, !terraform.takes_artifacts());
         Ok(Self {

@@ -5,7 +5,7 @@ use tracing::debug;
 use crate::config::{Project, Stack};
 use crate::digest::Sha256;
 use crate::error::{Error, Result};
-use crate::records::record::mode;
+use crate::records::record::{Record, mode};
 use crate::records::storage::{self, Loaded};
 use crate::store::Store;
 
@@ -16,6 +16,18 @@ pub struct ApplyRequest {
     pub pr: Option<u64>,
     pub dry_run: bool,
     pub overwrite_with_placeholder: bool,
+    /// Why the checkout's config does not load, if an earlier one stands in for it.
+    pub config_error: Option<Error>,
+}
+
+impl ApplyRequest {
+    /// Only a rollback may be applied under an earlier config.
+    pub(super) fn obstacle_for(&self, named: Option<&Record>) -> Option<Error> {
+        if named.is_some_and(|record| record.about.rollback) {
+            return None;
+        }
+        self.config_error.clone()
+    }
 }
 
 /// Finds the stack that a typed id is for, and the id in full. If it is for none of the stacks,

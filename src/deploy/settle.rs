@@ -70,7 +70,7 @@ impl Run<'_> {
             .iter()
             .flat_map(|review| review.plans.iter().rev());
         let lineage = match &self.plan.lineage {
-            Lineage::Unknown => cx.history.last().await?.and_then(|last| last.lineage),
+            Lineage::Unknown => self.timeline.lineage.clone(),
             lineage => lineage.known().map(str::to_owned),
         };
         let audit = match event {

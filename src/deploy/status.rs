@@ -9,9 +9,9 @@ use std::sync::Arc;
 use futures_util::{StreamExt as _, TryStreamExt as _, stream};
 
 use super::merges::{self, Wanted};
-use super::propose::{self, Proposal};
+use super::propose::Proposal;
 use super::timeline::{self, Timeline};
-use super::{StackContext, facts};
+use super::{StackContext, facts, lacked};
 use crate::config::MergedCode;
 use crate::error::Result;
 use crate::gate::{
@@ -74,7 +74,7 @@ pub async fn after_plan(cx: &StackContext<'_>, proposal: &Proposal) -> Result<Ve
         return Ok(Verdict::Holds);
     };
     pointer::save(&cx.store, &cx.identity.key, &pointer).await?;
-    let lacked = propose::lacked(
+    let lacked = lacked::since(
         cx,
         about.base.as_ref().or(about.commit.as_ref()),
         about.history,

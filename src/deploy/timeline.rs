@@ -19,6 +19,8 @@ pub struct Timeline {
     /// The record that `--plan-id` names, if it can be read and is of a stack with this name.
     pub named: Option<Arc<Record>>,
     pub stack: StackFacts,
+    /// The lineage of the state that was last applied.
+    pub lineage: Option<String>,
     /// The commit whose code is deployed: the checkout's, or that of a resumed apply's first try.
     pub checkout: Option<String>,
     /// Where the run brings the stack. None if it does not move it along its branch, as with a dry
@@ -133,13 +135,13 @@ pub(super) async fn load(
         }
         _ => None,
     };
-    let mut merges = Merges::default();
-    let review = match request.plan_id {
-        Some(id) => find_review::by_id(cx, id, pull, resumes.is_some(), &mut merges).await,
-        None => find_review::by_commit(cx, pull, &mut merges).await,
+    let (merges, review) = match request.plan_id {
+        Some(id) => find_review::by_id(cx, id, pull, resumes.is_some()).await?,
+        None => find_review::by_commit(cx, pull).await?,
     };
     Ok(Ok(Timeline {
-        review: Stop::split(review)?,
+        review,
+        lineage: cx.history.last().await?.and_then(|last| last.lineage),
         stack: facts::of_stack(cx).await?,
         named,
         checkout,

@@ -5,7 +5,8 @@ use super::plan_source::PlanSource;
 use super::propose::{self, Purpose, Subject};
 use super::timeline::{self, Timeline};
 use super::{
-    ApplyRequest, StackContext, artifacts, blame, decide, facts, policy, repair, settle, status,
+    ApplyRequest, StackContext, artifacts, blame, decide, facts, policy, preflight, repair, settle,
+    status,
 };
 use crate::error::Result;
 use crate::gate::{self, Refusal, Review, Stop, Unknowns};
@@ -73,7 +74,7 @@ impl<'a> Verify<'a> {
             &facts::planned_code(cx, &artifacts),
             stack,
         )?;
-        decide::check_code(cx, self.request, review, self.full_plan.plan, &artifacts).await?;
+        preflight::check_code(cx, self.request, review, self.full_plan.plan, &artifacts).await?;
         policy::check(cx, review, self.full_plan, &artifacts).await?;
         Ok((review, artifacts, unknowns))
     }
@@ -85,7 +86,7 @@ impl<'a> Verify<'a> {
         unknowns: &Unknowns,
     ) -> Result<Ending> {
         let (cx, plan) = (self.cx, self.full_plan.plan);
-        if let Some(later) = decide::check_later_merges(cx, self.timeline, plan).await? {
+        if let Some(later) = preflight::check_later_merges(cx, self.timeline, plan).await? {
             return Ok(Ending::Superseded(later));
         }
         let run = self.history_run(Some(review), artifacts);
@@ -109,7 +110,7 @@ impl<'a> Verify<'a> {
             .as_ref()
             .map_or(&self.packaged, |named| &named.about.artifacts);
         let Some(refusal) =
-            decide::standing_refusal(cx, self.request, timeline, &refusal, plan, asked).await?
+            decide::standing_refusal(cx.stack, self.request, timeline, &refusal, plan, asked)
         else {
             let artifacts = self.with_packaged(cx.history.deployed().await?)?;
             self.history_run(None, &artifacts)

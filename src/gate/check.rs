@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::code::PlannedCode;
-use super::difference::{Difference, Fault, Spot};
+use super::difference::{Difference, Fault};
 use super::end::{Comparison, describe};
 use super::path::{self, Paths, Step};
 use super::stack::{self, StackFacts, Unknown};
@@ -85,8 +85,7 @@ pub fn compare(
         }
         for (attribute, fault) in finding.faults {
             let address = fresh.secrets.scrub_address(&planned.address);
-            let spot = Spot::object(key, &address, attribute.as_deref());
-            ends.push(Difference { spot, fault });
+            ends.push(Difference::at(key, &address, attribute.as_deref(), fault));
         }
         for (unknown, changes) in finding.unknowns {
             if !changes {
@@ -109,8 +108,7 @@ pub fn compare(
             .get(*name)
             .is_some_and(|planned| planned.sha256 != path.end().sha256)
         {
-            let (spot, fault) = (Spot::Code((*name).clone()), Fault::OtherValue);
-            ends.push(Difference { spot, fault });
+            ends.push(Difference::in_code(name, Fault::OtherValue));
         }
     }
 
@@ -127,13 +125,10 @@ pub fn compare(
     differences.extend(ends);
     differences.sort();
     // Code sorts first. One line for a function says all that its keys and hashes would.
-    if matches!(
-        differences.first(),
-        Some(Difference {
-            spot: Spot::Code(_),
-            ..
-        })
-    ) {
+    if differences
+        .first()
+        .is_some_and(|first| first.key().is_none())
+    {
         differences.retain(|difference| difference.fault != Fault::OtherCode);
     }
     differences.dedup_by(|later, earlier| {
@@ -195,8 +190,7 @@ pub fn check_open(
             .get(key)
             .is_some_and(|path| path.origins.iter().any(is_made_anew))
         {
-            let (spot, fault) = (Spot::object(*key, &change.address, None), Fault::Conflict);
-            differences.push(Difference { spot, fault });
+            differences.push(Difference::at(*key, &change.address, None, Fault::Conflict));
         }
     }
     if let Some(present) = present {
@@ -214,8 +208,7 @@ pub fn check_open(
                     && present.has_elsewhere(change, &ignore)
                     && paths.objects[key].origins.is_empty()
                 {
-                    let (spot, fault) = (Spot::object(*key, &change.address, None), Fault::Stale);
-                    differences.push(Difference { spot, fault });
+                    differences.push(Difference::at(*key, &change.address, None, Fault::Stale));
                 }
                 continue;
             }
@@ -223,8 +216,12 @@ pub fn check_open(
                 || change.replacement == Some(Replacement::Withdrawn);
             let old = change.moved_from.as_ref().map(|old| old.address.as_str());
             if destroys && stack.protects(&change.address, old) {
-                let (spot, fault) = (Spot::object(*key, &change.address, None), Fault::Protected);
-                differences.push(Difference { spot, fault });
+                differences.push(Difference::at(
+                    *key,
+                    &change.address,
+                    None,
+                    Fault::Protected,
+                ));
             }
         }
     }

@@ -59,6 +59,22 @@ pub enum Fault {
 }
 
 impl Difference {
+    /// A difference in an object, or in one of its attributes.
+    pub(super) fn at(key: Digest, address: &str, attribute: Option<&str>, fault: Fault) -> Self {
+        let spot = Spot::Object {
+            address: address.to_owned(),
+            key,
+            attribute: attribute.map(str::to_owned),
+        };
+        Self { spot, fault }
+    }
+
+    /// A difference in the code of a function or layer.
+    pub(super) fn in_code(name: &Name, fault: Fault) -> Self {
+        let spot = Spot::Code(name.clone());
+        Self { spot, fault }
+    }
+
     pub fn key(&self) -> Option<Digest> {
         match &self.spot {
             Spot::Object { key, .. } => Some(*key),
@@ -92,14 +108,6 @@ impl Difference {
 }
 
 impl Spot {
-    pub(super) fn object(key: Digest, address: &str, attribute: Option<&str>) -> Self {
-        Self::Object {
-            address: address.to_owned(),
-            key,
-            attribute: attribute.map(str::to_owned),
-        }
-    }
-
     /// The function's name or the object's address, and the attribute if a reader can use that.
     pub fn names(&self) -> (&str, Option<&str>) {
         match self {

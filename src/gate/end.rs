@@ -7,7 +7,7 @@
 use std::collections::HashSet;
 
 use super::code::{CodeMask, PlannedCode};
-use super::difference::{Difference, Fault, Spot};
+use super::difference::{Difference, Fault};
 use super::path::{ObjectPath, Paths};
 use super::stack::StackFacts;
 use super::start;
@@ -151,10 +151,8 @@ impl<'a> Comparison<'a> {
             .iter()
             .filter(|(key, _)| !listed.contains(key));
         let invocations = invocations.map(|(key, change)| (*key, &*change.address, "invocation"));
-        let difference = |(key, address, action)| Difference {
-            spot: Spot::object(key, address, None),
-            fault: Fault::Missing(action),
-        };
+        let difference =
+            |(key, address, action)| Difference::at(key, address, None, Fault::Missing(action));
         objects.chain(invocations).map(difference).collect()
     }
 

@@ -32,7 +32,7 @@ mod values;
 pub use self::check::{Reviewed, Unknowns, check_open};
 pub use self::code::PlannedCode;
 pub use self::difference::{Difference, Fault};
-pub use self::own::{Base, Inherited, OwnChanges, TakenBack, own_changes};
+pub use self::own::{Base, Effect, Inherited, OwnChanges, TakenBack, own_changes};
 pub use self::path::Author;
 pub use self::refusal::{Refusal, Stop, Unreviewed};
 pub use self::review::{Claim, Review, ReviewedPlan, steps};

@@ -6,7 +6,7 @@
 
 use std::collections::BTreeMap;
 
-use super::difference::{Difference, Fault, Spot};
+use super::difference::{Difference, Fault};
 use crate::digest::Sha256;
 use crate::name::Name;
 use crate::records::record::planned::{VALUE, is_entry, is_output};
@@ -30,6 +30,15 @@ pub enum Author {
     Rollback,
     /// A plan that belongs to no pull request.
     Plan(Sha256),
+}
+
+impl Author {
+    pub fn pull(self) -> Option<u64> {
+        match self {
+            Self::Pull(number) => Some(number),
+            Self::Rollback | Self::Plan(_) => None,
+        }
+    }
 }
 
 /// Where some steps take each object and each function's code.
@@ -143,11 +152,12 @@ impl<'a> Paths<'a> {
             path.may_be_replaced = step.has_begun;
         }
         let mut conflict = |attribute| {
-            let (spot, fault) = (
-                Spot::object(key, &change.address, attribute),
+            self.conflicts.push(Difference::at(
+                key,
+                &change.address,
+                attribute,
                 Fault::Conflict,
-            );
-            self.conflicts.push(Difference { spot, fault });
+            ));
         };
         if !follows {
             conflict(None);
@@ -200,8 +210,8 @@ impl<'a> Paths<'a> {
         };
         let mut ends = starts.chain([&change.to]);
         if !self.accepts_merged_code && !ends.any(|code| code.is_same(path.end())) {
-            let (spot, fault) = (Spot::Code(name.clone()), Fault::Conflict);
-            self.conflicts.push(Difference { spot, fault });
+            self.conflicts
+                .push(Difference::in_code(name, Fault::Conflict));
         }
         path.all.push(&change.to);
     }

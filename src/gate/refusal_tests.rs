@@ -35,7 +35,14 @@ fn differences() -> Vec<Difference> {
         Fault::Variable("size".into()),
         Fault::Expression,
     ];
-    let at = |attribute| move |fault| (Spot::object(key, "aws_sqs_queue.jobs", attribute), fault);
+    let at = |attribute| {
+        move |fault| {
+            (
+                Difference::at(key, "aws_sqs_queue.jobs", attribute, Fault::Stale).spot,
+                fault,
+            )
+        }
+    };
     let all = of_code
         .into_iter()
         .chain(of_object.map(at(None)))

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::check::Reviewed;
-use super::difference::{Difference, Fault, Spot};
+use super::difference::{Difference, Fault};
 use super::path::{Author, Step};
 use super::refusal::Refusal;
 use crate::digest::Sha256;
@@ -74,10 +74,7 @@ impl Review {
         let reviewed = names
             .iter()
             .filter(|name| !self.accepts_merged_code && self.deploys(name));
-        let differences = reviewed.map(|name| Difference {
-            spot: Spot::Code(name.clone()),
-            fault: Fault::OtherValue,
-        });
+        let differences = reviewed.map(|name| Difference::in_code(name, Fault::OtherValue));
         let (id, differences, variables) = (self.id(), differences.collect::<Vec<_>>(), Vec::new());
         (!differences.is_empty()).then_some(Refusal::Differs {
             id,

@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, HashMap};
 use serde_json::Value;
 
 use super::code::CodeMask;
-use super::difference::{Difference, Fault, Spot};
+use super::difference::{Difference, Fault};
 use super::path::{ObjectPath, Paths};
 use super::stack::StackFacts;
 use crate::error::Result;
@@ -142,20 +142,20 @@ pub(super) fn differences(
     ignore: &Patterns,
 ) -> Result<Vec<Difference>> {
     let (salt, mask) = (&present.salt, old_code(paths, stack)?);
-    let mut spots = Vec::new();
+    let mut stale = Vec::new();
     for (name, path) in paths.code.iter().filter(|(_, path)| path.has_start) {
         let is_known = stack.running(name).iter().all(|running| {
             let is_merged_code = paths.accepts_merged_code && !running.is_pinned;
             is_merged_code || path.all.iter().any(|code| code.is_same(&running.code))
         });
         if !is_known {
-            spots.push(Spot::Code((*name).clone()));
+            stale.push(Difference::in_code(name, Fault::Stale));
         }
     }
     for (&key, path) in &paths.objects {
         let values = present.values(key, ignore);
         if !is_in_place(key, path, values.is_some(), paths, present) {
-            spots.push(Spot::object(key, path.address, None));
+            stale.push(Difference::at(key, path.address, None, Fault::Stale));
             continue;
         }
         // What is still to be moved has its values at the old address.
@@ -190,21 +190,17 @@ pub(super) fn differences(
             let on_path =
                 &on_path[..on_path.len() - usize::from(path.is_gone && on_path.len() > 1)];
             if !on_path.iter().any(is_now) {
-                spots.push(Spot::object(key, path.address, Some(name)));
+                stale.push(Difference::at(key, path.address, Some(name), Fault::Stale));
             }
         }
         let set = values.iter().filter(|(_, value)| !is_blank(value));
         for (name, _) in set.filter(|(name, _)| !path.attributes.contains_key(name.as_str())) {
             if path.starts_whole && !path.is_created {
-                spots.push(Spot::object(key, path.address, Some(name)));
+                stale.push(Difference::at(key, path.address, Some(name), Fault::Stale));
             }
         }
     }
-    let stale = |spot| Difference {
-        spot,
-        fault: Fault::Stale,
-    };
-    Ok(spots.into_iter().map(stale).collect())
+    Ok(stale)
 }
 
 /// Whether a value is of an object that an unfinished apply was creating or destroying, which may be
@@ -246,8 +242,12 @@ pub(super) fn lapsed_follow_ups(
             if let Some((input, now)) = input.zip(values.get(name))
                 && !stack.is_result((key, name), input, now, &present.salt)
             {
-                let (spot, fault) = (Spot::object(key, &change.address, Some(name)), Fault::Stale);
-                lapsed.push(Difference { spot, fault });
+                lapsed.push(Difference::at(
+                    key,
+                    &change.address,
+                    Some(name),
+                    Fault::Stale,
+                ));
             }
         }
     }

@@ -16,8 +16,12 @@ use crate::terraform::config::edit::assignments;
 use crate::text;
 
 const MAIN: &str = include_str!("../../examples/bucket/main.tf");
-const FILES: [(&str, &str); 5] = [
+const FILES: [(&str, &str); 6] = [
     ("main.tf", MAIN),
+    (
+        "regional.tf",
+        include_str!("../../examples/bucket/regional.tf"),
+    ),
     (
         "outputs.tf",
         include_str!("../../examples/bucket/outputs.tf"),
@@ -182,6 +186,21 @@ fn values(stacks: &[&Stack], settings: &BucketSettings) -> Result<String> {
         .into_iter()
         .filter_map(|(name, value)| Some((name, quoted(value?))));
     let mut parts = vec![assignments(&known.collect::<Vec<_>>())];
+
+    let regional = stacks
+        .iter()
+        .flat_map(|stack| &stack.storage.regional_buckets);
+    let regional = regional.chain(&storage.regional_buckets);
+    let regional: BTreeSet<String> = regional
+        .map(|(region, bucket)| format!("{region} = {}", quoted(bucket)))
+        .collect();
+    if !regional.is_empty() {
+        let entries: Vec<String> = regional.into_iter().collect();
+        parts.push(assignments(&[(
+            "regional_buckets",
+            format!("{{ {} }}", entries.join(", ")),
+        )]));
+    }
 
     let environments = stacks
         .iter()

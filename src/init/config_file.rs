@@ -1,9 +1,12 @@
 //! `lambdaseal.toml`, from what was found.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
+use super::git::Origin;
 use super::scan::{FoundFunction, FoundStack, RepositoryFiles, RepositoryScan};
-use crate::config::Tool;
+use crate::config::{self, StorageSettings, Tool};
+use crate::digest::Sha256;
 use crate::name::Name;
 
 pub fn render(tree: &RepositoryFiles, scan: &RepositoryScan, bucket: Option<&str>) -> String {
@@ -14,6 +17,16 @@ pub fn render(tree: &RepositoryFiles, scan: &RepositoryScan, bucket: Option<&str
         }
         None => "# The workflows set the bucket. Without one, zips go to .lambdaseal/store.".into(),
     }];
+    let regions = scan
+        .functions
+        .values()
+        .filter(|function| !function.is_image);
+    let regions: BTreeSet<&str> = regions
+        .filter_map(|function| function.region.as_deref())
+        .collect();
+    if !has_bucket_for_each_stack(scan) {
+        head.extend(regional_buckets(&bucket_stem(tree, bucket), &regions));
+    }
     head.extend(
         scan.list
             .iter()
@@ -27,8 +40,38 @@ pub fn render(tree: &RepositoryFiles, scan: &RepositoryScan, bucket: Option<&str
             .iter()
             .map(|(name, one)| function(tree, name, one)),
     );
-    tables.extend(scan.stacks.iter().map(|one| stack(tree, one)));
+    for found in &scan.stacks {
+        let own = found
+            .account
+            .as_ref()
+            .and_then(|id| regional_buckets(&format!("lambdaseal-{id}"), &regions));
+        let lines: Vec<String> = [stack(tree, found)].into_iter().chain(own).collect();
+        tables.push(lines.join("\n"));
+    }
     tables.join("\n\n") + "\n"
+}
+
+/// The setting that names a bucket in each region, such as `acme-us-east-1` for the stem `acme`.
+fn regional_buckets(stem: &str, regions: &BTreeSet<&str>) -> Option<String> {
+    let bucket = |region: &&str| setting(region, &format!("{stem:.45}-{region}"));
+    let buckets: Vec<String> = regions.iter().map(bucket).collect();
+    (!buckets.is_empty()).then(|| format!("regional_buckets = {{ {} }}", buckets.join(", ")))
+}
+
+/// The main bucket's name. Without one, a name that no other repository is likely to have taken.
+fn bucket_stem(tree: &RepositoryFiles, bucket: Option<&str>) -> String {
+    let flags = StorageSettings {
+        bucket: bucket.map(str::to_owned),
+        ..StorageSettings::default()
+    };
+    let named = config::without_file(&flags)
+        .ok()
+        .and_then(|project| project.storage.bucket);
+    named.unwrap_or_else(|| {
+        let origin = Origin::of(&tree.repository).map(|origin| origin.repository);
+        let seed = origin.unwrap_or_else(|| tree.repository.display().to_string());
+        format!("lambdaseal-{}", Sha256::of(seed).short())
+    })
 }
 
 /// Whether every stack has an account, and so a bucket there. No bucket stack makes another.
@@ -59,6 +102,7 @@ pub fn function(tree: &RepositoryFiles, name: &Name, function: &FoundFunction) -
         ("runtime", function.runtime.as_deref()),
         ("handler", function.handler.as_deref()),
         ("architecture", function.is_arm.then_some("arm64")),
+        ("region", function.region.as_deref()),
     ];
     lines.extend(
         settings

@@ -83,6 +83,13 @@ pub fn run(request: InitRequest) -> Result<InitReport> {
         // Loading it first means that a bad `--bucket` stops us before anything is written.
         None => config::from_text(&config_path, text.clone())?,
     };
+    if !config_path.exists() && request.bucket_stack.is_none() {
+        for (region, bucket) in &project.storage.regional_buckets {
+            scan.notes.push(format!(
+                "a function is in {region}, so it needs the bucket `{bucket}` there: `--bucket-stack` makes it"
+            ));
+        }
+    }
     let mut files = vec![InitFile::new(config_path, text)];
     let functions = scan.wiring.moves.iter().flat_map(|one| &one.functions);
     let inline_code: BTreeMap<_, _> = functions.flat_map(|one| one.inline_code.clone()).collect();

@@ -33,7 +33,7 @@ pub use artifact::{Artifact, Artifacts, Form, Kind, Zip};
 pub use builders::{BUNDLED_LIST, Manifest, manifests_in};
 pub use checks::{missing_handler, unloadable_binary};
 pub use contents::UNZIPPED_LIMIT;
-pub use copy::{copy_to, upload_to};
+pub use copy::{copy_to, copy_to_region, upload_regional, upload_to};
 pub use files::excludes::{anchored, compile as exclude_matcher};
 pub use run::{Packaged, REQUESTS_AT_ONCE};
 pub use tracked::Tracked;

@@ -71,6 +71,9 @@ impl Pending {
         let settings = json!([target.is_layer, runtime, handler, target.architecture, code]);
         let mut hasher = Box::new(blake3::Hasher::new_derive_key(FORMAT));
         field(&mut hasher, settings.to_string().as_bytes());
+        if let Some(region) = &target.region {
+            field(&mut hasher, format!("region {region}").as_bytes());
+        }
         Self {
             hasher,
             shipped: Vec::new(),

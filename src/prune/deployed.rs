@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::aws::Access;
 use crate::aws::lambda::{Lambda, region_of};
-use crate::config::Stack;
+use crate::config::{Stack, Storage};
 use crate::digest::Sha256;
 use crate::error::{Error, Result};
 use crate::store::Store;
@@ -12,7 +12,7 @@ use crate::terraform::tool::{State, Terraform};
 
 const HEX_DIGITS: usize = 64;
 
-pub async fn code(store: &Store, stacks: &[&Stack]) -> Result<BTreeSet<Sha256>> {
+pub async fn code(store: &Store, storage: &Storage, stacks: &[&Stack]) -> Result<BTreeSet<Sha256>> {
     let mut code = BTreeSet::new();
     let mut functions_by_region: BTreeMap<String, BTreeSet<String>> = BTreeMap::new();
     for stack in stacks {
@@ -33,7 +33,9 @@ pub async fn code(store: &Store, stacks: &[&Stack]) -> Result<BTreeSet<Sha256>> 
     let Some(home) = store.region() else {
         return Ok(code);
     };
-    functions_by_region.entry(home).or_default();
+    for region in storage.regional_buckets.keys().cloned().chain([home]) {
+        functions_by_region.entry(region).or_default();
+    }
     for (region, known) in functions_by_region {
         code.extend(
             Lambda::new(&Access::Usual, Some(&region))

@@ -55,18 +55,96 @@ pub async fn all(
     stateless: &[Name],
     policy: &Policy,
 ) -> Result<Vec<Inventory>> {
-    let mut readings = Vec::new();
+    let (mut readings, mut copies) = (Vec::new(), Vec::new());
+    let storages = stacks.iter().map(|stack| &stack.storage);
+    let storages: Vec<&Storage> = storages.chain([&project.storage]).collect();
     for storage in places {
+        let sharing = storages.iter().filter(|other| same_place(other, storage));
+        for other in sharing {
+            list_copies(project, other, &storages, &mut copies).await?;
+        }
         let store = Store::of(project, storage).await?;
         readings.push(read(project, store, storage, stacks, stateless, policy).await?);
     }
     // Nothing keeps a stack from deploying a zip that lies in another stack's store.
     let deployed = readings.iter().flat_map(|reading| &reading.deployed);
-    let deployed: BTreeSet<Sha256> = deployed.copied().collect();
-    let inventories = readings
-        .into_iter()
-        .map(|one| decide(one, &deployed, policy));
-    Ok(inventories.collect())
+    let mut everywhere: BTreeSet<Sha256> = deployed.copied().collect();
+    let mut neighbours = Vec::new();
+    for storage in &storages {
+        let is_read = |other: &&Storage| same_place(other, storage);
+        let shares = |place: &&Storage| share_a_bucket(place, storage, &storages);
+        if places.iter().any(shares) && !places.iter().chain(&neighbours).any(is_read) {
+            let store = Store::of(project, storage).await?;
+            let reading = read(project, store, storage, stacks, stateless, policy).await?;
+            everywhere.extend(reading.deployed.into_iter().chain(reading.needs.code));
+            neighbours.push(*storage);
+        }
+    }
+    if storages
+        .iter()
+        .any(|storage| !storage.regional_buckets.is_empty())
+    {
+        everywhere.extend(readings.iter().flat_map(|reading| &reading.needs.code));
+    }
+    let all = readings.into_iter().chain(copies);
+    Ok(all
+        .map(|reading| decide(reading, &everywhere, policy))
+        .collect())
+}
+
+/// Whether two stores keep zips in one bucket, which is a regional one of either.
+fn share_a_bucket(one: &Storage, other: &Storage, all: &[&Storage]) -> bool {
+    let buckets = |place: &Storage| -> BTreeSet<String> {
+        let here = all.iter().filter(|storage| same_place(storage, place));
+        let regional = here.flat_map(|storage| storage.regional_buckets.values());
+        regional.chain(&place.bucket).cloned().collect()
+    };
+    one.prefix == other.prefix && !buckets(one).is_disjoint(&buckets(other))
+}
+
+/// Adds the zips of each regional bucket that has not been listed and is no stack's own bucket.
+async fn list_copies(
+    project: &Project,
+    storage: &Storage,
+    all: &[&Storage],
+    copies: &mut Vec<Reading>,
+) -> Result<()> {
+    for (region, bucket) in &storage.regional_buckets {
+        let store = Store::of(project, storage)
+            .await?
+            .for_region(region)
+            .await?;
+        let top = store.locate(&store.key(""));
+        let is_listed = |copy: &Reading| copy.store.locate(&copy.store.key("")) == top;
+        let is_main = |other: &&Storage| {
+            other.bucket.as_ref() == Some(bucket) && other.prefix == storage.prefix
+        };
+        if storage.bucket.is_none() || copies.iter().any(is_listed) || all.iter().any(is_main) {
+            continue;
+        }
+        let (mut zips, mut names) = (Vec::new(), BTreeSet::new());
+        for object in store.list(&store.key("")).await? {
+            match store.parse_artifact_key(&object.key) {
+                Some((name, sha256)) => zips.push(StoredZip {
+                    name,
+                    sha256,
+                    object,
+                }),
+                None => names.extend(stack_of(&object.key[storage.prefix.len()..])),
+            }
+        }
+        refuse_strangers(&store, &names, |_| false)?;
+        copies.push(Reading {
+            store,
+            zips,
+            needs: Needs::default(),
+            deployed: BTreeSet::new(),
+            records: Vec::new(),
+            pointers: Vec::new(),
+            journals: Vec::new(),
+        });
+    }
+    Ok(())
 }
 
 async fn read(
@@ -132,7 +210,7 @@ async fn read(
         journals.extend(old.flatten());
         histories.insert(name, entries);
     }
-    let deployed = deployed::code(&store, &with_state).await?;
+    let deployed = deployed::code(&store, storage, &with_state).await?;
     let records = records::unneeded(&store, stored_records, &histories, policy, &mut needs).await?;
     let going = records
         .iter()

@@ -250,6 +250,12 @@ impl Teller<'_> {
             ui::note(&sentence);
             sentences.push(sentence);
         }
+        for name in &done.kept_out {
+            let sentence =
+                format!("The change to `{name}` was not deployed, because it is pinned.");
+            ui::note(&sentence);
+            sentences.push(sentence);
+        }
         if done.unchecked > 0 {
             let functions = text::count(done.unchecked, "function");
             sentences.push(format!(

@@ -25,7 +25,7 @@ use crate::{text, ui};
 
 #[derive(Clone)]
 pub struct Store {
-    prefix: String,
+    storage: Arc<Storage>,
     backend: Backend,
     access: Access,
 }
@@ -125,7 +125,7 @@ impl Store {
     pub fn fixture(name: &str) -> Self {
         let all = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/formats");
         Self {
-            prefix: Default::default(),
+            storage: Arc::default(),
             backend: Backend::Local(Directory::new(all.join(name))),
             access: Access::Usual,
         }
@@ -138,7 +138,7 @@ impl Store {
             None => Backend::Local(Directory::new(project.output_dir().join("store"))),
         };
         Ok(Self {
-            prefix: storage.prefix.clone(),
+            storage: Arc::new(storage.clone()),
             backend,
             access,
         })
@@ -149,7 +149,35 @@ impl Store {
         if self.bucket() == Some(name) {
             return Ok(self.clone());
         }
-        let bucket = Bucket::open(name, &Storage::default(), &self.access).await?;
+        if let Some(region) = self.region_for(name) {
+            return self.for_region(region).await;
+        }
+        self.open_other(name, &Storage::default()).await
+    }
+
+    /// The regional bucket of a region, or else this store itself.
+    pub async fn for_region(&self, region: &str) -> Result<Self> {
+        let name = self.storage.regional_buckets.get(region);
+        let Some(name) = name.filter(|name| self.bucket().is_some_and(|own| own != *name)) else {
+            return Ok(self.clone());
+        };
+        // A KMS key belongs to one region, so the bucket's own default encrypts.
+        let storage = Storage {
+            region: Some(region.to_owned()),
+            expected_bucket_owner: self.storage.expected_bucket_owner.clone(),
+            ..Storage::default()
+        };
+        self.open_other(name, &storage).await
+    }
+
+    /// The region for which a bucket is one of the regional ones.
+    pub fn region_for(&self, bucket: &str) -> Option<&str> {
+        let mut all = self.storage.regional_buckets.iter();
+        Some(all.find(|(_, name)| *name == bucket)?.0)
+    }
+
+    async fn open_other(&self, name: &str, storage: &Storage) -> Result<Self> {
+        let bucket = Bucket::open(name, storage, &self.access).await?;
         Ok(Self {
             backend: Backend::S3(Arc::new(bucket)),
             ..self.clone()
@@ -186,16 +214,16 @@ impl Store {
 
     /// The full key of a path under the prefix.
     pub fn key(&self, path: &str) -> String {
-        format!("{}{path}", self.prefix)
+        format!("{}{path}", self.storage.prefix)
     }
 
     pub fn artifact_key(&self, name: &Name, sha256: &Sha256) -> String {
-        keys::artifact(&self.prefix, name, sha256)
+        keys::artifact(&self.storage.prefix, name, sha256)
     }
 
     /// None for any key that [`Self::artifact_key`] could not have made.
     pub fn parse_artifact_key(&self, key: &str) -> Option<(Name, Sha256)> {
-        keys::parse_artifact(&self.prefix, key)
+        keys::parse_artifact(&self.storage.prefix, key)
     }
 
     /// Streams a file to a key, unless it is there already. Other bytes there are an error.

@@ -42,17 +42,28 @@ pub async fn keep_live_code(
         artifact.replaces = None;
     }
     let (deployed, mut warnings) = (cx.history.deployed().await?, Vec::new());
-    for (live, key) in replacements(plan) {
+    for (live, place) in replacements(plan) {
         let mut all = artifacts.iter_mut();
-        let Some((name, new)) = all.find(|(_, new)| new.key() == Some(&key)) else {
+        let Some((name, new)) = all.find(|(_, new)| new.key().or(new.image_uri()) == Some(&place))
+        else {
             continue;
         };
-        let Some(sha256) = live.code_sha256.as_deref().and_then(Sha256::from_base64) else {
+        let hash = live.code_sha256.as_deref().unwrap_or_default();
+        let Some(sha256) = Sha256::from_base64(hash).or(Sha256::from_hex(hash)) else {
             continue;
         };
         let is_known = deployed.get(name).is_some_and(|old| old.sha256 == sha256);
+        if is_known || sha256 == new.sha256 {
+            continue;
+        }
+        // An image stays in its registry, where its digest finds it.
+        if new.image_uri().is_some() {
+            let image = describe(live, sha256, new);
+            new.replaces.get_or_insert(image.into());
+            continue;
+        }
         // Lambda cannot deploy from the local store, so a copy there is no way back.
-        if is_known || sha256 == new.sha256 || cx.store.bucket().is_none() {
+        if cx.store.bucket().is_none() {
             continue;
         }
         match keep(cx, name, &live, sha256).await {
@@ -72,17 +83,20 @@ pub async fn keep_live_code(
     Ok(warnings)
 }
 
-/// Each function or layer that has a zip and is changed, with the key that it gets.
+/// Each function or layer that gets other code of the same form, with its new key or image.
 fn replacements(plan: &Plan) -> Vec<(Attributes, String)> {
     let kinds = ["aws_lambda_function", "aws_lambda_layer_version"];
     let changed = plan.effective();
     let changed = changed.filter(|resource| kinds.contains(&resource.kind.as_str()));
     let replaced = changed.filter_map(|resource| {
         let before: Attributes = resource.change.before.parse()?;
-        let key = resource.change.after.parse::<Attributes>()?.s3_key?;
-        let is_zip = before.image_uri.as_deref().is_none_or(str::is_empty);
-        let is_sent = resource.action().creates() || before.s3_key.as_ref() != Some(&key);
-        (is_zip && is_sent).then_some((before, key))
+        let after: Attributes = resource.change.after.parse()?;
+        let (old, new) = match before.image_uri.as_deref() {
+            None | Some("") => (&before.s3_key, after.s3_key?),
+            Some(_) => (&before.image_uri, after.image_uri?),
+        };
+        let is_sent = resource.action().creates() || old.as_ref() != Some(&new);
+        is_sent.then_some((before, new))
     });
     replaced.collect()
 }
@@ -125,7 +139,7 @@ async fn read_upload(cx: &StackContext<'_>, live: &Attributes) -> Result<Option<
     }
 }
 
-/// The live zip with the settings that it runs with, and the `new` artifact's where it has none.
+/// The live code with the settings that it runs with, and the `new` artifact's where it has none.
 fn describe(live: Attributes, sha256: Sha256, new: &Artifact) -> Artifact {
     let form = match new.form.clone() {
         Form::Zip(zip) => Form::Zip(Zip {
@@ -133,7 +147,12 @@ fn describe(live: Attributes, sha256: Sha256, new: &Artifact) -> Artifact {
             handler: live.handler.or(zip.handler),
             ..zip
         }),
-        image => image,
+        Form::Image { .. } => {
+            let uri = live.image_uri.unwrap_or_default();
+            let repository = uri.split(['@', ':']).next().unwrap_or_default();
+            let uri = format!("{repository}@sha256:{sha256}");
+            Form::Image { uri }
+        }
     };
     let architecture = live.architectures.into_iter().flatten().next();
     Artifact {

@@ -11,7 +11,6 @@ use crate::deploy::facts::has_known_inputs;
 use crate::error::Result;
 use crate::gate::{Refusal, Review, Stop};
 use crate::name::Name;
-use crate::package::Form;
 use crate::records::entry::HistoryEntry;
 use crate::records::record::Record;
 use crate::records::stored_artifact::{self, Role, StoredArtifact, StoredArtifacts};
@@ -205,9 +204,9 @@ async fn rebuild(
         let name = name.clone();
         return Err(Refusal::CodeLost { name, hash }.into());
     };
-    let mut restored = lost.clone();
-    if let (Form::Zip(zip), Some(built)) = (&mut restored.artifact.form, built.zip()) {
-        zip.version_id = built.version_id.clone();
-    }
-    Ok(restored)
+    let version_id = built.zip().and_then(|zip| zip.version_id.clone());
+    Ok(StoredArtifact {
+        artifact: lost.artifact().stored_in(&cx.store, name, version_id),
+        ..lost.clone()
+    })
 }

@@ -208,7 +208,9 @@ impl<'a> Function<'a> {
         let is_changing = self.resource.gets_settings || self.resource.gets_variables;
         let differs = (&planned.runtime, &planned.handler) != (&built.runtime, &built.handler)
             || (&planned.layers, &planned.env) != (&built.layers, &built.env);
-        is_changing && differs
+        // A zip that has not changed is not built again, so nothing has tried it without that layer.
+        let needs_other_layers = self.resource.loses_a_layer && !self.resource.gets_code;
+        (is_changing && differs) || needs_other_layers
     }
 
     pub fn has_other_layers(&self) -> bool {
@@ -262,6 +264,7 @@ fn settings_of(name: &Name, artifact: &StoredArtifact, project: &Project) -> Tar
         runtime: zip.and_then(|zip| zip.runtime.clone()),
         handler: zip.and_then(|zip| zip.handler.clone()),
         architecture: artifact.architecture,
+        region: None,
         layers: configured
             .map(|target| target.layers.clone())
             .unwrap_or_default(),

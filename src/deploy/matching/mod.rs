@@ -138,12 +138,15 @@ fn functions<'a>(
 }
 
 fn wrong_regions(cx: &StackContext<'_>, resources: &[Resource]) -> Vec<Mismatch> {
-    let region = cx.store.region();
-    let bucket = cx.store.bucket().zip(region.as_deref());
+    let home = cx.store.region();
+    let region_of = |bucket: &str| match cx.store.region_for(bucket) {
+        None if cx.store.bucket() == Some(bucket) => home.as_deref(),
+        regional => regional,
+    };
     resources
         .iter()
         .filter(|resource| resource.gets_code && resource.artifact.is_some())
-        .filter_map(|resource| rules::region(resource, bucket))
+        .filter_map(|resource| rules::region(resource, region_of))
         .collect()
 }
 

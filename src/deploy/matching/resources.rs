@@ -40,6 +40,8 @@ pub struct Resource {
     /// Whether it gets new code, or a new runtime, handler, architecture or layer.
     pub gets_settings: bool,
     pub gets_variables: bool,
+    /// Whether it has had a layer that it is not going to have.
+    pub loses_a_layer: bool,
     /// Those of its variables that are known and not secret.
     pub variables: BTreeMap<String, String>,
     pub architecture: Option<Architecture>,
@@ -92,6 +94,10 @@ pub fn all(full_plan: FullPlan<'_>, artifacts: &StoredArtifacts) -> Vec<Resource
     resources
 }
 
+fn layers(function: &Value) -> impl Iterator<Item = &Value> {
+    function["layers"].as_array().into_iter().flatten()
+}
+
 impl Resource {
     fn new(resource: &ResourceChange, full_plan: FullPlan<'_>) -> Self {
         let values = resource.change.values();
@@ -116,6 +122,7 @@ impl Resource {
         } else {
             serde_json::from_value(after["architectures"][0].clone()).ok()
         };
+        let loses_a_layer = layers(before).any(|old| layers(after).all(|new| new != old));
         let region = after["region"].as_str();
         let region = region.or_else(|| region_of(after["arn"].as_str()?));
         Self {
@@ -126,6 +133,7 @@ impl Resource {
             gets_code: CODE.into_iter().any(differs),
             gets_settings: CODE.into_iter().chain(SETTINGS).any(differs),
             gets_variables: differs("environment"),
+            loses_a_layer,
             variables,
             architecture,
             region: region.map(str::to_owned),

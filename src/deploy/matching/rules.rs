@@ -77,8 +77,11 @@ pub fn leads_to_handler(function: &Resource, built: &str) -> bool {
     runtime.family == Family::Provided || function.variables.values().any(|value| value == built)
 }
 
-/// Lambda takes code only from its own region. `bucket` is the store's, with its region.
-pub fn region(resource: &Resource, bucket: Option<(&str, &str)>) -> Option<Mismatch> {
+/// Lambda takes code only from its own region. `region_of` tells that of one of our buckets.
+pub fn region<'a>(
+    resource: &'a Resource,
+    region_of: impl Fn(&str) -> Option<&'a str>,
+) -> Option<Mismatch> {
     let planned = resource.region.as_deref()?;
     let (place, region, remedy) = if let Some(image) = resource.text("image_uri") {
         let region = image.split_once(".dkr.ecr.")?.1.split('.').next()?;
@@ -86,15 +89,16 @@ pub fn region(resource: &Resource, bucket: Option<(&str, &str)>) -> Option<Misma
             format!("push the image to a repository in {planned}, and name that in `image`");
         ("its image".to_owned(), region, remedy)
     } else {
-        let (bucket, region) = bucket?;
-        let is_read_in_place = resource.text("s3_object_storage_mode") == Some("REFERENCE");
-        if resource.text("s3_bucket") != Some(bucket) || is_read_in_place {
+        let (bucket, name) = (resource.text("s3_bucket")?, resource.artifact.as_ref()?);
+        if resource.text("s3_object_storage_mode") == Some("REFERENCE") {
             return None;
         }
         let remedy = format!(
-            "deploy it from a stack of its own, whose `bucket` is in {planned}; if the bucket is \
-             there already, set its `region`"
+            "set `region = \"{planned}\"` on `{name}`, name a bucket there in `regional_buckets`, \
+             and give Terraform `var.lambda_artifacts[\"{name}\"].bucket`. A function that is in \
+             several regions needs a table for each"
         );
+        let region = region_of(bucket)?;
         (format!("the bucket {}", code(bucket)), region, remedy)
     };
     (planned != region).then(|| Mismatch {

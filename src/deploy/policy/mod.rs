@@ -74,7 +74,9 @@ pub async fn run(
     artifacts: &StoredArtifacts,
     is_rollback: bool,
 ) -> Result<Verdict> {
-    let waiver = if is_rollback {
+    // Ending a pin goes forward, to code that the policy may be there to keep out.
+    let ends_a_pin = artifacts.values().any(|code| code.ends_pin.is_some());
+    let waiver = if is_rollback && !ends_a_pin {
         Some("A policy does not stop a rollback.")
     } else {
         full_plan

@@ -8,6 +8,7 @@ use tempfile::TempDir;
 
 use super::terraform::{self, Config, Edit, State};
 use super::world::{Comment, Pull, World};
+use crate::gate::Effect;
 use crate::gate::check::{self, Compared, Reviewed};
 use crate::gate::path::{Author, Step};
 use crate::gate::{self, Base, Fault, OwnChanges, PlannedCode, Present, StackFacts};
@@ -279,11 +280,19 @@ fn comment(own: &OwnChanges) -> Comment {
                 .iter()
                 .any(|change| change.attributes.iter().any(|theirs| theirs == name))
     };
-    let mut verbs = own.taken_back.iter().map(|change| change.verb);
+    let mut effects = own.taken_back.iter().map(|change| change.effect);
     Comment {
         inherited: ["address", "size", "tags", "name"].map(is_inherited),
         takes_back: !own.taken_back.is_empty(),
-        warns_of_destroy: verbs.any(|verb| verb == "destroys" || verb.ends_with("replaces")),
+        warns_of_destroy: effects.any(|effect| {
+            matches!(
+                effect,
+                Effect::Destroys
+                    | Effect::Replaces
+                    | Effect::MayReplace
+                    | Effect::MayChangeOrReplace
+            )
+        }),
         replaces_waiting: own.replaces_waiting,
         is_stale: false,
     }

@@ -55,7 +55,7 @@ pub(super) struct Finder<'a> {
     /// The objects that the plan replaces because another one changes.
     triggered: HashSet<Digest>,
     /// The objects that the plan changes.
-    shown: HashSet<Digest>,
+    pub(super) shown: HashSet<Digest>,
     pub(super) own: OwnChanges,
 }
 
@@ -89,7 +89,9 @@ impl<'a> Finder<'a> {
                 self.add_event(key, &planned, finding.faults.is_empty())?;
                 continue;
             }
-            self.note_inherited(&planned, path, &finding);
+            if let Some(path) = path {
+                self.note_inherited(&planned, path, &finding);
+            }
             if finding.faults.is_empty() && start == key {
                 self.add_unknown_again(key, &planned, path)?;
                 continue;
@@ -104,19 +106,13 @@ impl<'a> Finder<'a> {
                     },
                 });
             let mut change = self.change(planned, path, &finding)?;
+            change.moved_from = moved_from;
             if let Some(path) = path.filter(|_path| moved.is_none()) {
                 // The plan shows the destroy of what a waiting merge moves under its old address.
                 change.takes_back |= change.address != path.address;
                 path.address.clone_into(&mut change.address);
             }
-            self.add(
-                key,
-                Change {
-                    moved_from,
-                    ..change
-                },
-                path,
-            );
+            self.add(key, change, path);
         }
         // What a partial plan leaves out says nothing of the checkout.
         if !self.comparison.fresh.plan.incomplete {
@@ -216,7 +212,9 @@ impl<'a> Finder<'a> {
                 }
                 _ => None,
             };
-            self.note_overwritten(&planned, path, &names);
+            if let Some(path) = path {
+                self.note_overwritten(&planned, path, &names);
+            }
             let mut update = self.sealer.update(&planned, path, &names, replacement)?;
             update.takes_back |= replacement.is_some() && shown.is_none();
             update
@@ -328,6 +326,6 @@ impl<'a> Finder<'a> {
                 });
             }
         }
-        self.note_follow_ups(paths, &self.shown.clone());
+        self.note_follow_ups(paths);
     }
 }

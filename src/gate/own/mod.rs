@@ -62,11 +62,24 @@ pub struct Inherited {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct TakenBack {
     pub address: String,
-    /// Such as "destroys".
-    pub verb: &'static str,
+    pub effect: Effect,
     /// Empty if the stack has the change from a plan that the checkout lacks. Then it happens only if
     /// that is undone.
     pub pulls: Vec<u64>,
+}
+
+/// What taking a change back does to an object.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effect {
+    Destroys,
+    Creates,
+    Replaces,
+    MayReplace,
+    Changes,
+    /// Sets a map, a list or a text as a whole, and so loses what the others have added to it.
+    Overwrites,
+    MayChange,
+    MayChangeOrReplace,
 }
 
 /// Finds a plan's own changes. `changes` is empty, and has the stack's salt and patterns. `may_use`

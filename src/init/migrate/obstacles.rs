@@ -47,6 +47,17 @@ pub fn of(repository: &Repository, one: &Move) -> Option<String> {
                 "the config's `{name}` has another runtime or architecture, which would replace its own. Make them agree"
             ));
         }
+        if let (Some(region), false) = (&function.region, function.is_image) {
+            let storages = repository.project.stacks.iter().map(|stack| &stack.storage);
+            let has_bucket = storages
+                .chain([&repository.project.storage])
+                .any(|storage| storage.regional_buckets.contains_key(region));
+            if target.region.as_ref() != Some(region) || !has_bucket {
+                return Some(format!(
+                    "it is in {region}, and Lambda reads a zip only from its own region. Set that as the `region` of `{name}`, name a bucket there in `regional_buckets`, and run this again"
+                ));
+            }
+        }
         match &target.code {
             Code::Placeholder => {
                 return Some(format!(

@@ -124,9 +124,6 @@ fn finished<'a>(
     function.leave_out_tests(tree);
     function.keep_committed_settings(tree);
     provider::place(scope, block, &mut function);
-    if let Some(region) = function.region.clone() {
-        function.unresolved(format!("it is in {region}, and Lambda reads a zip only from its own region: deploy it from a stack whose `bucket` is there"));
-    }
     if let Some(doubt) = understood::doubt(tree, scope, block, builders, &function) {
         function.unresolved(doubt);
     }

@@ -8,6 +8,7 @@ use crate::init::accounts;
 
 const APPLY: &str = include_str!("templates/apply.yml");
 const FRESH_PLAN: &str = include_str!("templates/fresh-plan.yml");
+const NO_STACK: &str = include_str!("templates/no-stack.yml");
 const DRIFT: &str = include_str!("templates/drift-job.yml");
 
 const ON_PUSH: &str = "github.event_name == 'push'";
@@ -111,10 +112,15 @@ pub fn apply(stacks: &[Stack], values: &Values) -> Result<String> {
         let concurrency = approved.fill(UNQUEUED);
         text += &approved.with("CONCURRENCY", concurrency).fill(APPLY);
     }
+    let others = gated().map(|stack| format!(" && inputs.stack != '{}'", stack.name));
+    let condition = format!("if: {BY_HAND}{}", others.collect::<String>());
     if gated().count() < stacks.len() {
-        let others = gated().map(|stack| format!(" && inputs.stack != '{}'", stack.name));
-        let condition = format!("if: {BY_HAND}{}", others.collect::<String>());
         text += &manual_job("Apply by hand", condition);
+    } else if stacks.len() > 1 {
+        // Otherwise no job would run, and a rollback that did nothing would be green.
+        let names: Vec<&str> = stacks.iter().map(|stack| stack.name.as_str()).collect();
+        let values = values.clone().with("CONDITION", condition);
+        text += &values.with("STACKS", names.join(", ")).fill(NO_STACK);
     }
     Ok(text)
 }

@@ -169,6 +169,7 @@ mod tests {
             runtime: Some(runtime.to_owned()),
             handler: None,
             architecture: Default::default(),
+            region: None,
             layers: Vec::new(),
             skip_checks: Vec::new(),
             start_check: false,

@@ -46,6 +46,7 @@ pub fn text(stack: &Stack, repository: &Path) -> String {
         region,
         kms_key_id,
         expected_bucket_owner,
+        regional_buckets,
     } = storage;
     let tool = tool.map(|tool| match tool {
         Tool::Terraform => "terraform",
@@ -77,6 +78,7 @@ pub fn text(stack: &Stack, repository: &Path) -> String {
         ("promote_from", json!(promote_from)),
         ("protect", json!(protect)),
         ("region", json!(region)),
+        ("regional_buckets", json!(regional_buckets)),
         ("tool", json!(tool)),
         ("var_files", paths(var_files)),
         ("vars", json!(vars)),

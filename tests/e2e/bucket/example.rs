@@ -18,6 +18,7 @@ found = {
     "blocks": list(s3.get_public_access_block(**at)["PublicAccessBlockConfiguration"].values()),
     "encryption": s3.get_bucket_encryption(**at)["ServerSideEncryptionConfiguration"]["Rules"][0],
     "policy": {s["Sid"]: s for s in json.loads(s3.get_bucket_policy(**at)["Policy"])["Statement"]},
+    "europe": [s3.get_bucket_location(Bucket="europe")["LocationConstraint"], s3.get_bucket_policy(Bucket="europe")["Policy"]],
 }
 for role in ["plan", "apply", "prune"]:
     name = {"RoleName": "lambdaseal-" + role}
@@ -71,12 +72,15 @@ async fn the_bucket_is_locked_down_and_each_role_can_do_its_job_and_not_the_othe
     sandbox
         .copy("examples/bucket", ".")
         .write("provider.tf", rig::PROVIDER);
-    let variables = json!({"bucket": BUCKET, "repository": "acme/shop", "prefix": "team/"});
+    let variables = json!({"bucket": BUCKET, "repository": "acme/shop", "prefix": "team/",
+        "regional_buckets": {"eu-west-1": "europe"}});
     sandbox.write("terraform.tfvars.json", variables.to_string());
     sandbox.tool("terraform", &["init"]);
     only_pruned_objects_expire_and_the_options_plan(&sandbox);
     // The provider would watch a new lifecycle rule for a minute.
-    let without_rule = format!("resource \"{LIFECYCLE}\" \"artifacts\" {{ count = 0 }}");
+    let without_rule = format!(
+        "resource \"{LIFECYCLE}\" \"artifacts\" {{ count = 0 }}\nresource \"{LIFECYCLE}\" \"regional\" {{ for_each = {{}} }}"
+    );
     sandbox.write("test_override.tf", without_rule);
     sandbox
         .tool("terraform", &["apply", "-auto-approve"])
@@ -89,6 +93,16 @@ async fn the_bucket_is_locked_down_and_each_role_can_do_its_job_and_not_the_othe
         found["encryption"]["ApplyServerSideEncryptionByDefault"]["SSEAlgorithm"],
         "AES256"
     );
+    assert_eq!(found["europe"][0], "eu-west-1");
+    let regional = found["europe"][1].as_str().unwrap();
+    assert!(regional.contains("RequireConditionalWrites") && regional.contains("europe/team/*"));
+    for role in ["plan", "apply", "prune"] {
+        assert!(
+            found[role]
+                .to_string()
+                .contains("arn:aws:s3:::europe/team/*/*.zip")
+        );
+    }
     let [writes, deletes] =
         ["RequireConditionalWrites", "OnlyPruneDeletes"].map(|sid| &found["policy"][sid]);
     for statement in [writes, deletes] {

@@ -3,8 +3,9 @@
 
 use serde_json::{Value, json};
 
-use crate::rig::{self, Repository};
+use crate::rig::{self, Aws, Repository};
 use crate::support::sandbox::Sandbox;
+use crate::team::kinds::{Kind, plan_and_apply};
 
 const CONFIG: &str = r#"
 bucket = "artifacts"
@@ -52,8 +53,9 @@ version = client.get_alias(FunctionName="orders", Name="live")["FunctionVersion"
 print(client.get_function(FunctionName="orders", Qualifier=version)["Configuration"]["CodeSha256"])
 "#;
 
-#[tokio::test]
-async fn one_manual_run_brings_back_the_code_from_before_the_first_deploy() {
+/// Puts lambdaseal in charge of a function that runs other code. Also gives the hash of that code, and
+/// the pull request.
+async fn first_deploy(kind: Kind) -> (Aws, Repository, String, u64) {
     let (aws, mut repo) = (rig::moto(), Repository::new().await);
     repo.env
         .insert("AWS_ENDPOINT_URL".into(), aws.endpoint().into());
@@ -80,7 +82,7 @@ async fn one_manual_run_brings_back_the_code_from_before_the_first_deploy() {
         let code =
             "variable \"lambda_artifacts\" {}\nlocals {\n  code = var.lambda_artifacts.orders\n}\n";
         write_terraform(tree, code);
-        tree.write("lambdaseal.toml", CONFIG);
+        tree.write("lambdaseal.toml", kind.configure(CONFIG));
         tree.write(
             "orders/app.py",
             "def handler(event, context):\n    return 2\n",
@@ -90,9 +92,26 @@ async fn one_manual_run_brings_back_the_code_from_before_the_first_deploy() {
     let comment = repo.github.comment(pr);
     assert!(comment.contains("legacy.py"), "{comment}");
     aws.delete("uploads", "orders.zip");
-    repo.apply(&repo.merge(pr)).success();
+    let sha = repo.merge(pr);
+    if kind == Kind::Plain {
+        repo.apply(&sha).success();
+    } else {
+        plan_and_apply(&repo, &[]);
+    }
     assert_ne!(aws.boto(BEHIND_THE_ALIAS), original);
+    (aws, repo, original, pr)
+}
 
+#[tokio::test]
+async fn the_code_from_before_the_first_deploy_is_previous_in_an_environment_with_skipping() {
+    let (aws, repo, original, _) = first_deploy(Kind::EnvironmentAndSkipping).await;
+    plan_and_apply(&repo, &["--pin", "orders=previous"]);
+    assert_eq!(aws.boto(BEHIND_THE_ALIAS), original);
+}
+
+#[tokio::test]
+async fn one_manual_run_brings_back_the_code_from_before_the_first_deploy() {
+    let (aws, repo, original, pr) = first_deploy(Kind::Plain).await;
     let job = repo.manual_job();
     let event_file = &job.env["GITHUB_EVENT_PATH"];
     let mut event: Value = serde_json::from_str(&job.read(event_file)).unwrap();

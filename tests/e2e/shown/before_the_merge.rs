@@ -2,6 +2,7 @@
 
 use super::{CONFIG, never_posted, never_shown, shows, stack};
 use crate::rig::{self, Repository};
+use crate::support::s3::sha256_base64;
 use crate::support::sandbox::Sandbox;
 
 const PROJECT: &str = r#"
@@ -128,6 +129,7 @@ async fn a_plan_is_held_to_its_artifacts_and_posts_no_old_secret() {
         "has the runtime `nodejs22.x`, and `orders` was built for `python3.13`.",
         "has the handler `index.handler`, and `orders` was built for `app.run`.",
         "`aws_lambda_function.far` is in `eu-west-1`, and the bucket `artifacts` is in `us-east-1`.",
+        "`regional_buckets`",
     ];
     shows(&repo.github.comment(pr), &named);
     assert!(
@@ -136,6 +138,26 @@ async fn a_plan_is_held_to_its_artifacts_and_posts_no_old_secret() {
             .description
             .contains("the plan failed")
     );
+
+    repo.aws.boto(
+        "boto3.client('s3', 'eu-west-1').create_bucket(Bucket='europe', \
+         CreateBucketConfiguration={'LocationConstraint': 'eu-west-1'})",
+    );
+    repo.force_push_to(pr, |tree| {
+        let far = "[functions.far]\nsource = 'orders'\nruntime = 'python3.13'\nhandler = 'app.run'\nregion = 'eu-west-1'";
+        let config = tree.read("lambdaseal.toml");
+        let (provider, rest) = MISMATCHED.split_once("module ").unwrap();
+        let function = &rest[rest.find("resource ").unwrap()..];
+        tree.write("lambdaseal.toml", format!("regional_buckets.eu-west-1 = 'europe'{config}{far}"))
+            .write("infra/more.tf", provider.to_owned() + &function.replace("artifacts.orders", "artifacts.far"));
+    });
+    repo.plan(pr).success();
+    repo.apply(&repo.merge(pr)).success();
+    let live = "print(boto3.client('lambda', 'eu-west-1').get_function(FunctionName='far')['Configuration']['CodeSha256'])";
+    let zip = repo.aws.get("europe", &repo.aws.keys("europe")[0]);
+    assert_eq!(repo.aws.boto(live), sha256_base64(zip));
+    repo.aws.delete("europe", &repo.aws.keys("europe")[0]);
+    repo.manual_job().run(&["drift"]).says("s3://europe/far/");
 }
 
 #[tokio::test]

@@ -3,6 +3,7 @@
 mod one_comment;
 mod parallel;
 mod promotion;
+mod regions;
 mod skipping;
 mod waiting_plans;
 

@@ -1,9 +1,17 @@
 //! What the history tells an auditor.
 
+use std::process::Stdio;
+use std::time::Duration;
+
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
 use serde_json::{Value, json};
 
+use super::kinds::{Kind, Shop, on_each_kind};
 use super::shop::{self, code, file, live, table};
 use crate::rig::Repository;
+use crate::support::s3::{FakeS3, Fault};
+use crate::support::sandbox::{Run, binary};
 
 fn history(repo: &Repository, flags: &[&str]) -> Vec<Value> {
     let listed = repo
@@ -20,10 +28,14 @@ fn marks(repo: &Repository) -> [bool; 2] {
     ["uncommitted", "unmerged"].map(|mark| newest[mark] == true)
 }
 
-#[tokio::test]
-async fn uncommitted_edits_and_unmerged_code_are_marked() {
-    let repo = shop::deployed().await;
-    repo.ship(code("orders", "second"));
+on_each_kind![
+    uncommitted_edits_and_unmerged_code_are_marked,
+    an_entry_that_is_written_after_a_newer_apply_does_not_take_the_history_back,
+];
+
+async fn uncommitted_edits_and_unmerged_code_are_marked(kind: Kind) {
+    let repo = Shop::deployed(kind).await;
+    repo.release(code("orders", "second"));
     assert_eq!(marks(&repo), [false, false]);
     shop::roll_back(&repo);
     assert_eq!(marks(&repo), [false, false]);
@@ -87,4 +99,47 @@ async fn an_approved_apply_names_its_commit_its_people_and_its_pull_requests() {
     job.run(&["history", "--at", "yesterday"])
         .exits(2)
         .says("such as 2027-01-31T14:00Z");
+}
+
+async fn an_entry_that_is_written_after_a_newer_apply_does_not_take_the_history_back(kind: Kind) {
+    let (mut repo, s3) = (Repository::new().await, FakeS3::start().await);
+    repo.env.insert("AWS_ENDPOINT_URL".into(), s3.url());
+    let shop = Shop::in_repository(repo, kind);
+    let mut older = shop.push_job(&shop.merge(shop.review(code("orders", "older"))));
+    let mut args = vec!["apply".to_owned()];
+    if kind == Kind::Environment {
+        older.run(&["plan"]).success();
+        args.push(format!("--plan-id={}", older.outputs()["plan-id"]));
+    }
+    let end = format!("_history/prod/{:08}", s3.keys("_history/").len() + 2);
+    s3.fail("PUT", &end, 1, Fault::Hang);
+    older.set("LAMBDASEAL_AWS_TIMEOUT_SECONDS", "5");
+    let mut command = older.program(binary());
+    command
+        .args(args)
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped());
+    let mut stalled = command.spawn().unwrap();
+    while !s3
+        .calls()
+        .iter()
+        .any(|call| call.method == "PUT" && call.key.contains(&end))
+    {
+        assert!(stalled.try_wait().unwrap().is_none(), "the apply ended");
+        std::thread::sleep(Duration::from_millis(20));
+    }
+    let pid = Pid::from_raw(stalled.id() as i32);
+    kill(pid, Signal::SIGSTOP).unwrap();
+    let before = live(&shop, "orders");
+    let newer = std::panic::AssertUnwindSafe(|| shop.release(code("orders", "newer")));
+    let newer = std::panic::catch_unwind(newer);
+    kill(pid, Signal::SIGCONT).unwrap();
+    Run::from(stalled.wait_with_output().unwrap()).success();
+    newer.unwrap();
+
+    let now = live(&shop, "orders");
+    assert_ne!(now, before);
+    let status = shop.manual_job().run(&["status", "--json"]).success();
+    let hash = |key: &str| key["orders/".len()..][..64].to_owned();
+    status.says(&hash(&now)).never_says(&hash(&before));
 }

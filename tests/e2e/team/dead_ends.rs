@@ -1,5 +1,6 @@
 //! From any state, a plan at the branch's head and its id bring the stack to that commit.
 
+use super::kinds::{Kind, Shop, on_each_kind};
 use super::shop::{self, applies, code, file, live, table};
 use crate::rig::Repository;
 
@@ -126,17 +127,15 @@ async fn a_killed_apply_is_recovered_at_a_head_that_has_a_new_function() {
     }
 }
 
-#[tokio::test]
-async fn a_stack_with_a_new_name_and_folder_and_the_same_backend_is_said_to_be_renamed() {
-    let repo = shop::deployed().await;
-    repo.ship(table("large"));
+on_each_kind![a_stack_with_a_new_name_and_folder_and_the_same_backend_is_said_to_be_renamed];
+
+async fn a_stack_with_a_new_name_and_folder_and_the_same_backend_is_said_to_be_renamed(kind: Kind) {
+    let repo = Shop::deployed(kind).await;
     let pr = repo.review(|tree| {
         tree.tool("git", &["mv", "infra", "live"]);
         tree.write(
             "lambdaseal.toml",
-            shop::CONFIG
-                .replace("prod", "live")
-                .replace("infra", "live"),
+            repo.config.replace("prod", "live").replace("infra", "live"),
         );
     });
     let comments: String = repo

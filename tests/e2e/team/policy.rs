@@ -117,6 +117,15 @@ async fn osv_scanner_stops_new_code_and_only_warns_of_a_rollback() {
         .success()
         .says("TEST-PyPI");
     assert_eq!(live(&repo, "orders"), vulnerable);
+
+    // Ending a pin is no rollback.
+    repo.push_to_main(|tree| _ = tree.write("orders/requirements.txt", "six==1.16.0\n"));
+    let job = repo.manual_job();
+    job.run(&["plan", "--unpin", "orders"]).success();
+    job.run(&["apply", "--plan-id", &job.outputs()["plan-id"]])
+        .exits(3)
+        .says("fails the stack's policy");
+    assert_eq!(live(&repo, "orders"), vulnerable);
 }
 
 #[tokio::test]

@@ -1,86 +1,16 @@
 //! `rollback` and the rules of pins: on a plain stack, with skipping, and in an environment.
 
 use std::fs;
-use std::ops::Deref;
 
+use super::kinds::{Kind, Shop, on_each_kind, plan_and_apply};
 use super::shop::{self, code, file, live, resource};
 use crate::rig::Repository;
-use crate::support::sandbox::{Run, Sandbox};
 
-#[derive(Clone, Copy, PartialEq)]
-enum Kind {
-    Plain,
-    Skipping,
-    Environment,
-    EnvironmentAndSkipping,
-}
-
-struct Shop {
-    repo: Repository,
-    config: String,
-}
-
-impl Deref for Shop {
-    type Target = Repository;
-
-    fn deref(&self) -> &Repository {
-        &self.repo
-    }
-}
-
-impl Shop {
-    async fn deployed(kind: Kind) -> Self {
-        let mut config = shop::CONFIG.to_owned();
-        if matches!(kind, Kind::Skipping | Kind::EnvironmentAndSkipping) {
-            config.insert_str(0, "skip_unchanged = true\n");
-        }
-        if matches!(kind, Kind::Environment | Kind::EnvironmentAndSkipping) {
-            config = config.replace("\"infra\"", "\"infra\"\nenvironment = 'live'");
-        }
-        let repo = Repository::new().await;
-        let shop = Self { repo, config };
-        shop.release(|tree| {
-            shop::write(&shop, tree, ".");
-            tree.write("lambdaseal.toml", &shop.config);
-        });
-        shop
-    }
-
-    #[track_caller]
-    fn release(&self, change: impl FnOnce(&Sandbox)) -> u64 {
-        let pr = self.review(change);
-        self.deploy(pr);
-        pr
-    }
-
-    /// Merges a pull request, and does what the generated workflow does then.
-    #[track_caller]
-    fn deploy(&self, pr: u64) {
-        let sha = self.merge(pr);
-        if self.config.contains("environment") {
-            plan_and_apply(self, &["--stack", "prod"]);
-        } else {
-            self.apply(&sha).success();
-        }
-    }
-
-    fn roll_back(&self, names: &[&str]) -> Run {
-        let args = [&["rollback", "--yes"], names].concat();
-        self.manual_job().run(&args)
-    }
-}
-
-/// Plans main, and applies that plan by its id if it has changes.
-#[track_caller]
-fn plan_and_apply(repo: &Repository, flags: &[&str]) {
-    let job = repo.manual_job();
-    job.run(&[&["plan"], flags].concat()).success();
-    let outputs = job.outputs();
-    if outputs["has-changes"] == "true" {
-        job.run(&["apply", "--plan-id", &outputs["plan-id"]])
-            .success();
-    }
-}
+on_each_kind![
+    a_pin_holds_until_a_revert_or_the_label,
+    a_hotfix_that_was_sent_ahead_by_its_hash_is_reverted_with_main,
+    a_renamed_function_takes_a_zip_that_is_stored_under_its_old_name,
+];
 
 fn has_module(repo: &Repository, function: &str, module: &str) -> bool {
     let file = format!("{module}.py");
@@ -105,6 +35,13 @@ async fn a_pin_holds_until_a_revert_or_the_label(kind: Kind) {
     let bump = shop.review(code("orders", "bump"));
     let comment = shop.github.comment(bump);
     shop.deploy(bump);
+    if kind != Kind::Environment {
+        let outcome = shop.github.comment(bump);
+        assert!(
+            outcome.contains("The change to `orders` was not deployed"),
+            "{outcome}"
+        );
+    }
     assert_eq!(live(&shop, "orders"), good);
     let top: String = comment.lines().take(14).collect();
     assert!(
@@ -128,21 +65,6 @@ async fn a_pin_holds_until_a_revert_or_the_label(kind: Kind) {
     });
     shop.release(code("orders", "bad"));
     assert!(has_module(&shop, "orders", "bad"));
-}
-
-#[tokio::test]
-async fn a_pin_holds_until_a_revert_or_the_label_on_a_plain_stack() {
-    a_pin_holds_until_a_revert_or_the_label(Kind::Plain).await;
-}
-
-#[tokio::test]
-async fn a_pin_holds_until_a_revert_or_the_label_with_skipping() {
-    a_pin_holds_until_a_revert_or_the_label(Kind::Skipping).await;
-}
-
-#[tokio::test]
-async fn a_pin_holds_until_a_revert_or_the_label_in_an_environment() {
-    a_pin_holds_until_a_revert_or_the_label(Kind::Environment).await;
 }
 
 async fn each_rollback_goes_further_back_whatever_main_holds(kind: Kind) {
@@ -257,39 +179,43 @@ async fn a_rollback_that_would_do_more_stops_with_an_id() {
     assert_eq!(shop::state(&shop, kept_out), "failure");
 }
 
-#[tokio::test]
-async fn a_hotfix_that_was_sent_ahead_by_its_hash_is_reverted_with_main() {
+async fn a_hotfix_that_was_sent_ahead_by_its_hash_is_reverted_with_main(kind: Kind) {
     let repo = Repository::new().await;
-    let stacks = "[stacks.staging]\ndir = 'staging'\n\
-                  [stacks.prod]\npromote_from = 'staging'\nenvironment = 'live'";
-    repo.ship(|tree| {
+    let stacks = "[stacks.staging]\ndir = 'staging'\n[stacks.prod]\npromote_from = 'staging'";
+    let reach_staging = |pr| {
+        let sha = repo.merge(pr);
+        repo.push_job(&sha)
+            .run(&["apply", "--stack", "staging"])
+            .success();
+        sha
+    };
+    let first = repo.review(|tree| {
         shop::write(&repo, tree, ".");
         tree.write(
             "lambdaseal.toml",
-            shop::CONFIG.replace("[stacks.prod]", stacks),
+            kind.configure(&shop::CONFIG.replace("[stacks.prod]", stacks)),
         );
         tree.write(
             "staging/main.tf",
             repo.backend("staging") + &tree.read("infra/functions.tf"),
         );
     });
+    reach_staging(first);
     plan_and_apply(&repo, &["--stack", "prod"]);
     let before = live(&repo, "orders");
-    let (_, hotfix) = repo.ship(code("orders", "hotfix"));
+    let hotfix = reach_staging(repo.review(code("orders", "hotfix")));
     let key = repo.inputs("staging")["function.orders"].clone();
     let pin = format!("orders={}", key.as_str().unwrap());
     plan_and_apply(&repo, &["--stack", "prod", "--pin", &pin]);
     assert!(has_module(&repo, "orders", "hotfix"));
 
-    repo.apply(&repo.merge(shop::revert(&repo, &hotfix)))
-        .success();
+    reach_staging(shop::revert(&repo, &hotfix));
     plan_and_apply(&repo, &["--stack", "prod"]);
     assert_eq!(live(&repo, "orders"), before);
 }
 
-#[tokio::test]
-async fn a_renamed_function_takes_a_zip_that_is_stored_under_its_old_name() {
-    let shop = Shop::deployed(Kind::Plain).await;
+async fn a_renamed_function_takes_a_zip_that_is_stored_under_its_old_name(kind: Kind) {
+    let shop = Shop::deployed(kind).await;
     let old = live(&shop, "mail");
     shop.release(|tree| {
         let config = shop.config.replace("functions.mail", "functions.post");
@@ -302,4 +228,28 @@ async fn a_renamed_function_takes_a_zip_that_is_stored_under_its_old_name() {
     plan_and_apply(&shop, &["--pin", &format!("post={}", &old[..12])]);
     assert_eq!(live(&shop, "post"), old.replace("mail/", "post/"));
     assert!(!has_module(&shop, "post", "bad"));
+}
+
+#[tokio::test]
+async fn a_config_on_main_that_does_not_load_stops_all_but_a_rollback() {
+    let shop = Shop::deployed(Kind::Environment).await;
+    let good = live(&shop, "orders");
+    shop.release(code("orders", "bad"));
+    let deployed = shop.main();
+    shop.push_to_main(shop::table("large"));
+    let other = shop.manual_job();
+    other.run(&["plan"]).success();
+    shop.push_to_main(file("lambdaseal.toml", "<<<<<<< HEAD"));
+    let apply = |id: &str| shop.manual_job().run(&["apply", "--plan-id", id]);
+    apply(&other.outputs()["plan-id"])
+        .exits(2)
+        .says("lambdaseal.toml");
+
+    let job = shop.manual_job();
+    job.run(&["rollback"]).success().says("does not load");
+    apply(&job.outputs()["plan-id"]).success();
+    assert_eq!(live(&shop, "orders"), good);
+    assert_eq!(shop.inputs("prod")["table"], "small");
+    let history = shop.checkout(&deployed).run(&["history", "--json"]).json();
+    assert_eq!(history["history"][0]["checkout"], deployed);
 }

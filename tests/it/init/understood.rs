@@ -360,7 +360,7 @@ fn the_next_run_puts_in_place_what_a_killed_one_had_left() {
 }
 
 #[test]
-fn a_function_in_another_region_is_not_pointed_at_the_stacks_bucket() {
+fn a_function_in_another_region_gets_a_bucket_there() {
     let providers = "provider \"aws\" { region = \"eu-west-1\" }\n\
                      provider \"aws\" {\n alias = \"edge\"\n region = \"us-east-1\"\n}\n";
     let call = "module \"inner\" {\n source = \"./inner\"\n providers = { aws = aws.edge }\n}\n";
@@ -376,8 +376,33 @@ fn a_function_in_another_region_is_not_pointed_at_the_stacks_bucket() {
             &format!("{providers}{main}"),
             &files[..usize::from(main == call)],
         );
-        is_left_alone(&sandbox, "it is in us-east-1");
+        let flags = [
+            "init",
+            "--migrate",
+            "--bucket=acme",
+            "--bucket-stack=bootstrap",
+        ];
+        sandbox.run(&flags).success().never_says("was left");
+        let config = config(&sandbox);
+        assert_eq!(config["functions"]["api"]["region"], "us-east-1");
+        assert_eq!(
+            config["regional_buckets"],
+            json!({"us-east-1": "acme-us-east-1"})
+        );
+        let values = sandbox.read("bootstrap/terraform.tfvars");
+        assert!(
+            values.contains("regional_buckets = { us-east-1 = \"acme-us-east-1\" }"),
+            "{values}"
+        );
     }
+    let edge = format!("{providers}{}", archived("api", "", "provider = aws.edge"));
+    migrated(&committed(&edge, &[])).says("needs the bucket `lambdaseal-");
+    let without_region = "[functions.api]\nsource = 'api'\n[stacks.main]\ndir = '.'";
+    let sandbox = committed(&edge, &[("lambdaseal.toml", without_region)]);
+    sandbox
+        .run(&["init", "--migrate"])
+        .says("it is in us-east-1");
+    assert_eq!(sandbox.read("main.tf"), edge);
     let same = archived("api", "", "region = \"eu-west-1\"");
     migrated(&committed(&format!("{providers}{same}"), &[]));
 }

@@ -156,7 +156,7 @@ async fn code_from_another_region_fails_the_plan_with_either_provider() {
     let run = scene.comment(&[scene.function("api", json!({"region": "eu-west-1"}))]);
     run.exits(1)
         .says(both)
-        .says("a stack of its own, whose `bucket` is in eu-west-1");
+        .says("name a bucket there in `regional_buckets`");
 
     let block = json!({"address": "aws_lambda_function.api", "provider_config_key": "aws.europe"});
     let plan = json!({

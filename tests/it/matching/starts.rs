@@ -71,3 +71,17 @@ async fn a_start_that_fails_as_it_is_built_is_settled_by_the_plan() {
         .exits(1)
         .says("`api` fails to start");
 }
+
+#[tokio::test]
+async fn a_function_that_loses_a_layer_is_started_again_though_its_zip_is_the_same() {
+    let script = format!("#!/bin/bash\n{START}");
+    let scene = Scene::packaged(CONFIG, |sandbox| _ = sandbox.write("api/bootstrap", script)).await;
+    let update = |before: Value| {
+        let mut function = scene.function("api", json!({}));
+        function["change"]["actions"] = json!(["update"]);
+        function["change"]["before"] = scene.function("api", before)["change"]["after"].take();
+        scene.comment(&[function]).success()
+    };
+    update(json!({"layers": [FOREIGN_LAYER]})).says("Checking the start of 1 function");
+    update(json!({"timeout": 3})).never_says("Checking the start");
+}

@@ -5,6 +5,7 @@ mod existing;
 mod lambda;
 mod local;
 mod permissions;
+mod regions;
 mod writes;
 
 use serde_json::Value;

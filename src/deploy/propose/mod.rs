@@ -1,32 +1,26 @@
 //! Records a plan, and gathers what its reviewer should know.
 
+mod explain;
+
 use std::collections::BTreeMap;
 
 use tracing::debug;
 
-use super::merges::{self, Merges, Wanted};
+use super::lacked::{self, Lacked};
+use super::merges::{self, Merges, PullPlan};
 use super::plan_source::PlanSource;
 use super::timeline::Timeline;
-use super::{
-    RunContext, StackContext, artifacts, commits, facts, later_stacks, matching, policy, timeline,
-    traces,
-};
+use super::{RunContext, StackContext, artifacts, facts, matching, policy, traces};
 use crate::digest::Sha256;
 use crate::error::Result;
-use crate::gate::{self, Base, Inherited, OwnChanges, Refusal, ReviewedPlan, Stop, TakenBack};
+use crate::gate::{self, Base, Inherited, Refusal, ReviewedPlan};
 use crate::invoke::Verdict;
 use crate::markdown::code;
 use crate::name::Name;
 use crate::records::place::DEFAULT_WORKSPACE;
-use crate::records::record::planned::is_output;
 use crate::records::record::{self, Changes, FullPlan, Record, Restore};
 use crate::records::stored_artifact::StoredArtifacts;
 use crate::records::{roles, storage};
-use crate::terraform::plan::Plan;
-use crate::text;
-
-/// A note names this many things and counts the rest.
-const NAMED: usize = 12;
 
 /// A plan, and what it was made with.
 #[derive(Clone, Copy)]
@@ -68,15 +62,6 @@ pub struct Proposal {
     pub inherited: Vec<Inherited>,
     /// The plans of the merges in its base that the stack may lack, oldest first.
     pub(super) waiting: Vec<ReviewedPlan>,
-}
-
-/// What a stack has been given that a plan's checkout lacks.
-#[derive(Default)]
-pub(super) struct Lacked {
-    /// Oldest first.
-    pub plans: Vec<ReviewedPlan>,
-    /// Whether there is more than can be subtracted from a plan.
-    pub has_gap: bool,
 }
 
 impl Proposal {
@@ -158,15 +143,14 @@ pub async fn run(
     if pull.is_some() && cx.stack.environment.is_none() {
         if let Some(base) = &base {
             waiting = merges::waiting_in(cx, base).await?;
-            waiting.pulls.retain(|merge| {
-                !merge
-                    .plan
-                    .iter()
-                    .flatten()
-                    .any(|plan| plan.is_below(Some(base)))
-            });
+            let is_below = |merge: &PullPlan| {
+                merge
+                    .counting()
+                    .is_some_and(|plan| plan.is_below(Some(base)))
+            };
+            waiting.pulls.retain(|merge| !is_below(merge));
         }
-        behind = lacked(cx, base.as_ref().or(proposal.commit.as_ref()), position).await?;
+        behind = lacked::since(cx, base.as_ref().or(proposal.commit.as_ref()), position).await?;
     }
     let salt = storage::salt(&cx.store, &cx.identity.key).await?;
     let mut own = gate::own_changes(
@@ -183,14 +167,12 @@ pub async fn run(
     )?;
     artifacts::note_kept_out(&proposal.artifacts, &mut own.changes);
     proposal.waiting = waiting.plans().cloned().collect();
-    explain(
-        cx,
-        &mut proposal,
-        full_plan.plan,
-        &own,
-        &behind,
-        pull.is_some(),
-    );
+    explain::other_merges(&mut proposal, &own, &behind);
+    if pull.is_some() {
+        proposal.alerts.extend(explain::second_steps(cx, &own));
+    }
+    let left_open = explain::left_open(cx, full_plan.plan, &own);
+    proposal.notes.extend(left_open);
 
     let lineage = || full_plan.plan.lineage.known().map(str::to_owned);
     let lineage = cx
@@ -241,153 +223,6 @@ pub async fn run(
     Ok(proposal)
 }
 
-/// Finds what has been applied, up to this moment, that a checkout of `base` lacks. `position` is the
-/// length that the history had when the plan began.
-pub(super) async fn lacked(
-    cx: &StackContext<'_>,
-    base: Option<&String>,
-    position: usize,
-) -> Result<Lacked> {
-    cx.history.refresh().await?;
-    let mut lacked = Lacked::default();
-    let progress = cx
-        .history
-        .last_apply()
-        .await?
-        .map(|last| last.progress)
-        .unwrap_or_default();
-    if let Some((base, reached)) = base.zip(progress.reached_commit())
-        && !commits::holds(cx.run, base, reached).await?
-        && !timeline::has_left_branch(cx, &progress, reached).await?
-        && let Some(merges) = merges::between(cx, base, reached, Wanted::Any).await?
-    {
-        lacked.plans.extend(merges.plans().cloned());
-        lacked.has_gap = !merges.gaps(cx).await?.is_empty();
-    }
-    // A rollback or a hotfix is on no commit of the branch. The plan may have begun before it ended.
-    for entry in cx.history.since(position).await? {
-        let is_aside = entry.is_apply()
-            && entry.pull.is_none()
-            && entry.commit.as_deref() != entry.progress.reached_commit();
-        if let Some(id) = entry
-            .plan_id
-            .filter(|id| lacked.plans.iter().all(|known| known.id != *id))
-        {
-            let plan = Stop::split(merges::admit(cx, id, None, Wanted::Any).await)?;
-            lacked.plans.extend(
-                plan.ok()
-                    .filter(|plan| is_aside || plan.record.about.rollback),
-            );
-        }
-    }
-    lacked.has_gap |= lacked
-        .plans
-        .iter()
-        .any(|plan| plan.record.changes.relocate());
-    Ok(lacked)
-}
-
-/// Adds what the reviewer must know to tell what the merge will do.
-fn explain(
-    cx: &StackContext<'_>,
-    proposal: &mut Proposal,
-    plan: &Plan,
-    own: &OwnChanges,
-    lacked: &Lacked,
-    is_for_pull: bool,
-) {
-    let numbers = |plans: &[ReviewedPlan]| -> Vec<u64> {
-        let changing = plans.iter().filter(|plan| !plan.record.changes.is_empty());
-        changing.filter_map(|plan| plan.record.about.pull).collect()
-    };
-    proposal.inherited.clone_from(&own.inherited);
-    for TakenBack {
-        address,
-        verb,
-        pulls,
-    } in &own.taken_back
-    {
-        let condition = match pulls[..] {
-            [_, ..] if *verb == "overwrites" => format!(
-                "with all that {} put there. The plan shows what stays",
-                listed(pulls)
-            ),
-            [] => "if the stack has lost that change by then".to_owned(),
-            [number] => format!("if #{number} has been applied by then"),
-            _ => format!("if {} have been applied by then", listed(pulls)),
-        };
-        proposal.takes_back.push(format!(
-            "Merging this {verb} {}, {condition}.",
-            code(address)
-        ));
-    }
-    if own.replaces_waiting {
-        proposal.alerts.push(format!(
-            "What is merged and not applied yet ({}) no longer applies as it was reviewed. This plan shows all that the merge will do, and takes its place.",
-            listed(&numbers(&proposal.waiting))
-        ));
-    }
-    if let (pulls @ [_, ..], false) = (&numbers(&lacked.plans)[..], lacked.has_gap) {
-        proposal.alerts.push(format!(
-            "This plan was made on a commit that lacks {}, so it may show that being undone. The merge will leave it as it is.",
-            listed(pulls)
-        ));
-    }
-    let changes = &own.changes.objects;
-    if is_for_pull && changes.values().any(|change| is_output(&change.address)) {
-        for reader in later_stacks::readers(cx) {
-            let (reader, own) = (code(reader.name.as_str()), code(cx.stack.name.as_str()));
-            proposal.alerts.push(format!(
-                "{reader} needs a second step if it reads an output of {own} that changes here. Its plan was made with the old value, so after the merge it is refused with a fresh plan. Read that plan, and apply it by its id."
-            ));
-        }
-    }
-    let (mut unknown, mut provisioned) = (Vec::new(), Vec::new());
-    for change in changes
-        .values()
-        .filter(|change| !is_output(&change.address))
-    {
-        for (name, edit) in &change.attributes {
-            if edit
-                .to
-                .as_ref()
-                .is_some_and(|to| to.unknown_input().is_some())
-            {
-                unknown.push(format!("{}.{name}", change.address));
-            }
-        }
-        provisioned.extend(
-            change
-                .provisioners
-                .as_ref()
-                .map(|_input| change.address.clone()),
-        );
-    }
-    let versions = matching::version_attributes(plan);
-    unknown.retain(|attribute| !versions.contains(attribute));
-    unknown.sort();
-    provisioned.sort();
-    let notes = [
-        note("Not known until apply, so not fully reviewed:", &unknown),
-        note(
-            "Provisioners, which a plan does not show, may run for",
-            &provisioned,
-        ),
-        note("Apply will accept any value for", &cx.stack.ignore),
-    ];
-    proposal.notes.extend(notes.into_iter().flatten());
-}
-
-/// Such as "#41, #42 and #45".
-fn listed(pulls: &[u64]) -> String {
-    let mut names: Vec<String> = pulls.iter().map(|number| format!("#{number}")).collect();
-    let last = names.pop().unwrap_or_default();
-    if names.is_empty() {
-        return last;
-    }
-    format!("{} and {last}", names.join(", "))
-}
-
 /// The commit that a plan is for, and whether its pull request has been merged.
 struct Head {
     commit: Option<String>,
@@ -435,12 +270,4 @@ fn workspace_flags(cx: &StackContext<'_>) -> String {
         }
         _ => String::new(),
     }
-}
-
-fn note(start: &str, items: &[String]) -> Option<String> {
-    let mut named: Vec<String> = items.iter().take(NAMED).map(|item| code(item)).collect();
-    if items.len() > NAMED {
-        named.push(text::count(items.len() - NAMED, "other"));
-    }
-    (!named.is_empty()).then(|| format!("{start} {}.", named.join(", ")))
 }
