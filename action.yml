@@ -25,7 +25,7 @@ inputs:
   action:
     description: "The action that the workflows use, such as a commit or a mirror [default: this release] (init)"
   all:
-    description: "Build and plan everything, although the config has skip_unchanged. `true` or `false` (plan, apply)"
+    description: "Install all dependencies, and take none from a deployed zip. `true` or `false` (package). Build and plan everything, although the config has skip_unchanged. `true` or `false` (plan, apply)"
   all-files:
     description: "List the files of dependencies too. `true` or `false` (diff)"
   apply-arg:
@@ -66,6 +66,8 @@ inputs:
     description: "Go on without pushing the state that an apply could not save. `true` or `false` (recover)"
   dry-run:
     description: "Print the Markdown, and neither record nor post it. `true` or `false` (comment). Only say whether the gate passes. `true` or `false` (verify, apply). Show what would be written, and write nothing. `true` or `false` (init)"
+  env:
+    description: "Set a variable, over those in the config's `env`. One a line (invoke)"
   event:
     description: "A JSON file with the event, or - for stdin [default: {}] (invoke)"
   exclude:
@@ -257,6 +259,7 @@ runs:
         ACTION_INPUT_DIR: ${{ inputs.dir }}
         ACTION_INPUT_DISCARD_RESCUED_STATE: ${{ inputs.discard-rescued-state }}
         ACTION_INPUT_DRY_RUN: ${{ inputs.dry-run }}
+        ACTION_INPUT_ENV: ${{ inputs.env }}
         ACTION_INPUT_EVENT: ${{ inputs.event }}
         ACTION_INPUT_EXCLUDE: ${{ inputs.exclude }}
         ACTION_INPUT_EXPECTED_BUCKET_OWNER: ${{ inputs.expected-bucket-owner }}

@@ -42,6 +42,7 @@ class Bench:
     def __init__(self, binary: Path, tools: Path, work: Path, runs: int, zips: int) -> None:
         self.binary, self.tools, self.work = binary, tools, work
         self.runs, self.zips = runs, zips
+        self.earlier: Path | None = None
         work.mkdir(parents=True, exist_ok=True)
         foreign = ("AWS_", "GIT_", "GITHUB_", "LAMBDASEAL_")
         self.env = {k: v for k, v in os.environ.items() if not k.startswith(foreign)} | {
@@ -56,6 +57,10 @@ class Bench:
             "CHECKPOINT_DISABLE": "1",
             "GITHUB_API_URL": NOWHERE,
         }
+
+    def binaries(self) -> dict[str, Path]:
+        """The binary that is measured, and then the earlier one if there is one."""
+        return {"This one": self.binary} | ({"Earlier": self.earlier} if self.earlier else {})
 
     def describe_machine(self) -> None:
         model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())

@@ -9,9 +9,12 @@ import zipfile
 from pathlib import Path
 
 from harness import INPUTS, LAMBDA_WHEELS, Bench, Timing, megabytes, table
+from long_history import long_history
+from one_line import one_line
 from sam import sam
 from stacks import stacks, stacks_aws
 from start_check import start_check
+from waiting import waiting
 
 CLEAN = "rm -rf .lambdaseal"
 EMPTY_BUCKET = "aws s3 rm --quiet --recursive s3://bench"
@@ -254,5 +257,8 @@ def pipeline(bench: Bench, folder: Path) -> None:
 
 SECTIONS = {
     run.__name__: run
-    for run in [trees, monorepo, scale, plans, tiny, pipeline, sam, start_check, stacks, stacks_aws]
+    for run in [
+        *[trees, monorepo, scale, plans, tiny, pipeline, sam, start_check],
+        *[one_line, stacks, stacks_aws, waiting, long_history],
+    ]
 }

@@ -75,18 +75,26 @@ resource "aws_lambda_function" "function" {
 
 
 class GitHub(ThreadingHTTPServer):
-    """As much of GitHub as planning one pull request needs."""
+    """As much of GitHub as planning one pull request and applying its merge need."""
+
+    request_queue_size = 128
 
     def __init__(self) -> None:
         super().__init__(("127.0.0.1", 0), GitHubHandler)
         self.comments: list[object] = []
         self.requests = 0
+        self.merge: str | None = None
 
     def answer(self, method: str, path: str, sent: dict[str, str]) -> tuple[int, object]:
         self.requests += 1
         match method, path.partition("?")[0].removeprefix("/repos/acme/shop").split("/")[1:]:
             case "POST", ["graphql"]:
                 return 200, {"data": {"viewer": {"login": "github-actions[bot]"}}}
+            case "GET", ["pulls"]:
+                return 200, []
+            case "GET", ["commits", sha, "pulls"] if sha == self.merge:
+                merged = {"state": "closed", "merged_at": "2020-01-01T00:00:00Z"}
+                return 200, [PULL | merged | {"merge_commit_sha": sha}]
             case "GET", ["pulls", _]:
                 return 200, PULL
             case "GET", ["issues", _, "comments"]:
@@ -171,7 +179,7 @@ def deploy(bench: Bench, repo: Path, stacks: int, resources: str, requirements: 
         config += f'[stacks.{stack}]\ndir = "{stack}"\ntool = "terraform"\n'
     (repo / "lambdaseal.toml").write_text(config)
     (repo / ".gitignore").write_text(".terraform/\n")
-    plans = json.loads(bench.shell(f"git init -q && {bench.binary} plan --json", repo))["plans"]
+    plans = json.loads(bench.shell(f"git init -qb main && {bench.binary} plan --json", repo))["plans"]
     # As in any real repository, the providers' lock files are committed.
     bench.shell(COMMIT, repo)
 

@@ -1,16 +1,20 @@
 //! `apply`: plan each stack afresh, and apply it if every change was reviewed.
 
+use std::collections::BTreeSet;
+
 use super::flags::{ProjectFlags, StackFlags, Work};
 use crate::config::{Project, Stack};
 use crate::deploy::outcome::{ApplyOutcome, Ending};
 use crate::deploy::schedule::{self, OnFailure, StackResult};
 use crate::deploy::{
-    ApplyRequest, RunContext, StackContext, apply, environment, later_stacks, repair, request, skip,
+    ApplyRequest, RunContext, StackContext, apply, environment, idle, later_stacks, repair,
+    request, skip,
 };
 use crate::error::Result;
 use crate::recovery::{Mode, RepairOptions};
 use crate::report::apply::Applier;
 use crate::report::outputs::PlanOutput;
+use crate::terraform::tool::cancel;
 use crate::{report, text};
 
 #[derive(clap::Args)]
@@ -95,15 +99,25 @@ pub async fn run(Args { recover, all, gate }: Args) -> Result<()> {
     }
     let mut request = gate.request(&run.project, &mut stacks).await?;
     request.config_error = config_error;
+    if stacks.len() > 1 {
+        run.unposted = Some(Default::default());
+    }
     skip::read_checkout(&run, &stacks);
 
-    let mut results = schedule::each_stack(&stacks, OnFailure::HoldBackLater, async |stack| {
-        match StackContext::open_to_write(&run, stack).await {
+    let mut idle = BTreeSet::new();
+    if !recover {
+        idle = idle::settle_all(&run, &stacks, &request).await;
+    }
+    let applies = schedule::each_stack(&stacks, OnFailure::HoldBackLater, async |stack| {
+        if idle.contains(&stack.name) {
+            return Ok(report::apply::skipped(&stack.name)).into();
+        }
+        match StackContext::open_to_apply(&run, stack).await {
             Ok(cx) => apply_stack(&cx, &request, recover).await,
             Err(error) => Err(error).into(),
         }
-    })
-    .await;
+    });
+    let mut results = report::outbox::while_posting(&run, applies).await;
     if request.dry_run {
         report::status::after_queue_check(&run, &stacks, &results).await;
     }
@@ -144,6 +158,10 @@ pub(super) async fn apply_stack(
     // A stack that is skipped marks nothing, so the marks that are missing need a plan.
     if !report::stale::after_apply(cx, &outcome.stale).await {
         skip::plan_next_time(cx).await;
+    }
+    // The process ends as soon as the outcome is dropped.
+    if cancel::is_requested() {
+        report::outbox::post(cx.run).await;
     }
     result
 }

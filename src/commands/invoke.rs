@@ -10,8 +10,9 @@ use super::flags::ProjectFlags;
 use crate::config::{self, Code, Project, Target};
 use crate::error::{Context as _, Error, Result};
 use crate::invoke::{Ending, Request, Run, Runner, RuntimeError, Verdict};
+use crate::log::OrLog as _;
 use crate::name::Name;
-use crate::package::{self, start_check};
+use crate::package::{self, handoff, start_check};
 use crate::store::Store;
 use crate::{aws, text, ui};
 
@@ -33,6 +34,9 @@ pub struct Args {
     #[arg(long, value_name = "SECONDS", default_value_t = 30)]
     #[arg(value_parser = clap::value_parser!(u64).range(1..=900))]
     timeout: u64,
+    /// Set a variable, over those in the config's `env`; repeatable
+    #[arg(long, value_name = "NAME=VALUE")]
+    env: Vec<String>,
     /// Give the function your AWS credentials
     #[arg(long)]
     aws_credentials: bool,
@@ -45,7 +49,16 @@ pub struct Args {
 
 pub async fn run(args: Args) -> Result<()> {
     let project = args.project.load()?;
-    let target = choose(&project, &args.function)?;
+    let target = &mut choose(&project, &args.function)?.clone();
+    for (index, setting) in args.env.iter().enumerate() {
+        // The value may be a secret, so the error does not quote it.
+        let (name, value) = setting.split_once('=').ok_or_else(|| {
+            Error::usage(format!("`--env` number {} has no `=`", index + 1))
+                .help("write it as NAME=VALUE")
+        })?;
+        config::check_variable(name, value)?;
+        target.env.insert(name.to_owned(), value.to_owned());
+    }
     let mut request = Request::new(&project, Duration::from_secs(args.timeout));
     request.event = Some(args.event.as_deref().map_or(Ok("{}".into()), read_event)?);
     request.sdk = args.sdk.as_deref().map(sdk_folder).transpose()?;
@@ -54,7 +67,10 @@ pub async fn run(args: Args) -> Result<()> {
     }
 
     let runner = Runner::new(true)?;
-    let zips = zips(&project, target, &args.hash, &runner.folder_for_zips()?).await?;
+    let (temporary, kept) = (runner.folder_for_zips()?, kept_folder(&project, target)?);
+    request.kept = kept.as_ref().map(|(folder, _lock)| folder.clone());
+    let builds = request.kept.as_ref().unwrap_or(&temporary).join("builds");
+    let zips = zips(&project, target, &args.hash, &temporary, &builds).await?;
     let layers = target.layers.iter().map(|name| zips[name].clone());
     let function = start_check::function(target, zips[&target.name].clone(), layers.collect());
     let whose = if args.aws_credentials { "your" } else { "no" };
@@ -65,6 +81,18 @@ pub async fn run(args: Args) -> Result<()> {
     let run =
         tokio::task::block_in_place(|| runner.run(&function, &request, |line| ui::note(line)));
     report(target, run?, args.timeout)
+}
+
+/// The folder that keeps a function's files between calls, and its lock. None if another call has it.
+fn kept_folder(project: &Project, target: &Target) -> Result<Option<(PathBuf, std::fs::File)>> {
+    let folder = handoff::make_dir(project, &format!("invoke/{}", target.name))?;
+    let lock: std::fs::File = fs_err::File::create(folder.join("lock"))?.into();
+    let is_ours = lock
+        .try_lock()
+        .or_log("lock the function's folder")
+        .is_some();
+    let folder = fs_err::canonicalize(folder)?;
+    Ok(is_ours.then_some((folder, lock)))
 }
 
 fn choose<'a>(project: &'a Project, name: &str) -> Result<&'a Target> {
@@ -111,13 +139,14 @@ fn sdk_folder(dir: &Path) -> Result<PathBuf> {
     Ok(fs_err::canonicalize(dir)?)
 }
 
-/// Puts the zips of a function and its layers in `dir`: stored ones where a hash is given, and new
-/// builds of the rest.
+/// Gives the zips of a function and its layers: stored ones in `dir` where a hash is given, and new
+/// builds of the rest in `builds`.
 async fn zips(
     project: &Project,
     target: &Target,
     hashes: &[String],
     dir: &Path,
+    builds: &Path,
 ) -> Result<BTreeMap<Name, PathBuf>> {
     let names = Vec::from_iter(target.layers.iter().chain([&target.name]));
     let mut zips = BTreeMap::new();
@@ -135,7 +164,7 @@ async fn zips(
     let is_built = |one: &&Target| names.contains(&&one.name) && !zips.contains_key(&one.name);
     let targets = Vec::from_iter(project.targets.values().filter(is_built).cloned());
     zips.extend(tokio::task::block_in_place(|| {
-        package::build(project, &targets, dir)
+        package::build(project, &targets, builds)
     })?);
     Ok(zips)
 }

@@ -6,6 +6,7 @@ use serde_json::json;
 
 use super::flags::ProjectFlags;
 use crate::config::{self, Architecture, Build, Check, Code, Project, Source, Stack, Target};
+use crate::deploy::artifacts::earlier;
 use crate::error::{Error, Result};
 use crate::name::Name;
 use crate::package::{self, Packaged, handoff};
@@ -25,6 +26,9 @@ pub struct Args {
     /// Of the stacks with a bucket of their own, copy only to this one; repeatable. With --deployed, the stack to read
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     stack: Vec<String>,
+    /// Install all dependencies, and take none from a deployed zip
+    #[arg(long)]
+    all: bool,
     /// Build twice, in different places, and fail if any file differs
     #[arg(long)]
     check_reproducible: bool,
@@ -76,12 +80,15 @@ pub async fn run(args: Args) -> Result<()> {
     let stacks = stacks_with_buckets(&project, &args.stack).await?;
     let store = Store::of_project(&project).await?;
 
+    let in_full = args.all || args.check_reproducible;
+    let earlier = earlier::of_project(&project, &targets, &store, in_full).await;
+
     let title = format!("Packaging {}", text::count(targets.len(), "artifact"));
     let group = ui::group(title);
     let packaged = if args.check_reproducible {
-        package::package_twice(&project, &targets, &store).await?
+        package::package_twice(&project, &targets, &store, earlier).await?
     } else {
-        package::package(&project, &targets, &store).await?
+        package::package(&project, &targets, &store, earlier).await?
     };
     let packaged = package::upload_regional(&project, packaged, &store).await?;
     let mut copies = Vec::new();

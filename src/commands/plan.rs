@@ -3,6 +3,8 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 
+use futures_util::future::join;
+
 use super::flags::{ParallelFlag, ProjectFlags, StackFlags, Work};
 use crate::config::Stack;
 use crate::deploy::artifacts::{self, Pin, PinChanges};
@@ -177,7 +179,14 @@ impl<'a> Planner<'a> {
         } = match args.pin_changes() {
             Some(changes) => rollback::plan(cx, &changes).await?,
             None if args.destroy => plan_checkout::destroy(cx).await?.into(),
-            None => plan_checkout::run(cx, pull.is_some()).await?,
+            None => {
+                join(
+                    plan_checkout::run(cx, pull.is_some()),
+                    propose::read_ahead(cx, pull),
+                )
+                .await
+                .0?
+            }
         };
         if !planned.saved.plan.is_empty() {
             self.changing.borrow_mut().push(stack.name.clone());

@@ -113,6 +113,6 @@ async fn apply(run: &RunContext, stack: &Stack, id: Sha256) -> Result<StackResul
         plan_id: Some(id),
         ..ApplyRequest::default()
     };
-    let cx = StackContext::open_to_write(run, &stack).await?;
+    let cx = StackContext::open_to_apply(run, &stack).await?;
     Ok(apply_stack(&cx, &request, false).await)
 }

@@ -15,6 +15,7 @@ use std::path::{Path, PathBuf};
 pub use model::*;
 pub use paths::{FILE_NAME, absolute, relative, repository_root, working_dir};
 pub use storage::StorageSettings;
+pub use targets::check_variable;
 
 use crate::error::{Error, Result};
 use crate::name::Name;

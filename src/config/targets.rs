@@ -270,21 +270,27 @@ fn variables(written: BTreeMap<String, Variable>) -> Result<BTreeMap<String, Str
             Variable::Number(number) => number.to_string(),
             Variable::Switch(on) => on.to_string(),
         };
-        let is_name = name.starts_with(|c: char| c.is_ascii_alphabetic())
-            && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-        if !is_name {
-            return Err(
-                Error::usage(format!("Lambda allows no variable named `{name}`"))
-                    .help("begin with a letter, and use only letters, digits and `_`"),
-            );
-        }
-        if value.contains('\0') {
-            let message = format!("the value of `{name}` has a NUL character");
-            return Err(Error::usage(message).help("remove it"));
-        }
+        check_variable(&name, &value)?;
         Ok((name, value))
     };
     written.into_iter().map(checked).collect()
+}
+
+/// Refuses a variable that Lambda would not take.
+pub fn check_variable(name: &str, value: &str) -> Result<()> {
+    let is_name = name.starts_with(|c: char| c.is_ascii_alphabetic())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    if !is_name {
+        return Err(
+            Error::usage(format!("Lambda allows no variable named `{name}`"))
+                .help("begin with a letter, and use only letters, digits and `_`"),
+        );
+    }
+    if value.contains('\0') {
+        let message = format!("the value of `{name}` has a NUL character");
+        return Err(Error::usage(message).help("remove it"));
+    }
+    Ok(())
 }
 
 fn include(root: &Path, entry: &IncludeEntry) -> Result<Include> {

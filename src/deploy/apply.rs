@@ -5,19 +5,18 @@ use super::outcome::{self, Applied, ApplyOutcome, Audience, Covered, Ending};
 use super::plan::{self, Locking, PlanOutcome};
 use super::plan_source::PlanSource;
 use super::propose::{self, Proposal, Purpose};
-use super::skip::{self, Decision};
+use super::skip::{self, Decision, Verdict};
 use super::timeline::{self, Timeline};
 use super::{
     ApplyRequest, StackContext, arrivals, artifacts, blame, commits, decide, execute, facts,
-    follow_up, later_stacks, matching, policy, preflight, repair, rollback, settle, shown,
+    follow_up, idle, later_stacks, matching, policy, preflight, repair, rollback, shown,
     waiting_plans,
 };
 use crate::error::Result;
 use crate::gate::{self, Refusal, Review, Stop};
 use crate::log::OrLog as _;
-use crate::records::entry::{Event, Inputs};
+use crate::records::entry::Inputs;
 use crate::records::stored_artifact;
-use crate::terraform::plan::Plan;
 use crate::terraform::tool::cancel::Hold;
 
 /// Plans the stack afresh, and applies that plan if it is the one that was reviewed.
@@ -38,28 +37,17 @@ pub async fn run(cx: &StackContext<'_>, request: &ApplyRequest) -> ApplyOutcome 
             failed(error)
         }
         Ok(Ok(timeline)) => match skip::before_apply(cx, request, &timeline).await {
-            Decision::Skip {
-                mut artifacts,
-                inputs,
-            } => {
-                // The checkout's code is what runs, so no pin has anything to keep out.
-                for code in artifacts.values_mut() {
-                    *code = code.clone().unpinned();
-                }
-                let (plan, mode) = (&Plan::default(), PlanSource::checkout(cx).mode());
-                let run = settle::Run {
-                    timeline: &timeline,
-                    review: None,
-                    artifacts: &artifacts,
-                    plan,
-                    mode,
-                };
-                let noted = run.note_settled(cx, Event::Skipped, Some(inputs)).await;
+            Decision::Skip { artifacts, inputs } => {
+                Verdict::Skip.announce(&cx.stack.name);
+                let noted = idle::note(cx, &timeline, artifacts, inputs).await;
                 return noted.map_or_else(failed, |()| {
                     ApplyOutcome::unposted(Ending::NothingToDo(None))
                 });
             }
-            Decision::Plan { inputs } => {
+            Decision::Plan { inputs, reason } => {
+                if let Some(reason) = reason {
+                    Verdict::Plan(reason).announce(&cx.stack.name);
+                }
                 if let Ok(review) = &timeline.review {
                     audience.covered = Covered::by(review);
                     if audience.pull.is_none() {

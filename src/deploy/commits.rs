@@ -11,7 +11,7 @@ use super::RunContext;
 use crate::error::Result;
 use crate::github::{Commit, Order, Pull};
 
-/// Each commit costs a request to GitHub.
+/// Each commit can cost a request to GitHub.
 pub const MOST_COMMITS: usize = 250;
 const LOOKUPS_AT_ONCE: usize = 4;
 
@@ -79,6 +79,12 @@ pub async fn merged_between(run: &RunContext, from: &str, to: &str) -> Result<Op
 /// Looks up the pull request of each commit. They must be given newest first.
 pub async fn merged_in(run: &RunContext, commits: &[&str]) -> Result<Range> {
     let queued = queued_pulls(run, commits).await?;
+    if let Some(client) = run.github()? {
+        let newest = &commits[..commits.len().min(MOST_COMMITS)];
+        client
+            .look_up_merges(newest, run.workflow.base_branch.as_deref())
+            .await?;
+    }
     let lookups = stream::iter(commits.iter().take(MOST_COMMITS)).map(async |&commit| {
         let pull = match queued.get(commit) {
             Some(&number) => run.pull(number).await?,
@@ -145,11 +151,8 @@ pub async fn merged_as(run: &RunContext, commit: &str) -> Result<Option<Pull>> {
         return Ok(None);
     };
     let candidates = client.pulls_of_commit(commit).await?;
-    Ok(pick_merged(
-        candidates,
-        commit,
-        run.workflow.base_branch.as_deref(),
-    ))
+    let merged = pick_merged(candidates, commit, run.workflow.base_branch.as_deref());
+    Ok(merged.inspect(|pull| run.known.pulls.set(pull.number, pull.clone())))
 }
 
 /// The commits that the branch itself was at, from its tip backwards. The others came in with a

@@ -2,6 +2,7 @@
 //! than to remember what it has read or built.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use tokio::sync::Mutex;
@@ -19,7 +20,7 @@ use crate::name::Name;
 use crate::package::{Artifacts, handoff};
 use crate::records::entry::HistoryEntry;
 use crate::records::history::History;
-use crate::records::record::Record;
+use crate::records::record::{Record, Salt};
 use crate::records::storage::{self, Loaded};
 use crate::records::stored_artifact::StoredArtifacts;
 use crate::recovery::Journal;
@@ -40,6 +41,9 @@ pub struct RunContext {
     pub planned_pull: Option<u64>,
     /// The pull requests that this run has told of a stale plan, once for each stack.
     pub warned: Mutex<Vec<u64>>,
+    /// By pull request, the stacks that have been applied and what their shared comment is yet to say of
+    /// them. None if each outcome is posted at once.
+    pub unposted: Option<Mutex<BTreeMap<u64, Vec<(Name, String)>>>>,
     pub(super) git: Git,
     pub(super) known: Known,
 }
@@ -51,10 +55,19 @@ pub(super) struct Known {
     commit: OnceLock<Option<String>>,
     tree: OnceLock<Option<String>>,
     parents: OnceLock<Vec<String>>,
-    pulls: Memo<u64, Pull>,
+    pub pulls: Memo<u64, Pull>,
+    histories: Memo<StackKey, (Identity, History)>,
+    /// By store and stack.
+    salts: Memo<(String, Name), Salt>,
+    /// By store and id.
+    records: Memo<(String, Sha256), Loaded>,
+    /// The places in the config of the stacks that each one follows directly.
+    pub followed: Memo<Name, Arc<[usize]>>,
     labels: Memo<Name, Name>,
     pub open_pulls: Memo<(), Arc<[Pull]>>,
     pub comments: Memo<u64, Arc<[Comment]>>,
+    /// As they were before this run edited any.
+    pub first_comments: Memo<u64, Arc<[Comment]>>,
     /// By base and head.
     pub comparisons: Memo<[String; 2], Option<Arc<Comparison>>>,
     /// What each stack's configuration reads.
@@ -71,6 +84,20 @@ pub(super) struct Known {
     pub versions: Versions,
     pub providers: ProviderCache,
     pub shared_files: SharedFiles,
+}
+
+/// A stack's name, folder and workspace, and its store's bucket and prefix.
+type StackKey = (Name, PathBuf, Option<String>, Option<String>, String);
+
+fn key_of(stack: &Stack) -> StackKey {
+    let (stack, storage) = (stack.clone(), stack.storage.clone());
+    (
+        stack.name,
+        stack.dir,
+        stack.workspace,
+        storage.bucket,
+        storage.prefix,
+    )
 }
 
 /// The builds of one run.
@@ -104,6 +131,7 @@ impl RunContext {
             plans_all: false,
             planned_pull: None,
             warned: Mutex::default(),
+            unposted: None,
             known: Known::default(),
             project,
             workflow,
@@ -153,6 +181,22 @@ impl RunContext {
             .comparisons
             .get([base, head].map(String::from), read)
             .await
+    }
+
+    /// A stack's history, which is read once in a run.
+    pub(super) async fn history_of(&self, stack: &Stack) -> Result<History> {
+        match self.known.histories.peek(&key_of(stack)) {
+            Some((_, history)) => Ok(history),
+            None => Ok(StackContext::open(self, stack).await?.history),
+        }
+    }
+
+    /// Whether this run has seen that a pull request is merged.
+    pub fn knows_merged(&self, number: u64) -> bool {
+        self.known
+            .pulls
+            .peek(&number)
+            .is_some_and(|pull| pull.merged)
     }
 
     /// What comments call a stack, also if its store could not be opened.
@@ -206,21 +250,20 @@ pub struct StackContext<'a> {
     pub store: Store,
     pub history: History,
     pub journal: Journal,
-    records: Memo<Sha256, Loaded>,
 }
 
 impl<'a> StackContext<'a> {
     pub async fn open(run: &'a RunContext, stack: &'a Stack) -> Result<Self> {
         let store = Store::of_stack(&run.project, stack).await?;
-        let (identity, history) = Identity::find(&run.project, stack, &store).await?;
+        let read = async || Identity::find(&run.project, stack, &store).await;
+        let (identity, history) = run.known.histories.get(key_of(stack), read).await?;
         run.known
             .labels
             .get_now(stack.name.clone(), || identity.label.clone());
         Ok(Self {
             journal: Journal::of(&store, &identity.key),
-            records: Memo::default(),
             identity,
-            history,
+            history: history.through(&store),
             run,
             stack,
             store,
@@ -235,6 +278,27 @@ impl<'a> StackContext<'a> {
         Self::open(run, stack).await
     }
 
+    /// Like [`Self::open_to_write`], with all that other runs have added to the history by now.
+    pub async fn open_to_apply(run: &'a RunContext, stack: &'a Stack) -> Result<Self> {
+        let was_read = run.known.histories.peek(&key_of(stack)).is_some();
+        let cx = Self::open_to_write(run, stack).await?;
+        if was_read {
+            cx.history.refresh().await?;
+        }
+        Ok(cx)
+    }
+
+    /// The secret that is mixed into the digests of the stack's records. The first plan makes it.
+    pub(super) async fn salt(&self) -> Result<Salt> {
+        let read = async || storage::salt(&self.store, &self.identity.key).await;
+        let key = (self.store_location(), self.identity.key.clone());
+        self.run.known.salts.get(key, read).await
+    }
+
+    fn store_location(&self) -> String {
+        self.store.locate(&self.store.key(""))
+    }
+
     /// The entries that the history has gained since a plan was made, oldest first.
     pub(super) async fn history_since(&self, plan: &Record) -> Result<Vec<HistoryEntry>> {
         let position = plan.about.position_in(&self.identity.key);
@@ -244,6 +308,10 @@ impl<'a> StackContext<'a> {
     /// What the store has under a record's id, read at most once.
     pub(super) async fn record(&self, id: Sha256) -> Result<Loaded> {
         let read = async || storage::load(&self.store, &id).await;
-        self.records.get(id, read).await
+        self.run
+            .known
+            .records
+            .get((self.store_location(), id), read)
+            .await
     }
 }

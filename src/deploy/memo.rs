@@ -40,6 +40,10 @@ impl<K: Eq + Hash, V: Clone> Memo<K, V> {
         self.cells().get(key)?.get().cloned()
     }
 
+    pub fn set(&self, key: K, value: V) {
+        self.cells().insert(key, Arc::new(value.into()));
+    }
+
     /// Makes the next caller read the value again.
     pub fn forget(&self, key: &K) {
         self.cells().remove(key);

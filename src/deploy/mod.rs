@@ -22,6 +22,7 @@ mod follow_up;
 mod git;
 mod handover;
 pub mod identity;
+pub mod idle;
 mod lacked;
 pub mod later_stacks;
 pub mod live;

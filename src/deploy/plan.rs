@@ -66,11 +66,18 @@ pub async fn init_while(
     InitializedStack::new(cx, source.clone(), terraform, artifacts).await
 }
 
+/// Names a folder of providers that outlives the run.
+const PROVIDER_CACHE: &str = "LAMBDASEAL_PROVIDER_CACHE";
+
 async fn init_tool(cx: &StackContext<'_>, terraform: &mut Terraform) -> Result<()> {
-    if cx.run.project.stacks.len() < 2 {
-        return terraform.init().await;
-    }
-    let dir = handoff::make_dir(&cx.run.project, "providers")?;
+    let dir = match std::env::var_os(PROVIDER_CACHE).filter(|dir| !dir.is_empty()) {
+        Some(dir) => {
+            fs_err::create_dir_all(&dir)?;
+            fs_err::canonicalize(dir)?
+        }
+        None if cx.run.project.stacks.len() < 2 => return terraform.init().await,
+        None => handoff::make_dir(&cx.run.project, "providers")?,
+    };
     cx.run.known.providers.init(terraform, &dir).await
 }
 

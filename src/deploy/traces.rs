@@ -1,5 +1,6 @@
 //! What each stack's configuration reads, worked out once in a run.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::RunContext;
@@ -22,38 +23,63 @@ pub fn may_use(run: &RunContext, stack: &Stack, name: &Name) -> bool {
 
 /// The stacks that are the unit's Terragrunt dependencies, however indirectly.
 pub fn dependencies<'a>(run: &'a RunContext, stack: &Stack) -> Vec<&'a Stack> {
-    reachable(run, stack, |one, other| {
-        of(run, one).dependencies.contains(&other.dir)
+    reachable(run, stack, |later| {
+        let dependencies = &of(run, later).dependencies;
+        places(run, |other| dependencies.contains(&other.dir))
     })
 }
 
 /// The stacks whose outputs this one may read: all that come before it, and its dependencies.
 pub fn earlier<'a>(run: &'a RunContext, stack: &Stack) -> Vec<&'a Stack> {
-    reachable(run, stack, |one, other| follows(run, one, other))
+    reachable(run, stack, |later| followed(run, later))
 }
 
 /// Whether any stack may read this one's outputs.
 pub fn has_later(run: &RunContext, stack: &Stack) -> bool {
-    let mut stacks = run.project.stacks.iter();
-    stacks.any(|other| follows(run, other, stack))
+    let stacks = &run.project.stacks;
+    let is_it = |place: &usize| stacks[*place].name == stack.name;
+    stacks
+        .iter()
+        .any(|later| followed(run, later).iter().any(is_it))
 }
 
-fn follows(run: &RunContext, later: &Stack, earlier: &Stack) -> bool {
-    later.after.contains(&earlier.name) || of(run, later).dependencies.contains(&earlier.dir)
+/// The places in the config of the stacks that one follows directly.
+fn followed(run: &RunContext, later: &Stack) -> Arc<[usize]> {
+    run.known.followed.get_now(later.name.clone(), || {
+        let dependencies = &of(run, later).dependencies;
+        places(run, |other| {
+            later.after.contains(&other.name) || dependencies.contains(&other.dir)
+        })
+    })
 }
 
+fn places(run: &RunContext, is_wanted: impl Fn(&Stack) -> bool) -> Arc<[usize]> {
+    let stacks = run.project.stacks.iter().enumerate();
+    stacks
+        .filter(|(_, stack)| is_wanted(stack))
+        .map(|(place, _)| place)
+        .collect()
+}
+
+/// The stacks that `next` leads to from `start`, the nearest first.
 fn reachable<'a>(
     run: &'a RunContext,
     start: &Stack,
-    leads_to: impl Fn(&Stack, &Stack) -> bool,
+    next: impl Fn(&Stack) -> Arc<[usize]>,
 ) -> Vec<&'a Stack> {
-    let others = run.project.stacks.iter();
-    let mut rest = Vec::from_iter(others.filter(|other| other.name != start.name));
-    let mut found = Vec::from_iter(rest.extract_if(.., |other| leads_to(start, other)));
-    let mut next = 0;
-    while let Some(one) = found.get(next).copied() {
-        found.extend(rest.extract_if(.., |other| leads_to(one, other)));
-        next += 1;
+    let stacks = &run.project.stacks;
+    let mut is_seen: Vec<bool> = stacks
+        .iter()
+        .map(|stack| stack.name == start.name)
+        .collect();
+    let (mut found, mut queue) = (Vec::new(), VecDeque::from([next(start)]));
+    while let Some(places) = queue.pop_front() {
+        for &place in places.iter() {
+            if !std::mem::replace(&mut is_seen[place], true) {
+                found.push(&stacks[place]);
+                queue.push_back(next(&stacks[place]));
+            }
+        }
     }
     found
 }

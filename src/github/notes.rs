@@ -199,18 +199,21 @@ impl Client {
         marker: &str,
         author: Option<&str>,
     ) -> Outcome<Vec<Comment>> {
-        let login = match author {
-            Some(login) => login,
-            None => self.login().await?,
+        let login = async || match author {
+            Some(login) => Ok(login),
+            None => self.login().await,
         };
-        let filter = match place {
-            Place::Pull(_) => String::new(),
-            Place::OpenIssues => {
-                let creator = utf8_percent_encode(login, NON_ALPHANUMERIC);
-                format!("state=open&creator={creator}")
-            }
+        let list = async {
+            let filter = match place {
+                Place::Pull(_) => String::new(),
+                Place::OpenIssues => {
+                    let creator = utf8_percent_encode(login().await?, NON_ALPHANUMERIC);
+                    format!("state=open&creator={creator}")
+                }
+            };
+            self.list::<Wire>(&self.list_url(place), &filter).await
         };
-        let all: Vec<Wire> = self.list(&self.list_url(place), &filter).await?;
+        let (login, all) = futures_util::future::try_join(login(), list).await?;
         let mut found: Vec<Comment> = all
             .into_iter()
             .filter(|wire| wire.is_by(login) && wire.pull_request.is_none())

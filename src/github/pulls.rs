@@ -1,6 +1,6 @@
 //! Pull requests.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
@@ -13,6 +13,10 @@ use crate::error::Result;
 use crate::log::OrLog as _;
 
 const PERMISSION: &str = "pull-requests: read";
+
+const PAGE: usize = 100;
+/// So few commits are looked up as quickly one by one as in a list.
+const FEW: usize = 4;
 
 /// How long a run waits, in all, for GitHub to link the pushed commits to their pull requests.
 const LAG: Duration = Duration::from_secs(6);
@@ -143,6 +147,41 @@ impl Client {
         pulls.map_err(|failure| failure.explain("list the open pull requests", PERMISSION))
     }
 
+    /// A hundred closed pull requests, the last one that was `updated` or `created` first. Pages are
+    /// counted from 1.
+    pub async fn closed_pulls(&self, order: &str, page: usize) -> Result<Vec<Pull>> {
+        let query = format!("state=closed&sort={order}&direction=desc&per_page={PAGE}&page={page}");
+        let pulls = self.get(&self.url(&format!("pulls?{query}"))).await;
+        pulls.map_err(|failure| failure.explain("list the closed pull requests", PERMISSION))
+    }
+
+    /// Finds the pull requests of many commits among those that were last merged into a branch, at a
+    /// request for each hundred. [`Self::pulls_of_commit`] then asks only about the others.
+    pub async fn look_up_merges(&self, commits: &[&str], branch: Option<&str>) -> Result<()> {
+        let mut found = self.lookups.found.lock().await;
+        let unknown = commits.iter().filter(|sha| !found.contains_key(**sha));
+        let mut unknown: HashSet<&str> = unknown.copied().collect();
+        for page in 1..=unknown.len().div_ceil(PAGE) + 1 {
+            if unknown.len() <= FEW {
+                break;
+            }
+            let closed = self.closed_pulls("updated", page).await?;
+            let is_last = closed.len() < PAGE;
+            for pull in closed {
+                if let Some(sha) = pull.merge_commit_sha.clone()
+                    && branch.is_none_or(|branch| branch == pull.base_ref)
+                    && unknown.remove(sha.as_str())
+                {
+                    found.insert(sha, Arc::new(vec![pull].into()));
+                }
+            }
+            if is_last {
+                break;
+            }
+        }
+        Ok(())
+    }
+
     /// The pull requests that brought in or hold a commit, merged or not, into any branch. GitHub
     /// is asked about each commit once in a run.
     pub async fn pulls_of_commit(&self, sha: &str) -> Result<Vec<Pull>> {
@@ -199,9 +238,7 @@ impl Client {
 
     /// Looks for a commit among the pull requests that were closed last.
     async fn just_merged_as(&self, sha: &str) -> Option<Pull> {
-        let url = self.url("pulls?state=closed&sort=updated&direction=desc");
-        let closed = self.get::<Vec<Pull>>(&url).await;
-        let closed = closed.map_err(|failure| failure.explain("list pull requests", PERMISSION));
+        let closed = self.closed_pulls("updated", 1).await;
         let mut closed = closed.or_log("look among the latest merges")?.into_iter();
         closed.find(|pull| pull.merge_commit_sha.as_deref() == Some(sha))
     }

@@ -259,7 +259,7 @@ fn shared_storage<'a>(stacks: &[&'a Stack], project: &'a Project) -> Result<&'a 
             first.name, other.name
         ))
         .detail("A bucket stack makes one bucket for an account. Nothing was written.")
-        .help("give them one bucket, or give each the `plan_role` and `apply_role` of its own account")),
+        .help("give them one bucket while you write the bucket stack, or give each the `plan_role` and `apply_role` of its own account")),
     }
 }
 

@@ -18,6 +18,7 @@ mod runner;
 mod runtime_api;
 mod start;
 pub mod supervisor;
+mod unpack;
 mod verdict;
 mod web_server;
 

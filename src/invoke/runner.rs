@@ -14,7 +14,7 @@ use super::job::{Folders, Job, JobReport};
 use super::start::{Place, Starter};
 use super::supervisor::Mode;
 use super::verdict::{self, Conditions, Verdict};
-use super::{Function, environment, platform};
+use super::{Function, environment, platform, unpack};
 use crate::config::Project;
 use crate::error::{Context as _, Error, Result};
 use crate::terraform::tool::PrivateDir;
@@ -27,8 +27,6 @@ const LOADERS: [(&str, &str); 5] = [
     ("syntax.mjs", include_str!("loaders/syntax.mjs")),
 ];
 const LOG_LINES_KEPT: usize = 20;
-/// Lambda's limit for a function with its layers.
-const MOST_UNZIPPED: u128 = 262_144_000;
 
 /// How to run a function.
 pub struct Request {
@@ -41,6 +39,8 @@ pub struct Request {
     pub credentials: BTreeMap<String, String>,
     /// A folder that holds the AWS SDK, in place of the one in Lambda's runtime.
     pub sdk: Option<PathBuf>,
+    /// A folder in which its files stay unpacked between calls.
+    pub kept: Option<PathBuf>,
 }
 
 impl Request {
@@ -61,6 +61,7 @@ impl Request {
                 .unwrap_or("us-east-1".to_owned()),
             credentials: BTreeMap::new(),
             sdk: None,
+            kept: None,
         }
     }
 }
@@ -179,10 +180,15 @@ impl Runner {
         if let Some(verdict) = self.starter.verdict_in_advance(function) {
             return Ok(Run::untried(verdict));
         }
-        let dir = tempfile::tempdir_in(&self.root)?;
-        let folders = self.folders(dir.path(), &function.layers)?;
-        unpack(&function.zip, &folders.task)?;
+        let mut dir = tempfile::tempdir_in(&self.root)?;
+        // The response of a call is printed first, and the runner removes its files afterwards.
+        dir.disable_cleanup(request.event.is_some());
         let is_isolated = matches!(self.isolation, Isolation::Namespaces { .. });
+        let folders = self.unpack(
+            function,
+            dir.path(),
+            request.kept.as_deref().filter(|_dir| is_isolated),
+        )?;
         let seen = if is_isolated {
             Folders::on_lambda()
         } else {
@@ -259,12 +265,29 @@ impl Runner {
         Ok(first)
     }
 
+    /// Unpacks a function into `dir`, or into `kept` where it cannot write to its own files.
+    fn unpack(&self, function: &Function, dir: &Path, kept: Option<&Path>) -> Result<Folders> {
+        let zip = std::slice::from_ref(&function.zip);
+        let Some(kept) = kept else {
+            let folders = self.folders(dir, &function.layers)?;
+            return unpack::all(zip, &folders.task).map(|()| folders);
+        };
+        let (task, layers) = (kept.join("task"), kept.join("layers"));
+        unpack::changes(zip, &task)?;
+        unpack::changes(&function.layers, &layers)?;
+        Ok(Folders {
+            task,
+            layers,
+            ..self.folders(dir, &[])?
+        })
+    }
+
     /// Makes a function's folders in `dir`. Functions with the same layers share that folder.
     fn folders(&self, dir: &Path, layers: &[PathBuf]) -> Result<Folders> {
         let mut unpacked = self.unpacked_layers.lock().expect("no holder panics");
         if !unpacked.contains_key(layers) {
             let folder = tempfile::tempdir_in(&self.root)?.keep();
-            layers.iter().try_for_each(|zip| unpack(zip, &folder))?;
+            unpack::all(layers, &folder)?;
             unpacked.insert(layers.to_vec(), folder);
         }
         let folders = Folders {
@@ -316,17 +339,4 @@ impl Runner {
             last.into(),
         ))
     }
-}
-
-fn unpack(zip: &Path, into: &Path) -> Result<()> {
-    let failed = || "cannot unpack the zip";
-    let file = BufReader::new(fs_err::File::open(zip)?);
-    let mut archive = zip::ZipArchive::new(file).context(failed)?;
-    if archive
-        .decompressed_size()
-        .is_some_and(|size| size > MOST_UNZIPPED)
-    {
-        return Err(Error::new(failed()).detail("Unzipped, it is over Lambda's limit."));
-    }
-    archive.extract(into).context(failed)
 }

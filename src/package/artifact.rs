@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::BuildNotes;
 use crate::config::{Architecture, Target};
 use crate::digest::Sha256;
 use crate::name::Name;
@@ -23,6 +24,7 @@ pub struct Artifact {
     pub placeholder: bool,
     /// A digest of the files and settings that it was built from.
     pub sources: Option<String>,
+    pub notes: BuildNotes,
 }
 
 /// The two forms in which Lambda takes code.
@@ -69,6 +71,7 @@ impl Artifact {
             architecture: target.architecture,
             placeholder: matches!(target.code, crate::config::Code::Placeholder),
             sources: None,
+            notes: BuildNotes::default(),
         }
     }
 
@@ -172,6 +175,7 @@ impl TryFrom<PublicFields> for Artifact {
             architecture: fields.architecture,
             placeholder: false,
             sources: None,
+            notes: BuildNotes::default(),
         })
     }
 }

@@ -7,7 +7,12 @@ static UNDER_WAY: Mutex<Vec<JoinHandle<()>>> = Mutex::new(Vec::new());
 
 /// Drops the owner of temporary files on another thread.
 pub(super) fn start(owner: impl Send + 'static) {
-    let thread = std::thread::spawn(move || drop(owner));
+    in_background(move || drop(owner));
+}
+
+/// Runs work that holds temporary files on another thread.
+pub(super) fn in_background(work: impl FnOnce() + Send + 'static) {
+    let thread = std::thread::spawn(work);
     let mut all = UNDER_WAY.lock().unwrap_or_else(PoisonError::into_inner);
     all.push(thread);
 }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tempfile::NamedTempFile;
 
-use super::{Artifact, Artifacts, module_inputs};
+use super::{Artifact, Artifacts, BuildNotes, module_inputs};
 use crate::config::{Project, Stack};
 use crate::error::{Context, Error, Result};
 use crate::log::OrLog as _;
@@ -37,6 +37,8 @@ struct ManifestArtifact {
     artifact: Artifact,
     placeholder: bool,
     sources: Option<String>,
+    #[serde(default, skip_serializing_if = "BuildNotes::is_empty")]
+    reusable: BuildNotes,
 }
 
 /// Writes the files for the project, or for a stack with a bucket of its own. Returns the path of
@@ -48,6 +50,7 @@ pub fn write(project: &Project, stack: Option<&Stack>, artifacts: &Artifacts) ->
             artifact: artifact.clone(),
             placeholder: artifact.placeholder,
             sources: artifact.sources.clone(),
+            reusable: artifact.notes.clone(),
         };
         (name.clone(), entry)
     });
@@ -83,6 +86,7 @@ pub fn read(project: &Project, stack: Option<&Stack>) -> Result<Option<Artifacts
         let artifact = Artifact {
             placeholder: entry.placeholder,
             sources: entry.sources,
+            notes: entry.reusable,
             ..entry.artifact
         };
         (name, artifact)

@@ -9,6 +9,7 @@ mod contents;
 mod copy;
 mod failures;
 mod files;
+mod gather;
 pub mod handoff;
 mod module_inputs;
 mod parallel;
@@ -16,6 +17,7 @@ mod ready_made;
 #[cfg(test)]
 mod released_digests;
 mod reproducible;
+mod reuse;
 mod run;
 pub mod runtimes;
 pub mod secrets;
@@ -35,6 +37,7 @@ pub use checks::{missing_handler, unloadable_binary};
 pub use contents::UNZIPPED_LIMIT;
 pub use copy::{copy_to, copy_to_region, upload_regional, upload_to};
 pub use files::excludes::{anchored, compile as exclude_matcher};
+pub use reuse::{BuildNotes, Earlier, install_at};
 pub use run::{Packaged, REQUESTS_AT_ONCE};
 pub use tracked::Tracked;
 pub use unstored::{build, own_files};
@@ -51,18 +54,36 @@ pub async fn package(
     project: &Project,
     targets: &[&Target],
     store: &Store,
+    earlier: Earlier,
 ) -> Result<BTreeMap<Name, Packaged>> {
-    run::run(project, targets, store, false, FailedStart::StopsTheRun).await
+    run::run(
+        project,
+        targets,
+        store,
+        false,
+        FailedStart::StopsTheRun,
+        earlier,
+    )
+    .await
 }
 
 /// Like [`package`], but a function that fails to start is stored too, and listed in
-/// [`start_check::failures`]. The caller must settle those against its plan.
+/// [`start_check::failures`] once [`start_check::finished`]. The caller must settle those against its plan.
 pub async fn package_for_plan(
     project: &Project,
     targets: &[&Target],
     store: &Store,
+    earlier: Earlier,
 ) -> Result<BTreeMap<Name, Packaged>> {
-    run::run(project, targets, store, false, FailedStart::AwaitsPlan).await
+    run::run(
+        project,
+        targets,
+        store,
+        false,
+        FailedStart::AwaitsPlan,
+        earlier,
+    )
+    .await
 }
 
 /// Like [`package`], but stores only zips that a build in another place also gives.
@@ -70,8 +91,17 @@ pub async fn package_twice(
     project: &Project,
     targets: &[&Target],
     store: &Store,
+    earlier: Earlier,
 ) -> Result<BTreeMap<Name, Packaged>> {
-    run::run(project, targets, store, true, FailedStart::StopsTheRun).await
+    run::run(
+        project,
+        targets,
+        store,
+        true,
+        FailedStart::StopsTheRun,
+        earlier,
+    )
+    .await
 }
 
 /// What [`Artifact::sources`] would be, without building anything.

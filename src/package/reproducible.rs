@@ -39,11 +39,14 @@ impl Trial {
             }
         }
         let results = Mutex::new(BTreeMap::new());
-        ZipBuilder::new(&project, &scratch_path, None).build(&targets, |target, built| {
-            let read = |built: Built| Ok((built.sha256, ready_made::members(&built.file)?));
-            let result = built.and_then(read);
-            parallel::lock(&results).insert(target.name.clone(), result);
-        });
+        ZipBuilder::new(&project, &scratch_path, None, Default::default()).build(
+            &targets,
+            |target, built| {
+                let read = |built: Built| Ok((built.sha256, ready_made::members(&built.file)?));
+                let result = built.and_then(read);
+                parallel::lock(&results).insert(target.name.clone(), result);
+            },
+        );
         Ok(Self(std::mem::take(&mut parallel::lock(&results))))
     }
 

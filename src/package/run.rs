@@ -11,6 +11,7 @@ use tokio::sync::mpsc;
 
 use super::checks::Checks;
 use super::reproducible::Trial;
+use super::reuse::Earlier;
 use super::sources::Pending;
 use super::start_check::{FailedStart, StartChecks};
 use super::warnings::{self, Notice};
@@ -49,6 +50,7 @@ pub async fn run(
     store: &Store,
     check_reproducible: bool,
     failed_start: FailedStart,
+    earlier: Earlier,
 ) -> Result<BTreeMap<Name, Packaged>> {
     let is_image = |target: &Target| matches!(target.code, Code::Image(_));
     let (images, zips): (Vec<_>, Vec<_>) = targets.iter().copied().cloned().partition(is_image);
@@ -63,7 +65,7 @@ pub async fn run(
             let starts = StartChecks::new(&project, &zips, failed_start)?;
             let trial = check_reproducible.then(|| Trial::build(&project, &zips));
             let trial = trial.transpose()?;
-            let builder = ZipBuilder::new(&project, &dir, Some(Checks::default()));
+            let builder = ZipBuilder::new(&project, &dir, Some(Checks::default()), earlier);
             let companions = starts.iter().flat_map(|starts| &starts.companions);
             let all: Vec<_> = zips.iter().chain(companions).cloned().collect();
             builder.build(&all, |target, mut built| {
@@ -83,7 +85,7 @@ pub async fn run(
                 sent.or_log("hand on a finished zip");
             });
             match starts {
-                Some(starts) if !failed.load(Ordering::Relaxed) => starts.save(&project),
+                Some(starts) if !failed.load(Ordering::Relaxed) => starts.finish(&project),
                 _ => Ok(()),
             }
         }
@@ -145,6 +147,7 @@ async fn put(target: &Target, built: Built, store: &Store, dir: &Path) -> Result
     Ok(Packaged {
         artifact: Artifact {
             sources: Some(built.sources),
+            notes: built.notes,
             ..Artifact::zip_of(target, built.sha256, store).stored_in(
                 store,
                 name,

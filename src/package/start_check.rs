@@ -1,4 +1,4 @@
-//! The start check: loads each function's handler from its zip, before the zip is stored.
+//! The start check: loads each function's handler from its zip, before the zip is deployed.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
@@ -12,7 +12,7 @@ use tempfile::TempDir;
 use super::parallel::{self, lock};
 use super::runtimes::{Family, Runtime, Version};
 use super::zips::Built;
-use super::{Artifacts, handoff};
+use super::{Artifacts, cleanup, handoff};
 use crate::config::{Check, Code, Project, Target};
 use crate::digest::Sha256;
 use crate::error::{Error, Result};
@@ -84,6 +84,16 @@ pub struct StartChecks {
     /// How many more may start. More than one a core would only lengthen the times reported.
     free: (Mutex<usize>, Condvar),
     checked: Mutex<BTreeMap<Name, Checked>>,
+    /// The starts that run beside the plan, each with its zip's hash.
+    deferred: Mutex<Vec<(Rerun, Sha256)>>,
+}
+
+/// Held while starts run beside a plan. It has the error if their verdicts could not be saved.
+static DEFERRED: tokio::sync::Mutex<Result<()>> = tokio::sync::Mutex::const_new(Ok(()));
+
+/// Waits for the starts that run beside the plan. Only then are their verdicts and failures known.
+pub async fn finished() -> Result<()> {
+    DEFERRED.lock().await.clone()
 }
 
 pub fn is_checked(target: &Target) -> bool {
@@ -151,6 +161,7 @@ impl StartChecks {
                 .collect(),
             free: (Mutex::new(parallel::cores()), Condvar::new()),
             checked: Mutex::default(),
+            deferred: Mutex::default(),
         }))
     }
 
@@ -173,11 +184,9 @@ impl StartChecks {
     /// A function waits here for its layers, whose builds always begin before its own.
     fn check(&self, target: &Target, built: Result<Built>) -> Result<Built> {
         if let Some(layer) = self.layers.get(&target.name) {
-            // The zip itself is moved or deleted once it is stored.
-            let copy = self.dir.path().join(target.name.as_str());
-            let built = built.and_then(|zip| Ok(fs_err::copy(&zip.file, &copy).map(|_| zip)?));
-            layer.get_or_init(|| built.is_ok().then_some(copy));
-            return built;
+            let built = built.and_then(|zip| Ok((self.copy(target, &zip)?, zip)));
+            layer.get_or_init(|| Some(built.as_ref().ok()?.0.clone()));
+            return built.map(|(_, zip)| zip);
         }
         let built = built?;
         if !is_checked(target) {
@@ -188,26 +197,58 @@ impl StartChecks {
             .map(|name| self.layers[name].wait().clone())
             .collect();
         // A layer that failed stops the run under its own name.
-        if let Some(layers) = layers {
-            let run = self.run(&function(target, built.file.to_path_buf(), layers));
-            let (name, sha256) = (&target.name, built.sha256);
-            let result = match run {
-                Ok(Run {
-                    verdict: Verdict::Fails { reason },
-                    logs,
-                    ..
-                }) if self.failed_start == FailedStart::AwaitsPlan => {
-                    let note = format!(
-                        "`{name}` does not start with the config's settings, so the plan decides"
-                    );
-                    ui::note(with_logs(Error::new(note).detail(&reason), &logs));
-                    Verdict::Fails { reason }
-                }
-                run => tell(name, run)?,
+        let Some(layers) = layers else {
+            return Ok(built);
+        };
+        if self.failed_start == FailedStart::AwaitsPlan {
+            let start = Rerun {
+                target: target.clone(),
+                zip: self.copy(target, &built)?,
+                layers,
+                has_other_layers: false,
             };
-            lock(&self.checked).insert(target.name.clone(), Checked { sha256, result });
+            lock(&self.deferred).push((start, built.sha256));
+        } else {
+            let run = self.run(&function(target, built.file.to_path_buf(), layers));
+            self.note(&target.name, built.sha256, tell(&target.name, run)?);
         }
         Ok(built)
+    }
+
+    /// The zip itself is moved or deleted once it is stored.
+    fn copy(&self, target: &Target, built: &Built) -> Result<PathBuf> {
+        let copy = self.dir.path().join(target.name.as_str());
+        fs_err::copy(&built.file, &copy)?;
+        Ok(copy)
+    }
+
+    fn note(&self, name: &Name, sha256: Sha256, result: Verdict) {
+        lock(&self.checked).insert(name.clone(), Checked { sha256, result });
+    }
+
+    /// A failure is only noted, since the plan decides.
+    fn run_deferred(&self, start: &Rerun, sha256: Sha256) -> Result<()> {
+        let name = &start.target.name;
+        let verdict = match self.run(&function(
+            &start.target,
+            start.zip.clone(),
+            start.layers.clone(),
+        )) {
+            Ok(Run {
+                verdict: Verdict::Fails { reason },
+                logs,
+                ..
+            }) => {
+                let note = format!(
+                    "`{name}` does not start with the config's settings, so the plan decides"
+                );
+                ui::note(with_logs(Error::new(note).detail(&reason), &logs));
+                Verdict::Fails { reason }
+            }
+            run => tell(name, run)?,
+        };
+        self.note(name, sha256, verdict);
+        Ok(())
     }
 
     fn run(&self, function: &Function) -> Result<Run> {
@@ -223,7 +264,28 @@ impl StartChecks {
         run
     }
 
-    pub fn save(self, project: &Project) -> Result<()> {
+    /// Saves the verdicts. Those that a plan awaits are worked out first, on another thread.
+    pub fn finish(self, project: &Project) -> Result<()> {
+        let deferred = std::mem::take(&mut *lock(&self.deferred));
+        if deferred.is_empty() {
+            return self.save(project);
+        }
+        let (mut outcome, project) = (DEFERRED.blocking_lock(), project.clone());
+        cleanup::in_background(move || {
+            let run = |(start, sha256): &(Rerun, Sha256)| self.run_deferred(start, *sha256);
+            let ran: Result<()> = parallel::map(&deferred, parallel::cores(), run)
+                .into_iter()
+                .collect();
+            if let Err(error) = ran.and_then(|()| self.save(&project)) {
+                *outcome = Err(error);
+            }
+            drop(outcome);
+            drop(self);
+        });
+        Ok(())
+    }
+
+    fn save(&self, project: &Project) -> Result<()> {
         let mut saved = read(project);
         saved.version = FILE_VERSION;
         saved.functions.append(&mut lock(&self.checked));

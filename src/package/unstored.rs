@@ -6,24 +6,31 @@ use std::sync::Mutex;
 
 use super::checks::Checks;
 use super::parallel::lock;
+use super::reuse::LocalBuilds;
 use super::selection::Selector;
 use super::zips::ZipBuilder;
 use crate::config::{Project, Target};
-use crate::error::{Context as _, Error, Result};
+use crate::error::{Error, Result};
 use crate::name::Name;
 
-/// Builds the zips that `package` would, and leaves them in `dir`.
+/// Builds the zips that `package` would, and leaves them in `dir`. It takes what it can from those
+/// that the last call left there.
 pub fn build(project: &Project, targets: &[Target], dir: &Path) -> Result<BTreeMap<Name, PathBuf>> {
-    let (zips, errors) = (Mutex::new(BTreeMap::new()), Mutex::new(Vec::new()));
-    ZipBuilder::new(project, dir, Some(Checks::default())).build(targets, |target, built| {
-        match built.and_then(|zip| zip.file.keep().context(|| "cannot keep the zip")) {
-            Ok(path) => lock(&zips).extend([(target.name.clone(), path)]),
-            Err(error) => lock(&errors).push(error),
-        }
+    let (mut kept, results) = (LocalBuilds::open(dir)?, Mutex::new(Vec::new()));
+    let builder = ZipBuilder::new(project, dir, Some(Checks::default()), kept.earlier());
+    builder.build(targets, |target, built| {
+        lock(&results).push((target.name.clone(), built))
     });
-    let errors = std::mem::take(&mut *lock(&errors));
+    let (mut zips, mut errors) = (BTreeMap::new(), Vec::new());
+    for (name, built) in lock(&results).drain(..) {
+        match built.and_then(|built| kept.keep(&name, built)) {
+            Ok(path) => zips.extend([(name, path)]),
+            Err(error) => errors.push(error),
+        }
+    }
+    kept.save()?;
     Error::gather(errors, |count| format!("{count} builds failed"))?;
-    Ok(std::mem::take(&mut *lock(&zips)))
+    Ok(zips)
 }
 
 /// The files on disk that a target's zip takes as they are, by their real paths. Nothing is built.

@@ -7,18 +7,20 @@ use std::sync::Arc;
 use tempfile::TempPath;
 
 use super::archive::{self, Archiver};
-use super::builders::{Builds, Tree};
+use super::builders::Builds;
 use super::checks::{self, Checks, Origin};
-use super::contents::{self, Part, Suppliers, ZipEntry};
+use super::contents::{self, ZipEntry};
 use super::files::Blob;
+use super::gather::Gatherer;
 use super::parallel::{self, Memo};
 use super::ready_made::{self, Member};
-use super::secrets::{Maker, Screen, Secrets};
+use super::reuse::{BuildNotes, Earlier};
+use super::secrets::Secrets;
 use super::selection::{Selection, Selector, cannot_package};
 use super::warnings::Notice;
-use crate::config::{Code, Project, Source, Target};
+use crate::config::{Code, Project, Target};
 use crate::digest::Sha256;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::name::Name;
 use crate::ui;
 
@@ -29,11 +31,12 @@ pub struct Built {
     pub size: u64,
     pub unzipped_size: u64,
     pub sources: String,
+    pub notes: BuildNotes,
     pub warnings: Vec<Notice>,
 }
 
 enum Contents {
-    Files(Vec<ZipEntry>),
+    Files(Vec<ZipEntry>, BuildNotes),
     ReadyMade(Arc<Blob>, Vec<Member>),
 }
 
@@ -46,7 +49,7 @@ impl Contents {
             origin,
         };
         match self {
-            Self::Files(entries) => entries
+            Self::Files(entries, _) => entries
                 .iter()
                 .map(|entry| {
                     file(
@@ -107,10 +110,10 @@ pub struct ZipBuilder {
 
 impl ZipBuilder {
     /// The zips are made in `dir`.
-    pub fn new(project: &Project, dir: &Path, checks: Option<Checks>) -> Self {
+    pub fn new(project: &Project, dir: &Path, checks: Option<Checks>, earlier: Earlier) -> Self {
         Self {
             selector: Selector::new(project),
-            builds: Builds::default(),
+            builds: Builds::new(earlier),
             checks,
             secrets: Secrets::default(),
             archiver: Archiver::new(dir.to_owned()),
@@ -175,7 +178,7 @@ impl ZipBuilder {
     fn write(&self, job: &Job, contents: &Contents, unzipped_size: u64) -> Result<Built> {
         let mut file = super::handoff::temporary_in(&self.dir).map_err(archive::cannot_write)?;
         let sha256 = match contents {
-            Contents::Files(entries) => {
+            Contents::Files(entries, _) => {
                 let bar = ui::byte_bar(format!("Zipping {}", job.target.name), unzipped_size);
                 self.archiver.write(entries, file.as_file_mut(), &bar)?
             }
@@ -187,6 +190,10 @@ impl ZipBuilder {
             sha256,
             unzipped_size,
             sources: job.selection.digest.finish()?,
+            notes: match contents {
+                Contents::Files(_, notes) => notes.clone(),
+                Contents::ReadyMade(..) => BuildNotes::default(),
+            },
             warnings: self.builds.warnings().about(&job.target.name),
         })
     }
@@ -203,7 +210,7 @@ impl ZipBuilder {
     fn gather(&self, Job { target, selection }: &Job) -> Result<Contents> {
         let parts = &selection.parts;
         let failed = |error| cannot_package(target, error);
-        let (entries, suppliers) = match &target.code {
+        let (mut entries, notes) = match &target.code {
             Code::Source(source) if source.is_archive() => {
                 let zip = Arc::clone(&parts[0].files[0].1);
                 let members = ready_made::members(&zip.path).map_err(failed)?;
@@ -217,63 +224,28 @@ impl ZipBuilder {
                 contents::check_size(sizes).map_err(|error| failed(error.help(help)))?;
                 return Ok(Contents::ReadyMade(zip, members));
             }
-            Code::Source(source) => self.entries(target, source, selection)?,
+            Code::Source(source) => {
+                let gatherer = Gatherer {
+                    selector: &self.selector,
+                    builds: &self.builds,
+                    secrets: &self.secrets,
+                    target,
+                    source,
+                    selection,
+                };
+                gatherer.gather()?
+            }
             _ => {
                 let (path, text) = super::runtimes::placeholder(target);
                 let blob = Arc::new(Blob::in_memory(text.into_bytes()));
-                (vec![ZipEntry::new(path, blob)], Suppliers::default())
+                (vec![ZipEntry::new(path, blob)], BuildNotes::default())
             }
         };
-        let mut entries = contents::arrange(entries, &suppliers).map_err(failed)?;
         if let Some(script) = checks::shell_script(target) {
             for entry in &mut entries {
                 entry.is_started |= entry.path == script;
             }
         }
-        Ok(Contents::Files(entries))
-    }
-
-    /// The target's own files, and what its builder adds to them, less credentials.
-    fn entries<'a>(
-        &self,
-        target: &Target,
-        source: &'a Source,
-        selection: &Selection,
-    ) -> Result<(Vec<ZipEntry>, Suppliers<'a>)> {
-        let failed = |error: Error| cannot_package(target, error);
-        let mut trees = self.builds.run(target, source)?;
-        let mut parts = selection.parts.clone();
-        if source.command.is_some() {
-            parts.extend(self.selector.includes(source).map_err(failed)?);
-        }
-        let mut screen = Screen::new(&self.secrets, target, source, &selection.layout);
-        let mut entries: Vec<ZipEntry> = Vec::new();
-        for part in parts {
-            entries.extend(screen.sift(part, Maker::User).map_err(failed)?.entries());
-        }
-        let own: Vec<_> = entries
-            .iter()
-            .map(|entry| (&*entry.path, &*entry.blob.path))
-            .collect();
-        trees.extend(self.builds.bytecode(target, source, &own)?);
-        let built = trees.iter().map(|tree| tree.dir.clone()).collect();
-        for (index, Tree { dir, to }) in trees.into_iter().enumerate() {
-            let maker = if index == 0 && source.command.is_some() {
-                Maker::Command
-            } else {
-                Maker::Builder
-            };
-            let files = self.selector.files.list(&dir, &source.exclude);
-            let part = files.and_then(|files| screen.sift(Part { files, to }, maker));
-            entries.extend(part.map_err(failed)?.entries());
-        }
-        screen.finish(self.builds.warnings()).map_err(failed)?;
-        Ok((
-            entries,
-            Suppliers {
-                source: Some(source),
-                built,
-            },
-        ))
+        Ok(Contents::Files(entries, notes))
     }
 }

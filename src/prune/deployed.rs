@@ -4,19 +4,26 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::aws::Access;
 use crate::aws::lambda::{Lambda, region_of};
-use crate::config::{Stack, Storage};
+use crate::config::{Project, Stack, Storage};
 use crate::digest::Sha256;
 use crate::error::{Error, Result};
+use crate::package::handoff;
 use crate::store::Store;
-use crate::terraform::tool::{State, Terraform};
+use crate::terraform::tool::{ProviderCache, State, Terraform};
 
 const HEX_DIGITS: usize = 64;
 
-pub async fn code(store: &Store, storage: &Storage, stacks: &[&Stack]) -> Result<BTreeSet<Sha256>> {
+pub async fn code(
+    project: &Project,
+    store: &Store,
+    storage: &Storage,
+    stacks: &[&Stack],
+) -> Result<BTreeSet<Sha256>> {
     let mut code = BTreeSet::new();
     let mut functions_by_region: BTreeMap<String, BTreeSet<String>> = BTreeMap::new();
+    let providers = ProviderCache::default();
     for stack in stacks {
-        let state = state_of(stack).await?;
+        let state = state_of(project, stack, &providers).await?;
         code.extend(zips_named_in(&state.text));
         let functions = state
             .instances
@@ -49,11 +56,12 @@ pub async fn code(store: &Store, storage: &Storage, stacks: &[&Stack]) -> Result
 
 /// No state is what a wrong backend looks like. So is an empty one, which some backends make for
 /// any workspace that is asked for.
-async fn state_of(stack: &Stack) -> Result<State> {
+async fn state_of(project: &Project, stack: &Stack, providers: &ProviderCache) -> Result<State> {
     let name = &stack.name;
     let read = async {
         let mut terraform = Terraform::new(stack)?;
-        terraform.init().await?;
+        let dir = handoff::make_dir(project, "providers")?;
+        providers.init(&mut terraform, &dir).await?;
         terraform.state().await
     };
     let state = read

@@ -1,14 +1,19 @@
 //! Reads the stores, and all that could need what is in them. Any failure fails it all.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::pin::pin;
 
-use super::retention::{Needs, Policy, StoredZip};
+use futures_util::TryStreamExt as _;
+
+use super::retention::{Needs, Newer, Policy, StoredZip};
 use super::{deployed, records};
 use crate::config::{Project, Stack, Storage};
 use crate::deploy::identity::{self, Identity};
 use crate::digest::Sha256;
 use crate::error::{Error, Result};
 use crate::name::Name;
+use crate::package;
+use crate::records::entry::HistoryEntry;
 use crate::records::history::History;
 use crate::records::planned_commits;
 use crate::records::pointer::Pointer;
@@ -37,6 +42,8 @@ pub enum Kind {
 struct Reading {
     store: Store,
     zips: Vec<StoredZip>,
+    /// The installed packages that bundles were built from.
+    installs: Vec<(Sha256, Object)>,
     needs: Needs,
     deployed: BTreeSet<Sha256>,
     records: Vec<Object>,
@@ -137,6 +144,7 @@ async fn list_copies(
         copies.push(Reading {
             store,
             zips,
+            installs: Vec::new(),
             needs: Needs::default(),
             deployed: BTreeSet::new(),
             records: Vec::new(),
@@ -157,7 +165,7 @@ async fn read(
 ) -> Result<Reading> {
     // Listed first, so that whatever is stored while the rest is read is out of reach.
     let (mut zips, mut stored_records, mut names) = (Vec::new(), Vec::new(), BTreeSet::new());
-    let (mut pointers, mut notes) = (Vec::new(), Vec::new());
+    let (mut pointers, mut notes, mut installs) = (Vec::new(), Vec::new(), Vec::new());
     for object in store.list(&store.key("")).await? {
         if let Some((name, sha256)) = store.parse_artifact_key(&object.key) {
             zips.push(StoredZip {
@@ -165,6 +173,8 @@ async fn read(
                 sha256,
                 object,
             });
+        } else if let Some(sha256) = package::install_at(&store, &object.key) {
+            installs.push((sha256, object));
         } else if let Some(id) = storage::id_of(&store, &object.key) {
             stored_records.push((id, object));
         } else if let Some((pointer, _)) = Pointer::parse(&store, &object.key) {
@@ -200,8 +210,7 @@ async fn read(
     let mut histories = BTreeMap::new();
     let mut journals = Vec::new();
     for name in names {
-        let entries = History::open(&store, &name).await?.since(0).await?;
-        policy.protect_history(&entries, &mut needs);
+        let entries = read_history(&store, &name, policy, &mut needs).await?;
         needs
             .plans
             .extend(recovery::incomplete_plan(&Journal::of(&store, &name)).await?);
@@ -210,7 +219,7 @@ async fn read(
         journals.extend(old.flatten());
         histories.insert(name, entries);
     }
-    let deployed = deployed::code(&store, storage, &with_state).await?;
+    let deployed = deployed::code(project, &store, storage, &with_state).await?;
     let records = records::unneeded(&store, stored_records, &histories, policy, &mut needs).await?;
     let going = records
         .iter()
@@ -222,6 +231,7 @@ async fn read(
         pointers: pointers.chain(notes).collect(),
         store,
         zips,
+        installs,
         needs,
         deployed,
         records,
@@ -229,11 +239,35 @@ async fn read(
     })
 }
 
+/// Adds what a stack's history needs, and returns its entries, oldest first. They lack their artifacts
+/// and inputs, which for a long history would not fit in memory.
+async fn read_history(
+    store: &Store,
+    name: &Name,
+    policy: &Policy,
+    needs: &mut Needs,
+) -> Result<Vec<HistoryEntry>> {
+    let history = History::open(store, name).await?;
+    let mut newest_first = pin!(history.scan((1..=history.position()).rev()));
+    let (mut entries, mut newer) = (Vec::new(), Newer::default());
+    while let Some(entry) = newest_first.try_next().await? {
+        policy.protect(&entry, &mut newer, needs);
+        entries.push(entry.with_artifacts(Default::default()));
+    }
+    entries.reverse();
+    Ok(entries)
+}
+
 fn decide(mut reading: Reading, deployed: &BTreeSet<Sha256>, policy: &Policy) -> Inventory {
     reading.needs.code.extend(deployed);
     let zip_count = reading.zips.len();
-    let zips = policy.unneeded(reading.zips, &reading.needs);
+    let mut zips = policy.unneeded(reading.zips, &reading.needs);
     let zips_kept = zip_count - zips.len();
+    for (sha256, object) in reading.installs {
+        if policy.is_old(&object) && !reading.needs.code.contains(&sha256) {
+            zips.push(object);
+        }
+    }
     let unneeded = [
         (Kind::Pointer, reading.pointers),
         (Kind::Record, reading.records),

@@ -1,6 +1,6 @@
 //! Which plan records may still be applied.
 
-use std::collections::{BTreeMap, HashMap, hash_map};
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use futures_util::{StreamExt as _, TryStreamExt as _, stream};
@@ -57,11 +57,16 @@ pub async fn unneeded(
     Ok(unneeded)
 }
 
+/// So many pull requests are asked for one by one. Any more are read from GitHub's lists.
+const FEW: usize = 4;
+
 /// Pull requests, asked for only when an old record names one.
 struct Pulls {
     context: Context,
     client: Option<Client>,
     known: HashMap<u64, Pull>,
+    /// How many pages of closed ones have been read, and the lowest number on them.
+    listed: Option<(usize, u64)>,
 }
 
 impl Pulls {
@@ -70,6 +75,7 @@ impl Pulls {
             context: Context::from_env()?,
             client: None,
             known: HashMap::new(),
+            listed: None,
         })
     }
 
@@ -105,10 +111,26 @@ impl Pulls {
                 .help("set GITHUB_REPOSITORY, and GITHUB_TOKEN with `pull-requests: read`")
             })?),
         };
-        Ok(match self.known.entry(number) {
-            hash_map::Entry::Occupied(known) => known.into_mut(),
-            hash_map::Entry::Vacant(place) => place.insert(client.pull(number).await?),
-        })
+        if self.listed.is_none() && self.known.len() >= FEW {
+            let open = client.open_pulls().await?;
+            self.known
+                .extend(open.into_iter().map(|pull| (pull.number, pull)));
+            self.listed = Some((0, u64::MAX));
+        }
+        while let Some((pages, lowest)) = &mut self.listed
+            && !self.known.contains_key(&number)
+            && *lowest > number
+        {
+            *pages += 1;
+            let closed = client.closed_pulls("created", *pages).await?;
+            *lowest = closed.last().map_or(0, |pull| pull.number);
+            self.known
+                .extend(closed.into_iter().map(|pull| (pull.number, pull)));
+        }
+        if !self.known.contains_key(&number) {
+            self.known.insert(number, client.pull(number).await?);
+        }
+        Ok(&self.known[&number])
     }
 }
 

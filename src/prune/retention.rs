@@ -32,9 +32,19 @@ pub struct Needs {
     pub plans: BTreeSet<Sha256>,
 }
 
+/// What the newer entries of one history have had.
+#[derive(Default)]
+pub struct Newer {
+    has_deployment: bool,
+    versions: BTreeMap<Name, BTreeSet<Sha256>>,
+}
+
 impl Needs {
     pub fn add_artifacts(&mut self, artifacts: &StoredArtifacts) {
-        self.code.extend(artifacts.values().flat_map(with_replaced));
+        for artifact in artifacts.values() {
+            self.code.extend(with_replaced(artifact));
+            self.code.extend(artifact.notes.installs.values());
+        }
     }
 }
 
@@ -49,29 +59,29 @@ impl Policy {
         object.modified < self.cutoff
     }
 
-    /// Adds what one stack's history needs. An apply that failed or never ended may be resumed,
-    /// so all since the last deployment counts as recent.
-    pub fn protect_history(&self, oldest_first: &[HistoryEntry], needs: &mut Needs) {
-        let last_deployment = oldest_first.iter().rposition(HistoryEntry::is_deployment);
-        let mut versions: BTreeMap<Name, BTreeSet<Sha256>> = BTreeMap::new();
-        for (index, entry) in oldest_first.iter().enumerate().rev() {
-            if Some(index) >= last_deployment || entry.time >= self.cutoff {
-                needs.plans.extend(entry.records());
-                needs.add_artifacts(&entry.artifacts);
-            }
-            if entry.is_deployment() {
-                let artifacts = entry.artifacts.iter();
-                for (name, artifact) in artifacts.filter(|(_, one)| one.role != Role::Unused) {
-                    let seen = versions.entry(name.clone()).or_default();
-                    for sha256 in with_replaced(artifact) {
-                        if seen.len() < self.keep.max(FEWEST_DEPLOYED) {
-                            seen.insert(sha256);
-                        }
-                    }
+    /// Adds what one entry of a stack's history needs. The entries are given newest first, and `newer`
+    /// has what the earlier calls have seen.
+    ///
+    /// An apply that failed or never ended may be resumed, so all since the last deployment counts as
+    /// recent.
+    pub fn protect(&self, entry: &HistoryEntry, newer: &mut Newer, needs: &mut Needs) {
+        if !newer.has_deployment || entry.time >= self.cutoff {
+            needs.plans.extend(entry.records());
+            needs.add_artifacts(&entry.artifacts);
+        }
+        if !entry.is_deployment() {
+            return;
+        }
+        newer.has_deployment = true;
+        let artifacts = entry.artifacts.iter();
+        for (name, artifact) in artifacts.filter(|(_, code)| code.role != Role::Unused) {
+            let seen = newer.versions.entry(name.clone()).or_default();
+            for sha256 in with_replaced(artifact) {
+                if seen.len() < self.keep.max(FEWEST_DEPLOYED) && seen.insert(sha256) {
+                    needs.code.insert(sha256);
                 }
             }
         }
-        needs.code.extend(versions.into_values().flatten());
     }
 
     /// Sorted by key.
@@ -111,7 +121,10 @@ mod tests {
                 },
                 Needs::default(),
             );
-            policy.protect_history(&[first.clone(), last], &mut needs);
+            let mut newer = Newer::default();
+            for entry in [&last, &first] {
+                policy.protect(entry, &mut newer, &mut needs);
+            }
             needs.code.contains(&Sha256::of("legacy"))
         };
         assert!(is_kept(deploy("first", Role::Kept)));

@@ -127,6 +127,16 @@ impl Progress {
 }
 
 impl HistoryEntry {
+    /// The entry with these artifacts and without its digests, for a reader that holds many entries.
+    pub fn with_artifacts(self, artifacts: StoredArtifacts) -> Self {
+        Self {
+            artifacts,
+            resolved: Resolved::new(),
+            inputs: None,
+            ..self
+        }
+    }
+
     /// Whether the run covered this record.
     pub fn is_under(&self, id: Sha256) -> bool {
         self.records().any(|covered| covered == id)

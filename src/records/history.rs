@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use futures_util::future::join_all;
-use futures_util::{StreamExt, TryStreamExt, stream};
+use futures_util::{Stream, StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 
 use super::entry::{HistoryEntry, Progress};
@@ -17,38 +17,58 @@ use crate::name::Name;
 use crate::store::Store;
 
 const MAX_BYTES: u64 = 64 << 20;
+/// Once so much has been read, only the newest entries stay in memory.
+const BYTES_KEPT: usize = 4 << 20;
 const READS_AT_ONCE: usize = 16;
 /// How many keys S3 lists in one reply.
 const PAGE: usize = 1000;
 
 /// One stack's history, as far as this run has read it.
+#[derive(Clone)]
 pub struct History {
     store: Store,
     folder: String,
-    len: AtomicUsize,
-    /// The entries that have been read or written, by number. An entry never changes.
-    known: Mutex<HashMap<usize, HistoryEntry>>,
+    len: Arc<AtomicUsize>,
+    known: Arc<Mutex<Known>>,
+}
+
+/// Some of the entries that have been read or written. An entry never changes.
+#[derive(Default)]
+struct Known {
+    by_number: HashMap<usize, Arc<HistoryEntry>>,
+    /// The size of those that were read, as they are stored.
+    bytes: usize,
 }
 
 impl History {
     pub async fn open(store: &Store, stack: &Name) -> Result<Self> {
-        let folder = store.key(&format!("_history/{stack}/"));
         let history = Self {
             store: store.clone(),
-            len: AtomicUsize::new(0),
-            known: Mutex::default(),
-            folder,
+            folder: store.key(&format!("_history/{stack}/")),
+            len: Arc::default(),
+            known: Arc::default(),
         };
         history.len.store(history.find_end().await?, Relaxed);
         Ok(history)
     }
 
+    /// The same history, reached with another role's store. Each sees what the other reads and adds.
+    pub fn through(&self, store: &Store) -> Self {
+        Self {
+            store: store.clone(),
+            ..self.clone()
+        }
+    }
+
     /// Takes in the entries that other runs have added since this history was read.
     pub async fn refresh(&self) -> Result<()> {
-        while self.has_grown().await? {
-            self.len.fetch_add(1, Relaxed);
+        loop {
+            let next = self.position() + 1;
+            if self.store.head(&self.key(next)).await?.is_none() {
+                return Ok(());
+            }
+            self.len.fetch_max(next, Relaxed);
         }
-        Ok(())
     }
 
     /// The number of the last entry. The requests grow with the logarithm of that number.
@@ -93,6 +113,20 @@ impl History {
         self.latest(Some).await
     }
 
+    /// The digest that the last entry has of one of the stack's inputs.
+    pub async fn last_input(&self, label: &str) -> Result<Option<String>> {
+        for number in (1..=self.position()).rev() {
+            let entry = self.shared_entry(number).await?;
+            if !entry.late {
+                return Ok(entry
+                    .inputs
+                    .as_ref()
+                    .and_then(|inputs| inputs.get(label).cloned()));
+            }
+        }
+        Ok(None)
+    }
+
     pub async fn progress(&self) -> Result<Progress> {
         self.progress_at(self.position()).await
     }
@@ -101,7 +135,7 @@ impl History {
     pub async fn progress_at(&self, position: usize) -> Result<Progress> {
         match position.min(self.position()) {
             0 => Ok(Progress::default()),
-            number => Ok(self.entry(number).await?.progress),
+            number => Ok(self.shared_entry(number).await?.progress.clone()),
         }
     }
 
@@ -112,17 +146,26 @@ impl History {
 
     /// The entries after one position and up to another, oldest first.
     pub async fn between(&self, from: usize, to: usize) -> Result<Vec<HistoryEntry>> {
-        let reads =
-            stream::iter(from + 1..=to.min(self.position())).map(|number| self.entry(number));
-        reads.buffered(READS_AT_ONCE).try_collect().await
+        self.scan(from + 1..=to.min(self.position()))
+            .try_collect()
+            .await
     }
 
-    /// How many entries had been added at a time.
+    /// The entries with these numbers, one after another, for a reader that need not hold them all.
+    pub fn scan(
+        &self,
+        numbers: impl Iterator<Item = usize>,
+    ) -> impl Stream<Item = Result<HistoryEntry>> {
+        let reads = stream::iter(numbers).map(|number| self.entry(number));
+        reads.buffered(READS_AT_ONCE)
+    }
+
+    /// How many entries had been added by the end of a second, which is as exact as `history` prints.
     pub async fn position_at(&self, time: Timestamp) -> Result<usize> {
         let (mut known, mut at_most) = (0, self.position());
         while known < at_most {
             let middle = (known + at_most).div_ceil(2);
-            if self.entry(middle).await?.time <= time {
+            if self.entry(middle).await?.time.as_second() <= time.as_second() {
                 known = middle;
             } else {
                 at_most = middle - 1;
@@ -206,14 +249,15 @@ impl History {
                 entry.progress = last.progress;
             }
         }
-        let key = self.key(self.position() + 1);
+        let number = self.position() + 1;
+        let key = self.key(number);
         let added = self
             .store
             .claim(&key, versioned::write_as(upgrade::HISTORY_VERSION, &entry)?)
             .await?;
-        self.len.fetch_add(1, Relaxed);
+        self.len.fetch_max(number, Relaxed);
         if added {
-            self.known().insert(self.position(), entry);
+            self.known().by_number.insert(number, entry.into());
         }
         Ok(added)
     }
@@ -228,24 +272,32 @@ impl History {
         Ok(())
     }
 
-    fn known(&self) -> MutexGuard<'_, HashMap<usize, HistoryEntry>> {
+    fn known(&self) -> MutexGuard<'_, Known> {
         self.known.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     async fn entry(&self, number: usize) -> Result<HistoryEntry> {
-        if let Some(entry) = self.known().get(&number) {
-            return Ok(entry.clone());
-        }
-        let entry = self.read(number).await?;
-        self.known().insert(number, entry.clone());
-        Ok(entry)
+        self.shared_entry(number).await.map(Arc::unwrap_or_clone)
     }
 
-    async fn read(&self, number: usize) -> Result<HistoryEntry> {
+    async fn shared_entry(&self, number: usize) -> Result<Arc<HistoryEntry>> {
+        if let Some(entry) = self.known().by_number.get(&number) {
+            return Ok(entry.clone());
+        }
         let key = self.key(number);
         let place = self.store.locate(&key);
         match self.store.get(&key, MAX_BYTES).await? {
-            Some(bytes) => upgrade::history_entry(&bytes, &place),
+            Some(bytes) => {
+                let (entry, mut known) = (
+                    Arc::new(upgrade::history_entry(&bytes, &place)?),
+                    self.known(),
+                );
+                known.bytes += bytes.len();
+                if known.bytes <= BYTES_KEPT || number + 3 > self.position() {
+                    known.by_number.insert(number, entry.clone());
+                }
+                Ok(entry)
+            }
             None => Err(
                 Error::new(format!("`{place}` is missing from the stack's history"))
                     .detail("Without it, a plan that is spent could pass for a new one.")

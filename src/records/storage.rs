@@ -27,12 +27,18 @@ struct StoredSalt {
 /// One salt for the life of a stack, so that an unchanged plan gives an unchanged record.
 pub async fn salt(store: &Store, stack: &Name) -> Result<Salt> {
     let key = salt_key(store, stack);
-    if store.head(&key).await?.is_none() {
+    let mut bytes = store.get(&key, 1024).await?;
+    if bytes.is_none() {
         let (version, salt) = (SALT_VERSION, Salt::random()?);
-        let bytes = versioned::write(&StoredSalt { version, salt })?;
-        store.claim(&key, bytes).await?;
+        if store
+            .claim(&key, versioned::write(&StoredSalt { version, salt })?)
+            .await?
+        {
+            return Ok(salt);
+        }
+        bytes = store.get(&key, 1024).await?;
     }
-    let bytes = store.get(&key, 1024).await?.unwrap_or_default();
+    let bytes = bytes.unwrap_or_default();
     let stored: StoredSalt = versioned::read(&bytes, SALT_VERSION, &store.locate(&key))?;
     Ok(stored.salt)
 }

@@ -123,11 +123,11 @@ impl Deref for StoredArtifact {
     }
 }
 
-/// Stores the two fields that an artifact's public JSON leaves out, after the public ones.
+/// Stores the fields that an artifact's public JSON leaves out, after the public ones.
 mod with_sources {
     use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-    use crate::package::Artifact;
+    use crate::package::{Artifact, BuildNotes};
 
     #[derive(Serialize, Deserialize)]
     struct Fields {
@@ -135,6 +135,8 @@ mod with_sources {
         public: Artifact,
         placeholder: bool,
         sources: Option<String>,
+        #[serde(default, skip_serializing_if = "BuildNotes::is_empty")]
+        reusable: BuildNotes,
     }
 
     pub fn serialize<S: Serializer>(artifact: &Artifact, to: S) -> Result<S::Ok, S::Error> {
@@ -142,6 +144,7 @@ mod with_sources {
             public: artifact.clone(),
             placeholder: artifact.placeholder,
             sources: artifact.sources.clone(),
+            reusable: artifact.notes.clone(),
         };
         fields.serialize(to)
     }
@@ -151,6 +154,7 @@ mod with_sources {
         Ok(Artifact {
             placeholder: fields.placeholder,
             sources: fields.sources,
+            notes: fields.reusable,
             ..fields.public
         })
     }
@@ -170,5 +174,5 @@ pub fn stored(artifacts: Artifacts) -> StoredArtifacts {
 
 /// Whether Terraform would be given the same values for both sets.
 pub fn same_code(one: &StoredArtifacts, other: &StoredArtifacts) -> bool {
-    artifacts(one) == artifacts(other)
+    serde_json::json!(artifacts(one)) == serde_json::json!(artifacts(other))
 }

@@ -11,6 +11,7 @@ use crate::deploy::live::Mismatch;
 use crate::deploy::outcome::{Applied, ApplyOutcome, Audience, Covered, Ending};
 use crate::deploy::propose::Proposal;
 use crate::deploy::schedule::StackResult;
+use crate::deploy::skip::Verdict;
 use crate::deploy::{RunContext, StackContext};
 use crate::error::Error;
 use crate::gate::{Author, Refusal};
@@ -63,8 +64,7 @@ pub async fn post(
             if let Some(refusal) = moot {
                 ui::note(format!("{refusal}, but nothing needs it"));
             }
-            ui::note(format!("Nothing to apply on `{stack}`"));
-            Ok(PlanOutput::new(teller.plan, None, None).ending(OutcomeName::Unchanged)).into()
+            Ok(unchanged(stack, teller.plan)).into()
         }
         // The newer run tells the pull request.
         Ending::Superseded(later) => {
@@ -101,6 +101,17 @@ pub async fn post(
         }
         Ending::Failed(error) => teller.failed(error.clone()).await,
     }
+}
+
+/// Reports a stack that was settled without a plan.
+pub fn skipped(stack: &Name) -> PlanOutput {
+    Verdict::Skip.announce(stack);
+    unchanged(stack, &Plan::default())
+}
+
+fn unchanged(stack: &Name, plan: &Plan) -> PlanOutput {
+    ui::note(format!("Nothing to apply on `{stack}`"));
+    PlanOutput::new(plan, None, None).ending(OutcomeName::Unchanged)
 }
 
 /// Says that a stack did not run because `blocker` was not applied, also on the pull request.

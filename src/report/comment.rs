@@ -1,11 +1,15 @@
 //! Writing to the comment that shows a stack.
 
+use std::cell::RefCell;
 use std::sync::Arc;
+
+use futures_util::future::join;
 
 use crate::config::Comments;
 use crate::deploy::{RunContext, shown};
 use crate::error::Result;
 use crate::github::{Client, Comment, Upsert, Writers, summary};
+use crate::log::OrLog as _;
 use crate::name::Name;
 use crate::records::marker::{self, Marker};
 use crate::report::render::plan_comment::{PlanComment, Section};
@@ -69,6 +73,17 @@ pub async fn post_outcome(
     markdown: &str,
     pr: u64,
 ) -> Result<Option<String>> {
+    if let (Outcome::Applied, Some(unposted), Some(client)) =
+        (outcome, &run.unposted, run.github()?)
+        && let Some((Marker::Config(_), comment)) = shown::find(run, client, stack, pr).await?
+    {
+        let mut unposted = unposted.lock().await;
+        unposted
+            .entry(pr)
+            .or_default()
+            .push((stack.clone(), markdown.to_owned()));
+        return Ok(Some(comment.url));
+    }
     let url = run.workflow.run_url();
     let change =
         |comment: &mut PlanComment| comment.set_outcome(stack, outcome, markdown, url.as_deref());
@@ -87,6 +102,26 @@ pub async fn post_outcome(
         write,
     )
     .await
+}
+
+/// Says in the shared comment that these stacks have been applied, each with its text.
+pub(super) async fn post_applied(
+    run: &RunContext,
+    pr: u64,
+    applied: &[(Name, String)],
+) -> Result<()> {
+    let (url, marker) = (run.workflow.run_url(), shown::shared_marker(run));
+    let change = |comment: &mut PlanComment| {
+        let mut has_changed = false;
+        for (stack, markdown) in applied {
+            has_changed |= comment.set_outcome(stack, Outcome::Applied, markdown, url.as_deref());
+        }
+        has_changed
+    };
+    let write = async |client: &Client, pr| edit(run, client, pr, &marker, change).await;
+    post(run, &subject(&marker), Some(pr), Content::Outcome, write)
+        .await
+        .map(drop)
 }
 
 /// The marker of the comment that the config's `comments` gives a stack.
@@ -115,8 +150,13 @@ pub async fn post_plans(
         }
         comment.arrange(&order, commit) || has_changed
     };
+    let earlier = tokio::sync::OnceCell::new();
+    let read = async |client: &Client, pr| {
+        let read = || read_to_edit(run, client, pr, marker);
+        earlier.get_or_init(read).await.clone()
+    };
     let write = async |client: &Client, pr| {
-        let earlier = read_to_edit(run, client, pr, marker).await?;
+        let earlier = read(client, pr).await?;
         let done = edit_as_read(run, client, pr, marker, &earlier, change).await?;
         let has_moved = |comment: &Comment| is_left_behind(run, comment, marker, sections);
         if done != Some(Upsert::ReadOnly) && earlier.iter().any(has_moved) {
@@ -124,7 +164,18 @@ pub async fn post_plans(
         }
         Ok(done)
     };
-    post(run, &subject(marker), pr, Content::Plan, write).await
+    // The comments are read while `post` asks whether the pull request has moved on.
+    let read_ahead = async {
+        if let (Some(pr), Ok(Some(client))) = (pr, run.github()) {
+            read(client, pr).await.or_log("read the comments");
+        }
+    };
+    join(
+        read_ahead,
+        post(run, &subject(marker), pr, Content::Plan, write),
+    )
+    .await
+    .1
 }
 
 /// Takes a stack and its plan out of the comment with this marker.
@@ -202,14 +253,14 @@ fn writers(marker: &Marker) -> Writers {
 }
 
 /// A comment with several writers is read again under its lock. Any other is written as it is read
-/// here, so an earlier look will not do: a new push may have been planned since.
+/// here, so an earlier look will not do: a new push may have been planned since, unless it is merged.
 async fn read_to_edit(
     run: &RunContext,
     client: &Client,
     pr: u64,
     marker: &Marker,
 ) -> Result<Arc<[Comment]>> {
-    if writers(marker) == Writers::One {
+    if writers(marker) == Writers::One && !run.knows_merged(pr) {
         shown::forget(run, pr);
     }
     shown::comments(run, client, pr).await
@@ -223,22 +274,33 @@ async fn edit_as_read(
     comments: &[Comment],
     change: impl Fn(&mut PlanComment) -> bool,
 ) -> Result<Option<Upsert>> {
+    let written = RefCell::new(None);
     let new_text = |texts: &[&str]| {
         let mut comment = PlanComment::read(marker.clone(), texts);
         let has_changed = change(&mut comment);
-        match texts {
+        let text = match texts {
             [] => comment.is_worth_posting().then(|| comment.write()),
             [_] if !has_changed => None,
             [old] => Some(comment.write()).filter(|new| new != old),
             _ => Some(comment.write()),
-        }
+        };
+        written.replace(text.clone());
+        text
     };
     let prefix = marker.prefix();
     let done = client
         .edit_comment(pr, &prefix, writers(marker), comments, new_text)
         .await;
-    if !matches!(done, Ok(None | Some(Upsert::Unchanged(_)))) {
-        shown::forget(run, pr);
+    let edited: Vec<&Comment> = comments
+        .iter()
+        .filter(|comment| marker.begins(&comment.body))
+        .collect();
+    match (&done, &edited[..], written.take()) {
+        (Ok(None | Some(Upsert::Unchanged(_))), ..) => {}
+        (Ok(Some(Upsert::Updated(_))), [only], Some(text)) => {
+            shown::note_edit(run, pr, only.id, &text)
+        }
+        _ => shown::forget(run, pr),
     }
     done
 }

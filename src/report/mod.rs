@@ -8,6 +8,7 @@ pub mod deployed;
 pub mod drift;
 pub mod environment;
 mod next_steps;
+pub mod outbox;
 pub mod outputs;
 pub mod package;
 pub mod plan;

@@ -5,13 +5,15 @@ use super::render::plan_comment::PlanComment;
 use crate::deploy::{StackContext, shown};
 use crate::digest::Sha256;
 use crate::error::Result;
+use crate::github::Comment;
 use crate::records::marker::Marker;
 use crate::ui;
 
 /// Whether a pull request has a comment for the stack, which does not display this plan.
 pub async fn is_other_than(cx: &StackContext<'_>, pull: u64, id: Option<Sha256>) -> bool {
-    find(cx, pull).await.is_some_and(|(marker, body)| {
-        let displayed = PlanComment::read(marker, &[&body]).displayed_id(&cx.identity.label);
+    find(cx, pull).await.is_some_and(|(marker, comment)| {
+        let displayed =
+            PlanComment::read(marker, &[&comment.body]).displayed_id(&cx.identity.label);
         id.is_none_or(|id| displayed != Some(id.short()))
     })
 }
@@ -33,7 +35,7 @@ pub async fn replace(cx: &StackContext<'_>, pull: u64, markdown: &str) -> bool {
         .unwrap_or(false)
 }
 
-async fn find(cx: &StackContext<'_>, pull: u64) -> Option<(Marker, String)> {
+async fn find(cx: &StackContext<'_>, pull: u64) -> Option<(Marker, Comment)> {
     let found = async {
         match cx.run.github()? {
             Some(client) => shown::find(cx.run, client, &cx.identity.label, pull).await,

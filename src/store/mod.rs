@@ -64,6 +64,10 @@ enum Body {
 }
 
 impl Content {
+    fn is_small(&self) -> bool {
+        matches!(&self.body, Body::Memory(bytes) if bytes.len() < 64_000)
+    }
+
     fn of(bytes: Vec<u8>) -> Self {
         Self {
             sha256: Sha256::of(&bytes),
@@ -242,6 +246,8 @@ impl Store {
         keys::check(key)?;
         let holding = match &self.backend {
             Backend::Local(directory) => directory.create(key, &content).await?,
+            // Asking first would take as long as sending so little.
+            Backend::S3(bucket) if content.is_small() => bucket.create(key, &content).await?,
             Backend::S3(bucket) => bucket.put(key, &content).await?,
         };
         self.accept(key, holding, &content.sha256)?

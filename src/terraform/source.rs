@@ -6,6 +6,7 @@
 use std::collections::BTreeMap;
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde::Deserialize;
 
@@ -95,6 +96,7 @@ fn in_archive(mut archive: zip::ZipArchive<fs_err::File>) -> Result<ModuleTree> 
             files.insert(name.into(), text::decode(bytes));
         }
     }
+    let mut parsed = BTreeMap::<PathBuf, Arc<Module>>::new();
     let module = |InstalledModule { key, dir }| {
         let files = texts.remove(&key).unwrap_or_default().into_iter();
         let mut files: BTreeMap<_, _> = files.map(|(name, text)| (dir.join(name), text)).collect();
@@ -103,7 +105,8 @@ fn in_archive(mut archive: zip::ZipArchive<fs_err::File>) -> Result<ModuleTree> 
             Some(text) => Ok(SourceFile::new(path, text)),
             None => Err(Unreadable::new(path, "it is not in the plan".into())),
         };
-        (key, Module::of(&dir, &paths, Dialect::OpenTofu, read))
+        let parse = || Arc::new(Module::of(&dir, &paths, Dialect::OpenTofu, read));
+        (key, parsed.entry(dir.clone()).or_insert_with(parse).clone())
     };
     Ok(installed.into_iter().map(module).collect())
 }

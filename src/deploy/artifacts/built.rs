@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use futures_util::{StreamExt as _, TryStreamExt as _, stream};
 use tracing::debug;
 
-use super::usage;
+use super::{earlier, usage};
 use crate::deploy::StackContext;
 use crate::deploy::context::Builds;
 use crate::error::Result;
@@ -125,7 +125,7 @@ pub async fn build(cx: &StackContext<'_>, names: &[Name]) -> Result<Artifacts> {
     if targets.is_empty() {
         return Ok(Artifacts::new());
     }
-    let packaged = package::package_for_plan(project, &targets, &cx.store).await?;
+    let packaged = earlier::package(cx, &targets).await?;
     let packaged = packaged.into_iter();
     Ok(packaged.map(|(name, one)| (name, one.artifact)).collect())
 }

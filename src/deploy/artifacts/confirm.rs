@@ -19,9 +19,10 @@ pub async fn proved_code(
 ) -> Option<StoredArtifact> {
     let name = &target.name;
     let build = async || -> Result<Option<StoredArtifact>> {
-        let built = package::package_for_plan(&cx.run.project, &[target], &cx.store)
-            .await?
-            .remove(name);
+        let built =
+            package::package_for_plan(&cx.run.project, &[target], &cx.store, Default::default())
+                .await?
+                .remove(name);
         Ok(built.map(|one| StoredArtifact::new(one.artifact)))
     };
     let prove = async {

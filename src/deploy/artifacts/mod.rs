@@ -4,6 +4,7 @@ mod built;
 mod checkout;
 mod choice;
 mod confirm;
+pub mod earlier;
 mod held;
 mod other_stacks;
 mod pinned;

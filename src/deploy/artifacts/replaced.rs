@@ -161,5 +161,6 @@ fn describe(live: Attributes, sha256: Sha256, new: &Artifact) -> Artifact {
         architecture: architecture.unwrap_or(new.architecture),
         placeholder: false,
         sources: None,
+        notes: Default::default(),
     }
 }

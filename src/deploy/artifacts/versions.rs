@@ -217,6 +217,7 @@ pub(super) fn assumed(
                 sha256,
                 placeholder: false,
                 sources: None,
+                notes: Default::default(),
                 ..deployed.artifact()
             };
             other_code.stored_in(&cx.store, name, None)

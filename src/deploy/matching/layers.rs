@@ -15,8 +15,12 @@ pub struct Attached {
 
 /// `configured` is the function's `layers` in the config, and `all` has the plan's layer versions.
 pub fn attached(function: &Resource, configured: &[Name], all: &[Resource]) -> Attached {
+    let layers: Vec<&Resource> = all.iter().filter(|resource| resource.is_layer).collect();
     let arns = match function.layers() {
         Layers::Listed(arns) => arns,
+        Layers::Unknown if let Some(carried) = carried_over(function, configured, &layers) => {
+            return carried;
+        }
         unlisted => {
             return Attached {
                 ours: configured.to_vec(),
@@ -25,7 +29,6 @@ pub fn attached(function: &Resource, configured: &[Name], all: &[Resource]) -> A
             };
         }
     };
-    let layers: Vec<&Resource> = all.iter().filter(|resource| resource.is_layer).collect();
 
     // A version that this plan publishes has no ARN yet, so it is told by what else points to it.
     let mut published = layers.clone();
@@ -77,6 +80,39 @@ pub fn attached(function: &Resource, configured: &[Name], all: &[Resource]) -> A
     }
     attached.has_others = !others.is_empty();
     attached
+}
+
+/// The provider makes the whole list unknown when one of its layers gets a new version. If that explains
+/// it, the function is taken to have the layers that it had, and those of the config.
+fn carried_over(
+    function: &Resource,
+    configured: &[Name],
+    layers: &[&Resource],
+) -> Option<Attached> {
+    let is_expected = |layer: &Resource| {
+        let name = layer.artifact.as_ref();
+        function.had(layer) || name.is_some_and(|name| configured.contains(name))
+    };
+    let mut published = layers.iter().filter(|layer| layer.text("arn").is_none());
+    // A layer that is new to the stack may be for any function.
+    let is_stranger = |layer: &&Resource| layer.old_arn().is_none() && !is_expected(layer);
+    if published.clone().any(is_stranger) || !published.any(|layer| is_expected(layer)) {
+        return None;
+    }
+    let mut attached = Attached::default();
+    for arn in function.old_layers()? {
+        let layer = layers.iter().find(|layer| layer.old_arn() == Some(arn));
+        match layer.and_then(|layer| layer.artifact.clone()) {
+            Some(name) => attached.ours.push(name),
+            None => attached.has_others = true,
+        }
+    }
+    for name in configured {
+        if !attached.ours.contains(name) {
+            attached.ours.push(name.clone());
+        }
+    }
+    Some(attached)
 }
 
 fn may_be_version_of(arn: Option<&str>, layer: &Resource) -> bool {

@@ -22,6 +22,7 @@ use self::zips::Zips;
 use super::StackContext;
 use crate::error::{Error, Result};
 use crate::invoke::Verdict;
+use crate::markdown::code;
 use crate::name::Name;
 use crate::package::start_check;
 use crate::records::record::FullPlan;
@@ -48,6 +49,7 @@ pub async fn check(
     full_plan: FullPlan<'_>,
     artifacts: &StoredArtifacts,
 ) -> Result<Findings> {
+    start_check::finished().await?;
     if full_plan.plan.errored {
         return Ok(Findings::default());
     }
@@ -61,6 +63,7 @@ pub async fn check(
     .await?;
 
     let (mut findings, mut failed_starts) = (Findings::default(), Vec::new());
+    let failures = start_check::failures(&cx.run.project);
     for (place, function) in functions.iter().enumerate() {
         let start = starts.remove(&place).transpose();
         let verdict = start.as_ref().ok().and_then(Option::as_ref);
@@ -76,6 +79,16 @@ pub async fn check(
             // Whatever differs is the likely cause of a failed start, so the error names it.
             mismatch.is_fatal = (mismatch.is_fatal && is_binding) || start.is_err();
             mismatches.push(mismatch);
+        }
+        // The comment has a row, and so a verdict, only for a function that gets new code.
+        if let Some(Verdict::NotProved { reason }) = verdict
+            && !function.resource.gets_code
+            && failures.contains_key(function.name)
+        {
+            let (name, reason) = (function.name, code(&full_plan.secrets.scrub(reason)));
+            findings
+                .alerts
+                .push(format!("`{name}` is not proved to start: {reason}."));
         }
         match start {
             Ok(Some(verdict)) => findings.add_start(function.name, verdict),
@@ -93,7 +106,7 @@ pub async fn check(
     Error::gather(errors.collect(), |_| {
         "the plan has functions that would not work".to_owned()
     })?;
-    findings.alerts = sentences(&doubtful);
+    findings.alerts.extend(sentences(&doubtful));
     findings.alerts.extend(notices(cx, &resources, artifacts));
     Ok(findings)
 }
@@ -104,6 +117,7 @@ pub async fn check_failed_starts(
     full_plan: FullPlan<'_>,
     artifacts: &StoredArtifacts,
 ) -> Result<()> {
+    start_check::finished().await?;
     if start_check::failures(&cx.run.project).is_empty() {
         return Ok(());
     }

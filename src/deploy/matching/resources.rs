@@ -1,9 +1,7 @@
 //! The functions and layers of a plan, as they will be after the apply.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::LazyLock;
 
-use regex::Regex;
 use serde_json::Value;
 
 use crate::aws::lambda::region_of;
@@ -11,7 +9,7 @@ use crate::config::Architecture;
 use crate::name::Name;
 use crate::records::record::FullPlan;
 use crate::records::stored_artifact::StoredArtifacts;
-use crate::terraform::plan::{ResourceChange, Values};
+use crate::terraform::plan::{Configurations, ResourceChange, Values};
 
 const FUNCTION: &str = "aws_lambda_function";
 const LAYER: &str = "aws_lambda_layer_version";
@@ -65,7 +63,7 @@ pub fn all(full_plan: FullPlan<'_>, artifacts: &StoredArtifacts) -> Vec<Resource
         .iter()
         .filter_map(|(name, artifact)| Some((artifact.key().or(artifact.image_uri())?, name)));
     let owners: HashMap<&str, &Name> = places.collect();
-    let mut providers = Providers::default();
+    let mut configurations = Configurations::default();
     let mut resources = Vec::new();
     for change in &full_plan.plan.resource_changes {
         let is_lambda = [FUNCTION, LAYER].contains(&change.kind.as_str());
@@ -87,7 +85,9 @@ pub fn all(full_plan: FullPlan<'_>, artifacts: &StoredArtifacts) -> Vec<Resource
         };
         resource.artifact = owner.map(|name| (*name).clone());
         if resource.region.is_none() && resource.gets_code {
-            resource.region = providers.region_of(change, full_plan);
+            resource.region = configurations
+                .of(full_plan.plan, change)
+                .and_then(provider_region);
         }
         resources.push(resource);
     }
@@ -105,7 +105,10 @@ impl Resource {
         let is_new = resource.action().creates();
         let differs = |name: &str| is_new || before[name] != after[name];
         let mut variables = BTreeMap::new();
-        for (name, value) in after["environment"][0]["variables"]
+        // One unknown value makes the provider's whole map unknown. Most of the old ones then stay.
+        let is_unknown = values.after_unknown["environment"][0]["variables"] == true;
+        let side = if is_unknown { before } else { after };
+        for (name, value) in side["environment"][0]["variables"]
             .as_object()
             .into_iter()
             .flatten()
@@ -164,6 +167,19 @@ impl Resource {
         Layers::Listed(layers.map(Value::as_str).collect())
     }
 
+    /// The ARNs of its layers before the apply. None if it is new.
+    pub fn old_layers(&self) -> Option<Vec<&str>> {
+        let before = &self.values.before;
+        before
+            .is_object()
+            .then(|| layers(before).filter_map(Value::as_str).collect())
+    }
+
+    /// Its own ARN before the apply.
+    pub fn old_arn(&self) -> Option<&str> {
+        self.values.before["arn"].as_str()
+    }
+
     /// Whether this function has the layer's present version before the apply.
     pub fn had(&self, layer: &Self) -> bool {
         let old_layers = self.values.before["layers"].as_array();
@@ -171,34 +187,14 @@ impl Resource {
     }
 }
 
-/// The configuration of each unit, read when first needed. Before version 6 of the provider, it is
-/// the only place that has the region of a new function.
-#[derive(Default)]
-struct Providers(HashMap<usize, Value>);
-
-impl Providers {
-    /// The region of a resource's provider, if that is a constant.
-    fn region_of(&mut self, resource: &ResourceChange, full_plan: FullPlan<'_>) -> Option<String> {
-        static MODULE: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r#"module\.([\w-]+)(?:\[(?:\d+|"(?:[^"\\]|\\.)*")\])?"#)
-                .expect("a valid pattern")
-        });
-        let unit = full_plan.plan.units.get(resource.unit)?;
-        let configuration = self.0.entry(resource.unit);
-        let configuration = &*configuration.or_insert_with(|| unit.configuration.value());
-        let mut module = &configuration["root_module"];
-        for call in MODULE.captures_iter(resource.module_address.as_deref().unwrap_or_default()) {
-            module = &module["module_calls"][&call[1]]["module"];
-        }
-        let address = format!("{}.{}", resource.kind, resource.name);
-        let mut blocks = module["resources"].as_array()?.iter();
-        let block = blocks.find(|block| block["address"] == address)?;
-        // Its own `region` overrides the provider's, and is not known yet.
-        if block["expressions"].get("region").is_some() {
-            return None;
-        }
-        let provider = &configuration["provider_config"][block["provider_config_key"].as_str()?];
-        let region = &provider["expressions"]["region"];
-        region["constant_value"].as_str().map(str::to_owned)
+/// The region of a resource's provider, if that is a constant. Before version 6 of the provider, nothing
+/// else tells the region of a new function.
+fn provider_region((configuration, block): (&Value, &Value)) -> Option<String> {
+    // Its own `region` overrides the provider's, and is not known yet.
+    if block["expressions"].get("region").is_some() {
+        return None;
     }
+    let provider = &configuration["provider_config"][block["provider_config_key"].as_str()?];
+    let region = &provider["expressions"]["region"];
+    region["constant_value"].as_str().map(str::to_owned)
 }

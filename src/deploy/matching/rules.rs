@@ -96,7 +96,7 @@ pub fn region<'a>(
         let remedy = format!(
             "set `region = \"{planned}\"` on `{name}`, name a bucket there in `regional_buckets`, \
              and give Terraform `var.lambda_artifacts[\"{name}\"].bucket`. A function that is in \
-             several regions needs a table for each"
+             several regions needs a table for each, and one in the main bucket's region no `region`"
         );
         let region = region_of(bucket)?;
         (format!("the bucket {}", code(bucket)), region, remedy)

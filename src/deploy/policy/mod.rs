@@ -5,13 +5,13 @@
 
 mod command;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
 use aho_corasick::{AhoCorasick, MatchKind};
 
 use self::command::Script;
 use super::StackContext;
-use crate::digest::Hasher;
+use crate::digest::{Hasher, Sha256};
 use crate::error::{Context as _, Error, Result};
 use crate::gate::{Refusal, Review, Stop};
 use crate::inventory::{Code, Inventory, cyclonedx};
@@ -76,7 +76,8 @@ pub async fn run(
 ) -> Result<Verdict> {
     // Ending a pin goes forward, to code that the policy may be there to keep out.
     let ends_a_pin = artifacts.values().any(|code| code.ends_pin.is_some());
-    let waiver = if is_rollback && !ends_a_pin {
+    let has_policy = !cx.stack.policy.is_empty();
+    let waiver = if has_policy && is_rollback && !ends_a_pin && goes_back(cx, artifacts).await? {
         Some("A policy does not stop a rollback.")
     } else {
         full_plan
@@ -84,7 +85,7 @@ pub async fn run(
             .is_empty()
             .then_some("This plan changes nothing, so it is not refused.")
     };
-    if cx.stack.policy.is_empty() {
+    if !has_policy {
         return Ok(Verdict {
             failures: Vec::new(),
             waiver,
@@ -102,6 +103,29 @@ pub async fn run(
     let read = async || failures(cx, full_plan, &documents, artifacts).await;
     let failures = cx.run.known.policies.get(key, read).await?;
     Ok(Verdict { failures, waiver })
+}
+
+/// Whether the stack has run all the code that is pinned. A pin can name any stored zip, such as one
+/// that the policy has refused.
+async fn goes_back(cx: &StackContext<'_>, artifacts: &StoredArtifacts) -> Result<bool> {
+    let pinned = artifacts
+        .values()
+        .filter(|code| code.pinned && code.role != Role::Unused);
+    let mut unseen: HashSet<Sha256> = pinned.map(|code| code.sha256).collect();
+    let has_seen_all = cx.history.latest(|entry| {
+        for code in entry
+            .artifacts
+            .values()
+            .filter(|code| code.role != Role::Unused)
+        {
+            unseen.remove(&code.sha256);
+            if let Some(replaced) = &code.replaces {
+                unseen.remove(&replaced.sha256);
+            }
+        }
+        unseen.is_empty().then_some(())
+    });
+    Ok(has_seen_all.await?.is_some())
 }
 
 /// Runs each command on each document. A plan of several Terragrunt units has one for each unit.

@@ -4,17 +4,19 @@ mod explain;
 
 use std::collections::BTreeMap;
 
+use futures_util::future::try_join4;
 use tracing::debug;
 
 use super::lacked::{self, Lacked};
 use super::merges::{self, Merges, PullPlan};
 use super::plan_source::PlanSource;
 use super::timeline::Timeline;
-use super::{RunContext, StackContext, artifacts, facts, matching, policy, traces};
+use super::{RunContext, StackContext, artifacts, facts, matching, policy, shown, traces};
 use crate::digest::Sha256;
 use crate::error::Result;
 use crate::gate::{self, Base, Inherited, Refusal, ReviewedPlan};
 use crate::invoke::Verdict;
+use crate::log::OrLog as _;
 use crate::markdown::code;
 use crate::name::Name;
 use crate::records::place::DEFAULT_WORKSPACE;
@@ -75,6 +77,33 @@ impl Proposal {
             ..Self::default()
         }
     }
+}
+
+/// Reads what [`run`] is going to need for the plan of a pull request, while Terraform makes that plan.
+/// A failure is met again there.
+pub async fn read_ahead(cx: &StackContext<'_>, pull: Option<u64>) {
+    let head = cx
+        .run
+        .workflow
+        .pull
+        .as_ref()
+        .and_then(|event| event.head_sha.as_deref());
+    let (Some(number), Some(head)) = (pull, head) else {
+        return;
+    };
+    let waiting = async {
+        match (cx.run.base_of(head), &cx.stack.environment) {
+            (Some(base), None) => merges::waiting_in(cx, &base).await.map(drop),
+            _ => Ok(()),
+        }
+    };
+    let read = try_join4(
+        cx.run.pull(number),
+        shown::plan_on(cx, number),
+        cx.salt(),
+        waiting,
+    );
+    read.await.or_log("read ahead");
 }
 
 /// Stores the record of a plan.
@@ -152,7 +181,7 @@ pub async fn run(
         }
         behind = lacked::since(cx, base.as_ref().or(proposal.commit.as_ref()), position).await?;
     }
-    let salt = storage::salt(&cx.store, &cx.identity.key).await?;
+    let salt = cx.salt().await?;
     let mut own = gate::own_changes(
         full_plan,
         &facts::planned_code(cx, &proposal.artifacts),

@@ -4,6 +4,9 @@
 //! takes from its end: after A, B, C and a rollback it is A, B, so the next rollback gives A.
 
 use std::collections::BTreeMap;
+use std::pin::pin;
+
+use futures_util::TryStreamExt as _;
 
 use crate::digest::Sha256;
 use crate::error::Result;
@@ -17,7 +20,7 @@ const FIRST_READ: usize = 32;
 
 /// The trails of a stack's functions and layers, over the end of its history.
 pub struct Trails {
-    /// Oldest first.
+    /// Oldest first. All but the last lack the artifacts that the deployment before them had too.
     pub entries: Vec<HistoryEntry>,
     pub by_name: BTreeMap<Name, Trail>,
 }
@@ -61,7 +64,7 @@ impl Trails {
         let mut count = FIRST_READ;
         loop {
             let start = history.position().saturating_sub(count);
-            let trails = Self::of(history.since(start).await?, start == 0, current);
+            let trails = Self::of(changes_since(history, start).await?, start == 0, current);
             let has_loose_end = trails.by_name.values().any(|trail| trail.has_loose_end);
             if start == 0 || (!has_loose_end && is_enough(&trails)) {
                 return Ok(trails);
@@ -192,6 +195,30 @@ impl Trail {
         let position = self.position(sha256);
         position.map_or(&[], |earlier| &self.versions[earlier + 1..])
     }
+}
+
+/// The entries after a position, with only the artifacts that change in them. The last one is whole.
+async fn changes_since(history: &History, start: usize) -> Result<Vec<HistoryEntry>> {
+    let end = history.position();
+    let mut reads = pin!(history.scan(start + 1..=end));
+    let (mut entries, mut running) = (Vec::new(), BTreeMap::<Name, Sha256>::new());
+    while let Some(mut entry) = reads.try_next().await? {
+        let (is_last, is_deployment) = (start + entries.len() + 1 == end, entry.is_deployment());
+        let mut changed = StoredArtifacts::new();
+        for (name, code) in std::mem::take(&mut entry.artifacts) {
+            if code.replaces.is_some() {
+                running.remove(&name);
+            }
+            if is_last || (code.role != Role::Unused && running.get(&name) != Some(&code.sha256)) {
+                if is_deployment {
+                    running.insert(name.clone(), code.sha256);
+                }
+                changed.insert(name, code);
+            }
+        }
+        entries.push(entry.with_artifacts(changed));
+    }
+    Ok(entries)
 }
 
 fn used(artifacts: &StoredArtifacts) -> impl Iterator<Item = (&Name, &StoredArtifact)> {

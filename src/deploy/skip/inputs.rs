@@ -6,7 +6,6 @@ use crate::error::Result;
 use crate::log::OrLog as _;
 use crate::records::entry::Inputs;
 use crate::records::record::Salt;
-use crate::records::storage;
 use crate::terraform::tool::Terraform;
 use crate::terraform::trace::RemoteState;
 
@@ -29,7 +28,7 @@ pub async fn of(cx: &StackContext<'_>) -> Found {
 
 async fn read(cx: &StackContext<'_>) -> Result<Found> {
     let (run, trace) = (cx.run, traces::of(cx.run, cx.stack));
-    let salt = storage::salt(&cx.store, &cx.identity.key).await?;
+    let salt = cx.salt().await?;
     let mut doubt = trace.untraced.clone();
     let traced = trace.digests.iter();
     let mut digests: Inputs = traced
@@ -75,15 +74,8 @@ fn keyed(salt: &Salt, text: &str) -> String {
 
 /// None unless the other stack's last run settled it.
 async fn state_of(cx: &StackContext<'_>, other: &Stack) -> Option<String> {
-    let read = async {
-        StackContext::open(cx.run, other)
-            .await?
-            .history
-            .last()
-            .await
-    };
-    let last = read.await.or_log(format_args!("read `{}`", other.name))??;
-    last.inputs?.remove(OWN_STATE)
+    let read = async { cx.run.history_of(other).await?.last_input(OWN_STATE).await };
+    read.await.or_log(format_args!("read `{}`", other.name))?
 }
 
 /// The digest of the stack's state that a skipped run hands on. The error is a reason to plan.
@@ -112,7 +104,7 @@ pub async fn with_state(
     }
     let read = async {
         let state = terraform.state().await?;
-        let salt = storage::salt(&cx.store, &cx.identity.key).await?;
+        let salt = cx.salt().await?;
         let text = state.map(|state| state.text).unwrap_or_default();
         Result::<_>::Ok(keyed(&salt, &text))
     };

@@ -21,7 +21,7 @@ use crate::records::entry::{Event, HistoryEntry, Inputs};
 use crate::records::stored_artifact::StoredArtifacts;
 use crate::{markdown, ui};
 
-const STACKS_AT_ONCE: usize = 8;
+const STACKS_AT_ONCE: usize = 32;
 
 /// Whether a stack is planned.
 #[derive(Clone)]
@@ -142,6 +142,8 @@ pub(super) enum Decision {
     },
     Plan {
         inputs: Option<Inputs>,
+        /// Why, if it might have been skipped.
+        reason: Option<String>,
     },
 }
 
@@ -152,14 +154,18 @@ pub(super) async fn before_apply(
     timeline: &Timeline,
 ) -> Decision {
     if !cx.run.project.skip_unchanged {
-        return Decision::Plan { inputs: None };
+        return Decision::Plan {
+            inputs: None,
+            reason: None,
+        };
     }
     let now = inputs::of(cx).await;
-    let planned = Decision::Plan {
-        inputs: Some(now.digests.clone()),
-    };
+    let inputs = Some(now.digests.clone());
     if request.plan_id.is_some() || !cx.run.skips_unchanged() {
-        return planned;
+        return Decision::Plan {
+            inputs,
+            reason: None,
+        };
     }
     let mut skipped = None;
     let decided = async {
@@ -179,11 +185,12 @@ pub(super) async fn before_apply(
             (verdict, _) => verdict,
         })
     };
-    let verdict = or_plan(decided.await);
-    verdict.announce(&cx.stack.name);
-    match (verdict, skipped) {
+    match (or_plan(decided.await), skipped) {
         (Verdict::Skip, Some(skipped)) => skipped,
-        _ => planned,
+        (verdict, _) => Decision::Plan {
+            inputs,
+            reason: Some(verdict.reason().to_owned()),
+        },
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::configuration::{self, CALL};
 use super::found::FoundStack;
@@ -91,7 +92,7 @@ pub fn values_in(
     file: &Path,
     notes: &mut Vec<String>,
 ) -> BTreeMap<String, Value> {
-    let modules = ModuleTree::from([(String::new(), Module::default())]);
+    let modules = ModuleTree::from([(String::new(), Arc::default())]);
     let disk = Disk::new(tree.root.clone(), Vec::new());
     let evaluator = Evaluator::new(&modules, disk, HashMap::new()).extended_by(|_, _, _| None);
     let root = evaluator.root().expect("the tree has a root");
@@ -103,7 +104,8 @@ pub fn values_in(
 
 /// The root with the local modules that it calls, the nearest first.
 fn with_callees(configurations: &Configurations, root: Module) -> ModuleTree {
-    let mut modules = ModuleTree::from([(String::new(), root)]);
+    let mut modules = ModuleTree::from([(String::new(), Arc::new(root))]);
+    let mut shared = HashMap::new();
     let mut level = vec![String::new()];
     for _ in 0..MOST_NESTED {
         let mut callees = Vec::new();
@@ -116,11 +118,12 @@ fn with_callees(configurations: &Configurations, root: Module) -> ModuleTree {
         }
         callees.truncate(MOST_MODULES.saturating_sub(modules.len()));
         level = callees.iter().map(|(key, _)| key.clone()).collect();
-        modules.extend(
-            callees
-                .into_iter()
-                .map(|(key, module)| (key, module.clone())),
-        );
+        for (key, module) in callees {
+            let copy = shared
+                .entry(&module.dir)
+                .or_insert_with(|| Arc::new(module.clone()));
+            modules.insert(key, Arc::clone(copy));
+        }
     }
     modules
 }

@@ -6,6 +6,7 @@ mod commands;
 mod configuration;
 mod declared;
 mod dependencies;
+mod doubts;
 mod environments;
 mod found;
 mod handlers;
@@ -44,6 +45,7 @@ pub use tree::{RepositoryFiles, is_archive, relative};
 pub use wiring::{BlockLocation, Edit, Move, VARIABLE_BLOCK, Wiring};
 
 use self::declared::Declaration;
+use self::doubts::Doubts;
 use self::loaded::LoadedStack;
 use self::names::{ArtifactKey, Names};
 use self::scope::Scope;
@@ -82,7 +84,13 @@ pub fn scan(tree: &RepositoryFiles, existing: Option<&Project>) -> RepositorySca
 
     let load = |stack| LoadedStack::new(tree, &configurations, stack, &mut notes);
     let loaded: Vec<LoadedStack> = stacks.iter().map(load).collect();
-    let (mut names, wiring) = wire(tree, &loaded, &handlers, &known);
+    let mut doubts = Doubts::default();
+    if existing.is_none() {
+        let alone =
+            |stack: LoadedStack| wire(tree, &[stack], &handlers, &known, &Doubts::default()).1;
+        doubts = Doubts::find(tree, &configurations, &stacks, alone);
+    }
+    let (mut names, wiring) = wire(tree, &loaded, &handlers, &known, &doubts);
 
     // A block whose keys are unknown gets no table, so its functions are looked for in the code.
     let named = wiring
@@ -155,6 +163,7 @@ fn wire(
     stacks: &[LoadedStack],
     handlers: &[handlers::Handler],
     known: &[&Target],
+    doubts: &Doubts,
 ) -> (Names, Wiring) {
     let evaluators: Vec<_> = stacks.iter().map(LoadedStack::evaluator).collect();
     let mut search = declared::DeclarationSearch::new(tree, handlers);
@@ -162,6 +171,13 @@ fn wire(
         search.visit(&Scope::top(stack, evaluator), &[]);
     }
     let mut declarations = search.into_declarations();
+    for declaration in &mut declarations {
+        if let Some(doubt) = doubts.about(declaration.block) {
+            for instance in &mut declaration.instances {
+                instance.function.unresolved(&doubt);
+            }
+        }
+    }
     let key_of = |declaration: &Declaration, names: &mut Names| {
         let functions = || {
             declaration

@@ -3,8 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use hcl_edit::Decorate;
+use hcl_edit::expr::Expression;
 
 use super::declared::{Declaration, FunctionInstance};
+use super::environments::stage_of;
 use super::found::{FoundFunction, unique_name};
 use super::handlers::Handler;
 use super::tree;
@@ -139,9 +141,32 @@ impl Names {
             }
             added.insert(name, function.clone());
         }
+        if splits_a_function(declaration, &expression) {
+            return None;
+        }
         self.0.extend(added);
         Some(())
     }
+}
+
+/// Whether a key gives the same code other names in two environments, such as `api-dev` and `api-prod`.
+/// A promotion goes by name, so prod would then never get what dev has run.
+fn splits_a_function(declaration: &Declaration, key: &Expression) -> bool {
+    let mut named = Vec::new();
+    for instance in &declaration.instances {
+        let stack = &instance.scope.stack.name;
+        if stage_of(stack.as_str()).is_some() {
+            named.push((stack, &instance.function, instance.scope.value(key)));
+        }
+    }
+    named.iter().any(|(stack, function, name)| {
+        let elsewhere = || {
+            named
+                .iter()
+                .filter(|other| other.0 != *stack && other.1 == *function)
+        };
+        elsewhere().next().is_some() && elsewhere().all(|other| other.2 != *name)
+    })
 }
 
 /// Expressions that may tell a block's instances apart, the plainest first.
@@ -165,7 +190,9 @@ fn candidates(declaration: &Declaration) -> Vec<String> {
         .iter()
         .flat_map(|block| block.body.attributes());
     let references = settings.flat_map(|setting| declaration.module.references(&setting.value));
-    candidates.extend(references.filter(|address| address.starts_with("var.")));
+    for variable in references.filter(|address| address.starts_with("var.")) {
+        candidates.extend([variable.clone(), format!("basename({variable})")]);
+    }
     candidates
 }
 

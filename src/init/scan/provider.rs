@@ -79,7 +79,7 @@ pub fn place(scope: &Scope, block: &Block, function: &mut FoundFunction) {
             .map(|settings| settings.digest())
     };
     if !is_default && identity(owner, provider) != identity(top, default_of(top)) {
-        function.unresolved(format!("its provider `{name}` may be in another account: add that role to the bucket's `reader_arns`"));
+        function.unresolved(format!("its provider `{name}` may be in another account: add that role to the bucket's `reader_arns`, or take out a `profile`, which no runner has"));
     }
     match own_region {
         Some(own) if Some(&own) == region(top).as_ref() => {}

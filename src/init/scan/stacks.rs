@@ -246,7 +246,7 @@ pub fn region_notes(stacks: &[FoundStack]) -> Vec<String> {
         let (first, region) = sharing.find_map(|one| Some((&one.name, one.region.as_ref()?)))?;
         let own = stack.region.as_ref().filter(|own| *own != region)?;
         Some(format!(
-            "`{}` is in {own} and `{first}` in {region}, but Lambda reads a zip only from its own region: make a bucket in each, and set it as the stack's `bucket`",
+            "`{}` is in {own} and `{first}` in {region}, but Lambda reads a zip only from its own region: add its region to the bucket stack's `regional_buckets`, and then set that bucket as the stack's `bucket`",
             stack.name
         ))
     };

@@ -27,6 +27,31 @@ fn is_automatic(file: &Path, dir: &Path) -> bool {
         && (stem(file) == "terraform" || stem(file).ends_with(".auto"))
 }
 
+fn is_example(file: &Path) -> bool {
+    let mut words = stem(file).split(['.', '-', '_']);
+    words.any(|word| ["example", "sample", "template"].contains(&word))
+}
+
+/// The variable files that a stack may be given by hand: the others in its folder, and those of the
+/// repository that are in no module's folder, as `envs/prod.tfvars` beside `infra/` is.
+pub fn unused(
+    tree: &RepositoryFiles,
+    configurations: &Configurations,
+    stack: &FoundStack,
+) -> Vec<PathBuf> {
+    let is_loose = |file: &&Path| {
+        let mut folders = file.ancestors();
+        tree::language(file) == "tfvars"
+            && !is_example(file)
+            && !folders.any(|folder| configurations.modules.contains_key(folder))
+    };
+    let loose = tree
+        .files_under(&tree.root)
+        .filter(is_loose)
+        .map(Path::to_owned);
+    stack.other_var_files.iter().cloned().chain(loose).collect()
+}
+
 fn stem(file: &Path) -> &str {
     tree::stem(tree::without_json(file))
 }
@@ -49,6 +74,9 @@ pub fn stacks_of(
     for file in tree.files_under(&dir).filter(is_own) {
         let inside = tree::relative(file, &dir);
         let is_variables = tree::language(file) == "tfvars";
+        if is_example(file) {
+            continue;
+        }
         let is_backend = inside.contains("backend")
             && ["conf", "config", "hcl", "tfbackend", "tfvars"].contains(&tree::language(file));
         match environment_in(&inside) {
@@ -60,6 +88,24 @@ pub fn stacks_of(
             _ if is_variables && !is_backend => root.other_var_files.push(file.to_owned()),
             _ => {}
         }
+    }
+    // Beside `vars/dev.tfvars` and `vars/prod.tfvars`, `vars/demo.tfvars` is an environment too.
+    let own_folders: Vec<&Path> = values
+        .values()
+        .flatten()
+        .map(|file| tree::folder(file))
+        .collect();
+    let is_environment = |file: &mut PathBuf| {
+        let folder = tree::folder(file);
+        let neighbours = own_folders.iter().filter(|own| **own == folder).count();
+        folder != dir && neighbours > 1 && !stem(file).contains("secret")
+    };
+    let more: Vec<PathBuf> = root
+        .other_var_files
+        .extract_if(.., is_environment)
+        .collect();
+    for file in more {
+        values.entry(stem(&file).to_owned()).or_default().push(file);
     }
     let with_files = |environment: &str, own: &[PathBuf]| {
         let backend = backends.get(environment);
@@ -104,7 +150,7 @@ pub fn stacks_of(
 /// The environment that a file or one of its folders is named after: `prod-eu` for
 /// `vars/prod-eu.tfvars`, `backend-prod-eu.hcl` and `envs/prod-eu/terraform.tfvars`.
 fn environment_in(path: &str) -> Option<String> {
-    const FILLERS: [&str; 14] = [
+    const FILLERS: [&str; 16] = [
         "backend",
         "conf",
         "config",
@@ -112,6 +158,8 @@ fn environment_in(path: &str) -> Option<String> {
         "hcl",
         "json",
         "s3",
+        "secret",
+        "secrets",
         "terraform",
         "tfbackend",
         "tfvars",

@@ -1,6 +1,7 @@
 //! Writes the GitHub workflows for a config, from templates.
 
 mod additions;
+mod caches;
 mod chain;
 mod header;
 mod jobs;
@@ -19,6 +20,7 @@ use crate::log::OrLog as _;
 use crate::name::Name;
 use crate::text;
 use additions::Additions;
+use caches::Access;
 use header::{Choices, Generated};
 use template::{Values, quoted};
 
@@ -73,7 +75,12 @@ pub fn render(
             .or(earlier.and_then(|one| one.action)),
     };
 
-    let own_file = format!(".github/{name}-jobs.yml");
+    let [own_file, other] = ["yml", "yaml"].map(|ending| format!(".github/{name}-jobs.{ending}"));
+    let own_file = if tree.repository.join(&other).exists() {
+        other
+    } else {
+        own_file
+    };
     let additions = Additions::read(&tree.repository.join(&own_file))?;
     let mut notes = Vec::new();
     if choices.enterprise_server && !additions.names_a_runner() {
@@ -81,7 +88,7 @@ pub fn render(
             "`origin` looks like GitHub Enterprise Server, which has no hosted runners: set `runs-on` in `{own_file}`, and run `lambdaseal init --update`"
         ));
     }
-    let values = common_values(tree, tools, project, &choices, &additions)?;
+    let values = common_values(tree, tools, project, &name, &choices, &additions)?;
     let values = values.with("NAME", name).with("DIRECTORY", directory);
     let with_jobs = |jobs: String| values.clone().with("JOBS", jobs);
     let [deploy, drift, comments] = paths;
@@ -127,6 +134,7 @@ fn common_values(
     tree: &RepositoryFiles,
     tools: &Tools,
     project: &Project,
+    name: &str,
     choices: &Choices,
     additions: &Additions,
 ) -> Result<Values> {
@@ -137,9 +145,10 @@ fn common_values(
         first_steps += &format!("- uses: {}\n", uses(action, "/cache")?);
     }
     let with_credentials = needs_role_variables(project);
-    let setup = |role| {
+    let setup = |role, access| {
         let credentials = with_credentials.then(|| setup::credentials(role));
-        first_steps.clone() + &credentials.unwrap_or_default() + &additions.steps
+        let caches = caches::steps(project, name, access);
+        first_steps.clone() + &caches + &credentials.unwrap_or_default() + &additions.steps
     };
     let mut env = String::new();
     env.extend((!with_credentials).then_some("  AWS_REGION: ${{ vars.AWS_REGION }}\n"));
@@ -165,8 +174,8 @@ fn common_values(
             format!("'{}'", branch.replace('\'', "''")),
         )
         .with("ENV", env)
-        .with("PLAN_SETUP", setup("PLAN"))
-        .with("APPLY_SETUP", setup("APPLY")))
+        .with("PLAN_SETUP", setup("PLAN", Access::Restore))
+        .with("APPLY_SETUP", setup("APPLY", Access::RestoreAndSave)))
 }
 
 fn existing_text(path: &Path) -> Option<String> {

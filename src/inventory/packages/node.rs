@@ -47,12 +47,18 @@ pub fn list(archive: &Archive, inventory: &mut Inventory) -> Result<()> {
     if has_list {
         return Ok(());
     }
+    let has_other_packages = paths().any(|path| {
+        [".dist-info/", ".egg-info/", "/gems/"]
+            .iter()
+            .any(|sign| path.contains(sign))
+    });
     for (path, file) in &archive.files {
         let is_script = [".js", ".mjs", ".cjs"]
             .iter()
             .any(|end| path.ends_with(end));
         // A Python package or a gem may ship scripts for a browser, in its own folders.
-        let is_own = node_folder(path).is_none() && path.matches('/').count() < 2;
+        let is_own =
+            node_folder(path).is_none() && (!has_other_packages || path.matches('/').count() < 2);
         if is_script && is_own && file.size >= LIKELY_BUNDLE {
             inventory.add_gap(format!(
                 "`{path}` may be a bundle, and has no list of its packages."

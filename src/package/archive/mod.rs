@@ -2,6 +2,7 @@
 
 mod deflate;
 mod format;
+mod read;
 mod spool;
 #[cfg(test)]
 mod tests;
@@ -19,6 +20,7 @@ use super::parallel;
 use crate::digest::{Hasher, Sha256};
 use crate::error::{Error, Result};
 use deflate::Deflater;
+pub use read::entries;
 use spool::Spool;
 
 const MEMORY_BUDGET: u64 = 96 << 20;

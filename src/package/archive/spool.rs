@@ -31,7 +31,7 @@ impl Spool {
     pub fn hold(&self, bytes: &[u8]) -> io::Result<Spooled> {
         let length = bytes.len();
         if self.taken.fetch_add(length as u64, Ordering::Relaxed) + length as u64 <= self.budget {
-            return Ok(Spooled::Memory(bytes.into()));
+            return Ok(Spooled::Memory(bytes::Bytes::copy_from_slice(bytes)));
         }
         let offset = self.end.fetch_add(length as u64, Ordering::Relaxed);
         self.file()?.write_all_at(bytes, offset)?;

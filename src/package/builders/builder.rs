@@ -1,13 +1,17 @@
 //! The trait that every builder implements, and the values that it takes and returns.
 
 use std::any::{Any, TypeId};
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use super::files::{self, Scratch};
 use crate::config::{Build, Check, Source, Target};
+use crate::digest::Sha256;
 use crate::error::{Error, Result};
-use crate::package::parallel::Memo;
+use crate::name::Name;
+use crate::package::parallel::{Memo, lock};
+use crate::package::reuse::Earlier;
 use crate::package::runtimes::Family;
 use crate::package::warnings::{Warning, Warnings};
 
@@ -51,6 +55,18 @@ pub trait Builder {
     /// The language whose folder a layer's source goes in, if it is not told by the runtime.
     fn family(&self) -> Option<Family> {
         None
+    }
+
+    /// All that decides what it installs besides its inputs: the tool's version and the indexes. None if
+    /// the result cannot be taken from an earlier zip, as when it is made from the source.
+    fn installer(&self, _job: Job) -> Result<Option<String>> {
+        Ok(None)
+    }
+
+    /// Makes the checks of the source that [`Self::build`] would, where that does not run. `ships`
+    /// tells whether the zip has a folder of the install.
+    fn check_own_code(&self, _job: Job, _ships: &dyn Fn(&str) -> bool) -> Result<()> {
+        Ok(())
     }
 
     /// Builds into folders from `job.scratch`, and returns those that go into the zip.
@@ -136,6 +152,11 @@ pub struct Tree {
 pub struct Shared {
     scratch: Scratch,
     pub warnings: Warnings,
+    pub earlier: Earlier,
+    /// The targets whose builds have turned out to depend on more than their keys cover.
+    pub unrepeatable: Mutex<BTreeSet<Name>>,
+    /// The kept installs that each target was built from.
+    pub installs: Mutex<BTreeMap<Name, BTreeMap<String, Sha256>>>,
     caches: Memo<TypeId, Arc<dyn Any + Send + Sync>>,
 }
 
@@ -164,6 +185,23 @@ impl<'a> Job<'a> {
         let new = || Arc::new(T::default()) as Arc<dyn Any + Send + Sync>;
         let cache = self.shared.caches.get(TypeId::of::<T>(), new);
         cache.downcast().expect("it is kept under its own type")
+    }
+
+    pub fn earlier(&self) -> &'a Earlier {
+        &self.shared.earlier
+    }
+
+    /// Keeps later builds from taking this one's dependencies.
+    pub fn note_unrepeatable(&self) {
+        lock(&self.shared.unrepeatable).insert(self.target.name.clone());
+    }
+
+    /// Tells later builds of a kept install that this one has used.
+    pub fn note_install(&self, key: &str, sha256: Sha256) {
+        let mut all = lock(&self.shared.installs);
+        all.entry(self.target.name.clone())
+            .or_default()
+            .insert(key.to_owned(), sha256);
     }
 
     /// Warns about this function. The same words about several are printed once, with their names.

@@ -18,6 +18,8 @@ use crate::text;
 
 /// Far above the largest lock files seen.
 const MANIFEST_LIMIT: u64 = 64_000_000;
+/// Parsed JSON takes up to 40 times its size, and a `package.json` is no lock file.
+const PACKAGE_JSON_LIMIT: u64 = 4_000_000;
 
 /// The run's temporary folder. It is made when first needed, and removed when dropped.
 #[derive(Default)]
@@ -238,7 +240,11 @@ fn expand(dir: &Path, part: &str) -> Vec<PathBuf> {
 }
 
 pub fn read(path: &Path) -> Result<String> {
-    text::read(path, MANIFEST_LIMIT)
+    let limit = match name(path) {
+        "package.json" => PACKAGE_JSON_LIMIT,
+        _ => MANIFEST_LIMIT,
+    };
+    text::read(path, limit)
 }
 
 /// A file's text, empty if there is no such file.

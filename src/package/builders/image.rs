@@ -22,6 +22,7 @@ pub async fn resolve_image(access: &Access, target: &Target, reference: &str) ->
         architecture: target.architecture,
         placeholder: false,
         sources: None,
+        notes: Default::default(),
     })
 }
 

@@ -11,6 +11,7 @@ use super::binary::Binary;
 use super::{File, Origin, UNZIPPED_LIMIT};
 use crate::error::{Context as _, Result};
 use crate::log::OrLog as _;
+use crate::package::files::inflate;
 use crate::text;
 
 /// Keys are short, and a lock file names its registry near the top.
@@ -53,6 +54,12 @@ impl Reader {
             Origin::Disk(path) => Box::new(fs_err::File::open(path)?),
             Origin::Zip(path) => Box::new(self.zip(path)?.by_name(file.path).context(unreadable)?),
             Origin::Bytes(bytes) => Box::new(bytes),
+            Origin::Deflated(bytes) => {
+                let mut content = vec![0; file.size as usize];
+                inflate(bytes, &mut content)?;
+                content.truncate(limit as usize);
+                return Ok(content);
+            }
         };
         let mut bytes = Vec::new();
         source

@@ -7,7 +7,9 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use crate::error::{Error, Result};
+use bytes::Bytes;
+
+use crate::error::{Context as _, Error, Result};
 
 /// What a file looked like when it was listed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -37,6 +39,8 @@ pub enum Origin<'a> {
     /// A ready-made zip that has an entry of this file's path.
     Zip(&'a Path),
     Bytes(&'a [u8]),
+    /// Bytes that are deflated, from an earlier zip.
+    Deflated(&'a [u8]),
 }
 
 /// A file's content as it is in a zip.
@@ -47,7 +51,7 @@ pub struct Compressed {
 
 /// Compressed bytes, or their place in the archiver's temporary file.
 pub enum Spooled {
-    Memory(Box<[u8]>),
+    Memory(Bytes),
     Disk { offset: u64, length: usize },
 }
 
@@ -58,7 +62,8 @@ pub struct Blob {
     pub path: PathBuf,
     pub stamp: Stamp,
     pub compressed: OnceLock<Result<Compressed>>,
-    bytes: Option<Vec<u8>>,
+    /// For content that is only in memory. It is deflated if it is shorter than the file.
+    bytes: Option<Bytes>,
     wants_hash: AtomicBool,
     hash: OnceLock<blake3::Hash>,
 }
@@ -75,18 +80,31 @@ impl Blob {
     pub fn in_memory(bytes: Vec<u8>) -> Self {
         let mut blob = Self::default();
         blob.stamp.size = bytes.len() as u64;
-        blob.bytes = Some(bytes);
+        blob.bytes = Some(bytes.into());
+        blob
+    }
+
+    /// An entry of an earlier zip, with the bytes that it has there.
+    pub fn packed(data: Bytes, crc: u32, size: u64, executable: bool) -> Self {
+        let mut blob = Self::default();
+        (blob.stamp.size, blob.stamp.executable) = (size, executable);
+        blob.bytes = Some(data.clone());
+        let data = Spooled::Memory(data);
+        blob.compressed = Ok(Compressed { crc, data }).into();
         blob
     }
 
     pub fn origin(&self) -> Origin<'_> {
-        let bytes = self.bytes.as_deref();
-        bytes.map_or(Origin::Disk(&self.path), Origin::Bytes)
+        match self.bytes.as_deref() {
+            Some(bytes) if bytes.len() as u64 == self.stamp.size => Origin::Bytes(bytes),
+            Some(bytes) => Origin::Deflated(bytes),
+            None => Origin::Disk(&self.path),
+        }
     }
 
     /// The content, in `buffer` if it had to be read.
     pub fn read<'a>(&'a self, buffer: &'a mut Vec<u8>) -> Result<&'a [u8]> {
-        if let Some(bytes) = &self.bytes {
+        if let Origin::Bytes(bytes) = self.origin() {
             return Ok(bytes);
         }
         let size = self.stamp.size as usize;
@@ -94,7 +112,10 @@ impl Blob {
             *buffer = vec![0; size];
         }
         let content = &mut buffer[..size];
-        self.with_file(|file| file.read_exact(content))?;
+        match self.origin() {
+            Origin::Deflated(bytes) => inflate(bytes, content)?,
+            _ => self.with_file(|file| file.read_exact(content))?,
+        }
         if self.wants_hash.load(Ordering::Relaxed) {
             self.hash.get_or_init(|| blake3::hash(content));
         }
@@ -109,6 +130,9 @@ impl Blob {
     pub fn hash(&self) -> Result<blake3::Hash> {
         if let Some(hash) = self.hash.get() {
             return Ok(*hash);
+        }
+        if self.bytes.is_some() {
+            return Ok(blake3::hash(self.read(&mut Vec::new())?));
         }
         let mut hasher = blake3::Hasher::new();
         self.with_file(|file| hasher.update_reader(file).map(drop))?;
@@ -138,6 +162,14 @@ impl Blob {
             .help("let whatever writes it finish first, or add it to `exclude`")),
         }
     }
+}
+
+/// Fills `content`, which must have the file's size.
+pub fn inflate(deflated: &[u8], content: &mut [u8]) -> Result<()> {
+    let inflated = libdeflater::Decompressor::new().deflate_decompress(deflated, content);
+    inflated
+        .map(drop)
+        .context(|| "cannot inflate a file of an earlier zip")
 }
 
 pub fn unreadable(path: &Path, error: &std::io::Error) -> Error {

@@ -12,7 +12,7 @@ use std::sync::{Arc, Mutex};
 
 use ignore::gitignore::Gitignore;
 
-pub use blob::{Blob, Compressed, Origin, Spooled, Stamp};
+pub use blob::{Blob, Compressed, Origin, Spooled, Stamp, inflate};
 
 use super::parallel::{self, Memo};
 use crate::error::{Error, Result};

@@ -27,6 +27,8 @@ const CREDENTIAL_FILES: &[&str] = &[
     ".env",
     ".env.*",
     ".env-*",
+    ".env_*",
+    ".flaskenv",
     "*.env",
     ".envrc",
     ".dev.vars",
@@ -70,30 +72,14 @@ const TOOL_SETTINGS: &[&str] = &[
     "bunfig.toml",
 ];
 
-/// What code is called, before its extension, when it holds settings.
-const SETTINGS_MODULES: &[&str] = &[
-    "config",
-    "credentials",
-    "local_settings",
-    "secrets",
-    "settings",
-];
+/// Code holds settings if its name has one of these words, as `local_settings.py` does.
+const SETTINGS_MODULES: &[&str] = &["config", "credentials", "secrets", "settings"];
 
-const SETTINGS_EXTENSIONS: &[&str] = &[
-    "",
-    "cfg",
-    "conf",
-    "config",
-    "ini",
-    "json",
-    "properties",
-    "sh",
-    "toml",
-    "txt",
-    "xml",
-    "yaml",
-    "yml",
-];
+/// Text for people or for browsers. Any other small file may hold settings, whatever its name.
+const DOCUMENT_EXTENSIONS: &[&str] = &["css", "htm", "html", "map", "md", "po", "rst", "svg"];
+
+/// What editors and people add to the name of a copy.
+const COPY_ENDINGS: &[&str] = &["~", ".backup", ".bak", ".old", ".orig", ".save"];
 
 /// Words that show a name or a value to stand in for the real thing.
 const STAND_INS: &[&str] = &[
@@ -103,6 +89,10 @@ const STAND_INS: &[&str] = &[
 /// `path` has `/` between its parts. `content` is empty for a file that is too large to read.
 pub fn evidence(path: &str, content: &[u8]) -> Option<Evidence> {
     let path = format!("/{}", path.to_lowercase());
+    let original = COPY_ENDINGS
+        .iter()
+        .find_map(|ending| path.strip_suffix(ending));
+    let path = original.unwrap_or(&path);
     let name = path.rsplit('/').next().unwrap_or_default();
     let extension = name.rsplit_once('.').map_or("", |(_, extension)| extension);
     let is_store = matches!(extension, "p12" | "pfx" | "jks" | "keystore");
@@ -115,7 +105,7 @@ pub fn evidence(path: &str, content: &[u8]) -> Option<Evidence> {
     if let Some(secret) = well_known_secret(content) {
         return Some(Evidence::Certain(secret.what));
     }
-    let is_for_credentials = is_credential_file(&path) && !is_stand_in(name);
+    let is_for_credentials = is_credential_file(path) && !is_stand_in(name);
     let is_for_a_tool = TOOL_SETTINGS.iter().any(|file| {
         path.strip_suffix(file)
             .is_some_and(|rest| rest.ends_with('/'))
@@ -126,12 +116,17 @@ pub fn evidence(path: &str, content: &[u8]) -> Option<Evidence> {
         }
         return is_for_credentials.then_some(Evidence::Likely);
     }
-    if is_web_token(content) {
+    // A plan has the value of each variable, sensitive or not.
+    let is_plan =
+        text.starts_with("{\"format_version\":") && text.contains("\"terraform_version\":");
+    if is_plan || is_web_token(content) {
         return Some(Evidence::Likely);
     }
     let stem = name.split('.').next().unwrap_or(name);
-    let is_module = super::is_code(name) && SETTINGS_MODULES.contains(&stem);
-    if content.len() > SETTINGS_LIMIT || !(is_module || SETTINGS_EXTENSIONS.contains(&extension)) {
+    let mut words = stem.split(['_', '-']);
+    let is_module = super::is_code(name) && words.any(|word| SETTINGS_MODULES.contains(&word));
+    let is_other = super::is_code(name) || DOCUMENT_EXTENSIONS.contains(&extension);
+    if content.len() > SETTINGS_LIMIT || content.contains(&0) || (is_other && !is_module) {
         return None;
     }
     // `"password": "Passwort"` is a translation.
@@ -331,6 +326,19 @@ mod tests {
             ("oidc", "eyJhbGci.eyJzdWIi.q7Rw2LpZ9dq7Rw2LpZ9d\n"),
             ("local_settings.py", "DB_PASSWORD = 'q7Rw2LpZ9d'"),
             ("gha-creds-0a1b.json", "{}"),
+            ("settings_local.py", "DB_PASSWORD = 'q7Rw2LpZ9d'"),
+            ("prod.tfvars.bak", "db_password = \"q7Rw2LpZ9d\""),
+            (
+                "env.staging",
+                "URL=postgres://app:q7Rw2LpZ9d@db.internal/app",
+            ),
+            (".env~", "STAGE=staging"),
+            (".env_prod", "STAGE=staging"),
+            ("dev.env.bak", "STAGE=staging"),
+            (
+                "out",
+                "{\"format_version\":\"1.2\",\"terraform_version\":\"1.9.0\"}",
+            ),
             ("home/.kube/config", "clusters: []"),
             ("env.json", "{\"API_KEY\": \"q7Rw2LpZ9d\"}"),
         ] {

@@ -34,7 +34,7 @@ pub trait Scope {
 }
 
 pub struct Evaluation<'a> {
-    scope: &'a dyn Scope,
+    pub(super) scope: &'a dyn Scope,
     /// The names that `for` and `dynamic` have introduced, the innermost last.
     pub(super) bound: Vec<(String, Value)>,
 }
@@ -46,8 +46,11 @@ impl<'a> Evaluation<'a> {
     }
 
     pub fn value(&mut self, expression: &Expression) -> Value {
-        let value = self.scope.log().step(|| self.value_by_kind(expression));
-        value.unwrap_or_else(|| Value::named("past a limit"))
+        let log = self.scope.log();
+        match log.step(|| self.value_by_kind(expression)) {
+            Some(value) => log.within_size(value.size(), || value),
+            None => log.past_a_limit(),
+        }
     }
 
     fn value_by_kind(&mut self, expression: &Expression) -> Value {
@@ -206,6 +209,7 @@ impl<'a> Evaluation<'a> {
         mut body: impl FnMut(&mut Self) -> T,
     ) -> (Vec<T>, bool) {
         let entries = collection.entries();
+        self.scope.log().spend(collection.own_size());
         let is_known = entries.is_some();
         // The depth tells apart two loops over one collection.
         let depth = self.bound.len();

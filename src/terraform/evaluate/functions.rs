@@ -15,8 +15,34 @@ pub fn call(scope: &dyn Scope, name: &str, arguments: &[Value]) -> Value {
     if UNREPEATABLE.contains(&name) {
         scope.log().not_repeatable(|| format!("it calls `{name}`"));
     }
-    let result = files::call(scope, name, arguments).or_else(|| collection(name, arguments));
-    result.unwrap_or_else(|| {
+    if let Some(read) = files::call(scope, name, arguments) {
+        return read;
+    }
+    let log = scope.log();
+    log.within_size(largest_result(name, arguments), || {
+        log.remembering(name, arguments, || pure(scope, name, arguments))
+    })
+}
+
+/// The size that a function's result may have, which is told before the memory is taken.
+fn largest_result(name: &str, arguments: &[Value]) -> usize {
+    match (name, arguments) {
+        ("replace", [text, old, new]) => {
+            let places = text.as_str().zip(old.as_str());
+            let places = places.map_or(0, |(text, old)| text.matches(old).count());
+            text.size() + places.saturating_mul(new.size())
+        }
+        ("join", [separator, items]) => {
+            let places = items.as_list().map_or(0, <[Value]>::len);
+            items.size() + places.saturating_mul(separator.size())
+        }
+        _ => Value::size_of_all(arguments),
+    }
+}
+
+/// Calls a function whose result follows from its arguments alone.
+fn pure(scope: &dyn Scope, name: &str, arguments: &[Value]) -> Value {
+    collection(name, arguments).unwrap_or_else(|| {
         let known = scalar(scope, name, arguments).unwrap_or(Known::Nothing);
         let result = Value::derived(&format!("{name}()"), arguments).holding(known);
         let result = result.outlined(Outline::Apart(arguments.to_vec()));
@@ -99,11 +125,7 @@ fn flatten(value: &Value) -> Option<Vec<Value>> {
 fn scalar(scope: &dyn Scope, name: &str, arguments: &[Value]) -> Option<Known> {
     match (name, arguments) {
         ("length", [items]) => return Some(Known::Integer(items.entries()?.len() as i64)),
-        ("contains", [items, wanted]) => {
-            let items = items.entries()?;
-            let texts: Option<Vec<_>> = items.iter().map(|(_, item)| item.as_str()).collect();
-            return Some(Known::Bool(texts?.contains(&wanted.as_str()?)));
-        }
+        ("contains", [items, wanted]) => return contains(items, wanted.as_str()?).map(Known::Bool),
         ("join", [separator, items]) => {
             let texts: Option<Vec<_>> = items.as_list()?.iter().map(Value::to_text).collect();
             return Some(Known::Text(texts?.join(separator.as_str()?)));
@@ -135,6 +157,17 @@ fn scalar(scope: &dyn Scope, name: &str, arguments: &[Value]) -> Option<Known> {
         _ => return None,
     };
     Some(Known::Text(text))
+}
+
+/// Whether a collection has this text. None unless all its items are known texts.
+fn contains(items: &Value, wanted: &str) -> Option<bool> {
+    let or_equal = |found, item: &Value| Some(found | (item.as_str()? == wanted));
+    match items.known() {
+        Known::List(items) => items.iter().try_fold(false, or_equal),
+        Known::Map(entries) => entries.values().try_fold(false, or_equal),
+        Known::Set(items) => items.as_list()?.iter().try_fold(false, or_equal),
+        _ => None,
+    }
 }
 
 /// None if the pattern has any verb but `%s`.

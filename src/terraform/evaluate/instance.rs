@@ -17,6 +17,9 @@ const META_ARGUMENTS: [&str; 4] = ["count", "depends_on", "for_each", "lifecycle
 /// A larger `count` is treated as unknown.
 const MOST_INSTANCES: i64 = 100_000;
 
+/// About how many bytes it takes to remember one named value.
+const SIZE_OF_A_RESULT: usize = 256;
+
 /// Evaluates the expressions of one root module and the modules that it calls.
 pub struct Evaluator<'a> {
     pub modules: &'a ModuleTree,
@@ -204,6 +207,7 @@ impl<'a> Instance<'a> {
                 return Value::named("circle");
             }
             None => {
+                log.spend(SIZE_OF_A_RESULT);
                 results.borrow_mut().insert(place.clone(), None);
                 let module = Self {
                     within: None,

@@ -28,10 +28,14 @@ impl Evaluation<'_> {
             return self.value(&only.expr);
         }
         let parts: Vec<Value> = template.iter().map(|part| self.element(part)).collect();
-        let text: Option<String> = parts.iter().map(Value::to_text).collect();
-        Value::derived("template", &parts)
-            .holding(text.map_or(Known::Nothing, Known::Text))
-            .outlined(Outline::Joined(parts))
+        let log = self.scope.log();
+        log.within_size(Value::size_of_all(&parts), || {
+            let text: Option<String> = parts.iter().map(Value::to_text).collect();
+            log.spend(text.as_ref().map_or(0, String::len));
+            Value::derived("template", &parts)
+                .holding(text.map_or(Known::Nothing, Known::Text))
+                .outlined(Outline::Joined(parts))
+        })
     }
 
     /// A `~` strips the space beside it, so with one the text is not worked out.

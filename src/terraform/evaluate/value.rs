@@ -13,6 +13,7 @@ pub struct Value {
     digest: blake3::Hash,
     known: Rc<Known>,
     outline: Option<Rc<Outline>>,
+    size: usize,
     /// It is made from a path that may lead out of the stack's folder.
     pub has_path: bool,
     /// It is made from the whole map of artifacts, and not only from entries of it.
@@ -57,6 +58,7 @@ impl Value {
             digest: hasher.finalize(),
             known: Rc::new(Known::Nothing),
             outline: None,
+            size: 0,
             has_path,
             has_artifacts,
         }
@@ -69,8 +71,40 @@ impl Value {
 
     /// Says what the value holds. Its digest stays that of how it was made.
     pub fn holding(mut self, known: Known) -> Self {
+        let inner = match &known {
+            Known::List(items) => Self::size_of_all(items),
+            Known::Map(entries) => Self::size_of_all(entries.values()),
+            Known::Filtered(entries) => Self::size_of_all(entries.values().flatten()),
+            Known::Set(inner) | Known::Encoded(inner) => inner.size,
+            _ => 0,
+        };
         self.known = Rc::new(known);
+        self.size = inner.saturating_add(self.own_size());
         self
+    }
+
+    /// About how many bytes it would take if no part of it were shared: `[a, a]` counts `a` twice.
+    pub fn size(&self) -> usize {
+        self.size
+    }
+
+    pub fn size_of_all<'a>(values: impl IntoIterator<Item = &'a Self>) -> usize {
+        values
+            .into_iter()
+            .map(Self::size)
+            .fold(0, usize::saturating_add)
+    }
+
+    /// The bytes of its text or of its list of items, without what the items hold.
+    pub fn own_size(&self) -> usize {
+        match self.known() {
+            Known::Text(text) => text.len(),
+            Known::List(items) => items.len() * size_of::<Self>(),
+            Known::Map(entries) => entries.len() * size_of::<Self>(),
+            Known::Filtered(entries) => entries.len() * size_of::<Self>(),
+            Known::Set(items) => items.own_size(),
+            _ => 0,
+        }
     }
 
     /// Says which values' text is in this one, in case its own is not known.

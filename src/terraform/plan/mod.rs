@@ -2,6 +2,7 @@
 //! keeps the memory of a large plan near its size on disk.
 
 mod change;
+mod configurations;
 mod counts;
 mod lineage;
 mod load;
@@ -15,6 +16,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 
 pub use change::{Action, Change, ResourceChange, Values};
+pub use configurations::Configurations;
 pub use counts::Counts;
 pub use lineage::Lineage;
 pub use load::is_saved_plan_file;

@@ -15,6 +15,10 @@ use crate::terraform::plan::{Plan, Raw, ResourceChange};
 
 /// A shorter value is taken for a setting, such as `debug`, unless its name says otherwise.
 const SHORTEST_PASSWORD: usize = 8;
+const SHORTEST_MIXED: usize = 5;
+const SECRET_WORDS: [&str; 10] = [
+    "AUTH", "CODE", "KEY", "PASS", "PASSWORD", "PIN", "PW", "PWD", "SECRET", "TOKEN",
+];
 /// How the attributes that name a resource end.
 const NAMING: [&str; 7] = ["id", "arn", "name", "url", "bucket", "endpoint", "region"];
 
@@ -37,7 +41,7 @@ pub fn add(secrets: &mut Secrets, plan: &Plan) {
     let mut doubt = |name: &str, value: &str, is_shown: bool| {
         let is_switch = ["true", "false", "0", "1"].contains(&value);
         let is_credential = mask::names_a_credential(name) && !is_switch;
-        if is_credential || (is_shown && value.len() >= SHORTEST_PASSWORD) {
+        if is_credential || (is_shown && !is_switch && may_be_password(name, value)) {
             doubtful.insert((value.to_owned(), is_credential));
         }
     };
@@ -77,6 +81,15 @@ pub fn add(secrets: &mut Secrets, plan: &Plan) {
     }
 }
 
+/// Whether a value is long, mixes letters and digits, or has a name such as `DB_PASS` or `PIN`.
+fn may_be_password(name: &str, value: &str) -> bool {
+    let name = name.to_uppercase();
+    let is_mixed = value.contains(char::is_alphabetic) && value.contains(char::is_numeric);
+    value.len() >= SHORTEST_PASSWORD
+        || (is_mixed && value.len() >= SHORTEST_MIXED)
+        || name.split('_').any(|word| SECRET_WORDS.contains(&word))
+}
+
 fn is_function(resource: &&ResourceChange) -> bool {
     resource.kind == "aws_lambda_function"
 }
@@ -104,7 +117,7 @@ fn is_written(plan: &Plan, value: &str) -> bool {
 }
 
 /// The names, ARNs and addresses of the plan's resources, which is what most variables hold.
-fn resource_names(plan: &Plan) -> BTreeSet<String> {
+pub(super) fn resource_names(plan: &Plan) -> BTreeSet<String> {
     let changes = plan
         .resource_changes
         .iter()

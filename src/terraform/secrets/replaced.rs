@@ -4,8 +4,11 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use super::{Secrets, embedded_json};
-use crate::terraform::plan::{Change, Plan};
+use super::{Secrets, embedded_json, environments};
+use crate::terraform::plan::{Change, Configurations, Plan};
+
+/// A shorter text has no room for a password and something else.
+const SHORTEST_COMPOSED: usize = 8;
 
 /// Adds each old value whose place a secret takes.
 pub fn add(secrets: &mut Secrets, plan: &Plan) {
@@ -18,11 +21,71 @@ pub fn add(secrets: &mut Secrets, plan: &Plan) {
         secrets,
         resources.map(|resource| &resource.change).chain(outputs),
     );
+    add_before_unknowns(secrets, plan);
     // Drift ends where the changes begin, so it leads one step further back.
     add_from(
         secrets,
         plan.resource_drift.iter().map(|drift| &drift.change),
     );
+}
+
+/// Adds the old texts of attributes that become unknown and may be made from a secret variable, as with
+/// `"app:${var.password}@${aws_db_instance.new.address}"`. No new text shows where the secret stands.
+fn add_before_unknowns(secrets: &mut Secrets, plan: &Plan) {
+    let variables = plan.units.iter().flat_map(|unit| &unit.variables);
+    let hidden = variables.filter(|(_, value)| holds_secret(secrets, &value.value()));
+    let hidden: Vec<String> = hidden.map(|(name, _)| format!("\"var.{name}\"")).collect();
+    if hidden.is_empty() {
+        return;
+    }
+    let (mut configurations, mut old_texts) = (Configurations::default(), Vec::new());
+    for resource in plan.effective() {
+        let Some((_, block)) = configurations.of(plan, resource) else {
+            continue;
+        };
+        // The plan does not say what a local or a module's variable is made from.
+        let mut signs = vec!["\"local.", "\"each.", "\"module."];
+        match resource.module_address {
+            Some(_) => signs.push("\"var."),
+            None => signs.extend(hidden.iter().map(String::as_str)),
+        }
+        let values = resource.change.values();
+        for (name, expression) in block["expressions"].as_object().into_iter().flatten() {
+            let expression = expression.to_string();
+            if signs.iter().any(|sign| expression.contains(sign)) {
+                texts_where(
+                    &values.before[name],
+                    &values.after_unknown[name],
+                    &mut old_texts,
+                );
+            }
+        }
+    }
+    let names = environments::resource_names(plan);
+    for text in old_texts {
+        if text.len() >= SHORTEST_COMPOSED && !names.contains(&text) {
+            secrets.add(text);
+        }
+    }
+}
+
+/// The strings of a value that a mask marks one by one. A collection that is unknown as a whole is
+/// shown without its old items.
+fn texts_where(value: &Value, mask: &Value, found: &mut Vec<String>) {
+    match mask {
+        Value::Bool(true) => found.extend(value.as_str().map(str::to_owned)),
+        Value::Array(masks) => {
+            for (index, mask) in masks.iter().enumerate() {
+                texts_where(&value[index], mask, found);
+            }
+        }
+        Value::Object(masks) => {
+            for (key, mask) in masks {
+                texts_where(&value[key], mask, found);
+            }
+        }
+        _ => {}
+    }
 }
 
 fn add_from<'a>(secrets: &mut Secrets, changes: impl Iterator<Item = &'a Change>) {

@@ -57,7 +57,7 @@ impl Tracer<'_> {
 
     /// Terragrunt copies a unit's own files in among those of its module.
     fn add_files_of_unit(&mut self, modules: &mut ModuleTree) {
-        let root = modules.entry(String::new()).or_default();
+        let root = std::sync::Arc::make_mut(modules.entry(String::new()).or_default());
         let paths = module_files(&self.stack.dir).unwrap_or_else(|unreadable| {
             root.unreadable.push(unreadable);
             Vec::new()

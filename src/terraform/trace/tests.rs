@@ -35,6 +35,24 @@ fn resource(value: &str, rest: &str) -> String {
     format!("resource \"t\" \"a\" {{\n x = {value}\n}}\n{rest}")
 }
 
+/// Forty locals, each of which is `step` with the one before it in the place of `LAST`.
+fn doubled(first: &str, step: &str) -> String {
+    let local = |number: usize| {
+        let value = step.replace("LAST", &format!("local.v{number}"));
+        format!("v{} = {value}\n", number + 1)
+    };
+    let locals: String = (0..40).map(local).collect();
+    format!("locals {{\nv0 = {first}\n{locals}}}")
+}
+
+fn modules_that_double() -> String {
+    let calls = |number: usize| {
+        let call = |name| format!("module \"{name}\" {{ source = \"../m{}\" }}\n", number + 1);
+        call("a") + &call("b") + &format!("--- live/m{}/main.tf\n", number + 1)
+    };
+    (0..20).map(calls).collect()
+}
+
 fn unit(text: &str) -> String {
     format!("--- live/app/terragrunt.hcl\n{text}")
 }
@@ -204,10 +222,21 @@ fn what_cannot_be_followed_is_untraced_with_its_reason() {
             "module \"a\" { source = \"../gone\" }".into(),
             "`live/gone` cannot be read",
         ),
+        ("module \"a\" { source = \"./\" }".into(), "calls itself"),
         (
-            "module \"a\" { source = \"./\" }".into(),
-            "too many modules",
+            "module \"a\" { source = \"./\" }\nmodule \"b\" { source = \"./\" }".into(),
+            "calls itself",
         ),
+        (modules_that_double(), "too many modules"),
+        (doubled(r#""text""#, r#""${LAST}${LAST}""#), "too large"),
+        (doubled("[1]", "concat(LAST, LAST)"), "too large"),
+        (doubled("[1]", "[LAST, LAST]"), "too large"),
+        (doubled("{}", "{ a = LAST, b = LAST }"), "too large"),
+        (
+            doubled(r#""aa""#, r#"replace(LAST, "a", LAST)"#),
+            "too large",
+        ),
+        (doubled(r#""a""#, "join(LAST, [LAST, LAST])"), "too large"),
         ("??".into(), "cannot read `live/app/main.tf`: line 1"),
         (
             unit("inputs = { a = run_cmd(\"date\") }"),

@@ -15,6 +15,7 @@ mod python_index;
 mod python_local;
 mod python_locks;
 mod python_manifests;
+mod reuse;
 mod ruby;
 mod sbom;
 mod secrets;

@@ -4,6 +4,7 @@ mod one_comment;
 mod parallel;
 mod promotion;
 mod regions;
+mod requests;
 mod skipping;
 mod waiting_plans;
 

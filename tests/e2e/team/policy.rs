@@ -125,6 +125,18 @@ async fn osv_scanner_stops_new_code_and_only_warns_of_a_rollback() {
     job.run(&["apply", "--plan-id", &job.outputs()["plan-id"]])
         .exits(3)
         .says("fails the stack's policy");
+
+    // Nor is a pin on the code that was refused.
+    let built = job.run(&["package", "--json"]).success().json();
+    let pin = format!(
+        "orders={}",
+        built["artifacts"]["orders"]["sha256"].as_str().unwrap()
+    );
+    let job = repo.manual_job();
+    job.run(&["plan", "--pin", &pin]).success();
+    job.run(&["apply", "--plan-id", &job.outputs()["plan-id"]])
+        .exits(3)
+        .says("fails the stack's policy");
     assert_eq!(live(&repo, "orders"), vulnerable);
 }
 

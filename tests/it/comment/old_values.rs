@@ -48,6 +48,25 @@ fn an_edit_beside_a_secret_that_stays_hides_nothing_more() {
     assert!(rotated(before, after).contains("(sensitive value)@earlier"));
 }
 
+#[test]
+fn an_old_text_is_hidden_where_an_unknown_one_is_made_from_a_secret_variable() {
+    let before = json!({"url": "app:PLANTED-old@db", "note": "an earlier note"});
+    let mut update = change("a", "update", before, json!({}));
+    update["change"]["after_unknown"] = json!({"url": true, "note": true});
+    let block = json!({"address": update["address"], "expressions": {
+        "url": {"references": ["var.password", "t.db.host"]}, "note": {"references": ["t.db.host"]},
+    }});
+    let mut plan = plan_of([update]);
+    plan["planned_values"] = json!({"outputs": {"x": {"sensitive": true, "value": NEW}}});
+    plan["variables"] = json!({"password": {"value": NEW}});
+    plan["configuration"] = json!({"root_module": {"resources": [block]}});
+    let comment = render(plan);
+    assert!(
+        !comment.contains("PLANTED") && comment.contains("an earlier note"),
+        "{comment}"
+    );
+}
+
 fn function(actions: &str, before: Value, after: Value) -> Value {
     let side = |variables: Value| json!({"environment": [{"variables": variables}]});
     let mut function = change("f", actions, side(before), side(after));
@@ -58,7 +77,7 @@ fn function(actions: &str, before: Value, after: Value) -> Value {
 #[test]
 fn a_functions_old_variable_is_hidden_unless_the_plan_has_it_from_elsewhere() {
     let before = json!({
-        "DSN": "PLANTED-by-hand", "DB_PASSWORD": "PLANTED", "LEVEL": "debug",
+        "DSN": "PLANTED-by-hand", "DB_PASSWORD": "PLANTED", "LEVEL": "debug", "DB_PASS": "PLANTed", "X": "PLANT3D",
         "TABLE": "orders-table", "OLD_NAME": "renamed-value", "STAGE": "production",
     });
     let after = json!({"DSN": "change me", "NEW_NAME": "renamed-value"});
@@ -70,7 +89,7 @@ fn a_functions_old_variable_is_hidden_unless_the_plan_has_it_from_elsewhere() {
         ]);
         plan["variables"] = json!({"stage": {"value": "production"}});
         let comment = render(plan);
-        assert!(!comment.contains("PLANTED"), "{comment}");
+        assert!(!comment.contains("PLANT"), "{comment}");
         for shown in [
             "debug",
             "orders-table",

@@ -34,6 +34,68 @@ fn one_root_with_a_variable_file_for_each_environment_is_a_stack_for_each() {
 }
 
 #[test]
+fn a_function_that_an_unused_variable_file_would_change_is_left_alone() {
+    let main = BACKEND.to_owned()
+        + "variable \"chip\" { default = \"x86_64\" }\n"
+        + &archived("api", "", "architectures = [var.chip]")
+        + &archived("mail", "", "");
+    for file in ["infra/prod.tfvars", "envs/prod.tfvars"] {
+        let sandbox = repository(&[
+            ("infra/main.tf", &main),
+            ("infra/api/app.py", PYTHON),
+            ("infra/mail/app.py", PYTHON),
+            (file, "chip = \"arm64\""),
+        ]);
+        sandbox.commit();
+        let run = sandbox.run(&["init", "--migrate"]).success();
+        run.says(&format!("`{file}` would give it other code or settings"));
+        let migrated = sandbox.read("infra/main.tf");
+        assert!(
+            migrated.contains("architectures = [var.chip]"),
+            "{migrated}"
+        );
+        assert_eq!(packaged(&sandbox), ["mail"]);
+    }
+}
+
+#[test]
+fn a_function_has_one_name_in_all_environments_and_each_file_finds_its_own() {
+    let call = |name: &str| {
+        format!(
+            "module \"{name}\" {{\n source = \"./m\"\n name = \"{name}-${{var.env}}\"\n dir = \"${{path.module}}/{name}\"\n}}\n"
+        )
+    };
+    let module = archived("f", "", "function_name = var.name")
+        .replace("source_dir = \"f\"", "source_dir = var.dir");
+    let sandbox = repository(&[
+        (
+            "main.tf",
+            &(BACKEND.to_owned() + &call("api") + &call("mail")),
+        ),
+        ("m/main.tf", &module),
+        ("api/app.py", PYTHON),
+        ("mail/app.py", PYTHON),
+        ("vars/demo.tfvars", "env = \"demo\""),
+        ("vars/dev.tfvars", "env = \"dev\""),
+        ("vars/prod.tfvars", "env = \"prod\""),
+        ("vars/prod.secrets.tfvars", ""),
+        ("vars/prod.example.tfvars", ""),
+    ]);
+    sandbox.commit();
+    sandbox.run(&["init", "--migrate"]).success();
+    assert_eq!(packaged(&sandbox), ["api", "mail"]);
+    assert!(sandbox.read("m/main.tf").contains("[basename(var.dir)]"));
+    let stacks = config(&sandbox)["stacks"].take();
+    let mut names: Vec<_> = stacks.as_object().unwrap().keys().collect();
+    names.sort();
+    assert_eq!(names, ["demo", "dev", "prod"]);
+    assert_eq!(
+        stacks["prod"]["var_files"],
+        json!(["vars/prod.secrets.tfvars", "vars/prod.tfvars"])
+    );
+}
+
+#[test]
 fn each_environment_takes_its_backend_file_and_the_roles_reach_its_state() {
     let sandbox = repository(&[
         ("infra/main.tf", "terraform {\n backend \"s3\" {}\n}"),

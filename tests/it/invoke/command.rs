@@ -33,6 +33,16 @@ fn the_response_goes_to_stdout_and_the_logs_and_usage_to_stderr() {
 }
 
 #[test]
+fn a_variable_on_the_command_line_wins_over_the_configs() {
+    let script = r#"next; answer response "\"$STAGE $TABLE\"""#;
+    let sandbox = project(script, "env = { STAGE = 'dev', TABLE = 'orders' }");
+    let run = sandbox.run(&["invoke", "api", "--env", "STAGE=a=b"]);
+    assert_eq!(run.success().json(), json!("a=b orders"));
+    let run = sandbox.run(&["invoke", "api", "--env", "hunter2"]).exits(2);
+    run.says("NAME=VALUE").never_says("hunter2");
+}
+
+#[test]
 fn a_function_error_is_printed_and_exits_1() {
     let sandbox = project(r#"next; answer error '{"errorType":"Sold"}'"#, "");
     let run = sandbox.run(&["invoke", "api"]).exits(1);

@@ -85,3 +85,35 @@ async fn a_function_that_loses_a_layer_is_started_again_though_its_zip_is_the_sa
     update(json!({"layers": [FOREIGN_LAYER]})).says("Checking the start of 1 function");
     update(json!({"timeout": 3})).never_says("Checking the start");
 }
+
+#[tokio::test]
+async fn a_new_version_of_our_own_layer_excuses_no_failed_start() {
+    let config = format!("{CONFIG}skip_checks = ['bootstrap']\n[layers.lay]\nsource = 'lay'\n");
+    let scene = Scene::packaged(
+        &format!("defaults.start_check = false\n{config}"),
+        |sandbox| {
+            sandbox
+                .write("api/main.sh", "true")
+                .write("lay/notes.txt", "");
+        },
+    )
+    .await;
+    scene.sandbox.write("lambdaseal.toml", config);
+    let old = "arn:aws:lambda:us-east-1:111122223333:layer:lay:1";
+    let mut layer = scene.layer("lay");
+    layer["change"]["actions"] = json!(["delete", "create"]);
+    layer["change"]["before"] = json!({"layer_name": "lay", "arn": old});
+    let with_old_layers = |arns: Value| {
+        let mut function = scene.function("api", json!({}));
+        let change = &mut function["change"];
+        change["actions"] = json!(["update"]);
+        change["before"] = change["after"].clone();
+        change["before"]["layers"] = arns;
+        change["after_unknown"] = json!({"layers": true});
+        scene.comment(&[function, layer.clone()])
+    };
+    with_old_layers(json!([old]))
+        .exits(1)
+        .says("`api` fails to start");
+    with_old_layers(json!([old, FOREIGN_LAYER])).success();
+}

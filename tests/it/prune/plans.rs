@@ -44,6 +44,23 @@ impl Scene {
 }
 
 #[tokio::test]
+async fn old_pull_requests_are_looked_up_by_the_page() {
+    let mut scene = Scene::new().await;
+    let github = FakeGitHub::start().await;
+    scene.sandbox.set_all(github.env());
+    scene.record("open-1", Some(github.open_pull(HEAD)), HEAD, 100);
+    for number in 0..300 {
+        let pull = github.open_pull(HEAD);
+        github.close_pull(pull);
+        scene.record(&format!("closed-{number}"), Some(pull), HEAD, 100);
+    }
+    scene.history("prod", "applied", &sha256_hex("plan"), "other-1", 99);
+    scene.prune(&[]).success();
+    assert_eq!(scene.zips(), ["open-1"]);
+    assert!(github.requests().len() <= 20, "{:?}", github.requests());
+}
+
+#[tokio::test]
 async fn a_record_and_its_zips_stay_while_it_could_be_applied() {
     let mut scene = Scene::new().await;
     let github = FakeGitHub::start().await;

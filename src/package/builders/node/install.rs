@@ -8,8 +8,9 @@ use super::manager::Manager;
 use super::package_json::{self, dependencies, dev_dependencies, local_path};
 use super::project::Project;
 use super::purpose::Purpose;
-use super::{patch_package, yarn};
+use super::{patch_package, reuse, yarn};
 use crate::config::Check;
+use crate::digest::Sha256;
 use crate::error::{Error, Result};
 use crate::log::OrLog as _;
 use crate::package::warnings::Warning;
@@ -23,8 +24,12 @@ pub struct Install {
     /// The copy of the project's root.
     pub root: PathBuf,
     pub manager: Manager,
+    /// Whether a linked folder has been installed by a lock file and settings of its own.
+    pub has_inner_installs: bool,
     /// The user's folders that were installed without a lock file.
     unlocked: Vec<PathBuf>,
+    /// The key and the hash under which its `node_modules` are kept for later runs.
+    kept: Option<(String, Sha256)>,
 }
 
 /// The installs of one run.
@@ -41,6 +46,9 @@ impl Install {
     ) -> Result<Arc<Self>> {
         let new = || Self::new(job, project, purpose).map(Arc::new);
         let install = job.cache::<Installs>().0.get((identity, purpose), new)?;
+        if let Some((key, sha256)) = &install.kept {
+            job.note_install(key, *sha256);
+        }
         if !job.target.skip_checks.contains(&Check::Unpinned) {
             for dir in &install.unlocked {
                 job.warn_about(
@@ -57,22 +65,39 @@ impl Install {
     }
 
     fn new(job: Job, project: &Project, purpose: Purpose) -> Result<Self> {
-        ui::note(format!(
-            "Installing Node packages for `{}`",
-            job.target.name
-        ));
         let dir = job.scratch.folder()?;
         let mut install = Self {
             root: files::mirrored(&dir, &project.root),
             dir,
             manager: project.manager().unwrap_or(Manager::Npm),
             unlocked: Vec::new(),
+            kept: None,
+            has_inner_installs: false,
         };
         let packages = [std::slice::from_ref(&project.root), &project.members].concat();
         let dev = purpose.dev || install.manager == Manager::Yarn;
         let local = project.local_packages(&packages, dev)?;
         install.copy_in(job, project, &packages, &local)?;
-        install.run(job, &project.root, project.manager(), purpose)?;
+        let root = install.root.clone();
+        let mut in_full = || {
+            ui::note(format!(
+                "Installing Node packages for `{}`",
+                job.target.name
+            ));
+            install.run(job, &project.root, project.manager(), purpose)
+        };
+        match reuse::install_key(job, project, &local, purpose)
+            .or_log("work out the key")
+            .flatten()
+        {
+            Some(key) => {
+                install.kept = job
+                    .earlier()
+                    .install(&key, &root, in_full)?
+                    .map(|sha256| (key, sha256))
+            }
+            None => in_full()?,
+        }
 
         // A linked folder outside the project is left to install its own dependencies.
         for path in local
@@ -80,6 +105,7 @@ impl Install {
             .filter(|path| path.is_dir() && !packages.contains(path))
         {
             if install.lacks_dependencies(path)? {
+                install.has_inner_installs = true;
                 install.run(
                     job,
                     path,

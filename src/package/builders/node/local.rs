@@ -110,10 +110,11 @@ fn packages_imported(job: Job, project: &Project) -> Result<BTreeSet<(String, Pa
     Ok(imported)
 }
 
-/// Fails if the code imports what works only in the checkout. `shipped` is the folder that holds
-/// the zip's `node_modules`.
-pub fn check_imports(job: Job, project: &Project, shipped: &Path) -> Result<()> {
-    let has_prisma = project.has_dependencies() && prisma::is_in(shipped);
+/// Fails if the code imports what works only in the checkout. `ships` tells whether the zip has a
+/// folder, such as `node_modules/zod`.
+pub fn check_imports(job: Job, project: &Project, ships: &dyn Fn(&str) -> bool) -> Result<()> {
+    let has_prisma =
+        project.has_dependencies() && ships(&format!("node_modules/{}", prisma::CLIENT));
     if !has_prisma && project.members.is_empty() {
         return Ok(());
     }
@@ -121,14 +122,14 @@ pub fn check_imports(job: Job, project: &Project, shipped: &Path) -> Result<()> 
     if has_prisma {
         prisma::check(job, imported.iter().map(|(import, _)| import.as_str()))?;
     }
-    check_members_ship(job, project, &imported, shipped)
+    check_members_ship(job, project, &imported, ships)
 }
 
 fn check_members_ship(
     job: Job,
     project: &Project,
     imported: &BTreeSet<(String, PathBuf)>,
-    shipped: &Path,
+    ships: &dyn Fn(&str) -> bool,
 ) -> Result<()> {
     let may_come_otherwise = !job.target.layers.is_empty() || job.source.command.is_some();
     if may_come_otherwise || job.target.skip_checks.contains(&Check::Manifest) {
@@ -143,7 +144,7 @@ fn check_members_ship(
         let mut included = job.source.include.iter();
         // A package can import itself by its own name.
         let is_there = importer.starts_with(member)
-            || shipped.join("node_modules").join(name).exists()
+            || ships(&format!("node_modules/{name}"))
             || included.any(|included| member.starts_with(&included.from));
         if is_there {
             continue;

@@ -15,6 +15,7 @@ mod patch_package;
 mod prisma;
 mod project;
 mod purpose;
+mod reuse;
 mod scripts;
 mod tsconfig;
 mod yarn;
@@ -77,20 +78,34 @@ impl Builder for Dependencies {
         Some(Family::Node)
     }
 
+    fn installer(&self, job: Job) -> Result<Option<String>> {
+        if !self.project.has_dependencies() {
+            return Ok(None);
+        }
+        reuse::installer(job, &self.project)
+    }
+
+    fn check_own_code(&self, job: Job, ships: &dyn Fn(&str) -> bool) -> Result<()> {
+        local::check_imports(job, &self.project, ships)
+    }
+
     fn build(&self, job: Job) -> Result<Vec<Tree>> {
         let project = &self.project;
         if !project.has_dependencies() {
             // Its own `node_modules` ships, and it may still be a member of a workspace.
             let project = Project::read(&project.file)?.with_workspace()?;
-            local::check_imports(job, &project, &project.dir)?;
+            local::check_imports(job, &project, &|path| project.dir.join(path).exists())?;
             return Ok(Vec::new());
         }
         let purpose = Purpose::lambda(job.target.architecture, false);
         let install = Install::shared(job, project, project.identity()?, purpose)?;
+        if install.has_inner_installs {
+            job.note_unrepeatable();
+        }
         scripts::warn_about_own(job, project)?;
         let function = graph::Package::read(&install, &install.home_of(project))?;
         let tree = modules::tree(job, project, &install, function)?;
-        local::check_imports(job, project, &tree.dir)?;
+        local::check_imports(job, project, &|path| tree.dir.join(path).exists())?;
         Ok(vec![tree])
     }
 }

@@ -1,8 +1,6 @@
 //! Prisma, whose client is generated into the user's own `node_modules` unless the schema names
 //! another place. No install here has it.
 
-use std::path::Path;
-
 use super::super::Job;
 use crate::config::Check;
 use crate::error::{Error, Result};
@@ -11,11 +9,6 @@ pub const CLIENT: &str = "@prisma/client";
 
 pub const ADVICE: &str = "give the Prisma schema's generator an `output` inside `source`, import \
                           the client from there, and run `prisma generate` in an earlier step";
-
-/// Whether the `node_modules` in this folder has the package.
-pub fn is_in(dir: &Path) -> bool {
-    dir.join("node_modules").join(CLIENT).exists()
-}
 
 /// Fails if the code imports the generated client through the package. A client that was generated
 /// elsewhere imports only the package's `runtime` folder.

@@ -52,6 +52,18 @@ pub fn compile_own(job: Job, own: &[(&str, &Path)]) -> Result<Option<Tree>> {
     Ok((!files::list(&tree.dir)?.is_empty()).then_some(tree))
 }
 
+/// The version of the interpreter that compiles, with its patch level.
+pub fn full_version(job: Job) -> Result<String> {
+    let mut python = Command::new(python_for(job)?);
+    Ok(tool::run(python.arg("--version"), "`python --version`")?)
+}
+
+fn python_for(job: Job) -> Result<PathBuf> {
+    let version = platform::version(job.target)?.to_string();
+    let found = job.cache::<Interpreters>();
+    found.0.get(version.clone(), || interpreter(job, &version))
+}
+
 /// Adds bytecode to a tree of ours.
 pub fn compile_tree(job: Job, tree: &Tree) -> Result<()> {
     let all = files::list(&tree.dir)?.into_iter();
@@ -75,11 +87,7 @@ fn compile(job: Job, mut sources: Vec<(PathBuf, PathBuf)>, into: &Tree) -> Resul
     if sources.is_empty() || !for_python {
         return Ok(());
     }
-    let version = platform::version(job.target)?.to_string();
-    let python = job
-        .cache::<Interpreters>()
-        .0
-        .get(version.clone(), || interpreter(job, &version))?;
+    let python = python_for(job)?;
     let sources = sources
         .iter()
         .map(|(name, path)| [name, path].map(|p| p.to_string_lossy()));

@@ -47,8 +47,13 @@ impl Installer {
         let mut dirs = Vec::new();
         let stage = &*Stage::of(job, project)?;
         if let Some(request) = self.request(job, stage, project)? {
+            let is_built = !request.built.is_empty();
             let install = self.install_once(job, &project.dir, request);
             let install = install.map_err(|rejection| project.locate(rejection))?;
+            // A package from a path or a URL may be built from source, or be replaced there.
+            if is_built || install.distributions.iter().any(|found| found.is_fixed) {
+                job.note_unrepeatable();
+            }
             for found in &install.distributions {
                 let requires = found.requires.iter().map(String::as_str);
                 credentials::check_declared(job.target, &found.name, requires)?;

@@ -21,6 +21,7 @@ mod pyproject;
 mod ranges;
 mod requirement;
 mod requirements;
+mod reuse;
 mod setuptools;
 mod stage;
 mod uv;
@@ -134,6 +135,10 @@ impl Builder for Project {
 
     fn family(&self) -> Option<Family> {
         Some(Family::Python)
+    }
+
+    fn installer(&self, job: Job) -> Result<Option<String>> {
+        reuse::installer(job, self)
     }
 
     fn build(&self, job: Job) -> Result<Vec<Tree>> {

@@ -29,6 +29,15 @@ const KEYS: &[&str] = &[
 #[derive(Default)]
 struct Settings(OnceLock<Result<BTreeMap<&'static str, String>>>);
 
+/// The settings, one to a line.
+pub fn text(job: Job) -> Result<String> {
+    let settings = job.cache::<Settings>().0.get_or_init(read).clone()?;
+    let lines = settings
+        .iter()
+        .map(|(name, value)| format!("{name}={value}\n"));
+    Ok(lines.collect())
+}
+
 /// Gives the settings to a `uv pip` command that runs in `dir`, for this list of requirements.
 pub fn apply(job: Job, uv: &mut Command, dir: &Path, requirements: &str) -> Result<()> {
     let cache = job.cache::<Settings>();

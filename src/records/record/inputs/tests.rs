@@ -389,7 +389,7 @@ fn a_destroy_has_no_input_from_provisioners_that_it_does_not_run() {
 
 #[test]
 fn locals_that_double_at_each_step_are_each_worked_out_once() {
-    let step = |n: usize| format!("l{} = [local.l{n}, local.l{n}]\n", n + 1);
+    let step = |n: usize| format!("l{} = max(local.l{n}, local.l{n})\n", n + 1);
     let steps: String = (0..40).map(step).collect();
     let files = format!(
         "resource \"t\" \"a\" {{ x = local.l40 }}\nlocals {{\n l0 = 0\n{steps} other = @\n}}"

@@ -100,7 +100,7 @@ pub fn tree(
         function.dependencies.push(Dependency::new(name, Some(dir)));
     }
     let tree = modules::tree(job, project, &install, function)?;
-    if prisma::is_in(&tree.dir) {
+    if tree.dir.join("node_modules").join(prisma::CLIENT).exists() {
         prisma::check(job, imports.iter().map(|import| import.path))?;
     }
     Ok(Some(tree))
