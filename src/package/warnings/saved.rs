@@ -104,6 +104,9 @@ fn as_markdown(message: &str) -> String {
         let inner = inner.trim_end_matches(['.', ',', ':', ';', ')']);
         inner.chars().all(|c| c.is_alphabetic() || c == '\'')
             || inner.chars().all(|c| c.is_ascii_digit() || c == '.')
+            || inner
+                .parse::<jiff::civil::Date>()
+                .is_ok_and(|date| date.to_string() == inner)
     };
     let words: Vec<&str> = message.split_whitespace().collect();
     let mut line = String::new();

@@ -63,7 +63,9 @@ fn add_before_unknowns(secrets: &mut Secrets, plan: &Plan) {
     }
     let names = environments::resource_names(plan);
     for text in old_texts {
-        if text.len() >= SHORTEST_COMPOSED && !names.contains(&text) {
+        // An address may have a login or a query in it.
+        let is_name = names.contains(&text) && !text.contains(['@', '=']);
+        if text.len() >= SHORTEST_COMPOSED && !is_name {
             secrets.add(text);
         }
     }

@@ -88,17 +88,16 @@ async fn a_function_that_loses_a_layer_is_started_again_though_its_zip_is_the_sa
 
 #[tokio::test]
 async fn a_new_version_of_our_own_layer_excuses_no_failed_start() {
-    let config = format!("{CONFIG}skip_checks = ['bootstrap']\n[layers.lay]\nsource = 'lay'\n");
-    let scene = Scene::packaged(
-        &format!("defaults.start_check = false\n{config}"),
-        |sandbox| {
-            sandbox
-                .write("api/main.sh", "true")
-                .write("lay/notes.txt", "");
-        },
-    )
+    let config = format!("layers.lay.source = 'lay'\n{CONFIG}skip_checks = ['bootstrap']\n");
+    let scene = Scene::packaged(&config, |sandbox| {
+        sandbox
+            .write("api/main.sh", "true")
+            .write("lay/notes.txt", "Words");
+    })
     .await;
-    scene.sandbox.write("lambdaseal.toml", config);
+    scene
+        .sandbox
+        .write("lambdaseal.toml", format!("{config}start_check = true"));
     let old = "arn:aws:lambda:us-east-1:111122223333:layer:lay:1";
     let mut layer = scene.layer("lay");
     layer["change"]["actions"] = json!(["delete", "create"]);
