@@ -89,6 +89,8 @@ def one_line(bench: Bench, folder: Path) -> None:
     """The peer takes long, so it is timed once. It stores nothing."""
     peer, rows, commands = sam.install_peer(bench), [], []
     bench.env |= {"npm_config_audit": "false", "UV_PYTHON_DOWNLOADS": "never"}
+    # A folder of wheels may change unseen, so with one there is no reuse.
+    bench.env.pop("PIP_FIND_LINKS", None)
     with bench.minio(folder):
         for label, make, handler, workflows in CASES:
             print(f"Timing {label}", file=sys.stderr, flush=True)

@@ -83,8 +83,12 @@ impl Gatherer<'_> {
         if !is_built || (self.source.command.is_some() && self.source.inputs.is_none()) {
             return Ok(None);
         }
+        let settings = self.builds.installer_settings(self.target, self.source);
+        let Some(settings) = settings.or_log("read the installer's settings").flatten() else {
+            return Ok(None);
+        };
         let mut key = Key::new("whole");
-        key.text(&self.selection.digest.finish()?);
+        key.text(&settings).text(&self.selection.digest.finish()?);
         Ok(Some(
             key.text(&format!("{:?}", self.target.skip_checks)).finish(),
         ))

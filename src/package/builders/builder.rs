@@ -63,6 +63,12 @@ pub trait Builder {
         Ok(None)
     }
 
+    /// What decides the whole zip besides the digest of the sources, which leaves out an installer's
+    /// settings. None if that cannot be told.
+    fn settings(&self, _job: Job) -> Result<Option<String>> {
+        Ok(Some(String::new()))
+    }
+
     /// Makes the checks of the source that [`Self::build`] would, where that does not run. `ships`
     /// tells whether the zip has a folder of the install.
     fn check_own_code(&self, _job: Job, _ships: &dyn Fn(&str) -> bool) -> Result<()> {

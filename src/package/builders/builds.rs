@@ -79,6 +79,14 @@ impl Builds {
         Ok(Some(key.files(&recipe.inputs()?, &recipe.dir)?.finish()))
     }
 
+    /// The settings and the version of the target's installer. None if they cannot be told.
+    pub fn installer_settings(&self, target: &Target, source: &Source) -> Result<Option<String>> {
+        match Recipe::detect(target, source)?.builder {
+            Some(builder) => builder.settings(Job::new(target, source, &self.0)),
+            None => Ok(Some(String::new())),
+        }
+    }
+
     /// Makes the builder's checks of the source, for a target whose dependencies are these entries.
     pub fn check_own_code(
         &self,

@@ -9,6 +9,7 @@ use walkdir::WalkDir;
 
 use crate::config;
 use crate::error::{Context as _, Result};
+use crate::package::secrets;
 use crate::text;
 
 const LARGEST_SETTINGS: u64 = 1_000_000;
@@ -48,7 +49,9 @@ impl Key {
                     let is_executable = file.metadata()?.permissions().mode() & 0o100 != 0;
                     let content = blake3::Hasher::new().update_reader(file)?.finalize();
                     self.text(&config::relative(entry.path(), base));
-                    self.text(&format!("{is_executable} {content}"));
+                    // Whether a file with credentials ships depends on whether git has it.
+                    let is_tracked = secrets::is_tracked(entry.path());
+                    self.text(&format!("{is_executable} {is_tracked} {content}"));
                 }
             }
         }
@@ -64,9 +67,13 @@ impl Key {
 /// the prefixes. Credentials and the paths of caches are left out, since they differ from job to job.
 pub fn settings_in(files: &[PathBuf], prefixes: &[&str], more: &str) -> Result<String> {
     static VARIES: LazyLock<Regex> = LazyLock::new(|| {
-        let words =
-            "_auth|token|password|username|ident|cache|home|_dir|-dir|folder|userconfig|prefix";
-        Regex::new(&format!("(?i-u)^(?u:[^= ])*({words})")).expect("a valid pattern")
+        let ends =
+            "_auth|token|password|username|ident|cache|home|[_-]dir|folder|userconfig|prefix";
+        // Only a setting's own name counts, and not that of a package, such as `diskcache`.
+        Regex::new(&format!(
+            r#"(?i-u)^[\w./:-]*({ends})(\s*=(?u:[^=]|$)|:\s|\s+")"#
+        ))
+        .expect("a valid pattern")
     });
     static LOGIN: LazyLock<Regex> =
         LazyLock::new(|| Regex::new("://[^/@ ]*@").expect("a valid pattern"));
@@ -93,6 +100,24 @@ pub fn settings_in(files: &[PathBuf], prefixes: &[&str], more: &str) -> Result<S
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_package_that_is_named_like_a_setting_counts() {
+        for line in [
+            "  \"diskcache==5.6\",",
+            "diskcache==5.6",
+            "@identity:registry=a",
+        ] {
+            assert_eq!(settings_in(&[], &[], line).unwrap(), line);
+        }
+        for line in [
+            "npm_config_cache=/a",
+            "cache-dir = \"a\"",
+            "npmAuthToken: a",
+        ] {
+            assert_eq!(settings_in(&[], &[], line).unwrap(), "");
+        }
+    }
 
     #[test]
     fn a_new_token_leaves_the_settings_as_they_are_and_another_index_does_not() {

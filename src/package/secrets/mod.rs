@@ -100,7 +100,7 @@ fn is_code(path: &str) -> bool {
     extension.is_some_and(|extension| CODE_EXTENSIONS.contains(&extension))
 }
 
-fn is_tracked(file: &Path) -> bool {
+pub(super) fn is_tracked(file: &Path) -> bool {
     let Ok(file) = file.canonicalize() else {
         return false;
     };

@@ -57,6 +57,10 @@ async fn deployed() -> Repository {
         files.write(&format!("{folder}/package.json"), manifest.to_string());
         lock(&files, folder, NPM);
     }
+    shipped(&files).await
+}
+
+async fn shipped(files: &Sandbox) -> Repository {
     let repo = Repository::new().await;
     repo.ship(|tree| {
         for (path, bytes) in contents(&files.root()) {
@@ -109,11 +113,16 @@ fn relock(job: &Sandbox, folder: &str) {
     lock(job, folder, NPM);
 }
 
+fn override_by_file(job: &mut Sandbox) {
+    let file = job.write("pins.txt", "six==1.14.0").path("pins.txt");
+    job.set("UV_OVERRIDE", file.display());
+}
+
 /// The function that an edit is to, whether its build must install nothing, and the edit.
 type Edit = (&'static str, bool, fn(&mut Sandbox, u32));
 
 #[rustfmt::skip]
-const EDITS: [Edit; 22] = [
+const EDITS: [Edit; 24] = [
     ("js", true, |job, n| append(job, "js/index.js", &format!("// {n}\n"))),
     ("js", true, |job, n| append(job, &format!("js/new{n}.js"), "")),
     ("js", false, |job, n| append(job, "words/index.js", &format!("// {n}\n"))),
@@ -131,6 +140,8 @@ const EDITS: [Edit; 22] = [
     ("py", false, |job, _| set(job, "py", "exclude = ['*.dist-info/']")),
     ("py", false, |job, _| replace(job, "lambdaseal.toml", "bytecode = true", "")),
     ("py", false, |job, _| set(job, "py", "architecture = 'arm64'")),
+    ("py", false, |job, _| append(job, "py/uv.toml", "override-dependencies = [\n  'six==1.15.0',\n]\n")),
+    ("py", false, |job, _| override_by_file(job)),
     ("ts", true, |job, n| append(job, "ts/index.ts", &format!("console.log({n});\n"))),
     ("ts", true, |job, _| set(job, "ts", "sourcemap = true")),
     ("ts", false, |job, _| relock(job, "ts")),
@@ -205,9 +216,69 @@ async fn a_later_push_that_leaves_a_function_alone_installs_nothing() {
     assert!(has_installed(&plan()));
     repo.push_to(pull, |tree| append(tree, "js/index.js", "// Words.\n"));
     assert!(!has_installed(&plan()));
+
+    // A setting that a later push takes out again must leave no trace in the zip.
+    repo.push_to(pull, |tree| append(tree, "ts/.npmrc", "omit=peer\n"));
+    repo.push_to(pull, |tree| {
+        append(tree, "ts/index.ts", "console.log(1);\n")
+    });
+    assert!(has_installed(&plan()));
+    repo.push_to(pull, |tree| {
+        std::fs::remove_file(tree.path("ts/.npmrc")).unwrap()
+    });
+    plan().never_says("`ts` is not built: the pull request's last plan");
     repo.apply(&repo.merge(pull)).success();
     let key = repo.inputs("prod")["keys"][1].as_str().unwrap().to_owned();
     assert!(repo.file_in_zip(&key, "six.py").unwrap().contains("1.16.0"));
+}
+
+#[tokio::test]
+async fn each_member_of_a_workspace_keeps_its_own_dependencies_and_sees_a_stale_lock() {
+    let function = |name| {
+        format!(
+            "functions.{name} = {{ source = '{name}', runtime = 'nodejs22.x', handler = 'index.handler', start_check = false }}\n"
+        )
+    };
+    let config = format!(
+        "bucket = 'artifacts'\nstacks.prod.dir = 'infra'\n{}{}",
+        function("a"),
+        function("b")
+    );
+    let files = project(&[
+        ("lambdaseal.toml", &config),
+        ("infra/main.tf", STACK),
+        ("package.json", "{}"),
+        ("pnpm-workspace.yaml", "packages: [a, b]"),
+    ]);
+    let members = [("a", "2.1.2"), ("b", "2.1.3")];
+    for (name, version) in members {
+        files.write(&format!("{name}/index.js"), "exports.handler = () => 1;\n");
+        let manifest = json!({"dependencies": {"ms": version}});
+        files.write(&format!("{name}/package.json"), manifest.to_string());
+    }
+    lock(&files, ".", node::PNPM);
+    for (name, version) in members {
+        replace(&files, &format!("{name}/package.json"), version, "^2.1.0");
+        replace(
+            &files,
+            "pnpm-lock.yaml",
+            &format!("specifier: {version}"),
+            "specifier: ^2.1.0",
+        );
+    }
+    let repo = shipped(&files).await;
+    let job = repo.manual_job();
+    for (name, _) in members {
+        append(&job, &format!("{name}/index.js"), "// Words.\n");
+        assert_eq!(
+            build(&job, name, &[]),
+            (build(&job, name, &["--all"]).0, false)
+        );
+    }
+    replace(&job, "b/package.json", "^2.1.0", "^1.0.0");
+    job.run(&["package", "--only", "a"])
+        .exits(1)
+        .says("OUTDATED_LOCKFILE");
 }
 
 #[test]

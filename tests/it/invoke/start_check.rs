@@ -188,6 +188,7 @@ fn a_machine_without_a_temporary_folder_packages_and_proves_no_start() {
     let config = "[functions.api]\nsource = 'api'\nruntime = 'python3.13'\nhandler = 'app.run'";
     sandbox
         .write("lambdaseal.toml", config)
+        .write("api/requirements.txt", "")
         .write("api/app.py", "run = print");
     let run = sandbox.run(&["package"]).success();
     run.says("`api` is not proved to start");

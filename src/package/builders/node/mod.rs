@@ -82,7 +82,14 @@ impl Builder for Dependencies {
         if !self.project.has_dependencies() {
             return Ok(None);
         }
-        reuse::installer(job, &self.project)
+        // One lock file may resolve the same manifest differently for two members.
+        let member = crate::config::relative(&self.project.dir, &self.project.root);
+        let installer = reuse::installer(job, &self.project)?;
+        Ok(installer.map(|installer| format!("{member}\n{installer}")))
+    }
+
+    fn settings(&self, job: Job) -> Result<Option<String>> {
+        self.installer(job)
     }
 
     fn check_own_code(&self, job: Job, ships: &dyn Fn(&str) -> bool) -> Result<()> {

@@ -53,7 +53,16 @@ pub fn installer(job: Job, project: &Project) -> Result<Option<String>> {
         .0
         .get(project.root.clone(), || version(manager, project))?;
     let settings = settings_in(&files, &PREFIXES, "")?;
-    Ok(Some(format!("{manager:?} {version}\n{settings}")))
+    // A frozen install checks the lock file against each member's manifest.
+    let members = project.members.iter().chain([&project.dir]);
+    let mut manifests: Vec<PathBuf> = members.map(|dir| dir.join(package_json::FILE)).collect();
+    manifests.sort();
+    let manifests = Key::new("members")
+        .files(&manifests, &project.root)?
+        .finish();
+    Ok(Some(format!(
+        "{manager:?} {version} {manifests}\n{settings}"
+    )))
 }
 
 /// The key under which the install of a bundle is kept. None if it is not to be.

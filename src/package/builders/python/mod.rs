@@ -141,6 +141,10 @@ impl Builder for Project {
         reuse::installer(job, self)
     }
 
+    fn settings(&self, job: Job) -> Result<Option<String>> {
+        self.installer(job)
+    }
+
     fn build(&self, job: Job) -> Result<Vec<Tree>> {
         job.cache::<Installer>().install(job, self)
     }

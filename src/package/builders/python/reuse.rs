@@ -3,12 +3,23 @@
 use std::path::PathBuf;
 use std::sync::OnceLock;
 
+use tracing::debug;
+
 use super::super::{Job, files, tool};
 use super::dependencies::Dependencies;
 use super::project::{Own, Project};
 use super::{bytecode, pip_settings, pyproject, uv};
 use crate::error::Result;
 use crate::package::reuse::settings_in;
+
+/// Settings that name a file or a folder, whose content may change while its name does not.
+const NAMING_FILES: [&str; 5] = [
+    "find-links",
+    "uv-override",
+    "uv-constraint",
+    "uv-exclude=",
+    "file://",
+];
 
 /// uv's version, asked once in a run.
 #[derive(Default)]
@@ -35,7 +46,18 @@ pub fn installer(job: Job, project: &Project) -> Result<Option<String>> {
     own_files.extend(std::env::var_os("UV_CONFIG_FILE").map(PathBuf::from));
     let more = pyproject::uv_settings(&project.dir)? + &pip_settings::text(job)?;
     text += &settings_in(&own_files, &["uv_"], &more)?;
-    if project.requires_itself() || text.replace('_', "-").contains("find-links") {
+    let spelt = text.replace('_', "-");
+    if let Some(setting) = NAMING_FILES
+        .iter()
+        .find(|setting| spelt.contains(**setting))
+    {
+        debug!(
+            "`{}` is built in full: its installer has `{setting}`",
+            job.target.name
+        );
+        return Ok(None);
+    }
+    if project.requires_itself() {
         return Ok(None);
     }
     let ask = || {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use super::super::{Job, Memo, files};
 use super::project::Project;
@@ -12,7 +12,8 @@ use crate::package::parallel::lock;
 
 /// Holds copies of local packages, because building one writes to its folder.
 pub struct Stage {
-    dir: PathBuf,
+    /// It is made for the first copy, since most projects need none.
+    dir: OnceLock<Result<PathBuf>>,
     /// Set if the copies are inside a stand-in repository: the version for one with no tags.
     first_version: Option<String>,
     done: Mutex<BTreeSet<PathBuf>>,
@@ -42,7 +43,7 @@ impl Stage {
         }
         job.cache::<Stages>().0.get(first_version.clone(), || {
             Ok(Arc::new(Self {
-                dir: job.scratch.folder()?,
+                dir: OnceLock::new(),
                 first_version,
                 done: Mutex::default(),
             }))
@@ -51,18 +52,19 @@ impl Stage {
 
     /// Copies the project in `dir` unless that has been done, and returns the copy.
     pub fn copy(&self, job: Job, dir: &Path) -> Result<PathBuf> {
+        let stage = self.dir.get_or_init(|| job.scratch.folder()).clone()?;
         let mut done = lock(&self.done);
         if !done.contains(dir) {
-            copies::project(job.scratch, &self.dir, dir)?;
+            copies::project(job.scratch, &stage, dir)?;
             done.insert(dir.to_owned());
         }
         if let Some(version) = &self.first_version
             && let Some(repository) = crate::config::repository_root(dir)
             && !done.contains(&repository.join(".git"))
         {
-            history::lend(job.scratch, &self.dir, &repository, version)?;
+            history::lend(job.scratch, &stage, &repository, version)?;
             done.insert(repository.join(".git"));
         }
-        Ok(files::mirrored(&self.dir, dir))
+        Ok(files::mirrored(&stage, dir))
     }
 }

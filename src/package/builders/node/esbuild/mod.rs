@@ -122,6 +122,10 @@ impl Builder for Bundle {
         Some(Family::Node)
     }
 
+    fn settings(&self, job: Job) -> Result<Option<String>> {
+        super::reuse::installer(job, &self.project)
+    }
+
     fn build(&self, job: Job) -> Result<Vec<Tree>> {
         let installed = |project: &Project| {
             Install::shared(job, project, project.location(), Purpose::this_machine())
