@@ -1,13 +1,18 @@
-"""The memory of the commands that read a stack's whole history."""
+"""The time and the memory of each command, on a large stack with a long history."""
 
+import contextlib
 import json
 from pathlib import Path
 
 import sam
 from harness import Bench, table
-from stacks import COMMIT, HANDLER
+from stacks import COMMIT, HANDLER, moto
 
 FUNCTIONS = ENTRIES = 1000
+COMMANDS = [
+    *["prune", "rollback", "plan", "drift", "status", "status --package six", "history"],
+    *["sbom --stack prod", "init --dry-run"],
+]
 STACK = """
 variable "lambda_artifacts" {}
 
@@ -25,7 +30,10 @@ def long_history(bench: Bench, folder: Path) -> None:
     repo = folder / "repo"
     sam.write(repo, files | {".gitignore": ".terraform/\n*.tfstate*\n"})
     bench.shell("git init -qb main", repo)
-    with bench.minio(folder):
+    with contextlib.ExitStack() as servers:
+        servers.enter_context(moto(bench, folder))
+        to_lambda = f"env AWS_ENDPOINT_URL_LAMBDA={bench.env['AWS_ENDPOINT_URL']}"
+        servers.enter_context(bench.minio(folder))
         for version in ("first", "second"):
             sam.write(repo, {"f0/app.py": HANDLER.format(version)})
             bench.shell(COMMIT, repo)
@@ -38,7 +46,7 @@ def long_history(bench: Bench, folder: Path) -> None:
             (history / f"{number:08}.json").hardlink_to(entries[-1])
         bench.shell(f"aws s3 sync {history} {place}", folder)
         rows = []
-        for command in ("prune", "rollback"):
-            timing = bench.time(f"{bench.binary} {command}", repo, runs=1)
+        for command in COMMANDS:
+            timing = bench.time(f"{to_lambda} {bench.binary} {command}", repo, runs=1)
             rows.append([f"`{command}`", timing, timing.memory])
     table(["Command", "Time", "Peak memory"], rows)

@@ -54,7 +54,8 @@ def after_edits(bench: Bench, file: Path, command: str, runs: int, reset: str) -
             empty = " ".join(f"{name}={caches}/{name}" for name in CACHES)
             before, started = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
             bench.shell(f"{empty} {command}", project)
-            took, after = time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN)
+            took = time.perf_counter() - started
+            after = resource.getrusage(resource.RUSAGE_CHILDREN)
         samples.append((took, sum(after[:2]) - sum(before[:2])))
     return [statistics.median(column) for column in zip(*samples, strict=True)]
 

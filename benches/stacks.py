@@ -17,8 +17,7 @@ from pathlib import Path
 
 from harness import INPUTS, NOWHERE, Bench, table
 
-HEAD = "1" * 40
-PULL = {"number": 1, "state": "open", "head": {"sha": HEAD}, "base": {"ref": "main"}}
+PULL = {"number": 1, "state": "open", "base": {"ref": "main"}}
 HANDLER = "def handler(event, context):\n    return {!r}\n"
 COMMIT = "git add -A && git -c user.name=bench -c user.email=bench@example.com commit -qm change"
 CONFIG = """
@@ -79,8 +78,9 @@ class GitHub(ThreadingHTTPServer):
 
     request_queue_size = 128
 
-    def __init__(self) -> None:
+    def __init__(self, head: str) -> None:
         super().__init__(("127.0.0.1", 0), GitHubHandler)
+        self.pull = PULL | {"head": {"sha": head}}
         self.comments: list[object] = []
         self.requests = 0
         self.merge: str | None = None
@@ -94,9 +94,9 @@ class GitHub(ThreadingHTTPServer):
                 return 200, []
             case "GET", ["commits", sha, "pulls"] if sha == self.merge:
                 merged = {"state": "closed", "merged_at": "2020-01-01T00:00:00Z"}
-                return 200, [PULL | merged | {"merge_commit_sha": sha}]
+                return 200, [self.pull | merged | {"merge_commit_sha": sha}]
             case "GET", ["pulls", _]:
-                return 200, PULL
+                return 200, self.pull
             case "GET", ["issues", _, "comments"]:
                 return 200, self.comments
             case "POST", ["issues", _, "comments"]:
@@ -125,10 +125,10 @@ class GitHubHandler(BaseHTTPRequestHandler):
 
 
 @contextlib.contextmanager
-def github(folder: Path) -> Iterator[tuple[GitHub, dict[str, str]]]:
+def github(folder: Path, head: str = "1" * 40) -> Iterator[tuple[GitHub, dict[str, str]]]:
     """The server, and the variables of a run for its pull request."""
-    (folder / "event.json").write_text(json.dumps({"pull_request": PULL}))
-    with GitHub() as server:
+    with GitHub(head) as server:
+        (folder / "event.json").write_text(json.dumps({"pull_request": server.pull}))
         threading.Thread(target=server.serve_forever, daemon=True).start()
         url = f"http://127.0.0.1:{server.server_port}"
         settings = {"API_URL": url, "GRAPHQL_URL": f"{url}/graphql", "TOKEN": "ghs_benchmark"}
@@ -179,7 +179,8 @@ def deploy(bench: Bench, repo: Path, stacks: int, resources: str, requirements: 
         config += f'[stacks.{stack}]\ndir = "{stack}"\ntool = "terraform"\n'
     (repo / "lambdaseal.toml").write_text(config)
     (repo / ".gitignore").write_text(".terraform/\n")
-    plans = json.loads(bench.shell(f"git init -qb main && {bench.binary} plan --json", repo))["plans"]
+    bench.shell("git init -qb main", repo)
+    plans = json.loads(bench.shell(f"{bench.binary} plan --json", repo))["plans"]
     # As in any real repository, the providers' lock files are committed.
     bench.shell(COMMIT, repo)
 

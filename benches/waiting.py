@@ -19,6 +19,7 @@ from stacks import COMMIT, HANDLER, STAND_INS, deploy, github
 
 S3_DELAY, GITHUB_DELAY = 0.03, 0.15
 STACKS = 200
+AUTHOR = "-c user.name=bench -c user.email=bench@example.com"
 
 
 def forward(source: socket.socket, target: socket.socket, delay: float) -> None:
@@ -66,25 +67,31 @@ def delayed(url: str, delay: float) -> Iterator[str]:
 def seconds(bench: Bench, repo: Path, command: str, is_far: bool) -> float:
     """One run in a clean checkout: `plan` for a pull request, or `apply` for its merge."""
     bench.shell("git clean -qxdff", repo)
+    head, base = bench.shell("git rev-parse HEAD HEAD~", repo).split()
+    # As on GitHub, the checkout is a merge of the pull request into its base.
+    bench.shell(f"git reset -q --hard {base}", repo)
+    bench.shell(f"git {AUTHOR} merge -q --no-ff -m merge {head}", repo)
+    merge = bench.shell("git rev-parse HEAD", repo).strip()
     with (
-        github(repo.parent) as (server, variables),
+        github(repo.parent, head) as (server, variables),
         delayed(bench.env["AWS_ENDPOINT_URL"], S3_DELAY * is_far) as s3,
         delayed(variables["GITHUB_API_URL"], GITHUB_DELAY * is_far) as api,
     ):
         variables |= {"AWS_ENDPOINT_URL": s3, "GITHUB_API_URL": api}
-        variables["GITHUB_GRAPHQL_URL"] = f"{api}/graphql"
+        variables |= {"GITHUB_GRAPHQL_URL": f"{api}/graphql", "GITHUB_SHA": merge}
         if command == "apply":
-            server.merge = bench.shell("git rev-parse HEAD", repo).strip()
+            server.merge = merge
             event = {"after": server.merge, "repository": {"default_branch": "main"}}
             Path(variables["GITHUB_EVENT_PATH"]).write_text(json.dumps(event))
             variables |= {"GITHUB_EVENT_NAME": "push", "GITHUB_REF": "refs/heads/main"}
-            variables["GITHUB_SHA"] = server.merge
         started = time.perf_counter()
         env = bench.env | variables
         done = subprocess.run([bench.binary, command], cwd=repo, env=env, capture_output=True)
         took = time.perf_counter() - started
     if done.returncode or b"warning:" in done.stderr:
         sys.exit(f"`{command}` went wrong:\n{done.stderr.decode()}")
+    if command == "plan":
+        bench.shell(f"git reset -q --hard {base}", repo)
     return took
 
 

@@ -43,10 +43,13 @@ pub struct RunContext {
     pub warned: Mutex<Vec<u64>>,
     /// By pull request, the stacks that have been applied and what their shared comment is yet to say of
     /// them. None if each outcome is posted at once.
-    pub unposted: Option<Mutex<BTreeMap<u64, Vec<(Name, String)>>>>,
+    pub unposted: Option<Mutex<BTreeMap<u64, Outcomes>>>,
     pub(super) git: Git,
     pub(super) known: Known,
 }
+
+/// Some stacks, each with the Markdown of its outcome.
+type Outcomes = Vec<(Name, String)>;
 
 /// What a run has read or built so far.
 #[derive(Default)]

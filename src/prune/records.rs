@@ -1,5 +1,6 @@
 //! Which plan records may still be applied.
 
+use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
@@ -127,10 +128,10 @@ impl Pulls {
             self.known
                 .extend(closed.into_iter().map(|pull| (pull.number, pull)));
         }
-        if !self.known.contains_key(&number) {
-            self.known.insert(number, client.pull(number).await?);
-        }
-        Ok(&self.known[&number])
+        Ok(match self.known.entry(number) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(place) => place.insert(client.pull(number).await?),
+        })
     }
 }
 

@@ -196,7 +196,7 @@ async fn only_an_applied_zip_that_has_its_hash_gives_dependencies() {
         .put("artifacts", live, repo.aws.get("artifacts", other));
     assert_eq!(edited(), (full, true));
 
-    repo.ship(|tree| drop(tree.write("py/requirements.txt", "six\n")));
+    repo.ship(|tree| _ = tree.write("py/requirements.txt", "six\n"));
     let job = repo.manual_job();
     append(&job, "py/app.py", "N = 2\n");
     assert!(build(&job, "py", &[]).1, "an unpinned package was reused");
