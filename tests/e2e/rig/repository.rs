@@ -192,7 +192,11 @@ impl Repository {
     }
 
     pub fn merge_by(&self, pr: u64, method: Merge) -> String {
-        let tip = self.merged_onto(&self.main(), pr, method);
+        let mut tip = self.merged_onto(&self.main(), pr, method);
+        // A rebase drops the commits that main has already, which may leave none to push.
+        if tip == self.main() {
+            tip = self.merged_onto(&tip, pr, Merge::Commit);
+        }
         let commits = self.move_main(&tip);
         self.github.rebase_pull(pr, &commits);
         tip
