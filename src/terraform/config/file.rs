@@ -14,6 +14,8 @@ use crate::text;
 
 /// The largest file that is parsed.
 const SIZE_LIMIT: u64 = 16_000_000;
+/// The parser compares each key of a map with all before it, which for 50,000 takes ten seconds.
+const MOST_ENTRIES: usize = 10_000;
 
 /// A file's text as it was saved, less any byte order mark. It may hold secrets, so no `Debug`.
 pub struct SourceFile {
@@ -124,6 +126,11 @@ impl SourceFile {
             let limit = text::size(SIZE_LIMIT);
             return Err(unreadable(format!("it is over the limit of {limit}")));
         }
+        if largest_map(&self.text) > MOST_ENTRIES {
+            return Err(unreadable(format!(
+                "it has a map of over {MOST_ENTRIES} entries"
+            )));
+        }
         if self.is_json() {
             return read_json(&self.text).map_err(|json::SyntaxError { offset, message }| {
                 unreadable(format!("line {}: {message}", self.line_at(offset)))
@@ -140,6 +147,27 @@ impl SourceFile {
         };
         Ok(body.into_iter().map(with_span).collect())
     }
+}
+
+/// About how many entries the largest map has, told without parsing: the most `=` and `:` directly
+/// inside one pair of braces, outside quotes.
+fn largest_map(text: &str) -> usize {
+    let (mut outer, mut count, mut largest) = (Vec::new(), 0, 0);
+    let (mut bytes, mut is_quoted) = (text.bytes(), false);
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'\n' | b'\r' => is_quoted = false,
+            b'"' => is_quoted = !is_quoted,
+            b'\\' if is_quoted => _ = bytes.next(),
+            _ if is_quoted => {}
+            b'{' => outer.push(std::mem::take(&mut count)),
+            b'}' => count = outer.pop().unwrap_or(0),
+            b'=' | b':' if !outer.is_empty() => count += 1,
+            _ => {}
+        }
+        largest = largest.max(count);
+    }
+    largest
 }
 
 impl Unreadable {
@@ -252,6 +280,23 @@ mod tests {
             let written = &text[queue.span.clone()];
             assert!(written.starts_with("resource") && written.ends_with('}'));
         }
+    }
+
+    #[test]
+    fn one_map_past_the_limit_is_not_parsed_and_many_small_ones_are() {
+        let entries = |count| (0..count).map(|key| format!("\"{key}\": \"a:b=c\""));
+        let map = |count| format!("{{{}}}", entries(count).collect::<Vec<_>>().join(","));
+        let large = map(MOST_ENTRIES + 1);
+        for (name, text) in [
+            ("a.tf", format!("locals {{\n x = {large}\n}}")),
+            ("a.tf.json", format!("{{\"locals\": {{\"x\": {large}}}}}")),
+        ] {
+            let reason = SourceFile::new(name, text).parse().err().unwrap().reason;
+            assert_eq!(reason, "it has a map of over 10000 entries");
+        }
+        let small = vec![map(100); 101].join(",");
+        let text = format!("locals {{\n x = [{small}]\n}}");
+        assert!(SourceFile::new("a.tf", text).parse().is_ok());
     }
 
     #[test]
