@@ -7,7 +7,7 @@ use crate::config::{Code, Project};
 use crate::package::runtimes::{Family, Runtime};
 
 const PROVIDERS: &str = r#"- run: echo "LAMBDASEAL_PROVIDER_CACHE=$HOME/.cache/lambdaseal/providers" >> "$GITHUB_ENV"
-- uses: %ACTION%@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+- uses: %ACTION%@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5%REMARK%
   with:
     path: ~/.cache/lambdaseal/providers
     key: %NAME%-providers-${{ runner.arch }}-${{ hashFiles('**/.terraform.lock.hcl') }}
@@ -15,7 +15,7 @@ const PROVIDERS: &str = r#"- run: echo "LAMBDASEAL_PROVIDER_CACHE=$HOME/.cache/l
 
 /// An older cache still has most of what a changed lock file names.
 const DOWNLOADS: &str = "\
-- uses: %ACTION%@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+- uses: %ACTION%@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5%REMARK%
   with:
     path: |
 %FOLDERS%
@@ -73,11 +73,16 @@ pub enum Access {
 
 /// The steps for one job of the workflow with this name.
 pub fn steps(project: &Project, name: &str, access: Access) -> String {
-    let action = match access {
-        Access::Restore => "actions/cache/restore",
-        Access::RestoreAndSave => "actions/cache",
+    let (action, remark) = match access {
+        Access::Restore => ("actions/cache/restore", ""),
+        // zizmor warns of any cache in a workflow whose branch is named like a release.
+        Access::RestoreAndSave => (
+            "actions/cache",
+            " # zizmor: ignore[cache-poisoning] only merged code saves it",
+        ),
     };
     let values = Values::default().with("ACTION", action).with("NAME", name);
+    let values = values.with("REMARK", remark);
     let (mut folders, mut manifests) = (Vec::new(), Vec::new());
     for (family, own_folders, own_manifests) in INSTALLERS {
         let mut targets = project.targets.values();

@@ -11,9 +11,16 @@ pub fn act(sandbox: &Sandbox, workflow: &str, stand_in: &str, variables: &[(&str
     let action = std::fs::read(project_root().join("action.yml")).unwrap();
     sandbox.write("../action/action.yml", action);
     sandbox.copy("action", "../action/action");
-    let step = serde_json::json!({"run": stand_in, "shell": "bash"});
-    let stand_in = format!("name: stand-in\nruns:\n  using: composite\n  steps: [{step}]\n");
-    sandbox.write("../stand-in/action.yml", stand_in);
+    let scripts = [
+        ("stand-in", stand_in),
+        ("no-cache", "true"),
+        ("no-cache/restore", "true"),
+    ];
+    for (folder, script) in scripts {
+        let step = serde_json::json!({"run": script, "shell": "bash"});
+        let action = format!("name: stand-in\nruns:\n  using: composite\n  steps: [{step}]\n");
+        sandbox.write(&format!("../{folder}/action.yml"), action);
+    }
     // act does not know `queue`.
     let text = sandbox.read(workflow).replace("      queue: max\n", "");
     sandbox.write("../workflow.yml", &text);
@@ -57,6 +64,7 @@ pub fn act(sandbox: &Sandbox, workflow: &str, stand_in: &str, variables: &[(&str
         let folder = match &used[2] {
             "actions/checkout" => continue,
             "lambdaseal/lambdaseal" => sandbox.outside("action"),
+            "actions/cache" | "actions/cache/restore" => sandbox.outside("no-cache"),
             _ => sandbox.outside("stand-in"),
         };
         let mapping = format!("{}={}", &used[1], folder.display());

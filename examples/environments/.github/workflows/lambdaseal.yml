@@ -1,5 +1,5 @@
 # `lambdaseal init --update` rewrites this file from the config, until someone edits it.
-# lambdaseal:v1 {"branch":"main","checksum":"a9835c0c835ddd47"}
+# lambdaseal:v1 {"branch":"main","checksum":"6560c3f88246f744"}
 # Put your own steps, secrets and runner in .github/lambdaseal-jobs.yml, which an update copies here.
 name: lambdaseal
 
@@ -76,6 +76,17 @@ jobs:
       - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
         with:
           python-version: "3.13"
+      - run: echo "LAMBDASEAL_PROVIDER_CACHE=$HOME/.cache/lambdaseal/providers" >> "$GITHUB_ENV"
+      - uses: actions/cache/restore@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+        with:
+          path: ~/.cache/lambdaseal/providers
+          key: lambdaseal-providers-${{ runner.arch }}-${{ hashFiles('**/.terraform.lock.hcl') }}
+      - uses: actions/cache/restore@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+        with:
+          path: |
+            ~/.cache/uv
+          key: lambdaseal-downloads-${{ runner.arch }}-${{ hashFiles('**/requirements*.txt', '**/uv.lock', '**/poetry.lock', '**/Pipfile.lock', '**/pylock*.toml') }}
+          restore-keys: lambdaseal-downloads-${{ runner.arch }}-
       - uses: lambdaseal/lambdaseal@v0.1.0 # zizmor: ignore[unpinned-uses] or pin it by commit
         with:
           command: plan
@@ -107,6 +118,17 @@ jobs:
       - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
         with:
           python-version: "3.13"
+      - run: echo "LAMBDASEAL_PROVIDER_CACHE=$HOME/.cache/lambdaseal/providers" >> "$GITHUB_ENV"
+      - uses: actions/cache/restore@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+        with:
+          path: ~/.cache/lambdaseal/providers
+          key: lambdaseal-providers-${{ runner.arch }}-${{ hashFiles('**/.terraform.lock.hcl') }}
+      - uses: actions/cache/restore@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+        with:
+          path: |
+            ~/.cache/uv
+          key: lambdaseal-downloads-${{ runner.arch }}-${{ hashFiles('**/requirements*.txt', '**/uv.lock', '**/poetry.lock', '**/Pipfile.lock', '**/pylock*.toml') }}
+          restore-keys: lambdaseal-downloads-${{ runner.arch }}-
       - uses: lambdaseal/lambdaseal@v0.1.0 # zizmor: ignore[unpinned-uses] or pin it by commit
         with:
           command: apply
@@ -137,6 +159,17 @@ jobs:
       - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
         with:
           python-version: "3.13"
+      - run: echo "LAMBDASEAL_PROVIDER_CACHE=$HOME/.cache/lambdaseal/providers" >> "$GITHUB_ENV"
+      - uses: actions/cache@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5 # zizmor: ignore[cache-poisoning] only merged code saves it
+        with:
+          path: ~/.cache/lambdaseal/providers
+          key: lambdaseal-providers-${{ runner.arch }}-${{ hashFiles('**/.terraform.lock.hcl') }}
+      - uses: actions/cache@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5 # zizmor: ignore[cache-poisoning] only merged code saves it
+        with:
+          path: |
+            ~/.cache/uv
+          key: lambdaseal-downloads-${{ runner.arch }}-${{ hashFiles('**/requirements*.txt', '**/uv.lock', '**/poetry.lock', '**/Pipfile.lock', '**/pylock*.toml') }}
+          restore-keys: lambdaseal-downloads-${{ runner.arch }}-
       - uses: lambdaseal/lambdaseal@v0.1.0 # zizmor: ignore[unpinned-uses] or pin it by commit
         with:
           command: apply
@@ -168,6 +201,17 @@ jobs:
       - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
         with:
           python-version: "3.13"
+      - run: echo "LAMBDASEAL_PROVIDER_CACHE=$HOME/.cache/lambdaseal/providers" >> "$GITHUB_ENV"
+      - uses: actions/cache@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5 # zizmor: ignore[cache-poisoning] only merged code saves it
+        with:
+          path: ~/.cache/lambdaseal/providers
+          key: lambdaseal-providers-${{ runner.arch }}-${{ hashFiles('**/.terraform.lock.hcl') }}
+      - uses: actions/cache@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5 # zizmor: ignore[cache-poisoning] only merged code saves it
+        with:
+          path: |
+            ~/.cache/uv
+          key: lambdaseal-downloads-${{ runner.arch }}-${{ hashFiles('**/requirements*.txt', '**/uv.lock', '**/poetry.lock', '**/Pipfile.lock', '**/pylock*.toml') }}
+          restore-keys: lambdaseal-downloads-${{ runner.arch }}-
       - uses: lambdaseal/lambdaseal@v0.1.0 # zizmor: ignore[unpinned-uses] or pin it by commit
         with:
           command: apply
@@ -201,6 +245,17 @@ jobs:
       - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
         with:
           python-version: "3.13"
+      - run: echo "LAMBDASEAL_PROVIDER_CACHE=$HOME/.cache/lambdaseal/providers" >> "$GITHUB_ENV"
+      - uses: actions/cache/restore@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+        with:
+          path: ~/.cache/lambdaseal/providers
+          key: lambdaseal-providers-${{ runner.arch }}-${{ hashFiles('**/.terraform.lock.hcl') }}
+      - uses: actions/cache/restore@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+        with:
+          path: |
+            ~/.cache/uv
+          key: lambdaseal-downloads-${{ runner.arch }}-${{ hashFiles('**/requirements*.txt', '**/uv.lock', '**/poetry.lock', '**/Pipfile.lock', '**/pylock*.toml') }}
+          restore-keys: lambdaseal-downloads-${{ runner.arch }}-
       - id: plan
         uses: lambdaseal/lambdaseal@v0.1.0 # zizmor: ignore[unpinned-uses] or pin it by commit
         with:
@@ -279,6 +334,17 @@ jobs:
       - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
         with:
           python-version: "3.13"
+      - run: echo "LAMBDASEAL_PROVIDER_CACHE=$HOME/.cache/lambdaseal/providers" >> "$GITHUB_ENV"
+      - uses: actions/cache@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5 # zizmor: ignore[cache-poisoning] only merged code saves it
+        with:
+          path: ~/.cache/lambdaseal/providers
+          key: lambdaseal-providers-${{ runner.arch }}-${{ hashFiles('**/.terraform.lock.hcl') }}
+      - uses: actions/cache@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5 # zizmor: ignore[cache-poisoning] only merged code saves it
+        with:
+          path: |
+            ~/.cache/uv
+          key: lambdaseal-downloads-${{ runner.arch }}-${{ hashFiles('**/requirements*.txt', '**/uv.lock', '**/poetry.lock', '**/Pipfile.lock', '**/pylock*.toml') }}
+          restore-keys: lambdaseal-downloads-${{ runner.arch }}-
       - uses: lambdaseal/lambdaseal@v0.1.0 # zizmor: ignore[unpinned-uses] or pin it by commit
         with:
           command: ${{ inputs.command == 'recover' && 'recover' || 'apply' }}
@@ -312,6 +378,17 @@ jobs:
       - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
         with:
           python-version: "3.13"
+      - run: echo "LAMBDASEAL_PROVIDER_CACHE=$HOME/.cache/lambdaseal/providers" >> "$GITHUB_ENV"
+      - uses: actions/cache@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5 # zizmor: ignore[cache-poisoning] only merged code saves it
+        with:
+          path: ~/.cache/lambdaseal/providers
+          key: lambdaseal-providers-${{ runner.arch }}-${{ hashFiles('**/.terraform.lock.hcl') }}
+      - uses: actions/cache@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5 # zizmor: ignore[cache-poisoning] only merged code saves it
+        with:
+          path: |
+            ~/.cache/uv
+          key: lambdaseal-downloads-${{ runner.arch }}-${{ hashFiles('**/requirements*.txt', '**/uv.lock', '**/poetry.lock', '**/Pipfile.lock', '**/pylock*.toml') }}
+          restore-keys: lambdaseal-downloads-${{ runner.arch }}-
       - uses: lambdaseal/lambdaseal@v0.1.0 # zizmor: ignore[unpinned-uses] or pin it by commit
         with:
           command: ${{ inputs.command || 'apply' }}
