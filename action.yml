@@ -138,6 +138,8 @@ inputs:
     description: "Repair an interrupted apply first, as `recover --yes` does. `true` or `false` (apply, rollback). Repair a dead apply and finish its reviewed plan. Other drift is still only reported. `true` or `false` (drift)"
   region:
     description: "The bucket's region (package, comment, verify, plan, apply, rollback, recover, drift, status, history, invoke, diff, sbom, prune)"
+  release:
+    description: "Release this function's newest version, although it has failed its checks or its alias is pinned. One a line (plan)"
   runtime:
     description: "With DIR: the Lambda runtime, such as python3.13 (package)"
   sdk:
@@ -166,6 +168,8 @@ inputs:
     description: "A file of variables. One a line (comment, verify, plan, apply, rollback, recover, drift, status, history, sbom, prune)"
   verbose:
     description: "Log each tool's command line, each request and each decision, with secrets masked. `true` or `false` (package, comment, verify, plan, apply, rollback, recover, drift, status, history, invoke, diff, sbom, prune, init)"
+  versions:
+    description: "Also delete the old published versions that nothing names, and then their zips. `true` or `false` (prune)"
   without-state:
     description: "A stack whose state is not to be read, because it is gone or was never applied. One a line (prune)"
   workspace:
@@ -295,6 +299,7 @@ runs:
         ACTION_INPUT_PROTECT: ${{ inputs.protect }}
         ACTION_INPUT_RECOVER: ${{ inputs.recover }}
         ACTION_INPUT_REGION: ${{ inputs.region }}
+        ACTION_INPUT_RELEASE: ${{ inputs.release }}
         ACTION_INPUT_RUNTIME: ${{ inputs.runtime }}
         ACTION_INPUT_SDK: ${{ inputs.sdk }}
         ACTION_INPUT_SKIP_CHECK: ${{ inputs.skip-check }}
@@ -309,6 +314,7 @@ runs:
         ACTION_INPUT_VAR: ${{ inputs.var }}
         ACTION_INPUT_VAR_FILE: ${{ inputs.var-file }}
         ACTION_INPUT_VERBOSE: ${{ inputs.verbose }}
+        ACTION_INPUT_VERSIONS: ${{ inputs.versions }}
         ACTION_INPUT_WITHOUT_STATE: ${{ inputs.without-state }}
         ACTION_INPUT_WORKSPACE: ${{ inputs.workspace }}
         ACTION_INPUT_YES: ${{ inputs.yes }}

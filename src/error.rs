@@ -14,6 +14,8 @@ pub enum Exit {
     Refused = 3,
     /// Drift or an unfinished apply was found.
     Unsettled = 4,
+    /// Terraform's apply succeeded, and a release's checks did not.
+    Unhealthy = 5,
 }
 
 /// What could not be done, why, and what to do next. Displaying it gives the form for the log, and

@@ -21,6 +21,7 @@ mod package;
 mod prune;
 mod records;
 mod recovery;
+mod release;
 mod report;
 mod status;
 mod store;

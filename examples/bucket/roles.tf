@@ -39,6 +39,7 @@ locals {
 
   in_account = "*:${data.aws_caller_identity.this.account_id}"
   functions  = "arn:${data.aws_partition.this.partition}:lambda:${local.in_account}:function:*"
+  versions   = "${local.functions}:*"
   layers     = "arn:${data.aws_partition.this.partition}:lambda:${local.in_account}:layer:*"
   images     = "arn:${data.aws_partition.this.partition}:ecr:${local.in_account}:repository/*"
 
@@ -56,7 +57,7 @@ locals {
   review = concat(local.read, [
     { Effect = "Allow", Action = ["s3:GetObjectVersion"], Resource = local.zips },
     { Effect = "Allow", Action = ["s3:PutObject"], Resource = concat(local.zips, [local.records, local.salts]) },
-    { Effect = "Allow", Action = ["lambda:GetFunctionConfiguration"], Resource = [local.functions] },
+    { Effect = "Allow", Action = ["lambda:GetFunctionConfiguration", "lambda:GetAlias"], Resource = [local.functions] },
     { Effect = "Allow", Action = ["ecr:BatchGetImage"], Resource = [local.images] },
   ])
 
@@ -67,10 +68,15 @@ locals {
     apply = concat(local.review, [
       { Effect = "Allow", Action = ["s3:PutObject"], Resource = [local.history, local.runs] },
       { Effect = "Allow", Action = ["lambda:GetFunction", "lambda:UpdateFunctionCode"], Resource = [local.functions] },
+      { Effect = "Allow", Action = ["lambda:UpdateAlias", "lambda:GetProvisionedConcurrencyConfig"], Resource = [local.functions] },
+      { Effect = "Allow", Action = ["lambda:InvokeFunction"], Resource = [local.versions] },
+      { Effect = "Allow", Action = ["cloudwatch:DescribeAlarms", "cloudwatch:GetMetricData"], Resource = ["*"] },
     ])
     prune = concat(local.read, [
       { Effect = "Allow", Action = ["s3:DeleteObject"], Resource = concat(local.zips, [local.records, local.runs]) },
-      { Effect = "Allow", Action = ["lambda:ListFunctions", "lambda:ListVersionsByFunction"], Resource = ["*"] },
+      { Effect = "Allow", Action = ["lambda:ListFunctions", "lambda:ListVersionsByFunction", "lambda:ListEventSourceMappings"], Resource = ["*"] },
+      { Effect = "Allow", Action = ["lambda:ListAliases", "lambda:ListProvisionedConcurrencyConfigs", "lambda:GetPolicy"], Resource = [local.functions] },
+      { Effect = "Allow", Action = ["lambda:DeleteFunction"], Resource = [local.versions] },
       { Effect = "Allow", Action = ["lambda:GetLayerVersion"], Resource = [local.layers] },
     ])
   }

@@ -13,7 +13,7 @@ use super::{Access, Failure, download};
 use crate::digest::Sha256;
 use crate::error::{Error, Result};
 
-const NOT_FOUND: &str = "ResourceNotFoundException";
+pub(super) const NOT_FOUND: &str = "ResourceNotFoundException";
 /// The version that a function on Managed Instances serves, in place of `$LATEST`.
 const PUBLISHED: &str = "$LATEST.PUBLISHED";
 const LONGEST_UPDATE: Duration = Duration::from_secs(300);
@@ -57,7 +57,8 @@ impl Lambda {
         Ok(Self { access, region })
     }
 
-    async fn client(&self, subject: &str) -> Result<Client> {
+    /// A client for the region in an ARN, or else for the default one.
+    pub(super) async fn client(&self, subject: &str) -> Result<Client> {
         let region = region_of(subject).or(self.region.as_deref());
         let region = region.ok_or_else(|| {
             Error::usage("cannot call Lambda without a region").help("set AWS_REGION or `--region`")
@@ -110,8 +111,13 @@ impl Lambda {
     }
 
     /// The code of every function and published version in the region, and of the layers that
-    /// they use from their own account. The `known` ARNs count even if another account owns them.
-    pub async fn code_in_use(&self, known: &BTreeSet<String>) -> Result<BTreeSet<Sha256>> {
+    /// they use from their own account. The `known` ARNs count even if another account owns them,
+    /// and the versions that are `going` do not.
+    pub async fn code_in_use(
+        &self,
+        known: &BTreeSet<String>,
+        going: &BTreeSet<&str>,
+    ) -> Result<BTreeSet<Sha256>> {
         let client = self.client("").await?;
         let request = client.list_functions();
         let request = request.function_version(FunctionVersion::All);
@@ -130,6 +136,9 @@ impl Lambda {
         let mut layers = BTreeSet::new();
         for function in &functions {
             let arn = function.function_arn().unwrap_or_default();
+            if going.contains(arn) {
+                continue;
+            }
             hashes.insert(code_hash(function.code_sha256(), arn)?);
             let used = function.layers().iter().filter_map(|layer| layer.arn());
             layers.extend(used.filter(|layer| account_of(layer) == account_of(arn)));
@@ -249,7 +258,7 @@ async fn update(client: &Client, function: &str, code: NewCode<'_>, over: &LiveC
 }
 
 /// Lists a function's versions. Empty if the function has been deleted.
-async fn versions(client: &Client, arn: &str) -> Result<Vec<FunctionConfiguration>> {
+pub(super) async fn versions(client: &Client, arn: &str) -> Result<Vec<FunctionConfiguration>> {
     let request = client.list_versions_by_function().function_name(arn);
     let versions = request.into_paginator().items().send();
     match versions.try_collect().await.map_err(Failure::from) {
@@ -277,7 +286,7 @@ async fn layer_code(client: &Client, arn: &str) -> Result<Option<Sha256>> {
 }
 
 /// Lambda gives a zip's hash in base64 and an image's in hex.
-fn code_hash(text: Option<&str>, owner: &str) -> Result<Sha256> {
+pub(super) fn code_hash(text: Option<&str>, owner: &str) -> Result<Sha256> {
     let text = text.unwrap_or_default();
     Sha256::from_base64(text)
         .or_else(|| Sha256::from_hex(text.trim_start_matches("sha256:")))
@@ -286,6 +295,11 @@ fn code_hash(text: Option<&str>, owner: &str) -> Result<Sha256> {
 
 pub fn region_of(arn: &str) -> Option<&str> {
     arn_part(arn, 2)
+}
+
+/// What people call a function, alias or version: `orders` or `orders:live`.
+pub fn short_name(arn: &str) -> &str {
+    arn.split_once(":function:").map_or(arn, |(_, name)| name)
 }
 
 /// A function's ARN without its version.

@@ -1,5 +1,7 @@
 //! AWS settings, and the calls that are not the store's.
 
+pub mod aliases;
+pub mod cloudwatch;
 mod download;
 pub mod ecr;
 mod failure;
@@ -9,6 +11,7 @@ pub mod lambda;
 mod role;
 mod settings;
 mod variables;
+pub mod versions;
 
 pub use failure::Failure;
 pub use role::{Access, Role, RoleFailure};

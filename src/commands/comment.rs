@@ -5,8 +5,9 @@ use std::path::PathBuf;
 
 use super::flags::{ProjectFlags, StackFlags};
 use super::plan_file::PlanFile;
+use crate::deploy::plan::Subject;
 use crate::deploy::plan_source::PlanSource;
-use crate::deploy::propose::{self, Purpose, Subject};
+use crate::deploy::propose::{self, Purpose};
 use crate::deploy::{RunContext, StackContext, artifacts, status};
 use crate::error::{Error, Result};
 use crate::github::Context;

@@ -15,6 +15,8 @@ use crate::digest::Sha256;
 use crate::error::Result;
 use crate::name::Name;
 use crate::records::entry::{Event, HistoryEntry};
+use crate::records::release::{ReleaseState, Standing, Standings};
+use crate::records::release_log::ReleaseEntry;
 use crate::records::stored_artifact::Role;
 use crate::{text, ui};
 
@@ -48,9 +50,10 @@ fn time(text: &str) -> Result<Timestamp, String> {
 struct Apply {
     stack: Name,
     time: Timestamp,
-    /// `applied`, `failed`, `verified`, or `unfinished`.
+    /// `applied`, `unhealthy`, `failed`, `verified`, `unfinished` or `rolled_back`.
     outcome: &'static str,
-    plan_id: Sha256,
+    /// None for a rollback that only moved aliases.
+    plan_id: Option<Sha256>,
     commit: Option<String>,
     checkout: Option<String>,
     pr: Option<u64>,
@@ -76,7 +79,7 @@ pub async fn run(args: Args) -> Result<()> {
     let project = args.project.load()?;
     let stacks = args.stack.reachable(&project, Work::Plan).await?;
     let run = RunContext::without_github(project);
-    let read = async |stack| applies_of(&run, stack, &args).await.into();
+    let read = async |stack| rows_of(&run, stack, &args).await.into();
     let mut results = schedule::each_stack(&stacks, OnFailure::Continue, read).await;
     let applies = stacks
         .iter()
@@ -106,10 +109,46 @@ pub async fn run(args: Args) -> Result<()> {
     Ok(())
 }
 
+/// The stack's last applies and the rollbacks of its aliases since the oldest of those, newest first.
+async fn rows_of(run: &RunContext, stack: &Stack, args: &Args) -> Result<Vec<Apply>> {
+    let cx = StackContext::open(run, stack).await?;
+    let mut rows = applies_of(&cx, args).await?;
+    let Some(oldest) = rows.last().map(|apply| apply.time) else {
+        return Ok(rows);
+    };
+    let mut has_served = args.at.is_none();
+    for number in (1..=cx.releases.position()).rev() {
+        let entry = cx.releases.entry(number).await?;
+        if args
+            .at
+            .is_some_and(|at| entry.time.as_second() > at.as_second())
+        {
+            continue;
+        }
+        // What was live is what the aliases served, where that is not what Terraform was given.
+        if !std::mem::replace(&mut has_served, true) {
+            rows.iter_mut()
+                .filter(|row| row.went_live())
+                .for_each(|row| row.show_served(&entry.standings));
+        }
+        if entry.time < oldest {
+            break;
+        }
+        rows.extend(Apply::of_rollback(&stack.name, entry));
+    }
+    rows.sort_by_key(|row| std::cmp::Reverse(row.time));
+    rows.truncate(if args.at.is_some() {
+        usize::MAX
+    } else {
+        args.limit.get()
+    });
+    Ok(rows)
+}
+
 /// The stack's last applies, newest first. With `--at`, they go back from that time to the last one
 /// that ended well.
-async fn applies_of(run: &RunContext, stack: &Stack, args: &Args) -> Result<Vec<Apply>> {
-    let history = StackContext::open(run, stack).await?.history;
+async fn applies_of(cx: &StackContext<'_>, args: &Args) -> Result<Vec<Apply>> {
+    let (history, stack) = (&cx.history, cx.stack);
     let end = match args.at {
         Some(time) => history.position_at(time).await?,
         None => history.position(),
@@ -142,7 +181,7 @@ async fn applies_of(run: &RunContext, stack: &Stack, args: &Args) -> Result<Vec<
 fn without_ended_starts(entries: Vec<HistoryEntry>) -> Vec<HistoryEntry> {
     let mut kept: Vec<HistoryEntry> = Vec::new();
     for entry in entries {
-        let ends = matches!(entry.event, Event::Applied | Event::Failed);
+        let ends = entry.event.is_end();
         let is_its_start = |start: &&mut HistoryEntry| {
             ends && start.event == Event::Started && start.plan_id == entry.plan_id
         };
@@ -156,9 +195,26 @@ fn without_ended_starts(entries: Vec<HistoryEntry>) -> Vec<HistoryEntry> {
     kept
 }
 
+impl Deployed {
+    /// The code that an alias serves. None if the function has no alias.
+    fn served(standing: &Standing) -> Option<Self> {
+        standing.alias.as_ref()?;
+        Some(Self {
+            sha256: standing.released_code()?,
+            key: None,
+            image_uri: None,
+            changed: true,
+            pinned: standing.state == ReleaseState::Pinned,
+        })
+    }
+}
+
 impl Apply {
     /// None for a run that applied nothing.
     fn new(stack: &Name, entry: HistoryEntry) -> Option<Self> {
+        if !entry.is_apply() {
+            return None;
+        }
         let used = entry
             .artifacts
             .into_iter()
@@ -176,14 +232,8 @@ impl Apply {
         Some(Self {
             stack: stack.clone(),
             time: entry.time,
-            outcome: match entry.event {
-                Event::Started => "unfinished",
-                Event::Applied => "applied",
-                Event::Failed => "failed",
-                Event::Verified => "verified",
-                Event::Unchanged | Event::Skipped => return None,
-            },
-            plan_id: entry.plan_id?,
+            outcome: entry.event.outcome(),
+            plan_id: Some(entry.plan_id?),
             commit: entry.commit,
             checkout: entry.checkout,
             pr: entry.pull,
@@ -197,8 +247,42 @@ impl Apply {
         })
     }
 
+    /// None for an entry of the release log that is no rollback's.
+    fn of_rollback(stack: &Name, entry: ReleaseEntry) -> Option<Self> {
+        let moved = entry
+            .rolled_back
+            .iter()
+            .filter_map(|name| Some((name.clone(), Deployed::served(entry.standings.get(name)?)?)));
+        let artifacts: BTreeMap<Name, Deployed> = moved.collect();
+        (!artifacts.is_empty()).then(|| Self {
+            stack: stack.clone(),
+            time: entry.time,
+            outcome: "rolled_back",
+            plan_id: None,
+            commit: None,
+            checkout: None,
+            pr: None,
+            pulls: Vec::new(),
+            actor: entry.actor,
+            approved_by: Vec::new(),
+            uncommitted: false,
+            unmerged: false,
+            run_url: entry.run_url,
+            artifacts,
+        })
+    }
+
+    fn show_served(&mut self, standings: &Standings) {
+        for (name, deployed) in &mut self.artifacts {
+            let served = standings.get(name).and_then(Deployed::served);
+            if let Some(served) = served.filter(|served| served.sha256 != deployed.sha256) {
+                *deployed = served;
+            }
+        }
+    }
+
     fn went_live(&self) -> bool {
-        matches!(self.outcome, "applied" | "verified")
+        matches!(self.outcome, "applied" | "unhealthy" | "verified")
     }
 
     /// With `all`, it names the code that the apply left alone too.
@@ -233,7 +317,7 @@ impl Apply {
             self.stack.to_string(),
             format!("{:.0}", self.time),
             self.outcome.to_owned(),
-            self.plan_id.short(),
+            self.plan_id.map(|id| id.short()).unwrap_or_default(),
             commit,
             pulls.join(" "),
             people.join(", "),

@@ -15,6 +15,7 @@ use crate::deploy::skip::{self, Verdict};
 use crate::deploy::{RunContext, StackContext, rollback, status};
 use crate::error::{Error, Result};
 use crate::name::Name;
+use crate::records::release::ReleaseState;
 use crate::report::outputs::PlanOutput;
 use crate::report::plan_comments::PlanComments;
 use crate::report::proposal::ProposalReport;
@@ -29,6 +30,9 @@ pub struct Args {
     /// End a pin: plan the checkout's code for this function or layer; repeatable
     #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = name)]
     unpin: Vec<Name>,
+    /// Release this function's newest version, although it has failed its checks or its alias is pinned; repeatable
+    #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = name, conflicts_with_all = ["pin", "unpin", "destroy"])]
+    release: Vec<Name>,
     /// Plan to destroy all that the stack manages. Only the plan's id applies it
     #[arg(long, conflicts_with_all = ["pin", "unpin"])]
     destroy: bool,
@@ -54,6 +58,11 @@ pub(super) fn name(text: &str) -> Result<Name, String> {
 }
 
 impl Args {
+    /// Whether the plan is of the checkout alone, with nothing chosen by hand.
+    fn is_ordinary(&self) -> bool {
+        self.pin_changes().is_none() && self.release.is_empty() && !self.destroy
+    }
+
     fn pin_changes(&self) -> Option<PinChanges<'_>> {
         let (pins, unpins) = (&self.pin, &self.unpin);
         (!pins.is_empty() || !unpins.is_empty()).then_some(PinChanges { pins, unpins })
@@ -68,18 +77,18 @@ pub async fn run(args: Args) -> Result<()> {
     if args.pin_changes().is_some() && stacks.len() > 1 {
         return Err(Error::usage("a pin is for one stack").help("say which with `--stack`"));
     }
+    if !args.release.is_empty() && stacks.len() > 1 {
+        return Err(Error::usage("a release is for one stack").help("say which with `--stack`"));
+    }
     if args.destroy {
         (stacks.iter_mut()).for_each(|stack| stack.plan_args.push("-destroy".into()));
     }
-    // Neither a pin nor a destroy is the pull request's change, so its merge must not apply them.
-    let pull = args
-        .pr
-        .or(run.event_pull())
-        .filter(|_| args.pin_changes().is_none() && !args.destroy);
+    // What is chosen by hand is not the pull request's change, so its merge must not apply it.
+    let pull = args.pr.or(run.event_pull()).filter(|_| args.is_ordinary());
 
     run.planned_pull = pull;
 
-    let verdicts = match args.pin_changes().is_none() && !args.destroy {
+    let verdicts = match args.is_ordinary() {
         true => skip::before_plans(&run, &stacks, pull.is_some()).await,
         false => BTreeMap::new(),
     };
@@ -172,11 +181,24 @@ impl<'a> Planner<'a> {
         let (args, pull) = (self.args, self.pull);
         let context = StackContext::open_to_write(self.comments.run, stack).await?;
         let cx = &context;
+        // The pin of an alias ends with a release, and Terraform has no part in it.
+        let standings = cx.releases.standings();
+        let is_on_alias = |name: &Name| {
+            standings
+                .get(name)
+                .is_some_and(|standing| standing.state == ReleaseState::Pinned)
+        };
+        let unpins_aliases = args.pin.is_empty() && args.unpin.iter().all(is_on_alias);
+        let releases = if unpins_aliases {
+            [&args.release[..], &args.unpin].concat()
+        } else {
+            Vec::new()
+        };
         let CheckoutPlan {
             planned,
             alerts,
             notes,
-        } = match args.pin_changes() {
+        } = match args.pin_changes().filter(|_changes| !unpins_aliases) {
             Some(changes) => rollback::plan(cx, &changes).await?,
             None if args.destroy => plan_checkout::destroy(cx).await?.into(),
             None => {
@@ -193,6 +215,7 @@ impl<'a> Planner<'a> {
         }
         let purpose = Purpose {
             pull,
+            releases,
             ..Purpose::default()
         };
         let mut proposal = propose::run(cx, planned.subject(), purpose).await?;
@@ -203,7 +226,7 @@ impl<'a> Planner<'a> {
         let shown = ProposalReport::new(cx, &proposal, planned.full_plan()).await;
         let mut output = report::plan::post(&self.comments, &shown.view(), environment).await?;
         // Only an apply writes the history, and an environment gets none without this.
-        output.has_changes |= proposal.ends_a_pin && environment.is_some() && pull.is_none();
+        output.has_changes |= proposal.has_other_work && environment.is_some() && pull.is_none();
         self.recorded
             .borrow_mut()
             .insert(stack.name.clone(), (context, proposal));

@@ -20,6 +20,9 @@ pub struct Args {
     /// Of each function and layer, keep this many of the newest zips, and of those last deployed
     #[arg(long, value_name = "N", default_value_t = 5)]
     keep: usize,
+    /// Also delete the old published versions that nothing names, and then their zips
+    #[arg(long)]
+    versions: bool,
     /// A stack whose state is not to be read, because it is gone or was never applied; repeatable
     #[arg(long, value_name = "STACK", value_delimiter = ',')]
     without_state: Vec<String>,
@@ -42,6 +45,7 @@ pub async fn run(args: Args) -> Result<()> {
         policy: Policy {
             cutoff: Timestamp::now() - SignedDuration::from_hours(24 * i64::from(args.grace_days)),
             keep: args.keep,
+            deletes_versions: args.versions,
         },
     };
     let inventories = prune::find(&project, &request).await?;

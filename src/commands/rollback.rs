@@ -7,15 +7,16 @@ use super::apply::{apply_stack, repair_on_the_way};
 use super::flags::{ProjectFlags, StackFlags, Work};
 use crate::config::Stack;
 use crate::deploy::propose::{self, Proposal, Purpose};
-use crate::deploy::rollback::{self, RollbackPlan};
+use crate::deploy::rollback::{self, Parts, RollbackPlan};
 use crate::deploy::schedule::{self, OnFailure, StackResult};
-use crate::deploy::{ApplyRequest, RunContext, StackContext, repair, request};
+use crate::deploy::{ApplyRequest, RunContext, StackContext, release, repair, request};
 use crate::digest::Sha256;
 use crate::error::Result;
 use crate::name::Name;
 use crate::report::outputs::{OutcomeName, PlanOutput};
 use crate::report::plan_comments::PlanComments;
 use crate::report::proposal::ProposalReport;
+use crate::terraform::plan::Plan;
 use crate::{report, text, ui};
 
 #[derive(clap::Args)]
@@ -66,7 +67,23 @@ async fn roll_back(
     if args.yes && args.recover && repair::is_needed(&cx).await? {
         repair_on_the_way(&cx).await?;
     }
-    let rollback = rollback::undo(&cx, &args.names).await?;
+    let Parts { retreats, rest } = rollback::divide(&cx, &args.names).await?;
+    if !retreats.is_empty() {
+        if args.yes {
+            repair::require_none(&cx).await?;
+            release::rollback::make(&cx, &retreats).await?;
+        }
+        report::rollback::aliases(&cx, &retreats, args.yes).await;
+    }
+    let Some(names) = rest else {
+        let outcome = if args.yes {
+            OutcomeName::Applied
+        } else {
+            not_asked()
+        };
+        return Ok(Ok(PlanOutput::new(&Plan::default(), None, None).ending(outcome)).into());
+    };
+    let rollback = rollback::undo(&cx, &names).await?;
     let (proposal, output) = record_and_show(&cx, &rollback, args.json).await?;
     if let Some(error) = report::rollback::obstacle(run, &proposal, &rollback.goes_beyond) {
         return Ok(StackResult {
@@ -79,13 +96,19 @@ async fn roll_back(
     match proposal.id {
         Some(id) if args.yes => apply(run, stack, id).await,
         _ => {
-            ui::note("Nothing was changed. To roll back, run this again with `--yes`");
+            let outcome = not_asked();
             Ok(StackResult {
-                output: output.map(|output| output.ending(OutcomeName::Passed)),
+                output: output.map(|output| output.ending(outcome)),
                 result: Ok(()),
             })
         }
     }
+}
+
+/// Ends a rollback that was only to be shown.
+fn not_asked() -> OutcomeName {
+    ui::note("Nothing was changed. To roll back, run this again with `--yes`");
+    OutcomeName::Passed
 }
 
 async fn record_and_show(

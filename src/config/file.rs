@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Architecture, Build, Check, Comments, StorageSettings, Tool};
+use super::{Architecture, Build, Check, Comments, Release, StorageSettings, Tool};
 
 /// Settings for lambdaseal. Paths are relative to this file.
 #[derive(Deserialize, JsonSchema)]
@@ -186,6 +186,9 @@ pub struct StackEntry {
     pub policy: Vec<String>,
     /// How long each `policy` command may run. The default is `5m`.
     pub policy_timeout: Option<String>,
+    /// By function, how its new version is checked after an apply, and how it gets the traffic.
+    #[serde(default)]
+    pub release: BTreeMap<String, Release>,
     /// A bucket of its own, for a stack in another account or region.
     bucket: Option<String>,
     /// A folder in the stack's bucket.

@@ -5,6 +5,7 @@ mod file;
 mod function_list;
 mod model;
 mod paths;
+mod release;
 mod stacks;
 mod storage;
 mod targets;
@@ -14,6 +15,7 @@ use std::path::{Path, PathBuf};
 
 pub use model::*;
 pub use paths::{FILE_NAME, absolute, relative, repository_root, working_dir};
+pub use release::{Canary, Release};
 pub use storage::StorageSettings;
 pub use targets::check_variable;
 
@@ -73,10 +75,12 @@ fn project(document: &Document, flags: &StorageSettings) -> Result<Project> {
             .map_err(|error| document.place(error, &["functions_from"]))?,
         None => BTreeMap::new(),
     };
-    Ok(Project {
+    let project = Project {
         targets: targets::resolve(document, &file, listed)?,
         ..without_targets(document, &file, flags)?
-    })
+    };
+    stacks::check_released_names(document, &project)?;
+    Ok(project)
 }
 
 fn without_targets(

@@ -256,6 +256,8 @@ pub struct Stack {
     pub policy: Vec<String>,
     /// How long each of them may run.
     pub policy_timeout: Duration,
+    /// By function, the checks after an apply.
+    pub releases: BTreeMap<Name, super::Release>,
 }
 
 /// What `apply` does when merged pull requests give code that no plan showed.
@@ -297,6 +299,7 @@ impl Stack {
             protect: Vec::new(),
             policy: Vec::new(),
             policy_timeout: Duration::from_secs(5 * 60),
+            releases: BTreeMap::new(),
         }
     }
 }

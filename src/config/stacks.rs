@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::document::Document;
 use super::file::{BackendConfig, StackEntry};
 use super::paths::{written, written_near};
-use super::{Stack, Storage, given, unknown};
+use super::{Project, Stack, Storage, given, unknown};
 use crate::error::{Error, Result};
 use crate::name::Name;
 use crate::text::escape_templates;
@@ -47,7 +47,15 @@ pub fn resolve(
         let storage =
             storage.map_err(|(key, error)| document.place(error, &["stacks", name, key]))?;
         let stack = stack(document.root(), name, entry, storage);
-        stacks.push(stack.map_err(|error| document.place(error, &["stacks", name]))?);
+        let mut stack = stack.map_err(|error| document.place(error, &["stacks", name]))?;
+        for (function, release) in &entry.release {
+            let place =
+                |(key, error)| document.place(error, &["stacks", name, "release", function, key]);
+            let release = release.resolve(document.root()).map_err(place)?;
+            let function = Name::new(function).map_err(|error| place(("", error)))?;
+            stack.releases.insert(function, release);
+        }
+        stacks.push(stack);
     }
     in_order(stacks).map_err(|cycle| {
         let is_after = entries[&cycle[0]].after.contains(&cycle[1]);
@@ -57,6 +65,24 @@ pub fn resolve(
             .help(format!("remove one of these from `{key}`"));
         document.place(error, &["stacks", &cycle[0], key])
     })
+}
+
+/// Refuses a release of something that is not one of the config's functions. A config without any
+/// leaves them to a `package` step.
+pub fn check_released_names(document: &Document, project: &Project) -> Result<()> {
+    let functions = || {
+        let functions = project.targets.values().filter(|target| !target.is_layer);
+        functions.map(|function| function.name.as_str())
+    };
+    for stack in &project.stacks {
+        for name in stack.releases.keys().map(Name::as_str) {
+            if !project.targets.is_empty() && functions().all(|known| known != name) {
+                let keys = ["stacks", stack.name.as_str(), "release", name];
+                return Err(document.place(unknown("function", name, functions()), &keys));
+            }
+        }
+    }
+    Ok(())
 }
 
 fn stack(root: &Path, name: &str, entry: &StackEntry, storage: Storage) -> Result<Stack> {

@@ -5,6 +5,7 @@ use super::outcome::{self, Applied, ApplyOutcome, Audience, Covered, Ending};
 use super::plan::{self, Locking, PlanOutcome};
 use super::plan_source::PlanSource;
 use super::propose::{self, Proposal, Purpose};
+use super::release::{self, Intent, Released};
 use super::skip::{self, Decision, Verdict};
 use super::timeline::{self, Timeline};
 use super::{
@@ -61,8 +62,10 @@ pub async fn run(cx: &StackContext<'_>, request: &ApplyRequest) -> ApplyOutcome 
                     inputs,
                 };
                 let outcome = apply.run().await.unwrap_or_else(failed);
-                if let (Ending::Applied(done), Ok(review)) = (&outcome.ending, &timeline.review) {
-                    audience.covered = arrivals::to_tell(cx, review, &done.shown.artifacts).await;
+                if let (Ending::Applied(_) | Ending::Unhealthy(_), Ok(review), Some(planned)) =
+                    (&outcome.ending, &timeline.review, &outcome.planned)
+                {
+                    audience.covered = arrivals::to_tell(cx, review, planned.artifacts()).await;
                 }
                 outcome
             }
@@ -141,10 +144,10 @@ impl Apply<'_> {
             )
             .await?;
             policy::check(cx, review, planned.full_plan(), planned.artifacts()).await?;
-            Ok(approved)
+            Ok((approved, Intent::of_apply(cx, planned.subject(), review)??))
         };
-        let approved = match Stop::split(decided.await)? {
-            Ok(approved) => approved,
+        let (approved, releases) = match Stop::split(decided.await)? {
+            Ok(decided) => decided,
             Err(refusal) => return self.refuse(refusal, Some(planned)).await,
         };
         if let Some(later) =
@@ -153,9 +156,11 @@ impl Apply<'_> {
             return Ok(ApplyOutcome::unposted(Ending::Superseded(later)));
         }
         matching::check_failed_starts(cx, planned.full_plan(), planned.artifacts()).await?;
+        release::require_no_failure(cx, planned.subject(), &releases).await?;
         if self.request.dry_run {
             return Ok(with_plan(Ending::Passed(review.id()), planned));
         }
+        let releases = release::prepare(cx, timeline, review, &planned, releases).await?;
 
         let hold = Hold::new()?;
         let done = execute::run(
@@ -164,11 +169,12 @@ impl Apply<'_> {
             review,
             &planned,
             approved,
+            releases,
             self.inputs.clone(),
         )
         .await?;
         let outcome = match done.result {
-            Ok(()) => self.confirm(Some(review), planned, None).await,
+            Ok(released) => self.confirm(Some((review, released)), planned, None).await,
             Err(error) => with_plan(Ending::Failed(error), planned),
         };
         Ok(ApplyOutcome {
@@ -187,15 +193,28 @@ impl Apply<'_> {
         }
     }
 
-    /// Checks the live code of a stack that Terraform has nothing left to do on. `review` is the one
-    /// that was applied, and `moot` the refusal that did not matter.
+    /// Checks the live code of a stack that Terraform has nothing left to do on. `applied` has the
+    /// review that was applied, and `moot` is the refusal that did not matter.
     async fn confirm(
         &self,
-        review: Option<&Review>,
+        applied: Option<(&Review, Released)>,
         planned: PlanOutcome,
         moot: Option<Refusal>,
     ) -> ApplyOutcome {
         let confirmed = async {
+            let plan_id = applied
+                .as_ref()
+                .map(|(review, _)| review.id())
+                .or(self.request.plan_id);
+            // A workflow that is run again stays red, though it has nothing left to apply.
+            let checkout = self
+                .timeline
+                .checkout
+                .as_deref()
+                .filter(|_commit| self.request.plan_id.is_none());
+            if let Some(error) = release::failure(self.cx, plan_id, checkout) {
+                return Ok(with_plan(Ending::Unhealthy(error), planned));
+            }
             let checked = follow_up::check_live(&planned.stack).await?;
             if !checked.mismatches.is_empty() {
                 let (planned, offer) =
@@ -208,12 +227,13 @@ impl Apply<'_> {
                     planned,
                 ));
             }
-            let ending = match review {
-                Some(review) => Ending::Applied(
-                    self.applied(review, &planned, checked.denied.len())
-                        .await
-                        .into(),
-                ),
+            let served = release::served(self.cx, &planned).await?;
+            let ending = match applied {
+                Some((review, mut released)) => {
+                    released.sentences.extend(served);
+                    let done = self.applied(review, &planned, checked.denied.len(), released);
+                    Ending::Applied(done.await.into())
+                }
                 None => Ending::NothingToDo(moot),
             };
             Ok(with_plan(ending, planned))
@@ -223,7 +243,7 @@ impl Apply<'_> {
             .unwrap_or_else(|error| ApplyOutcome::unposted(Ending::Failed(error)));
         if matches!(
             outcome.ending,
-            Ending::WrongLiveCode { .. } | Ending::Failed(_)
+            Ending::WrongLiveCode { .. } | Ending::Unhealthy(_) | Ending::Failed(_)
         ) && !self.request.dry_run
         {
             skip::plan_next_time(self.cx).await;
@@ -231,7 +251,13 @@ impl Apply<'_> {
         outcome
     }
 
-    async fn applied(&self, review: &Review, planned: &PlanOutcome, unchecked: usize) -> Applied {
+    async fn applied(
+        &self,
+        review: &Review,
+        planned: &PlanOutcome,
+        unchecked: usize,
+        released: Released,
+    ) -> Applied {
         let restores = review.record().about.restores.iter();
         let left_to_do = match self.request.plan_id {
             Some(_) => later_stacks::left_behind(self.cx).await,
@@ -244,6 +270,7 @@ impl Apply<'_> {
             kept_out: outcome::kept_out(review, planned.artifacts()),
             merged_code: outcome::merged_code(review, planned.artifacts()),
             unchecked,
+            released,
             left_to_do,
         }
     }
@@ -284,7 +311,11 @@ impl Apply<'_> {
             &planned.saved.plan,
             planned.artifacts(),
         );
-        let Some(refusal) = standing else {
+        // A release that was cut short is still to do, however empty the plan is.
+        let has_release = Intent::unasked(cx, planned.subject())?
+            .first_released()
+            .is_some();
+        let Some(refusal) = standing.or_else(|| has_release.then(|| refusal.clone())) else {
             let stale =
                 execute::settle_unchanged(cx, timeline, None, &planned, self.inputs.clone())
                     .await?;

@@ -21,6 +21,7 @@ use crate::package::{Artifacts, handoff};
 use crate::records::entry::HistoryEntry;
 use crate::records::history::History;
 use crate::records::record::{Record, Salt};
+use crate::records::release_log::ReleaseLog;
 use crate::records::storage::{self, Loaded};
 use crate::records::stored_artifact::StoredArtifacts;
 use crate::recovery::Journal;
@@ -245,7 +246,7 @@ impl RunContext {
     }
 }
 
-/// One stack, with its store, its history and its journal.
+/// One stack, with its store, its history, its journal and its release log.
 pub struct StackContext<'a> {
     pub run: &'a RunContext,
     pub stack: &'a Stack,
@@ -253,6 +254,7 @@ pub struct StackContext<'a> {
     pub store: Store,
     pub history: History,
     pub journal: Journal,
+    pub releases: ReleaseLog,
 }
 
 impl<'a> StackContext<'a> {
@@ -265,6 +267,7 @@ impl<'a> StackContext<'a> {
             .get_now(stack.name.clone(), || identity.label.clone());
         Ok(Self {
             journal: Journal::of(&store, &identity.key),
+            releases: ReleaseLog::of_stack(stack, &store, &identity.key).await?,
             identity,
             history: history.through(&store),
             run,

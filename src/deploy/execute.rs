@@ -3,6 +3,7 @@
 use tokio::sync::OnceCell;
 
 use super::plan::PlanOutcome;
+use super::release::{self, Released};
 use super::status::{self, Stale};
 use super::timeline::Timeline;
 use super::{StackContext, facts, follow_up, settle, skip};
@@ -11,13 +12,14 @@ use crate::gate::{self, Approved, Present, Review, Unknowns};
 use crate::log::OrLog as _;
 use crate::records::entry::{Event, HistoryEntry, Inputs};
 use crate::recovery::{self, Cleared};
+use crate::release::{Prepared, served};
 use crate::terraform::plan::{Lineage, Snapshot};
 use crate::terraform::tool::cancel;
 use crate::ui;
 
 /// How an apply that has begun has ended.
 pub struct Done {
-    pub result: Result<()>,
+    pub result: Result<Released>,
     /// The open pull requests whose plans do not fit the stack as it is now.
     pub stale: Result<Vec<Stale>>,
 }
@@ -29,20 +31,21 @@ pub async fn run(
     review: &Review,
     planned: &PlanOutcome,
     approved: Approved<'_>,
+    releases: Option<Prepared>,
     inputs: Option<Inputs>,
 ) -> Result<Done> {
     let (plan, terraform) = (&planned.saved.plan, &planned.stack.terraform);
     // A pin may be set or ended with no change to make, and the history must still have it.
-    let has_work = !plan.is_empty() || review.record().about.is_rollback();
+    let has_work = !plan.is_empty() || review.record().about.is_rollback() || releases.is_some();
     if !has_work && !review.plans.iter().any(|plan| plan.has_begun) {
         let stale = settle_unchanged(cx, timeline, Some(review), planned, inputs).await?;
         return Ok(Done {
-            result: Ok(()),
+            result: Ok(Released::default()),
             stale,
         });
     }
     let run = history_run(timeline, Some(review), planned);
-    let (mut result, mut second) = (Ok(()), None);
+    let (mut result, mut second) = (Ok(Released::default()), None);
     if has_work {
         // Once a record has begun it is judged as resumed, so what may stop it comes first.
         let mut cleared = None;
@@ -50,22 +53,39 @@ pub async fn run(
             cleared = Some(recovery::clear(terraform, &cx.journal, cx.stack, &approved).await?);
         }
         settle::begin(cx, &run.entry(cx, Event::Started, None).await?).await?;
-        result = change(cx, timeline, review, planned, cleared, &mut second).await;
+        let change_and_release = async {
+            if let Some(releases) = &releases {
+                release::note(cx, releases.standings.clone(), Vec::new()).await?;
+            }
+            change(cx, timeline, review, planned, cleared, &mut second).await?;
+            match releases {
+                Some(releases) => release::run(cx, timeline, review, planned, releases).await,
+                None => Ok(Released::default()),
+            }
+        };
+        result = change_and_release.await;
     }
 
     let state = OnceCell::new();
     let snapshot = async || state.get_or_try_init(|| terraform.snapshot()).await;
-    let event = if result.is_ok() {
-        Event::Applied
-    } else {
-        Event::Failed
+    let event = match result {
+        Ok(_) if release::failure(cx, Some(review.id()), None).is_some() => Event::Unhealthy,
+        Ok(_) => Event::Applied,
+        Err(_) => Event::Failed,
     };
     let inputs = skip::with_state(cx, terraform, inputs).await;
     let mut entry = run.entry(cx, event, inputs).await?;
-    // The first apply makes the state, so its plan could not tell the lineage.
-    if plan.lineage == Lineage::NoState && !cancel::is_requested() {
-        let state = terraform.state().await.or_log("read the new state");
-        entry.lineage = state.flatten().map(|state| state.lineage);
+    // A plan can tell neither the lineage of a state that it makes, nor the ARN of a new alias.
+    if (plan.lineage == Lineage::NoState || served::makes_alias(plan))
+        && !cancel::is_requested()
+        && let Some(state) = terraform
+            .state()
+            .await
+            .or_log("read the new state")
+            .flatten()
+    {
+        entry.aliases = served::in_state(&state, planned.artifacts());
+        entry.lineage = Some(state.lineage);
     }
     for unknowns in [&approved.unknowns].into_iter().chain(&second) {
         // A cancelled run has seconds left, and the entry matters more.
@@ -98,7 +118,7 @@ pub async fn run(
         } else {
             stale.await
         },
-        result: result.and(noted),
+        result: result.and_then(|released| noted.map(|()| released)),
     })
 }
 

@@ -229,3 +229,12 @@ async fn was_planned(cx: &StackContext<'_>, pull: &Pull) -> Result<bool> {
     let status = client.status(&pull.head_sha, &context).await?;
     Ok(status.is_some_and(|status| status.state == State::Success))
 }
+
+/// The merges that wait in the base of a pull request's plan, or else in the checkout.
+pub async fn waiting_below(cx: &StackContext<'_>, pull: Option<&Pull>) -> Result<Merges> {
+    let base = pull.and_then(|pull| cx.run.base_of(&pull.head_sha));
+    match base.as_deref().or(cx.run.commit()) {
+        Some(commit) => waiting_in(cx, commit).await,
+        None => Ok(Merges::default()),
+    }
+}

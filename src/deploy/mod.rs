@@ -38,6 +38,7 @@ mod policy;
 mod preflight;
 pub mod propose;
 pub mod reach;
+pub mod release;
 pub mod removed;
 pub mod repair;
 pub mod request;

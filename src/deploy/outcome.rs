@@ -3,6 +3,7 @@
 use super::live::Mismatch;
 use super::plan::PlanOutcome;
 use super::propose::Proposal;
+use super::release::Released;
 use super::status::Stale;
 use super::timeline::Superseded;
 use crate::digest::Sha256;
@@ -62,6 +63,8 @@ pub enum Ending {
         mismatches: Vec<Mismatch>,
         offer: Proposal,
     },
+    /// Terraform has made its changes, and a release's checks have failed.
+    Unhealthy(Error),
     Failed(Error),
 }
 
@@ -77,6 +80,7 @@ pub struct Applied {
     pub merged_code: Vec<(Name, Sha256)>,
     /// The functions whose reviewed change a pin has kept out.
     pub kept_out: Vec<Name>,
+    pub released: Released,
     /// The later stacks that this run leaves behind, because it was named by its id.
     pub left_to_do: Vec<Name>,
 }

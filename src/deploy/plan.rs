@@ -4,7 +4,6 @@ use futures_util::future::join;
 
 use super::handover::{self, Handover};
 use super::plan_source::PlanSource;
-use super::propose::Subject;
 use super::{StackContext, artifacts};
 use crate::error::Result;
 use crate::package::handoff;
@@ -29,6 +28,14 @@ pub struct PlanOutcome {
     pub saved: SavedPlan,
     /// The configuration's text, as the plan file holds it.
     pub source: Source,
+}
+
+/// A plan, and what it was made with.
+#[derive(Clone, Copy)]
+pub struct Subject<'a> {
+    pub full_plan: FullPlan<'a>,
+    pub artifacts: &'a StoredArtifacts,
+    pub source: &'a PlanSource,
 }
 
 /// Whether a plan takes the state lock.

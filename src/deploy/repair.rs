@@ -1,7 +1,7 @@
 //! Dealing with an earlier apply that did not finish, before anything else is done to the stack.
 
 use super::plan_source::PlanSource;
-use super::{StackContext, artifacts, plan, traces};
+use super::{StackContext, artifacts, plan, release, traces};
 use crate::error::Result;
 use crate::name::Name;
 use crate::records::stored_artifact::StoredArtifacts;
@@ -56,6 +56,20 @@ pub async fn run(
         Mode::Explain => recovery.explain(&mut report).await,
         Mode::Repair => recovery.repair(&mut report).await,
     };
+    // Only a repair that has succeeded proves that the run is dead.
+    let clears = mode == Mode::Repair && result.is_ok();
+    let weights = release::leftover_weights(cx, clears).await;
+    if let Ok(sentences @ [_, ..]) = weights.as_deref() {
+        report.facts.extend_from_slice(sentences);
+        if mode == Mode::Explain && !report.unsettled {
+            report.unsettled = true;
+            report.next = format!(
+                "To repair this, run `lambdaseal recover --stack {} --yes`.",
+                cx.stack.name
+            );
+        }
+    }
+    let result = result.and(weights.map(drop));
     Ok(RecoveryOutcome {
         report,
         result,

@@ -10,6 +10,7 @@ use crate::gate::Review;
 use crate::records::entry::{Event, HistoryEntry, Inputs, Mark, Progress};
 use crate::records::record::mode;
 use crate::records::stored_artifact::StoredArtifacts;
+use crate::release::served;
 use crate::terraform::plan::{Lineage, Plan};
 
 /// What the history is told of a run.
@@ -73,9 +74,19 @@ impl Run<'_> {
             Lineage::Unknown => self.timeline.lineage.clone(),
             lineage => lineage.known().map(str::to_owned),
         };
+        let mut aliases = served::in_plan(self.plan, self.artifacts);
+        if self.plan.resource_changes.is_empty() || !mode::is_whole(&self.mode) {
+            aliases.extend(
+                cx.history
+                    .last()
+                    .await?
+                    .into_iter()
+                    .flat_map(|last| last.aliases),
+            );
+        }
         let audit = match event {
             // Terraform may have written to the checkout since.
-            Event::Applied | Event::Failed
+            Event::Applied | Event::Unhealthy | Event::Failed
                 if let Some(start) = cx.history.last().await?.filter(|last| {
                     last.event == Event::Started
                         && last.run_id == workflow.run_id
@@ -109,6 +120,7 @@ impl Run<'_> {
             progress: advance(cx.history.progress().await?, destination, settles, time),
             lineage,
             resolved: self.timeline.stack.resolved.clone(),
+            aliases,
             inputs: if settles { inputs } else { None },
             last_apply: None,
             late: false,

@@ -1,14 +1,16 @@
 //! The gate alone, for a plan that the user's own step will apply.
 
 use super::outcome::{ApplyOutcome, Audience, Covered, Ending};
+use super::plan::Subject;
 use super::plan_source::PlanSource;
-use super::propose::{self, Purpose, Subject};
+use super::propose::{self, Purpose};
+use super::release::{self, Intent};
 use super::timeline::{self, Timeline};
 use super::{
     ApplyRequest, StackContext, artifacts, blame, decide, facts, policy, preflight, repair, settle,
     status,
 };
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::gate::{self, Refusal, Review, Stop, Unknowns};
 use crate::records::entry::Event;
 use crate::records::record::FullPlan;
@@ -76,6 +78,19 @@ impl<'a> Verify<'a> {
         )?;
         preflight::check_code(cx, self.request, review, self.full_plan.plan, &artifacts).await?;
         policy::check(cx, review, self.full_plan, &artifacts).await?;
+        let subject = Subject {
+            full_plan: self.full_plan,
+            artifacts: &artifacts,
+            source: &self.source,
+        };
+        let intent = Intent::of_apply(cx, subject, review)??;
+        if let Some(name) = intent.first_released() {
+            return Err(Error::usage(format!("`verify` cannot release `{name}`"))
+                .detail("Your own apply would publish its version, and nothing would check it.")
+                .help("deploy this stack with `lambdaseal apply`, or remove its `release` tables")
+                .into());
+        }
+        release::require_no_failure(cx, subject, &intent).await?;
         Ok((review, artifacts, unknowns))
     }
 

@@ -24,6 +24,10 @@ pub struct Findings {
     pub unapplied: Vec<String>,
     /// Merged changes that wait for the environment's reviewers, which is no drift.
     pub awaiting: Vec<String>,
+    /// The aliases whose callers do not get what was applied, and the releases that did not succeed.
+    pub unserved: Vec<String>,
+    /// The aliases that are meant to serve older code, which is no drift.
+    pub older_aliases: Vec<String>,
     pub missing: Vec<String>,
     pub error: Option<Error>,
     pub plan_id: Option<String>,
@@ -58,6 +62,11 @@ impl Findings {
                 "Merged but never applied",
                 &self.unapplied,
                 "An apply failed, was refused, or never ran.",
+            ),
+            section(
+                "Applied but not released",
+                &self.unserved,
+                "Merge a fix or a revert, or try again with `lambdaseal plan --release NAME`. An alias that ignores its version moves only if a `release` table or another tool moves it.",
             ),
             section(
                 "Deployed but missing from the bucket",
@@ -121,6 +130,10 @@ impl Findings {
         if !self.awaiting.is_empty() {
             lines.push("\nAwaiting approval:".into());
             lines.extend(self.awaiting.iter().map(|item| format!("  {item}")));
+        }
+        if !self.older_aliases.is_empty() {
+            lines.push("\nKept on older code:".into());
+            lines.extend(self.older_aliases.iter().map(|item| format!("  {item}")));
         }
         let command =
             |id| format!("\nTo match the repository again: lambdaseal apply --plan-id {id}");
@@ -202,6 +215,8 @@ impl Findings {
             "changed_code": self.code,
             "never_applied": self.unapplied,
             "awaiting_approval": self.awaiting,
+            "not_released": self.unserved,
+            "older_aliases": self.older_aliases,
             "missing_keys": self.missing,
             "unchecked": self.unchecked(),
             "error": self.error.as_ref().map(Error::to_string),

@@ -7,15 +7,19 @@ use std::collections::BTreeSet;
 
 use self::causes::Causes;
 pub use self::findings::Findings;
+use crate::aws::lambda::short_name;
 use crate::deploy::live::{self, Mismatch};
 use crate::deploy::plan::{self, Locking, PlanOutcome};
 use crate::deploy::plan_source::PlanSource;
 use crate::deploy::propose::{self, Proposal, Purpose};
-use crate::deploy::{StackContext, artifacts, environment};
+use crate::deploy::{StackContext, artifacts, environment, release};
 use crate::digest::Sha256;
 use crate::error::Result;
-use crate::records::stored_artifact;
+use crate::records::record::FullPlan;
+use crate::records::release::ReleaseState;
+use crate::records::stored_artifact::{self, StoredArtifacts};
 use crate::recovery;
+use crate::release::served;
 use crate::store::Store;
 use crate::terraform::tool::State;
 
@@ -38,7 +42,7 @@ pub async fn last_apply(cx: &StackContext<'_>) -> Result<LastApply> {
         return Ok(LastApply::Running);
     }
     let plan_id = recovery::interrupted_plan(&cx.journal, &cx.history).await?;
-    let description = match (unfinished, plan_id) {
+    let mut description = match (unfinished, plan_id) {
         (Some(run), _) => run.describe(),
         (None, Some(id)) => format!(
             "The apply of plan {} was interrupted and repaired, but not finished.",
@@ -46,6 +50,9 @@ pub async fn last_apply(cx: &StackContext<'_>) -> Result<LastApply> {
         ),
         (None, None) => return Ok(LastApply::Finished),
     };
+    for sentence in release::leftover_weights(cx, false).await? {
+        description = format!("{description} {sentence}");
+    }
     Ok(LastApply::Unfinished {
         description,
         plan_id,
@@ -88,6 +95,7 @@ pub async fn compare(
         mismatches.retain(|mismatch| mismatch.live.is_some());
         let described = mismatches.iter().map(|one| secrets.scrub(&one.describe()));
         findings.code = described.collect();
+        find_unserved(cx, &state, &expected, planned.full_plan(), findings).await?;
         find_missing_keys(&cx.store, &state, findings).await?;
     }
 
@@ -110,6 +118,65 @@ pub async fn compare(
     // What a plan shows in the middle of an apply is not drift.
     findings.in_progress = cx.history.has_grown().await?;
     Ok(offer)
+}
+
+/// Finds the aliases whose callers do not get the code that was applied, and the releases that have
+/// not succeeded. It is no drift if a rollback or Terraform itself keeps an alias on an older version.
+async fn find_unserved(
+    cx: &StackContext<'_>,
+    state: &State,
+    applied: &StoredArtifacts,
+    full_plan: FullPlan<'_>,
+    findings: &mut Findings,
+) -> Result<()> {
+    let standings = cx.releases.standings();
+    let reading = served::read(
+        cx.store.access(),
+        &served::in_state(state, applied),
+        applied,
+    )
+    .await;
+    for error in reading.errors {
+        if !error.report().is_denial {
+            return Err(error);
+        }
+        findings.unchecked.push(error);
+    }
+    for alias in &reading.aliases {
+        let standing = standings.get(&alias.artifact);
+        let released = standing.and_then(|standing| standing.released_through(&alias.arn));
+        let is_meant = match released {
+            Some(version) => version == alias.version && alias.weights.is_empty(),
+            None => !served::is_ignored(full_plan, &alias.arn),
+        };
+        let moved = released.filter(|_version| !is_meant).map(|version| {
+            format!(
+                "`{}` serves version {}, and version {version} was released.",
+                short_name(&alias.arn),
+                alias.version
+            )
+        });
+        let sentence = alias
+            .difference()
+            .or(moved)
+            .map(|text| full_plan.secrets.scrub(&text));
+        if is_meant {
+            &mut findings.older_aliases
+        } else {
+            &mut findings.unserved
+        }
+        .extend(sentence);
+    }
+    for (name, standing) in standings {
+        findings.unserved.extend(match standing.state {
+            ReleaseState::Failed { .. } => Some(format!("The last release of `{name}` failed.")),
+            ReleaseState::Pending { .. } => {
+                Some(format!("The last release of `{name}` did not finish."))
+            }
+            _ => None,
+        });
+    }
+    Ok(())
 }
 
 /// Finds the deployed zips that have gone from the bucket. Lambda keeps its own copy, so nothing fails

@@ -80,6 +80,8 @@ pub enum Refusal {
     },
     /// The functions whose live code a placeholder would overwrite.
     PlaceholderOverLiveCode(Vec<String>),
+    /// The function would be released in a way that no reviewed plan showed.
+    OtherRelease(Name),
     /// The function's live code is no longer the one that the review saw.
     LiveCodeChanged(String),
     /// The plan has other code for a function than the stack that it promotes from runs.
@@ -113,7 +115,10 @@ impl Refusal {
     pub fn outlasts_empty_plan(&self) -> bool {
         matches!(
             self,
-            Self::Differs { .. } | Self::NotPromoted { .. } | Self::OtherState(_)
+            Self::Differs { .. }
+                | Self::NotPromoted { .. }
+                | Self::OtherState(_)
+                | Self::OtherRelease(_)
         )
     }
 
@@ -221,6 +226,10 @@ impl Refusal {
                 "`{source}` does not run the code of `{name}` that this plan deploys"
             ))
             .detail(format!("This stack takes only what `{source}` runs.")),
+            Self::OtherRelease(name) => refused(format!(
+                "the release of `{name}` is not the one that was reviewed"
+            ))
+            .detail("Its `release` table, its smoke event or its pin has changed since the plan."),
             Self::LiveCodeChanged(function) => refused(format!(
                 "the code of `{function}` has changed again since the plan"
             )),

@@ -8,7 +8,7 @@ use super::path::{Author, Step};
 use super::refusal::Refusal;
 use crate::digest::Sha256;
 use crate::name::Name;
-use crate::records::entry::{Event, HistoryEntry};
+use crate::records::entry::HistoryEntry;
 use crate::records::place::{DEFAULT_WORKSPACE, Place};
 use crate::records::record::{Caveat, Record, Subject};
 use crate::terraform::plan::Plan;
@@ -271,11 +271,7 @@ fn misplaced(record: &Subject, claim: &Claim<'_>) -> Option<String> {
 
 fn spent(id: Sha256, record: &Subject, since: &[HistoryEntry]) -> Option<Refusal> {
     let ours = |entry: &&HistoryEntry| entry.is_under(id);
-    if let Some(done) = since
-        .iter()
-        .filter(ours)
-        .find(|e| e.event == Event::Applied)
-    {
+    if let Some(done) = since.iter().filter(ours).find(|e| e.event.is_complete()) {
         return Some(Refusal::AlreadyApplied {
             id,
             time: done.time,
@@ -299,6 +295,7 @@ fn overtaken(id: Sha256, later: &HistoryEntry) -> Refusal {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::records::entry::Event;
     use crate::records::samples::{entry, record};
 
     fn admit(pull: Option<u64>, since: &[HistoryEntry]) -> Result<bool, Refusal> {

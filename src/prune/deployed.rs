@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::Policy;
+use super::versions::{self, OldVersion};
 use crate::aws::Access;
 use crate::aws::lambda::{Lambda, region_of};
 use crate::config::{Project, Stack, Storage};
@@ -13,12 +15,23 @@ use crate::terraform::tool::{ProviderCache, State, Terraform};
 
 const HEX_DIGITS: usize = 64;
 
-pub async fn code(
+/// What is deployed from one store.
+pub struct Deployed {
+    pub code: BTreeSet<Sha256>,
+    /// The published versions to delete. Their code is not in `code`, unless something else has it.
+    pub old_versions: Vec<OldVersion>,
+}
+
+/// `released` has the ARNs of the versions that the stacks' release logs name.
+pub async fn read(
     project: &Project,
     store: &Store,
     storage: &Storage,
     stacks: &[&Stack],
-) -> Result<BTreeSet<Sha256>> {
+    released: &BTreeSet<String>,
+    policy: &Policy,
+) -> Result<Deployed> {
+    let mut states = Vec::new();
     let mut code = BTreeSet::new();
     let mut functions_by_region: BTreeMap<String, BTreeSet<String>> = BTreeMap::new();
     let providers = ProviderCache::default();
@@ -35,11 +48,20 @@ pub async fn code(
                 known.insert(arn.to_owned());
             }
         }
+        states.extend(policy.deletes_versions.then_some(state));
     }
     // Lambda cannot deploy from the local store.
     let Some(home) = store.region() else {
-        return Ok(code);
+        return Ok(Deployed {
+            code,
+            old_versions: Vec::new(),
+        });
     };
+    let old_versions = versions::unneeded(store, &states, released, policy).await?;
+    let going = old_versions
+        .iter()
+        .map(|old| old.version.arn.as_str())
+        .collect();
     for region in storage.regional_buckets.keys().cloned().chain([home]) {
         functions_by_region.entry(region).or_default();
     }
@@ -47,11 +69,11 @@ pub async fn code(
         code.extend(
             Lambda::new(&Access::Usual, Some(&region))
                 .await?
-                .code_in_use(&known)
+                .code_in_use(&known, &going)
                 .await?,
         );
     }
-    Ok(code)
+    Ok(Deployed { code, old_versions })
 }
 
 /// No state is what a wrong backend looks like. So is an empty one, which some backends make for

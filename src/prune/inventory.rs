@@ -6,6 +6,7 @@ use std::pin::pin;
 use futures_util::TryStreamExt as _;
 
 use super::retention::{Needs, Newer, Policy, StoredZip};
+use super::versions::OldVersion;
 use super::{deployed, records};
 use crate::config::{Project, Stack, Storage};
 use crate::deploy::identity::{self, Identity};
@@ -17,6 +18,8 @@ use crate::records::entry::HistoryEntry;
 use crate::records::history::History;
 use crate::records::planned_commits;
 use crate::records::pointer::Pointer;
+use crate::records::release::Standing;
+use crate::records::release_log::ReleaseLog;
 use crate::records::{storage, upgrade};
 use crate::recovery::{self, Journal};
 use crate::store::{Object, Store};
@@ -27,6 +30,8 @@ pub struct Inventory {
     /// Records come before zips, so that a prune that is cut short leaves none without its code.
     pub unneeded: Vec<(Kind, Object)>,
     pub zips_kept: usize,
+    /// They are deleted before any zip.
+    pub old_versions: Vec<OldVersion>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -46,6 +51,7 @@ struct Reading {
     installs: Vec<(Sha256, Object)>,
     needs: Needs,
     deployed: BTreeSet<Sha256>,
+    old_versions: Vec<OldVersion>,
     records: Vec<Object>,
     pointers: Vec<Object>,
     journals: Vec<Object>,
@@ -82,7 +88,11 @@ pub async fn all(
         let shares = |place: &&Storage| share_a_bucket(place, storage, &storages);
         if places.iter().any(shares) && !places.iter().chain(&neighbours).any(is_read) {
             let store = Store::of(project, storage).await?;
-            let reading = read(project, store, storage, stacks, stateless, policy).await?;
+            let policy = Policy {
+                deletes_versions: false,
+                ..*policy
+            };
+            let reading = read(project, store, storage, stacks, stateless, &policy).await?;
             everywhere.extend(reading.deployed.into_iter().chain(reading.needs.code));
             neighbours.push(*storage);
         }
@@ -147,6 +157,7 @@ async fn list_copies(
             installs: Vec::new(),
             needs: Needs::default(),
             deployed: BTreeSet::new(),
+            old_versions: Vec::new(),
             records: Vec::new(),
             pointers: Vec::new(),
             journals: Vec::new(),
@@ -208,8 +219,12 @@ async fn read(
 
     let mut needs = Needs::default();
     let mut histories = BTreeMap::new();
-    let mut journals = Vec::new();
+    let (mut journals, mut released) = (Vec::new(), BTreeSet::new());
     for name in names {
+        if policy.deletes_versions {
+            let standings = ReleaseLog::open(&store, &name).await?.standings();
+            released.extend(standings.values().flat_map(Standing::version_arns));
+        }
         let entries = read_history(&store, &name, policy, &mut needs).await?;
         needs
             .plans
@@ -219,7 +234,7 @@ async fn read(
         journals.extend(old.flatten());
         histories.insert(name, entries);
     }
-    let deployed = deployed::code(project, &store, storage, &with_state).await?;
+    let deployed = deployed::read(project, &store, storage, &with_state, &released, policy).await?;
     let records = records::unneeded(&store, stored_records, &histories, policy, &mut needs).await?;
     let going = records
         .iter()
@@ -233,7 +248,8 @@ async fn read(
         zips,
         installs,
         needs,
-        deployed,
+        deployed: deployed.code,
+        old_versions: deployed.old_versions,
         records,
         journals,
     })
@@ -281,6 +297,7 @@ fn decide(mut reading: Reading, deployed: &BTreeSet<Sha256>, policy: &Policy) ->
         store: reading.store,
         unneeded,
         zips_kept,
+        old_versions: reading.old_versions,
     }
 }
 

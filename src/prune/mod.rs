@@ -4,11 +4,14 @@ mod deployed;
 mod inventory;
 mod records;
 mod retention;
+mod versions;
 
 use futures_util::{StreamExt as _, TryStreamExt as _, stream};
 
 pub use self::inventory::{Inventory, Kind};
 pub use self::retention::Policy;
+use crate::aws::Access;
+use crate::aws::lambda::{Lambda, region_of};
 use crate::config::{Project, Stack, Storage};
 use crate::error::Result;
 use crate::name::Name;
@@ -72,6 +75,17 @@ fn distinct<'a>(storages: impl Iterator<Item = &'a Storage>) -> Vec<&'a Storage>
 pub async fn delete(inventories: &[Inventory]) -> Result<bool> {
     let (mut done, mut versioned) = (0, false);
     let _spinner = ui::spinner("Deleting");
+    for old in inventories
+        .iter()
+        .flat_map(|inventory| &inventory.old_versions)
+    {
+        let lambda = Lambda::new(&Access::Usual, region_of(&old.function)).await?;
+        let deleted = lambda
+            .delete_version(&old.function, old.version.number)
+            .await;
+        deleted
+            .map_err(|error| error.detail("No zip was deleted. It is safe to run this again."))?;
+    }
     for Inventory {
         store, unneeded, ..
     } in inventories

@@ -17,6 +17,8 @@ pub struct Policy {
     /// The end of the grace period. Nothing later is deleted.
     pub cutoff: Timestamp,
     pub keep: usize,
+    /// Whether old published versions are deleted too.
+    pub deletes_versions: bool,
 }
 
 pub struct StoredZip {
@@ -116,6 +118,7 @@ mod tests {
         let is_kept = |last| {
             let (policy, mut needs) = (
                 Policy {
+                    deletes_versions: false,
                     cutoff: Timestamp::MAX,
                     keep: 0,
                 },

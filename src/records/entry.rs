@@ -10,6 +10,7 @@ use super::place::Place;
 use super::record::Digest;
 use super::stored_artifact::StoredArtifacts;
 use crate::digest::Sha256;
+use crate::name::Name;
 
 /// A digest of each thing that a stack is planned from, by a name for people.
 pub type Inputs = BTreeMap<String, String>;
@@ -17,6 +18,9 @@ pub type Inputs = BTreeMap<String, String>;
 /// What the values that were unknown at review turned out to be. The key is a digest of an address
 /// and an attribute, and the value one of the attribute's inputs and its result.
 pub type Resolved = BTreeMap<Digest, Digest>;
+
+/// The ARN of each alias in a stack's state, with the artifact of its function.
+pub type Aliases = BTreeMap<String, Name>;
 
 /// One step of an apply, or a run that found nothing to apply.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -51,6 +55,8 @@ pub struct HistoryEntry {
     pub lineage: Option<String>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub resolved: Resolved,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub aliases: Aliases,
     /// Only where the entry settles a commit.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub inputs: Option<Inputs>,
@@ -107,6 +113,8 @@ pub enum Event {
     /// The gate passed and `apply` began.
     Started,
     Applied,
+    /// Terraform's apply succeeded, and a release's checks did not.
+    Unhealthy,
     Failed,
     /// The gate passed, and the apply was left to the user's own step.
     Verified,
@@ -114,6 +122,29 @@ pub enum Event {
     Unchanged,
     /// The stack was not planned, because nothing that it is planned from had changed.
     Skipped,
+}
+
+impl Event {
+    /// Whether it ends an apply in which Terraform made all its changes.
+    pub fn is_complete(self) -> bool {
+        matches!(self, Self::Applied | Self::Unhealthy)
+    }
+
+    /// Whether it says how an apply ended.
+    pub fn is_end(self) -> bool {
+        self.is_complete() || self == Self::Failed
+    }
+
+    /// What `status` and `history` call an apply whose last entry has this event.
+    pub fn outcome(self) -> &'static str {
+        match self {
+            Self::Started => "unfinished",
+            Self::Failed => "failed",
+            Self::Unhealthy => "unhealthy",
+            Self::Verified => "verified",
+            Self::Applied | Self::Unchanged | Self::Skipped => "applied",
+        }
+    }
 }
 
 impl Progress {
@@ -132,6 +163,7 @@ impl HistoryEntry {
         Self {
             artifacts,
             resolved: Resolved::new(),
+            aliases: Aliases::new(),
             inputs: None,
             ..self
         }

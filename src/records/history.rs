@@ -11,17 +11,17 @@ use jiff::Timestamp;
 
 use super::entry::{HistoryEntry, Progress};
 use super::stored_artifact::StoredArtifacts;
-use super::{upgrade, versioned};
+use super::{numbered, upgrade, versioned};
+use crate::digest::Sha256;
 use crate::error::{Error, Result};
 use crate::name::Name;
+use crate::package::Artifact;
 use crate::store::Store;
 
 const MAX_BYTES: u64 = 64 << 20;
 /// Once so much has been read, only the newest entries stay in memory.
 const BYTES_KEPT: usize = 4 << 20;
 const READS_AT_ONCE: usize = 16;
-/// How many keys S3 lists in one reply.
-const PAGE: usize = 1000;
 
 /// One stack's history, as far as this run has read it.
 #[derive(Clone)]
@@ -48,7 +48,9 @@ impl History {
             len: Arc::default(),
             known: Arc::default(),
         };
-        history.len.store(history.find_end().await?, Relaxed);
+        history
+            .len
+            .store(numbered::last(store, &history.folder).await?, Relaxed);
         Ok(history)
     }
 
@@ -71,37 +73,8 @@ impl History {
         }
     }
 
-    /// The number of the last entry. The requests grow with the logarithm of that number.
-    async fn find_end(&self) -> Result<usize> {
-        let Some(mut end) = self.last_listed(Some(0)).await? else {
-            return Ok(self.last_listed(None).await?.unwrap_or(0));
-        };
-        let mut step = 1;
-        while end % PAGE == PAGE - 1 {
-            let page = end / PAGE + step;
-            match self.store.head(&self.key(page * PAGE + PAGE - 1)).await? {
-                Some(_) => (end, step) = (page * PAGE + PAGE - 1, step * 2),
-                None if step > 1 => step = 1,
-                None => match self.last_listed(Some(page)).await? {
-                    Some(last) => end = last,
-                    None => break,
-                },
-            }
-        }
-        Ok(end)
-    }
-
-    /// The highest number among the nth thousand of entries, or among them all.
-    async fn last_listed(&self, page: Option<usize>) -> Result<Option<usize>> {
-        let digits = page.map(|page| format!("{page:05}")).unwrap_or_default();
-        let listed = self.store.list(&format!("{}{digits}", self.folder)).await?;
-        let number = |key: &str| {
-            key.strip_prefix(&self.folder)?
-                .strip_suffix(".json")?
-                .parse()
-                .ok()
-        };
-        Ok(listed.iter().filter_map(|one| number(&one.key)).max())
+    pub(super) fn store(&self) -> &Store {
+        &self.store
     }
 
     /// The number of the last entry.
@@ -220,6 +193,18 @@ impl History {
         Ok(last.map(|entry| entry.artifacts).unwrap_or_default())
     }
 
+    /// The newest artifact with this name and hash that the stack was given, or that one replaced.
+    pub async fn artifact(&self, name: &Name, sha256: Sha256) -> Result<Option<Artifact>> {
+        let pick = |mut entry: HistoryEntry| {
+            let stored = entry.artifacts.remove(name)?;
+            let mut both = [stored.artifact]
+                .into_iter()
+                .chain(stored.replaces.map(|old| *old));
+            both.find(|artifact| artifact.sha256 == sha256)
+        };
+        self.latest(pick).await
+    }
+
     /// The artifacts of the last apply that began, however it ended.
     pub async fn last_attempted(&self) -> Result<StoredArtifacts> {
         let last = self.latest(|entry| Some(entry.artifacts)).await?;
@@ -307,7 +292,7 @@ impl History {
     }
 
     fn key(&self, number: usize) -> String {
-        format!("{}{number:08}.json", self.folder)
+        numbered::key(&self.folder, number)
     }
 }
 

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::entry::{Event, HistoryEntry};
 use super::record::{Changes, Record, Salt};
+use super::release::{Change, ReleaseState, Standing, Versions};
 use super::stored_artifact::{Role, StoredArtifacts};
 use crate::digest::Sha256;
 
@@ -41,4 +42,28 @@ pub fn record(pull: Option<u64>) -> Record {
         "history": 0, "artifacts": {}, "restores": [],
         "changes": Changes::none(salt, &[], false),
     }))
+}
+
+/// A function that has released these codes in order, as versions 1, 2 and so on, and whose last apply
+/// gave it `newest`.
+pub fn standing(state: ReleaseState, released: &[&str], newest: &str) -> Standing {
+    let change = |code: &str, number: usize| Change {
+        sha256: Sha256::of(code),
+        entry: number,
+        pulls: [number as u64].into(),
+    };
+    let mut versions = Versions::default();
+    for (code, number) in released.iter().zip(1..) {
+        versions.serve(&number.to_string(), change(code, number));
+    }
+    let number = released.len() + usize::from(state != ReleaseState::Released);
+    versions.newest = Some(number.to_string());
+    Standing {
+        state,
+        since: 1,
+        alias: Some("live".into()),
+        newest: change(newest, number),
+        failed_code: Default::default(),
+        functions: [("arn".to_owned(), versions)].into(),
+    }
 }

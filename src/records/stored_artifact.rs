@@ -4,10 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Deref;
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::digest::Sha256;
 use crate::name::Name;
 use crate::package::{Artifact, Artifacts};
+use crate::store::Store;
 
 pub type StoredArtifacts = BTreeMap<Name, StoredArtifact>;
 
@@ -106,6 +108,18 @@ impl StoredArtifact {
         self.pinned_over.as_ref().is_some_and(|code| code.is_new)
     }
 
+    /// A zip with the same settings and other bytes, of which only the hash is known.
+    pub fn with_other_code(&self, sha256: Sha256, store: &Store, name: &Name) -> Artifact {
+        let other_code = Artifact {
+            sha256,
+            placeholder: false,
+            sources: None,
+            notes: Default::default(),
+            ..self.artifact()
+        };
+        other_code.stored_in(store, name, None)
+    }
+
     pub fn short(&self) -> String {
         self.sha256.short()
     }
@@ -170,6 +184,23 @@ pub fn stored(artifacts: Artifacts) -> StoredArtifacts {
     let all = artifacts.into_iter();
     all.map(|(name, one)| (name, StoredArtifact::new(one)))
         .collect()
+}
+
+/// The artifact whose code a function or a layer has, going by its attributes in a plan or a state.
+pub fn owner<'a>(
+    attributes: &Value,
+    artifacts: &'a StoredArtifacts,
+) -> Option<(&'a Name, &'a StoredArtifact)> {
+    let text = |name: &str| attributes[name].as_str().filter(|text| !text.is_empty());
+    let (place, file) = (text("s3_key").or(text("image_uri")), text("filename"));
+    artifacts.iter().find(|(_, artifact)| {
+        match (artifact.key().or(artifact.image_uri()), place, file) {
+            (Some(own), Some(place), _) => own == place,
+            // The local store has the same layout as a bucket.
+            (Some(own), None, Some(file)) => file.ends_with(own),
+            _ => false,
+        }
+    })
 }
 
 /// Whether Terraform would be given the same values for both sets.

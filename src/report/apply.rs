@@ -99,6 +99,7 @@ pub async fn post(
                 .failed(with_way_forward(wrong_live_code(mismatches), None, offer))
                 .await
         }
+        Ending::Unhealthy(error) => teller.unhealthy(error).await,
         Ending::Failed(error) => teller.failed(error.clone()).await,
     }
 }
@@ -117,12 +118,12 @@ fn unchanged(stack: &Name, plan: &Plan) -> PlanOutput {
 /// Says that a stack did not run because `blocker` was not applied, also on the pull request.
 pub async fn held_back(run: &RunContext, stack: &Stack, blocker: &Name, pull: Option<u64>) {
     let fact = format!(
-        "`{}` was not applied, because `{blocker}` was not",
+        "`{}` was not applied, because `{blocker}` did not succeed",
         stack.name
     );
     ui::warn(&fact);
     if pull.is_some() {
-        let text = format!("{fact}. Once that is applied, run this workflow again.");
+        let text = format!("{fact}. Once that is mended, run this workflow again.");
         comment::outcome(run, &run.label(stack), Outcome::Refused, &text, pull).await;
     }
 }
@@ -216,10 +217,12 @@ impl Teller<'_> {
                 code(&done.plan_id.short()),
                 done.shown.commit.as_deref().unwrap_or("?"),
             );
-            let text = format!(
+            let mut sentences = vec![format!(
                 "Plan {id} of commit {commit:.7} was applied in {}.",
                 code(environment)
-            );
+            )];
+            sentences.extend_from_slice(&done.released.sentences);
+            let text = sentences.join(" ");
             for other in self.others().take(MOST_TOLD) {
                 self.tell_other(other.pull, Outcome::Applied, &text).await;
             }
@@ -234,7 +237,8 @@ impl Teller<'_> {
                 .await;
             }
         }
-        let is_idle = self.plan.is_empty() && done.restored.is_empty();
+        let is_idle =
+            self.plan.is_empty() && done.restored.is_empty() && !done.released.has_checked;
         let name = if is_idle {
             OutcomeName::Unchanged
         } else {
@@ -267,6 +271,14 @@ impl Teller<'_> {
             ui::note(&sentence);
             sentences.push(sentence);
         }
+        for name in &done.released.kept_out {
+            let sentence = format!(
+                "The new version of `{name}` was not released, because its alias is pinned."
+            );
+            ui::note(&sentence);
+            sentences.push(sentence);
+        }
+        sentences.extend_from_slice(&done.released.sentences);
         if done.unchecked > 0 {
             let functions = text::count(done.unchecked, "function");
             sentences.push(format!(
@@ -347,6 +359,18 @@ impl Teller<'_> {
                 PlanOutput::new(self.plan, offer.id, url).ending(OutcomeName::Refused)
             }),
             result: Err(error),
+        }
+    }
+
+    async fn unhealthy(&self, error: &Error) -> StackResult<PlanOutput> {
+        let text = markdown::error(error);
+        let url = self.tell(Outcome::Unhealthy, [&text; 2]).await;
+        for other in self.others().take(MOST_TOLD) {
+            self.tell_other(other.pull, Outcome::Unhealthy, &text).await;
+        }
+        StackResult {
+            output: Some(PlanOutput::new(self.plan, None, url).ending(OutcomeName::Unhealthy)),
+            result: Err(error.clone()),
         }
     }
 

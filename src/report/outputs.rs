@@ -40,6 +40,7 @@ pub enum OutcomeName {
     Applied,
     Superseded,
     Refused,
+    Unhealthy,
     Failed,
 }
 
@@ -48,6 +49,7 @@ impl OutcomeName {
     pub fn of(error: &Error) -> Self {
         match error.exit() {
             Exit::Refused | Exit::Unsettled => Self::Refused,
+            Exit::Unhealthy => Self::Unhealthy,
             Exit::Failed | Exit::Usage => Self::Failed,
         }
     }

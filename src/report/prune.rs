@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::aws::versions::Published;
 use crate::prune::{Inventory, Kind};
 use crate::store::Object;
 use crate::text::{count, size};
@@ -17,6 +18,13 @@ fn unneeded(inventories: &[Inventory]) -> impl Iterator<Item = (Kind, String, &O
     })
 }
 
+fn old_versions(inventories: &[Inventory]) -> impl Iterator<Item = &Published> {
+    let all = inventories
+        .iter()
+        .flat_map(|inventory| &inventory.old_versions);
+    all.map(|old| &old.version)
+}
+
 /// Journals are only counted: one apply leaves an object every few seconds.
 pub fn list(inventories: &[Inventory]) {
     let row = |(_, location, object): (Kind, String, &Object)| {
@@ -24,7 +32,13 @@ pub fn list(inventories: &[Inventory]) {
         vec![date.to_string(), size(object.size), location]
     };
     let listed = unneeded(inventories).filter(|(kind, ..)| *kind != Kind::Journal);
-    let rows: Vec<_> = listed.map(row).collect();
+    let versions = old_versions(inventories).map(|version| {
+        let date = version
+            .modified
+            .map(|time| time.strftime("%Y-%m-%d").to_string());
+        vec![date.unwrap_or_default(), String::new(), version.arn.clone()]
+    });
+    let rows: Vec<_> = versions.chain(listed.map(row)).collect();
     if !rows.is_empty() {
         ui::print_table(&["stored", "size", "object"], &rows);
     }
@@ -36,8 +50,12 @@ pub fn summary(inventories: &[Inventory], deleted: bool, versioned: bool) {
             .filter(|(kind, ..)| *kind == wanted)
             .count()
     };
+    let versions = match old_versions(inventories).count() {
+        0 => String::new(),
+        number => count(number, "published version") + ", ",
+    };
     let what = format!(
-        "{}, {} and {} ({})",
+        "{versions}{}, {} and {} ({})",
         count(number(Kind::Artifact), "zip"),
         count(number(Kind::Record), "plan record"),
         count(number(Kind::Journal), "journal file"),
@@ -55,9 +73,9 @@ pub fn summary(inventories: &[Inventory], deleted: bool, versioned: bool) {
         "zip",
     );
     ui::note(match unneeded(inventories).next() {
-        None => format!("Nothing to delete; {kept} kept."),
-        Some(_) if deleted => format!("Deleted {what}; {kept} kept."),
-        Some(_) => format!("Would delete {what} and keep {kept}. Pass `--yes` to delete them."),
+        None if versions.is_empty() => format!("Nothing to delete; {kept} kept."),
+        _ if deleted => format!("Deleted {what}; {kept} kept."),
+        _ => format!("Would delete {what} and keep {kept}. Pass `--yes` to delete them."),
     });
     if versioned {
         ui::note(
@@ -76,5 +94,8 @@ pub fn json(inventories: &[Inventory], deleted: bool) -> Value {
         };
         json!({"kind": kind, "location": location, "size": object.size, "modified": object.modified})
     });
-    json!({"version": JSON_VERSION, "deleted": deleted, "objects": Value::from_iter(objects)})
+    let versions: Vec<&str> = old_versions(inventories)
+        .map(|version| version.arn.as_str())
+        .collect();
+    json!({"version": JSON_VERSION, "deleted": deleted, "objects": Value::from_iter(objects), "published_versions": versions})
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::render::Outcome;
 use super::{comment, next_steps};
+use crate::aws::aliases::Routing;
 use crate::deploy::outcome::{ApplyOutcome, Ending};
 use crate::deploy::propose::Proposal;
 use crate::deploy::{RunContext, StackContext};
@@ -11,6 +12,7 @@ use crate::error::Error;
 use crate::github::summary;
 use crate::markdown::{self, code};
 use crate::records::stored_artifact::Role;
+use crate::release::way_back::Retreat;
 use crate::ui;
 
 /// Reports why a rollback is not applied without a review, and returns that as an error. None if
@@ -54,9 +56,44 @@ pub async fn tell_undone(cx: &StackContext<'_>, outcome: &ApplyOutcome) {
             sentences.entry(*pull).or_default().push(sentence);
         }
     }
+    tell(cx, sentences, "Its Terraform changes stay.").await;
+}
+
+/// Says where a rollback takes these aliases. Once that is done, it tells the pull requests too.
+pub async fn aliases(cx: &StackContext<'_>, retreats: &[Retreat], is_done: bool) {
+    let (mut all, mut by_pull) = (Vec::new(), BTreeMap::<u64, Vec<String>>::new());
+    for Retreat {
+        label,
+        from,
+        to,
+        pulls,
+        ..
+    } in retreats
+    {
+        let (label, version, hash) = (code(label), &to.version, code(&to.change.sha256.short()));
+        let target =
+            format!("version {version}, with the code {hash} and the settings that it had");
+        let sentence = match (is_done, *from == Routing::to(version)) {
+            (true, true) => format!("{label} was on {target}, and is now pinned there."),
+            (true, false) => format!("{label} is back on {target}, and is pinned there."),
+            (false, true) => format!("{label} is on {target}, and would be pinned there."),
+            (false, false) => format!("{label} would go from {from} back to {target}."),
+        };
+        ui::note(&sentence);
+        for pull in pulls.iter().filter(|_pull| is_done) {
+            by_pull.entry(*pull).or_default().push(sentence.clone());
+        }
+        all.push(sentence);
+    }
+    summary::append(&all.join("\n\n")).unwrap_or_else(ui::warn);
+    tell(cx, by_pull, "Its changes to other resources stay.").await;
+}
+
+/// `stays` says what the rollback has left of each pull request.
+async fn tell(cx: &StackContext<'_>, sentences: BTreeMap<u64, Vec<String>>, stays: &str) {
     for (pull, sentences) in sentences {
         let text = format!(
-            "{} Its Terraform changes stay. To go on, merge a revert, or a fix with the label `lambdaseal:unpin`.",
+            "{} {stays} To go on, merge a revert, or a fix with the label `lambdaseal:unpin`.",
             sentences.join(" ")
         );
         let stack = &cx.identity.label;

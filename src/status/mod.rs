@@ -15,8 +15,9 @@ use crate::deploy::{RunContext, StackContext, commits};
 use crate::digest::Sha256;
 use crate::error::Result;
 use crate::name::Name;
-use crate::records::entry::{Event, HistoryEntry};
-use crate::records::history::History;
+use crate::records::entry::HistoryEntry;
+use crate::records::release::ReleaseState;
+use crate::release::served::{self, Served};
 use crate::ui;
 
 /// One stack, as `status --json` prints it. What is of its last apply is None before the first.
@@ -26,7 +27,7 @@ pub struct StackStatus {
     commit: Option<String>,
     pr: Option<u64>,
     time: Option<Timestamp>,
-    /// `applied`, `failed`, `verified` or `unfinished`.
+    /// `applied`, `unhealthy`, `failed`, `verified` or `unfinished`.
     outcome: Option<&'static str>,
     actor: Option<String>,
     run_url: Option<String>,
@@ -37,10 +38,14 @@ pub struct StackStatus {
     /// The stack whose code this one should come to run.
     follows: Option<Name>,
     artifacts: BTreeMap<Name, Live>,
+    /// What each alias serves, as Lambda says now.
+    aliases: Vec<Served>,
+    /// The functions whose newest version has not been released: `pending`, `failed`, `held_back` or `pinned`.
+    unreleased: BTreeMap<Name, &'static str>,
     waiting: Waiting,
 }
 
-/// An artifact that the last successful apply left in use.
+/// An artifact that the last successful apply left in use, or that a release has kept in its place.
 #[derive(Serialize)]
 struct Live {
     sha256: Sha256,
@@ -59,7 +64,29 @@ struct Waiting {
 
 /// Reads a stack's history. [`note_waiting`] fills in which code is waiting.
 pub async fn read(run: &RunContext, stack: &Stack) -> Result<StackStatus> {
-    let history = StackContext::open(run, stack).await?.history;
+    let cx = StackContext::open(run, stack).await?;
+    let history = &cx.history;
+    let aliases = history
+        .last()
+        .await?
+        .map(|last| last.aliases)
+        .unwrap_or_default();
+    let reading = served::read(cx.store.access(), &aliases, &history.deployed().await?).await;
+    reading.errors.iter().for_each(ui::warn);
+    let unreleased = cx
+        .releases
+        .standings()
+        .into_iter()
+        .filter_map(|(name, standing)| {
+            let state = match standing.state {
+                ReleaseState::Released => return None,
+                ReleaseState::Pending { .. } => "pending",
+                ReleaseState::Failed { .. } => "failed",
+                ReleaseState::HeldBack { .. } => "held_back",
+                ReleaseState::Pinned => "pinned",
+            };
+            Some((name, state))
+        });
     let settled_commit = history.progress().await?.settled.map(|mark| mark.commit);
     let last = history.last_apply().await?;
     Ok(StackStatus {
@@ -67,15 +94,21 @@ pub async fn read(run: &RunContext, stack: &Stack) -> Result<StackStatus> {
             prs: merged_since(run, settled_commit.as_deref()).await,
             artifacts: Vec::new(),
         },
-        artifacts: live(&history).await?,
+        artifacts: live(&cx).await?,
+        aliases: reading.aliases,
+        unreleased: unreleased.collect(),
         environment: stack.environment.clone(),
         settled_commit,
         ..last.map(of_apply).unwrap_or_default()
     })
 }
 
-async fn live(history: &History) -> Result<BTreeMap<Name, Live>> {
-    let deployed = history.deployed().await?.into_iter();
+async fn live(cx: &StackContext<'_>) -> Result<BTreeMap<Name, Live>> {
+    let deployed = cx
+        .releases
+        .served(&cx.history, cx.history.deployed().await?)
+        .await?
+        .into_iter();
     let artifacts = deployed.filter(|(_, one)| is_used(one)).map(|(name, one)| {
         let live = Live {
             sha256: one.sha256,
@@ -93,12 +126,7 @@ fn of_apply(entry: HistoryEntry) -> StackStatus {
         commit: entry.checkout.or(entry.commit),
         pr: entry.pull,
         time: Some(entry.time),
-        outcome: Some(match entry.event {
-            Event::Started => "unfinished",
-            Event::Failed => "failed",
-            Event::Verified => "verified",
-            Event::Applied | Event::Unchanged | Event::Skipped => "applied",
-        }),
+        outcome: Some(entry.event.outcome()),
         actor: entry.actor,
         run_url: entry.run_url,
         plan_id: entry.plan_id,
@@ -124,7 +152,7 @@ pub async fn note_waiting(
     let is_earlier = |name: &Name| stacks.iter().any(|one| one.after.contains(name));
     let others = run.project.stacks.iter();
     for other in others.filter(|one| is_earlier(&one.name) && !is_listed(&one.name)) {
-        let read = async { live(&StackContext::open(run, other).await?.history).await };
+        let read = async { live(&StackContext::open(run, other).await?).await };
         match read.await {
             Ok(artifacts) => all.entry(other.name.clone()).or_default().artifacts = artifacts,
             Err(error) => ui::warn(error.within(format!("cannot compare with `{}`", other.name))),

@@ -14,14 +14,17 @@ use crate::name::Name;
 use crate::records::stored_artifact::StoredArtifacts;
 use crate::{text, ui};
 
-/// The code that a stack runs, and then any that an apply which did not finish may have put in its
-/// place. None if the stack has no history.
+/// The code that a stack runs, and then any that may be in its place: from an apply which did not
+/// finish, or behind an alias that has not moved. None if the stack has no history.
 pub async fn live_code(run: &RunContext, stack: &Stack) -> Result<Option<Vec<Code>>> {
     let cx = StackContext::open(run, stack).await?;
     if cx.history.last().await?.is_none() {
         return Ok(None);
     }
-    let mut deployed = cx.history.deployed().await?;
+    let mut deployed = cx
+        .releases
+        .served(&cx.history, cx.history.deployed().await?)
+        .await?;
     deployed.retain(|_name, artifact| is_used(artifact));
     let mut attempted = cx.history.last_attempted().await?;
     attempted.retain(|name, artifact| {

@@ -95,6 +95,19 @@ fn waiting((name, status): &Row) -> Vec<String> {
         let approval = String::from_iter(approval);
         lines.push(format!("Merged since {name} last ran: {prs}.{approval}"));
     }
+    let differences = status.aliases.iter().filter_map(|alias| alias.difference());
+    lines.extend(differences.map(|sentence| format!("On {name}, {sentence}")));
+    for (function, state) in &status.unreleased {
+        let fact = match *state {
+            "failed" => "has failed its checks",
+            "held_back" => "was held back, because another function failed",
+            "pinned" => "is kept from the traffic by a rollback's pin",
+            _ => "has not finished its release",
+        };
+        lines.push(format!(
+            "On {name}, the newest version of {function} {fact}."
+        ));
+    }
     if matches!(status.outcome, Some("failed" | "unfinished")) {
         lines.push(format!(
             "The last apply of {name} did not finish, so it may run newer code than is shown."

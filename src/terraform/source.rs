@@ -10,9 +10,9 @@ use std::sync::Arc;
 
 use serde::Deserialize;
 
-use super::config::{self, Dialect, Module, ModuleTree, SourceFile, Unreadable};
+use super::config::{self, Block, Dialect, Module, ModuleTree, SourceFile, Unreadable};
 use super::evaluate::Disk;
-use super::plan::is_saved_plan_file;
+use super::plan::{ResourceChange, is_saved_plan_file};
 use super::tool::Terraform;
 use crate::config::{Stack, absolute, repository_root};
 use crate::error::{Context as _, Result};
@@ -65,6 +65,13 @@ impl Source {
                 .map_err(|error| error.within("cannot read the plan's configuration"))?,
             working_dir: working_dir.to_owned(),
         })
+    }
+
+    /// The block that declares a managed resource of the plan.
+    pub fn block_of(&self, resource: &ResourceChange) -> Option<&Block> {
+        let key = resource.module_calls().collect::<Vec<_>>().join(".");
+        let address = format!("{}.{}", resource.kind, resource.name);
+        self.modules.get(&key)?.block(&address)
     }
 
     /// The files that the configuration may read: those of the repository and of its modules.

@@ -16,6 +16,7 @@ mod init;
 mod invoke;
 mod plans;
 mod recovery;
+mod releases;
 mod rig;
 mod shown;
 mod simulation;

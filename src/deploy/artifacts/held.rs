@@ -24,7 +24,7 @@ use crate::records::record::{Changes, Code, CodeChange, Record};
 use crate::records::stored_artifact::{ReplacedCode, Role, StoredArtifact, StoredArtifacts};
 
 /// The label of a pull request that ends the pins of the functions that it changes.
-const UNPIN_LABEL: &str = "lambdaseal:unpin";
+pub const UNPIN_LABEL: &str = "lambdaseal:unpin";
 
 /// Puts each pin that is in force in the place of the code that a plan would have without it.
 pub async fn hold_pins(cx: &StackContext<'_>, artifacts: &mut StoredArtifacts) -> Result<()> {
@@ -39,10 +39,7 @@ pub async fn hold_pins(cx: &StackContext<'_>, artifacts: &mut StoredArtifacts) -
     let base = pull
         .as_ref()
         .and_then(|pull| cx.run.base_of(&pull.head_sha));
-    let waiting = match base.as_deref().or(cx.run.commit()) {
-        Some(commit) => merges::waiting_in(cx, commit).await?,
-        None => merges::Merges::default(),
-    };
+    let waiting = merges::waiting_below(cx, pull.as_ref()).await?;
     let mut changed = BTreeSet::new();
     if pull.is_some() {
         changed = changed_by_pull(cx, base.as_deref(), &pins, artifacts);

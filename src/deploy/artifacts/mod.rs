@@ -18,7 +18,7 @@ mod versions;
 pub use built::{build, build_once, expect, from_package_step};
 pub use checkout::{built, changed_since, choose, for_destroy};
 pub use choice::{Choice, has_same_sources, is_used};
-pub use held::{first_pinned, hold_pins, note_kept_out, pin_alerts};
+pub use held::{UNPIN_LABEL, first_pinned, hold_pins, note_kept_out, pin_alerts};
 pub use other_stacks::for_other_stacks;
 pub use pinned::{Pin, PinChanges, follow_state, pin_earlier};
 pub use regions::place_in_regions;

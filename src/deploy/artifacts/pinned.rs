@@ -114,7 +114,10 @@ impl PinChanges<'_> {
                     pin(cx, name, found, current).await
                 }
                 None => {
-                    let previous = Versions::of(cx).previous(name, current).await?;
+                    let standing = cx.releases.standings().remove(name);
+                    let previous = Versions::of(cx)
+                        .previous(name, current, standing.as_ref())
+                        .await?;
                     pin_earlier(cx, name, previous, current).await?
                 }
             };

@@ -16,6 +16,7 @@ use crate::name::Name;
 use crate::records::entry::HistoryEntry;
 use crate::records::history::History;
 use crate::records::planned_commits::{self, Fact};
+use crate::records::release_log::ReleaseLog;
 use crate::records::stored_artifact::{Role, StoredArtifact, StoredArtifacts};
 use crate::store::Store;
 
@@ -25,7 +26,7 @@ struct Source<'a> {
     identity: Identity,
     store: Store,
     history: History,
-    /// The entry that has the code which it runs.
+    /// The entry of its last deployment, with the code that it has released.
     deployment: HistoryEntry,
 }
 
@@ -160,10 +161,12 @@ impl<'a> Source<'a> {
                 Store::of_stack(project, stack).await?
             };
             let (identity, history) = Identity::find(project, stack, &store).await?;
-            let Some(deployment) = history.last_deployment().await? else {
+            let Some(mut deployment) = history.last_deployment().await? else {
                 return Err(Error::new(format!("`{name}` has not been applied yet"))
                     .help(format!("apply `{name}` first")));
             };
+            let releases = ReleaseLog::of_stack(stack, &store, &identity.key).await?;
+            deployment.artifacts = releases.released(&history, deployment.artifacts).await?;
             Ok(Self {
                 name,
                 identity,

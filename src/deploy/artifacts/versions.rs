@@ -9,6 +9,7 @@ use crate::name::Name;
 use crate::package::{self, Artifact, Kind};
 use crate::records::entry::HistoryEntry;
 use crate::records::history::History;
+use crate::records::release::Standing;
 use crate::records::stored_artifact::{Role, StoredArtifact, StoredArtifacts};
 use crate::store::Store;
 use crate::ui;
@@ -35,10 +36,38 @@ impl<'a> Versions<'a> {
         }
     }
 
-    /// The last code that the stack ran before what it runs now.
-    pub async fn previous(&self, name: &Name, current: &StoredArtifacts) -> Result<StoredArtifact> {
-        let now = current.get(name).map(|one| one.sha256);
-        let is_earlier = |one: &StoredArtifact| one.role != Role::Unused && Some(one.sha256) != now;
+    /// The last code that the stack ran before what it runs now. Where the function has a release,
+    /// only released code counts.
+    pub async fn previous(
+        &self,
+        name: &Name,
+        current: &StoredArtifacts,
+        standing: Option<&Standing>,
+    ) -> Result<StoredArtifact> {
+        let applied = current.get(name).map(|code| code.sha256);
+        let served = standing
+            .filter(|standing| standing.alias.is_some())
+            .and_then(Standing::released_code);
+        let now = served.or(applied);
+        let versions = standing
+            .iter()
+            .flat_map(|standing| standing.functions.values());
+        let released = versions
+            .flat_map(|versions| &versions.released)
+            .map(|version| &version.change);
+        let earlier = released
+            .filter(|change| Some(change.sha256) != now)
+            .max_by_key(|change| change.entry);
+        let is_earlier = |code: &StoredArtifact| match earlier {
+            Some(earlier) => code.sha256 == earlier.sha256,
+            None => {
+                let has_failed =
+                    standing.is_some_and(|standing| standing.failed_code.contains(&code.sha256));
+                code.role != Role::Unused
+                    && ![now, applied].contains(&Some(code.sha256))
+                    && !has_failed
+            }
+        };
         self.latest(name, is_earlier).await?.ok_or_else(|| {
             Error::new(format!(
                 "the stack's history has no earlier code of `{name}`"
@@ -213,14 +242,7 @@ pub(super) fn assumed(
         Some(target) => Artifact::zip_of(target, sha256, &cx.store),
         None => {
             let deployed = current.get(name).filter(|one| one.zip().is_some())?;
-            let other_code = Artifact {
-                sha256,
-                placeholder: false,
-                sources: None,
-                notes: Default::default(),
-                ..deployed.artifact()
-            };
-            other_code.stored_in(&cx.store, name, None)
+            deployed.with_other_code(sha256, &cx.store, name)
         }
     };
     Some(StoredArtifact::new(artifact))

@@ -9,9 +9,9 @@ use tracing::debug;
 
 use super::lacked::{self, Lacked};
 use super::merges::{self, Merges, PullPlan};
-use super::plan_source::PlanSource;
+use super::plan::Subject;
 use super::timeline::Timeline;
-use super::{RunContext, StackContext, artifacts, facts, matching, policy, shown, traces};
+use super::{RunContext, StackContext, artifacts, facts, matching, policy, release, shown, traces};
 use crate::digest::Sha256;
 use crate::error::Result;
 use crate::gate::{self, Base, Inherited, Refusal, ReviewedPlan};
@@ -20,17 +20,9 @@ use crate::log::OrLog as _;
 use crate::markdown::code;
 use crate::name::Name;
 use crate::records::place::DEFAULT_WORKSPACE;
-use crate::records::record::{self, Changes, FullPlan, Record, Restore};
+use crate::records::record::{self, Changes, Record, Restore};
 use crate::records::stored_artifact::StoredArtifacts;
 use crate::records::{roles, storage};
-
-/// A plan, and what it was made with.
-#[derive(Clone, Copy)]
-pub struct Subject<'a> {
-    pub full_plan: FullPlan<'a>,
-    pub artifacts: &'a StoredArtifacts,
-    pub source: &'a PlanSource,
-}
 
 /// What a plan is made for.
 #[derive(Default)]
@@ -39,6 +31,8 @@ pub struct Purpose {
     pub pull: Option<u64>,
     /// Live code to put back, which Terraform cannot see.
     pub restores: Vec<Restore>,
+    /// The functions to release in spite of a pin or a failure.
+    pub releases: Vec<Name>,
 }
 
 /// A recorded plan, with what its comment says besides the changes. Its texts are Markdown.
@@ -54,8 +48,8 @@ pub struct Proposal {
     pub obstacle: Option<Refusal>,
     /// The command line that applies it by its id.
     pub command: Option<String>,
-    /// Whether applying it ends a pin, which even an empty plan may do.
-    pub ends_a_pin: bool,
+    /// Whether applying it ends a pin or releases a version, which even an empty plan may do.
+    pub has_other_work: bool,
     pub alerts: Vec<String>,
     pub notes: Vec<String>,
     pub takes_back: Vec<String>,
@@ -116,14 +110,21 @@ pub async fn run(
     roles::assign(full_plan.plan, &mut artifacts)?;
     let matched = matching::check(cx, full_plan, &artifacts).await?;
     let unkept = artifacts::keep_live_code(cx, full_plan.plan, &mut artifacts).await?;
+    let with_roles = Subject {
+        artifacts: &artifacts,
+        ..subject
+    };
+    let releases = release::for_plan(cx, with_roles, purpose.pull, &purpose.releases).await?;
+    let releases_any = releases.recorded.values().any(|release| release.shown);
     let head = head_of(cx.run, purpose.pull).await?;
     let (stack, position) = (facts::of_stack(cx).await?, cx.history.position());
     let deployed = cx.history.deployed().await?;
     let is_unpinned = |name| artifacts.get(name).is_some_and(|code| !code.pinned);
     let mut proposal = Proposal {
-        ends_a_pin: deployed
-            .iter()
-            .any(|(name, code)| code.pinned && is_unpinned(name)),
+        has_other_work: releases_any
+            || deployed
+                .iter()
+                .any(|(name, code)| code.pinned && is_unpinned(name)),
         commit: head.commit,
         obstacle: gate::check_alone(full_plan, &stack).err(),
         alerts: artifacts::pin_alerts(&artifacts, &deployed),
@@ -131,6 +132,8 @@ pub async fn run(
         starts: matched.starts,
         ..Proposal::default()
     };
+    proposal.alerts.extend(releases.alerts);
+    proposal.notes.extend(releases.notes);
     proposal.alerts.extend(matched.alerts);
     proposal
         .alerts
@@ -158,7 +161,7 @@ pub async fn run(
     proposal.alerts.extend(verdict.alerts());
     proposal.obstacle = proposal.obstacle.or(verdict.refusal());
 
-    let is_idle = full_plan.plan.is_empty() && purpose.restores.is_empty();
+    let is_idle = full_plan.plan.is_empty() && purpose.restores.is_empty() && !releases_any;
     let mut pull = purpose.pull;
     // Otherwise, running the plan again would be a way to make a plain re-run apply anything.
     if let Some(number) = pull.take_if(|_number| head.is_merged) {
@@ -231,6 +234,7 @@ pub async fn run(
             history: position,
             artifacts: proposal.artifacts.clone(),
             restores: purpose.restores,
+            releases: releases.recorded,
         },
         replaces: replaced.map(|plan| plan.id).collect(),
         changes: own.changes,

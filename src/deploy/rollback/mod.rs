@@ -9,14 +9,15 @@ mod trail;
 pub(super) use self::limit::plan_again;
 use self::limit::{Scrutiny, begin, plan_only};
 use self::trail::{Origin, Trails};
-use super::StackContext;
 use super::artifacts::{self, PinChanges};
 use super::plan::Locking;
 use super::plan_checkout::CheckoutPlan;
 use super::plan_source::PlanSource;
+use super::{StackContext, release};
 use crate::error::{Error, Result};
 use crate::name::Name;
-use crate::records::stored_artifact::StoredArtifacts;
+use crate::records::stored_artifact::{StoredArtifact, StoredArtifacts};
+use crate::release::way_back::{self, Retreat};
 
 /// A plan that puts stored code in the place of what runs.
 pub struct RollbackPlan {
@@ -46,9 +47,82 @@ pub async fn plan(cx: &StackContext<'_>, changes: &PinChanges<'_>) -> Result<Che
                 .all(|end| end.is_some_and(|end| end.origin != Origin::Unread))
         })
     };
-    let trails = Trails::read(&cx.history, &current, knows_origins).await?;
+    let trails = Trails::read(
+        &cx.history,
+        &current,
+        &cx.releases.standings(),
+        knows_origins,
+    )
+    .await?;
     let planned = plan_chosen(cx, source, current, chosen, &trails, Scrutiny::Reviewed).await?;
     Ok(planned.plan)
+}
+
+/// What a rollback does: aliases to move, and code for Terraform to bring back.
+pub struct Parts {
+    pub retreats: Vec<Retreat>,
+    /// The names to give to [`undo`]. None if Terraform has no part.
+    pub rest: Option<Vec<Name>>,
+}
+
+/// Divides a rollback of these functions and layers, or else of all that the last deploy changed.
+pub async fn divide(cx: &StackContext<'_>, names: &[Name]) -> Result<Parts> {
+    let mut aliased = release::rollback::with_alias(cx);
+    let mut rest: Option<Vec<Name>> = Some(
+        names
+            .iter()
+            .filter(|name| !aliased.contains_key(*name))
+            .cloned()
+            .collect(),
+    );
+    if names.is_empty() && !aliased.is_empty() {
+        let (of_code, has_way_back) = last_deploy_of_code(cx).await?;
+        let last = aliased
+            .values()
+            .map(way_back::last_deploy)
+            .chain(of_code)
+            .max();
+        aliased.retain(|_, standing| Some(way_back::last_deploy(standing)) == last);
+        rest.take_if(|_rest| !aliased.is_empty() && (of_code != last || !has_way_back));
+    } else if !names.is_empty() {
+        aliased.retain(|name, _| names.contains(name));
+        rest.take_if(|rest| rest.is_empty());
+    }
+    let Some(first) = aliased.keys().next() else {
+        return Ok(Parts {
+            retreats: Vec::new(),
+            rest,
+        });
+    };
+    let retreats = release::rollback::find(cx, &aliased, names.is_empty()).await?;
+    if retreats.is_empty() && rest.is_none() {
+        return Err(release::rollback::no_earlier_version(cx, first));
+    }
+    Ok(Parts { retreats, rest })
+}
+
+/// The history entry that last changed code which has no alias, and whether there is earlier code.
+async fn last_deploy_of_code(cx: &StackContext<'_>) -> Result<(Option<usize>, bool)> {
+    let deployed = without_aliases(cx, &cx.history.deployed().await?);
+    let attempted = cx.history.last_attempted().await?;
+    let is_unfinished = |(name, code): (&Name, &StoredArtifact)| {
+        artifacts::is_used(code)
+            && attempted
+                .get(name)
+                .is_some_and(|tried| tried.sha256 != code.sha256)
+    };
+    if deployed.iter().any(is_unfinished) {
+        return Ok((Some(usize::MAX), true));
+    }
+    let is_enough = |trails: &Trails| trails.by_name.is_empty() || !trails.way_back(&[]).is_empty();
+    let trails = Trails::read(&cx.history, &deployed, &cx.releases.standings(), is_enough).await?;
+    Ok((trails.last_deploy(), !trails.way_back(&[]).is_empty()))
+}
+
+fn without_aliases(cx: &StackContext<'_>, artifacts: &StoredArtifacts) -> StoredArtifacts {
+    let (aliased, mut artifacts) = (release::rollback::with_alias(cx), artifacts.clone());
+    artifacts.retain(|name, _| !aliased.contains_key(name));
+    artifacts
 }
 
 /// Plans the code from before the last deploy, for all that it changed or for the functions and
@@ -83,7 +157,13 @@ pub async fn undo(cx: &StackContext<'_>, names: &[Name]) -> Result<RollbackPlan>
             && names.iter().all(|name| found.contains_key(name))
             && found.values().all(|back| back.origin != Origin::Unread)
     };
-    let trails = Trails::read(&cx.history, &current, has_way_back).await?;
+    let trails = Trails::read(
+        &cx.history,
+        &without_aliases(cx, &current),
+        &cx.releases.standings(),
+        has_way_back,
+    )
+    .await?;
     let found = trails.way_back(names);
     let stranded = names.iter().find(|name| !found.contains_key(name));
     if found.is_empty() || stranded.is_some() {

@@ -3,7 +3,7 @@
 //! Each function has a trail of the code that it has run. A deploy adds to the trail, and a rollback
 //! takes from its end: after A, B, C and a rollback it is A, B, so the next rollback gives A.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::pin::pin;
 
 use futures_util::TryStreamExt as _;
@@ -13,6 +13,7 @@ use crate::error::Result;
 use crate::name::Name;
 use crate::records::entry::HistoryEntry;
 use crate::records::history::History;
+use crate::records::release::Standings;
 use crate::records::stored_artifact::{Role, StoredArtifact, StoredArtifacts};
 
 /// How many entries are read at first. Most rollbacks need no more.
@@ -23,6 +24,8 @@ pub struct Trails {
     /// Oldest first. All but the last lack the artifacts that the deployment before them had too.
     pub entries: Vec<HistoryEntry>,
     pub by_name: BTreeMap<Name, Trail>,
+    /// How many entries of the history come before `entries`.
+    start: usize,
 }
 
 #[derive(Default)]
@@ -33,6 +36,8 @@ pub struct Trail {
     undone: Vec<Version>,
     /// A pin went to code that is not on the trail, which older entries may have.
     has_loose_end: bool,
+    /// The code that has failed its release.
+    failed: BTreeSet<Sha256>,
 }
 
 pub struct Version {
@@ -59,12 +64,22 @@ impl Trails {
     pub async fn read(
         history: &History,
         current: &StoredArtifacts,
+        standings: &Standings,
         is_enough: impl Fn(&Self) -> bool,
     ) -> Result<Self> {
         let mut count = FIRST_READ;
         loop {
             let start = history.position().saturating_sub(count);
-            let trails = Self::of(changes_since(history, start).await?, start == 0, current);
+            let mut trails = Self::of(changes_since(history, start).await?, start == 0, current);
+            trails.start = start;
+            for (name, trail) in &mut trails.by_name {
+                trail.failed.extend(
+                    standings
+                        .get(name)
+                        .iter()
+                        .flat_map(|standing| &standing.failed_code),
+                );
+            }
             let has_loose_end = trails.by_name.values().any(|trail| trail.has_loose_end);
             if start == 0 || (!has_loose_end && is_enough(&trails)) {
                 return Ok(trails);
@@ -112,7 +127,21 @@ impl Trails {
         let in_use = entries.last().map(|last| used(&last.artifacts));
         let in_use: Vec<&Name> = in_use.into_iter().flatten().map(|(name, _)| name).collect();
         by_name.retain(|name, _| in_use.contains(&name) && current.contains_key(name));
-        Self { entries, by_name }
+        Self {
+            entries,
+            by_name,
+            start: 0,
+        }
+    }
+
+    /// The number in the history of the last deploy that has not been undone.
+    pub fn last_deploy(&self) -> Option<usize> {
+        Some(self.start + self.last_step()? + 1)
+    }
+
+    fn last_step(&self) -> Option<usize> {
+        let trails = self.by_name.values();
+        trails.filter_map(|trail| Some(trail.now()?.step)).max()
     }
 
     /// The code from before the last deploy that has not been undone, for all that it changed. With
@@ -125,11 +154,7 @@ impl Trails {
             }
         }
         // If the last deploy only added a function, an older one is not the one that is meant.
-        let last_deploy = self
-            .by_name
-            .values()
-            .filter_map(|trail| Some(trail.now()?.step))
-            .max();
+        let last_deploy = self.last_step();
         found.retain(|(name, step, _)| {
             names.contains(name) || (names.is_empty() && Some(*step) == last_deploy)
         });
@@ -173,12 +198,14 @@ impl Trail {
         self.versions.last()
     }
 
-    /// The newest earlier code that is real code, and that nobody has rolled back from.
+    /// The newest earlier code that is real code, has not failed its release, and that nobody has rolled
+    /// back from.
     fn before(&self) -> Option<&Version> {
         let now = self.now()?;
         let is_bad = |version: &Version| {
             let mut bad = self.undone.iter().chain([now]);
             bad.any(|bad| bad.code.sha256 == version.code.sha256)
+                || self.failed.contains(&version.code.sha256)
         };
         let mut versions = self.versions.iter();
         versions.rfind(|version| !version.code.placeholder && !is_bad(version))

@@ -22,6 +22,7 @@ pub use self::inputs::{InputReader, PROVISIONER};
 pub use self::patterns::{Patterns, without_indexes};
 pub use self::shape::{Digest, Partial, Salt, Shape};
 use super::place::Place;
+use super::release::RecordedRelease;
 use super::stored_artifact::StoredArtifacts;
 use crate::digest::Sha256;
 use crate::name::Name;
@@ -85,6 +86,9 @@ pub struct Subject {
     pub history: usize,
     pub artifacts: StoredArtifacts,
     pub restores: Vec<Restore>,
+    /// Each function that has a `release` table.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub releases: BTreeMap<Name, RecordedRelease>,
 }
 
 /// How the changes of a record that an earlier release stored fall short.

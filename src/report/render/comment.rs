@@ -14,6 +14,7 @@ pub(super) const LIMIT: usize = 65_536;
 pub enum Outcome {
     Applied,
     Refused,
+    Unhealthy,
     Failed,
     Recovery,
     Stale,
@@ -66,6 +67,7 @@ impl Outcome {
         match self {
             Outcome::Applied => ("TIP", "Applied"),
             Outcome::Refused => ("WARNING", "Apply refused"),
+            Outcome::Unhealthy => ("CAUTION", "Release failed"),
             Outcome::Failed => ("CAUTION", "Apply failed"),
             Outcome::Stale => ("WARNING", "Stale plan"),
             Outcome::Recovery => ("IMPORTANT", "Recovery"),

@@ -223,6 +223,15 @@ impl Block {
         self.labels.last().map_or("", String::as_str)
     }
 
+    /// Whether the block's `ignore_changes` covers an attribute.
+    pub fn ignores(&self, name: &str) -> bool {
+        let rules = self.body.get_blocks("lifecycle");
+        let ignored = rules.filter_map(|rules| attribute(&rules.body, "ignore_changes"));
+        let ignored: String = ignored.map(ToString::to_string).collect();
+        let mut words = ignored.split(|letter: char| !letter.is_alphanumeric() && letter != '_');
+        words.any(|word| word == name || word == "all")
+    }
+
     pub fn line(&self) -> usize {
         self.file.line_at(self.span.start)
     }

@@ -1,5 +1,8 @@
 //! What a plan does to one resource or output.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -128,6 +131,16 @@ impl Change {
 impl ResourceChange {
     pub fn action(&self) -> Action {
         self.change.action()
+    }
+
+    /// The names of the module calls that lead to it: `api` and `role` for `module.api["a"].module.role`.
+    pub fn module_calls(&self) -> impl Iterator<Item = &str> {
+        static MODULE: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r#"module\.([\w-]+)(?:\[(?:\d+|"(?:[^"\\]|\\.)*")\])?"#)
+                .expect("a valid pattern")
+        });
+        let calls = MODULE.captures_iter(self.module_address.as_deref().unwrap_or_default());
+        calls.filter_map(|call| Some(call.get(1)?.as_str()))
     }
 
     pub fn moved_from(&self) -> Option<&str> {

@@ -1,9 +1,7 @@
 //! Finds the block that declares a resource, in the configuration that a plan's JSON has.
 
 use std::collections::HashMap;
-use std::sync::LazyLock;
 
-use regex::Regex;
 use serde_json::Value;
 
 use super::{Plan, ResourceChange};
@@ -15,16 +13,12 @@ pub struct Configurations(HashMap<usize, Value>);
 impl Configurations {
     /// The whole configuration of a resource's unit, and the resource's block in it.
     pub fn of(&mut self, plan: &Plan, resource: &ResourceChange) -> Option<(&Value, &Value)> {
-        static MODULE: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r#"module\.([\w-]+)(?:\[(?:\d+|"(?:[^"\\]|\\.)*")\])?"#)
-                .expect("a valid pattern")
-        });
         let unit = plan.units.get(resource.unit)?;
         let configuration = self.0.entry(resource.unit);
         let configuration = &*configuration.or_insert_with(|| unit.configuration.value());
         let mut module = &configuration["root_module"];
-        for call in MODULE.captures_iter(resource.module_address.as_deref().unwrap_or_default()) {
-            module = &module["module_calls"][&call[1]]["module"];
+        for call in resource.module_calls() {
+            module = &module["module_calls"][call]["module"];
         }
         let address = format!("{}.{}", resource.kind, resource.name);
         let mut blocks = module["resources"].as_array()?.iter();

@@ -101,18 +101,8 @@ impl Terraform {
                 .or_log("learn the state's secrets")
                 .flatten(),
         };
-        let instances = state.iter().flat_map(|state| &state.instances);
-        instances
-            .flat_map(|found| &found.secrets)
-            .for_each(|text| secrets.add(text));
         if let Some(state) = &state {
-            let marked = saved.plan.effective();
-            for change in marked.filter(|one| one.change.after_sensitive.may_mark()) {
-                // Older versions leave a provider's marks out of the state.
-                let made = state.get(&change.address).map(|found| &found.attributes);
-                let marks = change.change.after_sensitive.value();
-                secrets.add_marked(made.unwrap_or(&serde_json::Value::Null), &marks);
-            }
+            state.add_secrets(&saved.plan, &mut secrets);
         }
         secrets.hide_in_log();
         let said = |phrase: &str| {

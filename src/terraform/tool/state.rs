@@ -5,6 +5,8 @@ use serde_json::Value;
 
 use super::variables::collect_texts;
 use crate::error::{Error, Result};
+use crate::terraform::plan::Plan;
+use crate::terraform::secrets::Secrets;
 use crate::text::escape_templates;
 
 pub struct State {
@@ -22,7 +24,7 @@ pub struct Instance {
     pub tainted: bool,
     pub attributes: Value,
     /// The texts in the attributes that are marked sensitive.
-    pub(super) secrets: Vec<String>,
+    secrets: Vec<String>,
 }
 
 #[derive(Deserialize)]
@@ -85,6 +87,22 @@ impl State {
             instances: managed.flat_map(instances).collect(),
             text,
         })
+    }
+
+    /// Adds the sensitive values that applying a plan has made, which only the state knows.
+    pub fn add_secrets(&self, applied: &Plan, secrets: &mut Secrets) {
+        for instance in &self.instances {
+            instance.secrets.iter().for_each(|text| secrets.add(text));
+        }
+        let changes = applied.effective();
+        for resource in changes.filter(|resource| resource.change.after_sensitive.may_mark()) {
+            // Older versions leave a provider's marks out of the state.
+            let made = self.get(&resource.address).map(|found| &found.attributes);
+            secrets.add_marked(
+                made.unwrap_or(&Value::Null),
+                &resource.change.after_sensitive.value(),
+            );
+        }
     }
 
     pub fn get(&self, address: &str) -> Option<&Instance> {

@@ -33,6 +33,7 @@ pub fn text(stack: &Stack, repository: &Path) -> String {
         ignore,
         protect,
         policy,
+        releases,
         // It changes no plan, and no verdict on one.
         policy_timeout: _,
         // These differ by command.
@@ -58,6 +59,10 @@ pub fn text(stack: &Stack, repository: &Path) -> String {
         MergedCode::Build => "build",
     };
     let paths = |paths: &[PathBuf]| paths.iter().map(|path| path.to_string_lossy()).collect();
+    let releases = releases.iter().map(|(name, release)| {
+        let settings = json!([release.smoke, release.alarms, release.alias, release.canary]);
+        (name.as_str(), settings)
+    });
     let mut settings = BTreeMap::from([
         ("after", json!(after)),
         ("apply_role", json!(apply_role)),
@@ -79,6 +84,7 @@ pub fn text(stack: &Stack, repository: &Path) -> String {
         ("protect", json!(protect)),
         ("region", json!(region)),
         ("regional_buckets", json!(regional_buckets)),
+        ("release", releases.collect()),
         ("tool", json!(tool)),
         ("var_files", paths(var_files)),
         ("vars", json!(vars)),

@@ -6,4 +6,4 @@ mod inputs;
 mod pins;
 mod refused;
 mod stacks;
-mod team;
+pub mod team;

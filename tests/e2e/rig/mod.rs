@@ -13,6 +13,7 @@ pub use act::act;
 pub use aws::{Aws, minio, moto, moto_with};
 #[allow(unused_imports)]
 pub use repository::{Merge, Object, Repository};
+pub use server::Server;
 pub use tools::{installed, prefer_tools, sandbox};
 
 /// The AWS provider. Endpoint and credentials come from the sandbox's environment.

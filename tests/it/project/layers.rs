@@ -13,7 +13,7 @@ const LAYERS: &[&[&str]] = &[
     &["report"],
     &["drift", "prune", "status"],
     &["deploy"],
-    &["recovery"],
+    &["recovery", "release"],
     &["gate"],
     &["records"],
     &["inventory"],

@@ -7,7 +7,27 @@ use regex::Regex;
 use super::{PACKAGE, Scene};
 use crate::support::sandbox::project_root;
 
-const NEEDS: [(&str, &str); 13] = [
+const NEEDS: [(&str, &str); 24] = [
+    ("delete_function", "lambda:DeleteFunction"),
+    ("describe_alarms", "cloudwatch:DescribeAlarms"),
+    ("get_alias", "lambda:GetAlias"),
+    ("get_metric_data", "cloudwatch:GetMetricData"),
+    ("get_policy", "lambda:GetPolicy"),
+    (
+        "get_provisioned_concurrency_config",
+        "lambda:GetProvisionedConcurrencyConfig",
+    ),
+    ("invoke", "lambda:InvokeFunction"),
+    ("list_aliases", "lambda:ListAliases"),
+    (
+        "list_event_source_mappings",
+        "lambda:ListEventSourceMappings",
+    ),
+    (
+        "list_provisioned_concurrency_configs",
+        "lambda:ListProvisionedConcurrencyConfigs",
+    ),
+    ("update_alias", "lambda:UpdateAlias"),
     ("batch_get_image", "ecr:BatchGetImage"),
     ("delete_object", "s3:DeleteObject"),
     (
@@ -39,7 +59,7 @@ fn found(pattern: &str, text: &str) -> BTreeSet<String> {
 }
 
 fn actions(text: &str) -> BTreeSet<String> {
-    found(r"\b((?:s3|lambda|ecr):[A-Z]\w+)", text)
+    found(r"\b((?:s3|lambda|ecr|cloudwatch):[A-Z]\w+)", text)
 }
 
 /// The source files that have this text, joined.
@@ -53,7 +73,7 @@ fn sources_with(text: &str) -> String {
 fn the_page_and_the_example_name_the_calls_in_the_source_and_no_others() {
     let verbs = "batch|copy|create|delete|describe|get|head|list|publish|put|restore|update|upload";
     let calls = found(
-        &format!(r"\.((?:{verbs})_\w+)\(\)"),
+        &format!(r"\.((?:{verbs})_\w+|invoke)\(\)"),
         &sources_with("aws_sdk_"),
     );
     assert_eq!(calls, NEEDS.map(|(call, _)| call.to_owned()).into());

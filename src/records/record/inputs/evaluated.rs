@@ -207,13 +207,7 @@ impl Blocks<'_> {
         let is_written = body.iter().any(|one| name_set_by(one) == name);
         let value = is_written.then(|| instance.evaluation().body(body, &|other| other == name))?;
         // An unknown value that is ignored would never be sent, and would look as if it had stayed the same.
-        let ignored = block
-            .body
-            .get_blocks("lifecycle")
-            .filter_map(|rules| attribute(&rules.body, "ignore_changes"));
-        let ignored: String = ignored.map(ToString::to_string).collect();
-        let mut words = ignored.split(|letter: char| !letter.is_alphanumeric() && letter != '_');
-        if words.any(|word| word == name || word == "all") {
+        if block.ignores(name) {
             return Some(Value::derived("ignore_changes", [&value]));
         }
         Some(value)
