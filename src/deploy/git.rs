@@ -1,12 +1,12 @@
-//! Runs git on the user's repository.
+//! What a deploy asks of the user's repository: commits, their parents and their order.
 
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use tempfile::TempDir;
 use tracing::debug;
 
-use crate::error::{Context as _, Error, Result};
+use crate::error::{Context as _, Result};
+use crate::git;
 use crate::github::{self, Commit, Comparison, Order};
 use crate::log::OrLog as _;
 
@@ -25,7 +25,7 @@ impl Git {
 
     /// What a command prints, without the last line's end.
     pub fn run(&self, args: &[&str]) -> Result<String> {
-        output(self.command().args(args))
+        git::text(git::command(&self.root).args(args))
     }
 
     /// Like [`Self::run`], for a question that may have no answer.
@@ -97,38 +97,18 @@ impl Git {
 
     fn fetch_with(&self, args: &[&str]) -> Result<()> {
         let fetch = || {
-            let mut git = self.command();
+            let mut git = git::command(&self.root);
             git.args(["fetch", "--no-tags", "--no-recurse-submodules"])
                 .args(args);
             git
         };
-        match (output(&mut fetch()), &self.credentials) {
+        match (git::text(&mut fetch()), &self.credentials) {
             // A careful workflow leaves no credentials in its checkout.
             (Err(error), Some(credentials)) => {
                 debug!("fetching again with the job's token: {error}");
-                output(fetch().envs(credentials.clone())).map(drop)
+                git::text(fetch().envs(credentials.clone())).map(drop)
             }
             (fetched, _) => fetched.map(drop),
         }
     }
-
-    fn command(&self) -> Command {
-        let mut git = Command::new("git");
-        // In a container job the checkout belongs to another user.
-        git.args(["-c", "safe.directory=*", "-c", "core.hooksPath=/dev/null"]);
-        git.current_dir(&self.root).env("GIT_TERMINAL_PROMPT", "0");
-        git
-    }
-}
-
-fn output(git: &mut Command) -> Result<String> {
-    let output = git.output().context(|| "cannot run git")?;
-    if !output.status.success() {
-        return Err(Error::new(
-            String::from_utf8_lossy(&output.stderr).trim().to_owned(),
-        ));
-    }
-    Ok(String::from_utf8_lossy(&output.stdout)
-        .trim_end()
-        .to_owned())
 }

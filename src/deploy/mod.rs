@@ -27,7 +27,6 @@ mod lacked;
 pub mod later_stacks;
 pub mod live;
 mod matching;
-mod memo;
 mod merges;
 pub mod outcome;
 mod placeholder;
