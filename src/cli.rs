@@ -10,7 +10,7 @@ Every flag can also be set as LAMBDASEAL_<FLAG>, such as LAMBDASEAL_STACK_DIR; a
 repeats takes one value a line.
 
 Exit codes: 0 done, 1 failed, 2 wrong usage, 3 refused by a safety check, \
-4 drift or an unfinished apply found.";
+4 drift or an unfinished apply found, 5 applied but a release failed its checks.";
 
 #[derive(Parser)]
 #[command(version, about, after_help = AFTER_HELP, max_term_width = 100)]
@@ -18,42 +18,48 @@ struct Cli {
     #[command(subcommand)]
     command: Command,
     /// Log each tool's command line, each request and each decision, with secrets masked
-    #[arg(short, long, global = true, display_order = 900)]
+    #[arg(
+        short,
+        long,
+        global = true,
+        help_heading = "Options",
+        display_order = 900
+    )]
     verbose: bool,
 }
 
 #[derive(Subcommand)]
 enum Command {
+    /// Write a config, workflows and Terraform wiring for this repository
+    Init(commands::init::Args),
+    /// Package, plan, record the plan and post it
+    Plan(commands::plan::Args),
+    /// Plan again, and apply if every change was reviewed
+    Apply(commands::apply::Args),
+    /// Show how to bring back the code from before the last deploy; with --yes, do it
+    Rollback(commands::rollback::Args),
+    /// Show what each stack runs, and what is waiting to reach it
+    Status(commands::status::Args),
+    /// List what was applied on a stack, when, and with which artifacts
+    History(commands::history::Args),
+    /// Compare what is running with what was applied
+    Drift(commands::drift::Args),
+    /// Explain an interrupted apply; with --yes, repair it
+    Recover(commands::recover::Args),
+    /// Run a function's zip on this machine, as Lambda would
+    Invoke(commands::invoke::Args),
     /// Build each zip, store it under its hash, and write the outputs for Terraform
     Package(commands::package::Args),
     /// Record a plan that your own Terraform step made, and post it on the pull request
     Comment(commands::comment::Args),
     /// Check a plan against the one that was reviewed, before your own `terraform apply`
     Verify(commands::verify::Args),
-    /// Package, plan, record the plan and post it
-    Plan(commands::plan::Args),
-    /// Plan again, and apply if every change was reviewed
-    Apply(commands::apply::Args),
-    /// Show a plan that brings back the code from before the last deploy; with --yes, apply it
-    Rollback(commands::rollback::Args),
-    /// Explain an interrupted apply; with --yes, repair it
-    Recover(commands::recover::Args),
-    /// Compare what is running with what was applied
-    Drift(commands::drift::Args),
-    /// Show what each stack runs, and what is waiting to reach it
-    Status(commands::status::Args),
-    /// List what was applied on a stack, when, and with which artifacts
-    History(commands::history::Args),
-    /// Run a function's zip on this machine, as Lambda would
-    Invoke(commands::invoke::Args),
     /// Compare two zips
     Diff(commands::diff::Args),
     /// Write the packages in a zip, or in all that a stack runs, as CycloneDX JSON
     Sbom(commands::sbom::Args),
     /// List artifacts that nothing needs; with --yes, delete them
     Prune(commands::prune::Args),
-    /// Write a config, workflows and Terraform wiring for this repository
-    Init(commands::init::Args),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
 }

@@ -164,7 +164,7 @@ impl Error {
             .0
             .details
             .first()
-            .and_then(|one| one.text.lines().next());
+            .and_then(|detail| detail.text.lines().next());
         let cause = cause.map(|cause| format!(": {cause}")).unwrap_or_default();
         format!("{}{cause}", self.0.message)
     }
@@ -178,7 +178,11 @@ impl Error {
     fn text(&self, is_posted: bool) -> String {
         let mut text = self.0.message.clone();
         for detail in &self.0.details {
-            let stand_in = detail.stand_in.as_ref().filter(|_| is_posted);
+            let stand_in = if is_posted {
+                detail.stand_in.as_ref()
+            } else {
+                None
+            };
             let lines = stand_in.unwrap_or(&detail.text).lines();
             text.extend(lines.flat_map(|line| ["\n  ", line]));
         }

@@ -48,8 +48,24 @@ jobs:
           path: dist/
           if-no-files-found: error
 
+  trials:
+    needs: checks
+    runs-on: ubuntu-24.04
+    timeout-minutes: 60
+    permissions:
+      contents: read
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          persist-credentials: false
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
+      - uses: mamba-org/setup-micromamba@d7c9bd84e824b79d2af72a2d4196c7f4300d3476 # v3.0.0
+      - name: Allow the user namespace that gives the binary an empty root
+        run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
+      - run: tests/e2e/run workflow::release --ignored
+
   publish:
-    needs: build
+    needs: [build, trials]
     runs-on: ubuntu-24.04
     timeout-minutes: 15
     permissions:

@@ -50,9 +50,10 @@ pub fn keep_from_builds() {
 
 /// The variables to take out of a build's environment.
 pub fn hidden_from_builds() -> &'static [&'static str] {
-    match KEPT_FROM_BUILDS.load(Ordering::SeqCst) {
-        true => &[URL_VARIABLE, TOKEN_VARIABLE],
-        false => &[],
+    if KEPT_FROM_BUILDS.load(Ordering::SeqCst) {
+        &[URL_VARIABLE, TOKEN_VARIABLE]
+    } else {
+        &[]
     }
 }
 

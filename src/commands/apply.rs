@@ -32,13 +32,13 @@ pub struct Args {
 /// What `apply` and `verify` have in common.
 #[derive(clap::Args)]
 pub struct GateFlags {
-    /// The record to hold the plan to [default: the one on the merged pull request]
+    /// The id of the reviewed plan [default: the one on the merged pull request]
     #[arg(long, value_name = "ID")]
     plan_id: Option<String>,
     /// The pull request that was reviewed [default: the one that this run or commit belongs to]
     #[arg(long, value_name = "NUMBER")]
     pr: Option<u64>,
-    /// Only say whether the gate passes
+    /// Only say whether every change was reviewed
     #[arg(long)]
     dry_run: bool,
     /// Let a placeholder replace code that another pipeline has deployed
@@ -144,9 +144,10 @@ pub(super) async fn apply_stack(
     recover: bool,
 ) -> StackResult<PlanOutput> {
     let repaired = async {
-        match recover && !request.dry_run && repair::is_needed(cx).await? {
-            true => repair_on_the_way(cx).await,
-            false => Ok(()),
+        if recover && !request.dry_run && repair::is_needed(cx).await? {
+            repair_on_the_way(cx).await
+        } else {
+            Ok(())
         }
     };
     let outcome = match repaired.await {

@@ -84,7 +84,7 @@ pub async fn run(args: Args) -> Result<()> {
             post(ProposalReport::new(&cx, &proposal, full_plan).await.view()).await?;
             let findings = async {
                 let fault =
-                    report::status::of_plan(&cx, status::after_plan(&cx, &proposal).await).await;
+                    report::stale::of_plan(&cx, status::after_plan(&cx, &proposal).await).await;
                 vec![(cx.identity.label.to_string(), fault)]
             };
             report::status::after_plan(&run, pull, findings).await;

@@ -95,7 +95,10 @@ pub(super) async fn by_short_hash(store: &Store, zip: &str) -> Result<Option<Str
         return Ok(None);
     };
     let hashes = store.hashes_starting_with(&name, digits).await?;
-    let mut keys = Vec::from_iter(hashes.iter().map(|hash| store.artifact_key(&name, hash)));
+    let mut keys: Vec<_> = hashes
+        .iter()
+        .map(|hash| store.artifact_key(&name, hash))
+        .collect();
     if keys.len() > 1 {
         let error = Error::usage(format!("several keys begin with `{zip}`"));
         let error = keys.into_iter().fold(error, Error::detail);

@@ -42,9 +42,10 @@ pub async fn run(args: Args) -> Result<()> {
     let run = RunContext::new(project).await?;
     let check = async |stack| check_stack(&args, &run, stack).await;
     // A repair applies, and applies run one at a time.
-    let at_once = match args.recover {
-        true => NonZeroUsize::MIN,
-        false => args.parallel.at_once(&run.project),
+    let at_once = if args.recover {
+        NonZeroUsize::MIN
+    } else {
+        args.parallel.at_once(&run.project)
     };
     skip::read_checkout(&run, &stacks);
     let results = schedule::in_parallel(&stacks, at_once, OnFailure::Continue, check).await;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use crate::aws::identity;
 use crate::config::{self, Project, Stack, StorageSettings, Tool};
-use crate::deploy::{earlier_config, reach};
+use crate::deploy::{earlier_config, role_access};
 use crate::error::{Error, Result};
 use crate::name::Name;
 use crate::report;
@@ -53,7 +53,11 @@ pub struct ParallelFlag {
 
 impl ParallelFlag {
     pub fn at_once(&self, project: &Project) -> NonZeroUsize {
-        let default = NonZeroUsize::new(4).filter(|_| project.skip_unchanged);
+        let default = if project.skip_unchanged {
+            NonZeroUsize::new(4)
+        } else {
+            None
+        };
         self.parallel.or(default).unwrap_or(NonZeroUsize::MIN)
     }
 }
@@ -135,8 +139,8 @@ impl StackFlags {
         if !self.stack.is_empty() {
             return Ok(stacks);
         }
-        let (stacks, left_out) = reach::split(stacks, work == Work::Apply).await;
-        report::reach::left_out(&left_out)?;
+        let (stacks, left_out) = role_access::split(stacks, work == Work::Apply).await;
+        report::role_access::left_out(&left_out)?;
         Ok(stacks)
     }
 

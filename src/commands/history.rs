@@ -83,7 +83,7 @@ pub async fn run(args: Args) -> Result<()> {
     let mut results = schedule::each_stack(&stacks, OnFailure::Continue, read).await;
     let applies = stacks
         .iter()
-        .filter_map(|one| results.outputs.remove(&one.name));
+        .filter_map(|stack| results.outputs.remove(&stack.name));
     let applies: Vec<Apply> = applies.flatten().collect();
     results.finish(|failed| format!("{} could not be read", text::count(failed, "stack")))?;
     if args.json {
@@ -218,14 +218,14 @@ impl Apply {
         let used = entry
             .artifacts
             .into_iter()
-            .filter(|(_, one)| one.role != Role::Unused);
-        let artifacts = used.map(|(name, one)| {
+            .filter(|(_, artifact)| artifact.role != Role::Unused);
+        let artifacts = used.map(|(name, artifact)| {
             let deployed = Deployed {
-                sha256: one.sha256,
-                key: one.key().map(str::to_owned),
-                image_uri: one.image_uri().map(str::to_owned),
-                changed: one.role == Role::Deployed,
-                pinned: one.pinned,
+                sha256: artifact.sha256,
+                key: artifact.key().map(str::to_owned),
+                image_uri: artifact.image_uri().map(str::to_owned),
+                changed: artifact.role == Role::Deployed,
+                pinned: artifact.pinned,
             };
             (name, deployed)
         });
@@ -287,11 +287,17 @@ impl Apply {
 
     /// With `all`, it names the code that the apply left alone too.
     fn row(&self, all: bool) -> Vec<String> {
-        let changed = self.artifacts.iter().filter(|(_, one)| all || one.changed);
+        let changed = self
+            .artifacts
+            .iter()
+            .filter(|(_, artifact)| all || artifact.changed);
         let mut code: Vec<String> = changed
-            .map(|(name, one)| {
-                let hash = one.sha256.short();
-                format!("{name}={hash}{}", if one.pinned { " (pinned)" } else { "" })
+            .map(|(name, artifact)| {
+                let hash = artifact.sha256.short();
+                format!(
+                    "{name}={hash}{}",
+                    if artifact.pinned { " (pinned)" } else { "" }
+                )
             })
             .collect();
         if code.len() > NAMED && !all {

@@ -97,7 +97,9 @@ fn kept_folder(project: &Project, target: &Target) -> Result<Option<(PathBuf, st
 
 fn choose<'a>(project: &'a Project, name: &str) -> Result<&'a Target> {
     let functions = project.targets.values().filter(|target| !target.is_layer);
-    let target = config::pick("function", &[name.to_owned()], functions, |one| &one.name)?[0];
+    let target = config::pick("function", &[name.to_owned()], functions, |target| {
+        &target.name
+    })?[0];
     if matches!(target.code, Code::Image(_)) {
         return Err(
             Error::usage(format!("`{name}` is an image, and only zips can be run"))
@@ -148,7 +150,7 @@ async fn zips(
     dir: &Path,
     builds: &Path,
 ) -> Result<BTreeMap<Name, PathBuf>> {
-    let names = Vec::from_iter(target.layers.iter().chain([&target.name]));
+    let names: Vec<_> = target.layers.iter().chain([&target.name]).collect();
     let mut zips = BTreeMap::new();
     for wanted in hashes {
         let (name, hash) = wanted
@@ -157,12 +159,13 @@ async fn zips(
         let known = || config::unknown("layer", name, target.layers.iter().map(Name::as_str));
         let name = *names
             .iter()
-            .find(|one| one.as_str() == name)
+            .find(|known| known.as_str() == name)
             .ok_or_else(known)?;
         zips.insert(name.clone(), download(project, name, hash, dir).await?);
     }
-    let is_built = |one: &&Target| names.contains(&&one.name) && !zips.contains_key(&one.name);
-    let targets = Vec::from_iter(project.targets.values().filter(is_built).cloned());
+    let is_built =
+        |target: &&Target| names.contains(&&target.name) && !zips.contains_key(&target.name);
+    let targets: Vec<_> = project.targets.values().filter(is_built).cloned().collect();
     zips.extend(tokio::task::block_in_place(|| {
         package::build(project, &targets, builds)
     })?);
@@ -208,11 +211,12 @@ fn report(target: &Target, run: Run, seconds: u64) -> Result<()> {
         Ending::Response(response) => return print(response),
         Ending::Error(error) => {
             print(&without_diagnosis(error))?;
-            let help = match RuntimeError::parse(error).lacked_sdk() {
-                true => Some("install the SDK in a folder, and pass that as `--sdk`"),
-                false => target.env.is_empty().then_some(
+            let help = if RuntimeError::parse(error).lacked_sdk() {
+                Some("install the SDK in a folder, and pass that as `--sdk`")
+            } else {
+                target.env.is_empty().then_some(
                     "if it needs variables that Terraform sets, add them to its `env` in the config",
-                ),
+                )
             };
             ("returned an error".into(), help)
         }

@@ -103,7 +103,7 @@ pub async fn run(args: Args) -> Result<()> {
     let mut written = Vec::new();
     for (stack, packaged) in &copies {
         let artifacts = packaged.iter();
-        let artifacts = artifacts.map(|(name, one)| (name.clone(), one.artifact.clone()));
+        let artifacts = artifacts.map(|(name, built)| (name.clone(), built.artifact.clone()));
         let artifacts = artifacts.collect();
         written.push((handoff::write(&project, *stack, &artifacts)?, artifacts));
     }
@@ -233,8 +233,8 @@ async fn stacks_with_buckets(project: &Project, named: &[String]) -> Result<Vec<
     let mut stacks: Vec<Stack> = stacks.into_iter().cloned().collect();
     if named.is_empty() && stacks.iter().any(|stack| stack.storage != project.storage) {
         let left_out;
-        (stacks, left_out) = crate::deploy::reach::split(stacks, false).await;
-        report::reach::left_out(&left_out)?;
+        (stacks, left_out) = crate::deploy::role_access::split(stacks, false).await;
+        report::role_access::left_out(&left_out)?;
     }
     stacks.retain(|stack| stack.storage != project.storage);
     Ok(stacks)
@@ -246,8 +246,8 @@ async fn copy_for(
     packaged: &BTreeMap<Name, Packaged>,
 ) -> Result<BTreeMap<Name, Packaged>> {
     let store = &Store::of_stack(project, stack).await?;
-    let copies = stream::iter(packaged).map(|(name, one)| async move {
-        Result::<_>::Ok((name.clone(), package::upload_to(one, name, store).await?))
+    let copies = stream::iter(packaged).map(|(name, built)| async move {
+        Result::<_>::Ok((name.clone(), package::upload_to(built, name, store).await?))
     });
     let copies = copies.buffer_unordered(package::REQUESTS_AT_ONCE);
     let copies =

@@ -84,13 +84,18 @@ pub async fn run(args: Args) -> Result<()> {
         (stacks.iter_mut()).for_each(|stack| stack.plan_args.push("-destroy".into()));
     }
     // What is chosen by hand is not the pull request's change, so its merge must not apply it.
-    let pull = args.pr.or(run.event_pull()).filter(|_| args.is_ordinary());
+    let pull = if args.is_ordinary() {
+        args.pr.or(run.event_pull())
+    } else {
+        None
+    };
 
     run.planned_pull = pull;
 
-    let verdicts = match args.is_ordinary() {
-        true => skip::before_plans(&run, &stacks, pull.is_some()).await,
-        false => BTreeMap::new(),
+    let verdicts = if args.is_ordinary() {
+        skip::before_plans(&run, &stacks, pull.is_some()).await
+    } else {
+        BTreeMap::new()
     };
     let planner = Planner {
         args: &args,
@@ -105,14 +110,15 @@ pub async fn run(args: Args) -> Result<()> {
     let mut results = schedule::in_parallel(&stacks, at_once, OnFailure::Continue, work).await;
     // Of several jobs that each plan some stacks, the one with the first stack does this.
     let first = run.project.stacks.first();
-    let has_first = first.is_none_or(|first| stacks.iter().any(|one| one.name == first.name));
+    let has_first = first.is_none_or(|first| stacks.iter().any(|stack| stack.name == first.name));
     if pull.is_some() && (has_first || args.stack.stack.is_empty()) {
         report::removed::find_and_post(&planner.comments).await;
     }
     // A cancelled run was usually replaced by a newer one, whose comment must stand.
-    let commented = match cancel::is_requested() {
-        true => Ok(()),
-        false => planner.comments.finish(&mut results.outputs).await,
+    let commented = if cancel::is_requested() {
+        Ok(())
+    } else {
+        planner.comments.finish(&mut results.outputs).await
     };
     if commented.is_ok() {
         let mut recorded = planner.recorded.take();
@@ -122,7 +128,7 @@ pub async fn run(args: Args) -> Result<()> {
                 let has_failed = results.errors.iter().any(|(name, _)| *name == stack.name);
                 let fault = match recorded.remove(&stack.name) {
                     Some((cx, proposal)) => {
-                        report::status::of_plan(&cx, status::after_plan(&cx, &proposal).await).await
+                        report::stale::of_plan(&cx, status::after_plan(&cx, &proposal).await).await
                     }
                     None => has_failed.then(|| report::status::FAILED.into()),
                 };
@@ -159,14 +165,16 @@ impl<'a> Planner<'a> {
         let (run, comments) = (self.comments.run, &self.comments);
         let verdict = self.verdicts.get(&stack.name);
         let mut verdict =
-            verdict.map(|one| skip::after_plans(run, stack, one, &self.changing.borrow()));
+            verdict.map(|verdict| skip::after_plans(run, stack, verdict, &self.changing.borrow()));
         // The checkout has caught up with the pin, and only a record can tell later plans so.
         if matches!(verdict, Some(Verdict::Skip))
             && let Some(name) = artifacts::first_pinned(run, stack).await
         {
             verdict = Some(Verdict::Plan(format!("the pin of `{name}` ends")));
         }
-        verdict.iter().for_each(|one| one.announce(&stack.name));
+        verdict
+            .iter()
+            .for_each(|verdict| verdict.announce(&stack.name));
         let output = match &verdict {
             Some(Verdict::Skip) => report::plan::skipped(comments, &run.label(stack)).await,
             _ => self.plan(stack, verdict.as_ref()).await,
@@ -198,10 +206,10 @@ impl<'a> Planner<'a> {
             planned,
             alerts,
             notes,
-        } = match args.pin_changes().filter(|_changes| !unpins_aliases) {
-            Some(changes) => rollback::plan(cx, &changes).await?,
-            None if args.destroy => plan_checkout::destroy(cx).await?.into(),
-            None => {
+        } = match args.pin_changes() {
+            Some(changes) if !unpins_aliases => rollback::plan(cx, &changes).await?,
+            _ if args.destroy => plan_checkout::destroy(cx).await?.into(),
+            _ => {
                 join(
                     plan_checkout::run(cx, pull.is_some()),
                     propose::read_ahead(cx, pull),

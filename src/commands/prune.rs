@@ -54,8 +54,9 @@ pub async fn run(args: Args) -> Result<()> {
     }
     let versioned = args.yes && prune::delete(&inventories).await?;
     report::summary(&inventories, args.yes, versioned);
-    match args.json {
-        true => ui::print_json(&report::json(&inventories, args.yes)),
-        false => Ok(()),
+    if args.json {
+        ui::print_json(&report::json(&inventories, args.yes))
+    } else {
+        Ok(())
     }
 }

@@ -78,9 +78,10 @@ pub async fn run(args: Args) -> Result<()> {
         untaint: args.repair.untaint.clone(),
         discard_rescued_state: args.repair.discard_rescued_state,
     };
-    let stacks = match options == RepairOptions::default() {
-        true => args.stack.reachable(&project, Work::ApplyAlone).await?,
-        false => vec![Work::ApplyAlone.give_role(args.stack.select_one(&project)?)],
+    let stacks = if options == RepairOptions::default() {
+        args.stack.reachable(&project, Work::ApplyAlone).await?
+    } else {
+        vec![Work::ApplyAlone.give_role(args.stack.select_one(&project)?)]
     };
     let run = RunContext::new(project).await?;
     let recover = async |stack| recover_stack(&args, &options, &run, stack).await;

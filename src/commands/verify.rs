@@ -30,7 +30,9 @@ pub async fn run(Args { plan: path, gate }: Args) -> Result<()> {
     let reported =
         report::apply::post(&cx, &outcome, Applier::UsersOwnStep(file.full_plan())).await;
     report::stale::after_apply(&cx, &outcome.stale).await;
-    let output = reported.output.map(|one| (cx.stack.name.clone(), one));
+    let output = reported
+        .output
+        .map(|output| (cx.stack.name.clone(), output));
     report::outputs::publish(&BTreeMap::from_iter(output), 1, gate.json)?;
     reported.result
 }

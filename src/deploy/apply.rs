@@ -10,7 +10,7 @@ use super::skip::{self, Decision, Verdict};
 use super::timeline::{self, Timeline};
 use super::{
     ApplyRequest, StackContext, arrivals, artifacts, blame, commits, decide, execute, facts,
-    follow_up, idle, later_stacks, matching, policy, preflight, repair, rollback, shown,
+    follow_up, idle, later_stacks, matching, policy, preflight, read_comments, repair, rollback,
     waiting_plans,
 };
 use crate::error::Result;
@@ -86,7 +86,7 @@ async fn pull_of_review(cx: &StackContext<'_>, review: &Review) -> Option<u64> {
     let offered_on = async {
         let merged = commits::merged_as(cx.run, about.commit.as_ref()?).await;
         let pull = merged.or_log("find the pull request")??;
-        let offers = shown::mentions(cx, pull.number, review.id()).await;
+        let offers = read_comments::mentions(cx, pull.number, review.id()).await;
         offers.or_log("read its comment")?.then_some(pull.number)
     };
     match about.pull {
@@ -207,11 +207,10 @@ impl Apply<'_> {
                 .map(|(review, _)| review.id())
                 .or(self.request.plan_id);
             // A workflow that is run again stays red, though it has nothing left to apply.
-            let checkout = self
-                .timeline
-                .checkout
-                .as_deref()
-                .filter(|_commit| self.request.plan_id.is_none());
+            let checkout = match self.request.plan_id {
+                Some(_) => None,
+                None => self.timeline.checkout.as_deref(),
+            };
             if let Some(error) = release::failure(self.cx, plan_id, checkout) {
                 return Ok(with_plan(Ending::Unhealthy(error), planned));
             }

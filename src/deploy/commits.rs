@@ -162,17 +162,24 @@ fn first_parents<'a>(commits: &'a [Commit]) -> Vec<&'a str> {
     let tip = commits
         .iter()
         .rfind(|commit| !parents.contains(&commit.sha));
-    let by_sha: HashMap<&str, &Commit> = commits.iter().map(|one| (&*one.sha, one)).collect();
+    let by_sha: HashMap<&str, &Commit> = commits
+        .iter()
+        .map(|commit| (&*commit.sha, commit))
+        .collect();
     let parent = |commit: &&'a Commit| by_sha.get(commit.parents.first()?.as_str()).copied();
     let chain = std::iter::successors(tip, parent);
-    chain.take(commits.len()).map(|one| &*one.sha).collect()
+    chain
+        .take(commits.len())
+        .map(|commit| &*commit.sha)
+        .collect()
 }
 
 /// Of the pull requests that hold a commit, the one that brought it to the branch.
 fn pick_merged(candidates: Vec<Pull>, commit: &str, branch: Option<&str>) -> Option<Pull> {
-    let is_merged_here = |one: &Pull| one.merged && branch.is_none_or(|name| name == one.base_ref);
+    let is_merged_here =
+        |pull: &Pull| pull.merged && branch.is_none_or(|name| name == pull.base_ref);
     let merged = candidates.into_iter().filter(is_merged_here);
-    merged.max_by_key(|one| one.merge_commit_sha.as_deref() == Some(commit))
+    merged.max_by_key(|pull| pull.merge_commit_sha.as_deref() == Some(commit))
 }
 
 #[cfg(test)]
@@ -194,7 +201,7 @@ mod tests {
             pull(3, "main", None),
             pull(4, "staging", Some("abc")),
         ];
-        let pick = |branch| pick_merged(all.clone(), "abc", Some(branch)).map(|one| one.number);
+        let pick = |branch| pick_merged(all.clone(), "abc", Some(branch)).map(|pull| pull.number);
         assert_eq!(
             ["main", "staging", "other"].map(pick),
             [Some(1), Some(4), None]
@@ -205,7 +212,7 @@ mod tests {
     fn the_commits_of_a_merged_branch_are_not_steps_of_the_base_branch() {
         let commit = |sha: &str, parents: &[&str]| Commit {
             sha: sha.into(),
-            parents: parents.iter().map(|one| (*one).into()).collect(),
+            parents: parents.iter().map(|sha| (*sha).into()).collect(),
         };
         let all = [
             commit("squash", &["old"]),

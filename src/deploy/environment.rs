@@ -19,7 +19,9 @@ pub struct Waiting {
 pub fn set_aside(stacks: &mut Vec<Stack>) -> Vec<Waiting> {
     let mut waiting: Vec<Waiting> = Vec::new();
     stacks.retain(|stack| {
-        let earlier = waiting.iter().find(|one| stack.after.contains(&one.stack));
+        let earlier = waiting
+            .iter()
+            .find(|other| stack.after.contains(&other.stack));
         let reason = match (&stack.environment, earlier) {
             (Some(name), _) => format!("its plan must be approved in the environment `{name}`"),
             (None, Some(earlier)) => format!("it comes after `{}`", earlier.stack),
@@ -54,7 +56,11 @@ pub fn require_none(stacks: &[Stack]) -> Result<()> {
 
 /// What the reviewer of a plan with changes should know about how it reaches the stack.
 pub async fn notes(cx: &StackContext<'_>, is_for_pull: bool) -> Vec<String> {
-    let source = cx.stack.promote_from.as_ref().map(|one| code(one.as_str()));
+    let source = cx
+        .stack
+        .promote_from
+        .as_ref()
+        .map(|name| code(name.as_str()));
     let environment = cx.stack.environment.as_deref().map(code);
     if is_for_pull {
         let with = source.map(|source| format!(" with the code that {source} then runs"));
@@ -87,7 +93,11 @@ async fn brought(cx: &StackContext<'_>) -> Result<Option<String>> {
     let Some(range) = commits::merged_between(cx.run, &from.commit, to).await? else {
         return Ok(None);
     };
-    let mut parts = Vec::from_iter(range.pulls().rev().map(|number| format!("#{number}")));
+    let mut parts: Vec<_> = range
+        .pulls()
+        .rev()
+        .map(|number| format!("#{number}"))
+        .collect();
     if !range.direct.is_empty() {
         let commits = text::count(range.direct.len(), "commit");
         parts.push(format!("{commits} with no pull request"));
@@ -124,9 +134,9 @@ mod tests {
         let mut stacks = project.unwrap().stacks;
         assert!(require_none(&stacks).is_err());
         let waiting = set_aside(&mut stacks);
-        let waiting = waiting.iter().map(|one| one.stack.as_str());
+        let waiting = waiting.iter().map(|other| other.stack.as_str());
         assert!(waiting.eq(["prod", "alarms", "board"]));
-        let left = stacks.iter().map(|one| one.name.as_str());
+        let left = stacks.iter().map(|other| other.name.as_str());
         assert!(left.eq(["dev", "tools"]));
         assert!(require_none(&stacks).is_ok());
     }

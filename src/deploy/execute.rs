@@ -6,7 +6,7 @@ use super::plan::PlanOutcome;
 use super::release::{self, Released};
 use super::status::{self, Stale};
 use super::timeline::Timeline;
-use super::{StackContext, facts, follow_up, settle, skip};
+use super::{StackContext, facts, follow_up, skip, write_history};
 use crate::error::{Error, Exit, Result};
 use crate::gate::{self, Approved, Present, Review, Unknowns};
 use crate::log::OrLog as _;
@@ -52,7 +52,7 @@ pub async fn run(
         if !plan.is_empty() {
             cleared = Some(recovery::clear(terraform, &cx.journal, cx.stack, &approved).await?);
         }
-        settle::begin(cx, &run.entry(cx, Event::Started, None).await?).await?;
+        write_history::begin(cx, &run.entry(cx, Event::Started, None).await?).await?;
         let change_and_release = async {
             if let Some(releases) = &releases {
                 release::note(cx, releases.standings.clone(), Vec::new()).await?;
@@ -141,8 +141,8 @@ fn history_run<'a>(
     timeline: &'a Timeline,
     review: Option<&'a Review>,
     planned: &'a PlanOutcome,
-) -> settle::Run<'a> {
-    settle::Run {
+) -> write_history::Run<'a> {
+    write_history::Run {
         timeline,
         review,
         artifacts: planned.artifacts(),

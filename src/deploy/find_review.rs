@@ -1,7 +1,7 @@
 //! Finds the plans that an apply covers, through the run's commit or through a plan's id.
 
 use super::merges::{self, Merges, PullPlan, Wanted};
-use super::{StackContext, commits, shown};
+use super::{StackContext, commits, read_comments};
 use crate::config::MergedCode;
 use crate::digest::Sha256;
 use crate::error::Result;
@@ -76,7 +76,7 @@ pub(super) async fn by_id(
     };
     let (mut merges, mut last) = (Merges::default(), None);
     if let Some(pull) = pull {
-        if shown::has_other_plan(cx, pull.number, id).await? {
+        if read_comments::has_other_plan(cx, pull.number, id).await? {
             let pull = pull.number;
             return Ok(refused(Refusal::Replaced { id, pull }));
         }

@@ -40,7 +40,7 @@ pub async fn offer_restore(
 }
 
 async fn compare_live(stack: &InitializedStack) -> Result<Checked> {
-    if stack.artifacts.values().all(|one| one.placeholder) {
+    if stack.artifacts.values().all(|code| code.placeholder) {
         return Ok(Checked::default());
     }
     match stack.terraform.state().await? {

@@ -33,7 +33,7 @@ pub struct Handover {
 
 impl Drop for Handover {
     fn drop(&mut self) {
-        let is_other = |one: &Arc<Reader>| !Arc::ptr_eq(one, &self.reader);
+        let is_other = |reader: &Arc<Reader>| !Arc::ptr_eq(reader, &self.reader);
         self.readers.send_modify(|all| all.retain(is_other));
     }
 }
@@ -60,7 +60,7 @@ pub(super) async fn write(
     let Handover {
         reader, readers, ..
     } = &handover;
-    readers.send_modify(|all| all.retain(|one| one.stack != *name));
+    readers.send_modify(|all| all.retain(|reader| reader.stack != *name));
     let mut changes = readers.subscribe();
     loop {
         let content = shared_content(reader, &changes.borrow_and_update());
@@ -83,8 +83,10 @@ pub(super) async fn write(
 /// What the files must hold for a new reader and the present ones. None if they disagree.
 fn shared_content(new: &Reader, present: &[Arc<Reader>]) -> Option<Artifacts> {
     let mut content = new.artifacts.clone();
-    let present = present.iter().filter(|one| one.storage == new.storage);
-    for (name, artifact) in present.flat_map(|one| &one.artifacts) {
+    let present = present
+        .iter()
+        .filter(|reader| reader.storage == new.storage);
+    for (name, artifact) in present.flat_map(|reader| &reader.artifacts) {
         if content.entry(name.clone()).or_insert(artifact.clone()) != artifact {
             return None;
         }

@@ -36,9 +36,10 @@ impl Identity {
     /// The identity that the stack has in a store with nothing in it.
     pub fn expected(project: &Project, stack: &Stack) -> Self {
         let place = place_of(project, stack);
-        match place.folder.is_empty() && is_own_workspace(project, stack, &place) {
-            true => Self::plain(stack, place),
-            false => Self::qualified(project, stack, place),
+        if place.folder.is_empty() && is_own_workspace(project, stack, &place) {
+            Self::plain(stack, place)
+        } else {
+            Self::qualified(project, stack, place)
         }
     }
 
@@ -112,8 +113,10 @@ fn in_folder(folder: &str, stack: &Stack) -> String {
 /// The config's folder, from the repository's root.
 pub fn folder_of(project: &Project) -> String {
     // Without a config, a stack's name is made from its folder already.
-    let inside = project.root.strip_prefix(project.repository()).ok();
-    let inside = inside.filter(|_| project.file.is_some());
+    let inside = project
+        .file
+        .as_ref()
+        .and(project.root.strip_prefix(project.repository()).ok());
     inside.unwrap_or(Path::new("")).to_string_lossy().into()
 }
 
@@ -136,7 +139,7 @@ fn place_of(project: &Project, stack: &Stack) -> Place {
 
 /// Whether the workspace is the one that the config, or else the stack's name, gives it.
 fn is_own_workspace(project: &Project, stack: &Stack, place: &Place) -> bool {
-    let configured = project.stacks.iter().find(|one| one.name == stack.name);
+    let configured = project.stacks.iter().find(|other| other.name == stack.name);
     let named = |suffix: &Name| stack.name.as_str().ends_with(suffix.as_str());
     match configured {
         Some(one) => one.workspace.as_deref().unwrap_or(DEFAULT_WORKSPACE) == place.workspace,
@@ -200,14 +203,18 @@ fn has_namesake(project: &Project, stack: &Stack) -> bool {
     // Flags are left out on both sides, since those of the other config's runs are not known.
     let storage_in = |file: &Path| {
         let read = config::load(Some(file), &StorageSettings::default()).or_log("read a config")?;
-        let same = read.stacks.into_iter().find(|one| one.name == stack.name)?;
+        let same = read
+            .stacks
+            .into_iter()
+            .find(|other| other.name == stack.name)?;
         Some((same.storage.bucket, same.storage.prefix))
     };
     let own = storage_in(own_file);
     let files =
-        ignore::Walk::new(project.repository()).filter_map(|one| one.or_log("list a folder"));
-    let mut others = files
-        .filter(|one| one.file_name() == config::FILE_NAME && one.path() != own_file.as_path());
+        ignore::Walk::new(project.repository()).filter_map(|entry| entry.or_log("list a folder"));
+    let mut others = files.filter(|entry| {
+        entry.file_name() == config::FILE_NAME && entry.path() != own_file.as_path()
+    });
     own.is_some() && others.any(|other| storage_in(other.path()) == own)
 }
 
@@ -215,8 +222,8 @@ fn has_namesake(project: &Project, stack: &Stack) -> bool {
 fn has_our_sources(project: &Project, entry: &HistoryEntry) -> bool {
     entry.artifacts.iter().any(|(name, artifact)| {
         let target = project.targets.get(name);
-        let digest =
-            target.and_then(|one| package::sources_digest(project, one).or_log("read sources"));
+        let digest = target
+            .and_then(|target| package::sources_digest(project, target).or_log("read sources"));
         digest.is_some() && digest == artifact.sources
     })
 }

@@ -7,7 +7,7 @@ use futures_util::{StreamExt as _, stream};
 use super::plan_source::PlanSource;
 use super::skip::{self, Decision};
 use super::timeline::{self, Timeline};
-use super::{ApplyRequest, RunContext, StackContext, settle, traces};
+use super::{ApplyRequest, RunContext, StackContext, traces, write_history};
 use crate::config::Stack;
 use crate::error::Result;
 use crate::log::OrLog as _;
@@ -72,7 +72,7 @@ pub(super) async fn note(
     for code in artifacts.values_mut() {
         *code = code.clone().unpinned();
     }
-    let run = settle::Run {
+    let run = write_history::Run {
         timeline,
         review: None,
         artifacts: &artifacts,

@@ -57,7 +57,7 @@ pub async fn check(access: &Access, state: &State, artifacts: &Artifacts) -> Res
     let functions = state
         .instances
         .iter()
-        .filter(|one| one.kind == "aws_lambda_function");
+        .filter(|instance| instance.kind == "aws_lambda_function");
     let expected: Vec<_> = functions
         .filter_map(|function| Some((function.text("arn")?, artifact_of(function, artifacts)?)))
         .filter(|(_, (_, artifact))| !artifact.placeholder)

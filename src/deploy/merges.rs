@@ -6,7 +6,7 @@ use futures_util::{StreamExt as _, TryStreamExt as _, stream};
 use tracing::debug;
 
 use super::commits::{self, MOST_COMMITS, Range};
-use super::{StackContext, shown};
+use super::{StackContext, read_comments};
 use crate::config::MergedCode;
 use crate::digest::Sha256;
 use crate::error::Result;
@@ -104,7 +104,7 @@ async fn of_range(cx: &StackContext<'_>, range: Range, wanted: Wanted) -> Result
 
 /// Reads the plan that our comment on a pull request shows.
 pub async fn plan_on(cx: &StackContext<'_>, pull: Pull, wanted: Wanted) -> Result<PullPlan> {
-    let plan = match shown::plan_on(cx, pull.number).await? {
+    let plan = match read_comments::plan_on(cx, pull.number).await? {
         Some(id) => Some(Stop::split(admit(cx, id, Some(&pull), wanted).await)?),
         None => None,
     };

@@ -22,9 +22,9 @@ const CODE_ATTRIBUTES: [&str; 7] = [
 
 /// `known` is every artifact that may be in the plan or live: one placeholder may follow another.
 pub async fn check(access: &Access, plan: &Plan, known: &[&StoredArtifact]) -> Result<(), Stop> {
-    let placeholders: Vec<_> = known.iter().filter(|one| one.placeholder).collect();
-    let is_placeholder = |live: Sha256| placeholders.iter().any(|one| one.sha256 == live);
-    let keys: Vec<&str> = placeholders.iter().filter_map(|one| one.key()).collect();
+    let placeholders: Vec<_> = known.iter().filter(|code| code.placeholder).collect();
+    let is_placeholder = |live: Sha256| placeholders.iter().any(|code| code.sha256 == live);
+    let keys: Vec<&str> = placeholders.iter().filter_map(|code| code.key()).collect();
     let mut overwritten = Vec::new();
     for function in sent_one_of(plan, &keys) {
         let live = Lambda::new(access, None).await?.live_code(&function).await;
@@ -47,8 +47,9 @@ pub async fn check(access: &Access, plan: &Plan, known: &[&StoredArtifact]) -> R
 fn sent_one_of(plan: &Plan, keys: &[&str]) -> Vec<String> {
     let functions = plan
         .effective()
-        .filter(|one| one.kind == "aws_lambda_function");
-    let updates = functions.filter(|one| one.action() == Action::Update || one.action().replaces());
+        .filter(|resource| resource.kind == "aws_lambda_function");
+    let updates = functions
+        .filter(|function| function.action() == Action::Update || function.action().replaces());
     let sent = updates.filter_map(|update| {
         let values = update.change.values();
         let (before, after) = (&values.before, &values.after);

@@ -40,7 +40,7 @@ pub async fn find(run: &RunContext) -> Result<Vec<RemovedStack>> {
     if project.file.is_none() {
         return Ok(Vec::new());
     }
-    let is_gone = |stack: &Stack| project.stacks.iter().all(|one| one.name != stack.name);
+    let is_gone = |stack: &Stack| project.stacks.iter().all(|other| other.name != stack.name);
     let mut removed = Vec::new();
     if let Some(base) = base_config(run).await {
         for stack in base.stacks.iter().filter(|stack| is_gone(stack)) {
@@ -115,10 +115,10 @@ async fn describe(run: &RunContext, base: &Project, stack: &Stack) -> RemovedSta
         read.unwrap_or((Identity::expected(base, stack).label, Left::Unknown, None));
     let has_its_lineage =
         |new: &Stack| lineage.is_some() && run.known.lineages.peek(&new.name).flatten() == lineage;
-    let is_new = |one: &&Stack| base.stacks.iter().all(|old| old.name != one.name);
+    let is_new = |other: &&Stack| base.stacks.iter().all(|old| old.name != other.name);
     let mut added = run.project.stacks.iter().filter(is_new);
-    let successor = added.find(|one| has_same_state(one, stack) || has_its_lineage(one));
-    let left = successor.map_or(left, |one| Left::RenamedTo(one.name.clone()));
+    let successor = added.find(|other| has_same_state(other, stack) || has_its_lineage(other));
+    let left = successor.map_or(left, |other| Left::RenamedTo(other.name.clone()));
     debug!("`{}` leaves the config, with {left:?}", stack.name);
     let name = stack.name.clone();
     RemovedStack { name, label, left }
@@ -137,7 +137,12 @@ async fn left_by(store: &Store, history: &History) -> Result<(Left, Option<Strin
     else {
         return Ok((Left::Unknown, None));
     };
-    let record = match last.plan_id.filter(|_| last.is_deployment()) {
+    let applied = if last.is_deployment() {
+        last.plan_id
+    } else {
+        None
+    };
+    let record = match applied {
         Some(id) => storage::load(store, &id).await?,
         None => Loaded::Missing,
     };

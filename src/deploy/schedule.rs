@@ -133,9 +133,13 @@ fn blocker<'a>(
     is_cancelled: bool,
 ) -> Option<&'a Name> {
     let waits_for =
-        |one: &&Name| on_failure == OnFailure::HoldBackLater && stack.after.contains(one);
+        |name: &&Name| on_failure == OnFailure::HoldBackLater && stack.after.contains(name);
     let earlier = stopped.iter().copied().find(waits_for);
-    earlier.or(stopped.first().copied().filter(|_| is_cancelled))
+    if is_cancelled {
+        earlier.or(stopped.first().copied())
+    } else {
+        earlier
+    }
 }
 
 #[cfg(test)]

@@ -62,7 +62,7 @@ impl Superseded {
             Later::Deployed(Mark { commit: newer, pull, time }) => {
                 let pull = pull.map(|number| format!(" (#{number})")).unwrap_or_default();
                 Error::refused(format!("this run is superseded: `{stack}` has moved on to a newer commit"))
-                    .detail(format!("Commit {newer:.7}{pull} was deployed at {time:.0}, so any plan of commit {commit:.7} is spent."))
+                    .detail(format!("Commit {newer:.7}{pull} was deployed at {time:.0}, so no plan of commit {commit:.7} can be applied any more."))
                     .detail("Nothing was changed.")
                     .help("to go back, merge a revert, or plan a rollback with `lambdaseal plan --pin NAME=previous`")
             }

@@ -7,8 +7,8 @@ use super::propose::{self, Purpose};
 use super::release::{self, Intent};
 use super::timeline::{self, Timeline};
 use super::{
-    ApplyRequest, StackContext, artifacts, blame, decide, facts, policy, preflight, repair, settle,
-    status,
+    ApplyRequest, StackContext, artifacts, blame, decide, facts, policy, preflight, repair, status,
+    write_history,
 };
 use crate::error::{Error, Result};
 use crate::gate::{self, Refusal, Review, Stop, Unknowns};
@@ -112,7 +112,7 @@ impl<'a> Verify<'a> {
         if !self.request.dry_run {
             let mut entry = run.entry(cx, Event::Verified, None).await?;
             unknowns.resolve(None, false, &mut entry.resolved);
-            settle::begin(cx, &entry).await?;
+            write_history::begin(cx, &entry).await?;
         }
         Ok(Ending::Passed(review.id()))
     }
@@ -149,8 +149,8 @@ impl<'a> Verify<'a> {
         &'r self,
         review: Option<&'r Review>,
         artifacts: &'r StoredArtifacts,
-    ) -> settle::Run<'r> {
-        settle::Run {
+    ) -> write_history::Run<'r> {
+        write_history::Run {
             timeline: self.timeline,
             review,
             artifacts,

@@ -57,7 +57,10 @@ pub fn causes(plan: &Plan, ignore: &[String], placeholders: &[&str]) -> Causes {
         let (ignored, paths): (Vec<_>, Vec<_>) = differences(&change.change)
             .into_iter()
             .partition(is_ignored);
-        let known: Vec<_> = paths.iter().filter(|one| one.values.is_some()).collect();
+        let known: Vec<_> = paths
+            .iter()
+            .filter(|difference| difference.values.is_some())
+            .collect();
         let is_edit = change.action() == Action::Update || change.action().replaces();
         let drift = drifts.get(&change.address);
         let drifted = drift.map_or(Vec::new(), |drift| differences(&drift.change));
@@ -87,7 +90,8 @@ pub fn causes(plan: &Plan, ignore: &[String], placeholders: &[&str]) -> Causes {
     let outputs = plan.output_changes.iter().filter(|output| {
         let action = output.change.action();
         let found = differences(&output.change);
-        let is_echo = !found.is_empty() && found.iter().all(|one| one.echoes(&deploys));
+        let is_echo =
+            !found.is_empty() && found.iter().all(|difference| difference.echoes(&deploys));
         action != Action::NoOp && !(action == Action::Update && is_echo)
     });
     knock_on.extend(outputs.map(|output| format!("output.{}", output.name)));
@@ -127,7 +131,7 @@ fn traces_of_a_deploy(drift: &ResourceChange) -> Vec<Difference> {
         return Vec::new();
     }
     let mut found = differences(&drift.change);
-    found.retain(|one| one.is_in(&CODE_HASHES) || one.is_in(&CODE_STAMPS));
+    found.retain(|difference| difference.is_in(&CODE_HASHES) || difference.is_in(&CODE_STAMPS));
     found
 }
 

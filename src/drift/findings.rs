@@ -184,7 +184,7 @@ impl Findings {
             );
         }
         if !self.unchecked.is_empty() {
-            let shown = Vec::from_iter(self.unchecked().into_iter().take(ITEMS_LISTED));
+            let shown: Vec<_> = self.unchecked().into_iter().take(ITEMS_LISTED).collect();
             let shown = markdown::fenced("text", &shown.join("\n"));
             let _ = write!(
                 text,

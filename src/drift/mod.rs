@@ -71,9 +71,13 @@ pub async fn compare(
     let (merged, secrets) = (planned.artifacts(), &planned.saved.secrets);
 
     let placeholders = merged.values().filter(|artifact| artifact.placeholder);
-    let placeholders: Vec<_> = placeholders.filter_map(|one| one.key()).collect();
+    let placeholders: Vec<_> = placeholders.filter_map(|code| code.key()).collect();
     let mut causes = causes::causes(&planned.saved.plan, &cx.stack.ignore, &placeholders);
-    let hide = |all: &[String]| all.iter().map(|one| secrets.scrub_address(one)).collect();
+    let hide = |all: &[String]| {
+        all.iter()
+            .map(|address| secrets.scrub_address(address))
+            .collect()
+    };
     if environment::awaits_approval(cx).await? {
         findings.awaiting = hide(&std::mem::take(&mut causes.unapplied));
     }
@@ -93,7 +97,9 @@ pub async fn compare(
         findings.unchecked = checked.denied;
         // The plan already shows a function that is gone.
         mismatches.retain(|mismatch| mismatch.live.is_some());
-        let described = mismatches.iter().map(|one| secrets.scrub(&one.describe()));
+        let described = mismatches
+            .iter()
+            .map(|mismatch| secrets.scrub(&mismatch.describe()));
         findings.code = described.collect();
         find_unserved(cx, &state, &expected, planned.full_plan(), findings).await?;
         find_missing_keys(&cx.store, &state, findings).await?;
@@ -102,9 +108,9 @@ pub async fn compare(
     let mut offer = None;
     if causes != Causes::default() || !mismatches.is_empty() {
         // Where newer code is waiting, the plan itself overwrites what runs.
-        let is_current = |one: &&Mismatch| {
-            let now = merged.get(&one.name);
-            now.is_some_and(|now| now.sha256 == one.artifact.sha256)
+        let is_current = |mismatch: &&Mismatch| {
+            let now = merged.get(&mismatch.name);
+            now.is_some_and(|now| now.sha256 == mismatch.artifact.sha256)
         };
         let current = mismatches.iter().filter(is_current);
         let purpose = Purpose {
@@ -149,13 +155,15 @@ async fn find_unserved(
             Some(version) => version == alias.version && alias.weights.is_empty(),
             None => !served::is_ignored(full_plan, &alias.arn),
         };
-        let moved = released.filter(|_version| !is_meant).map(|version| {
-            format!(
-                "`{}` serves version {}, and version {version} was released.",
-                short_name(&alias.arn),
-                alias.version
-            )
-        });
+        let moved = released
+            .filter(|version| *version != alias.version)
+            .map(|version| {
+                format!(
+                    "`{}` serves version {}, and version {version} was released.",
+                    short_name(&alias.arn),
+                    alias.version
+                )
+            });
         let sentence = alias
             .difference()
             .or(moved)
@@ -185,7 +193,7 @@ async fn find_missing_keys(store: &Store, state: &State, findings: &mut Findings
     let places = state
         .instances
         .iter()
-        .filter_map(|one| one.text("s3_bucket").zip(one.text("s3_key")));
+        .filter_map(|instance| instance.text("s3_bucket").zip(instance.text("s3_key")));
     let ours: BTreeSet<_> = places
         .filter(|(_, key)| store.parse_artifact_key(key).is_some())
         .collect();

@@ -18,6 +18,11 @@ fn each_builder_gives_the_sources_digest_of_the_release() {
     let dir = tempfile::tempdir().unwrap();
     let root = dir.path().canonicalize().unwrap();
     run("cp", &["-R", &format!("{RELEASE}/sources/."), "."], &root);
+    // Under their own name, these would be packages of this repository to `cargo install --git`.
+    for manifest in ["Cargo.toml", "api/Cargo.toml", "lib/Cargo.toml"] {
+        let manifest = root.join("rust").join(manifest);
+        std::fs::rename(manifest.with_extension("toml.in"), manifest).unwrap();
+    }
     run("git", &["init", "--quiet"], &root);
     run("git", &["add", "--force", "."], &root);
 

@@ -41,7 +41,7 @@ pub async fn read(
         let functions = state
             .instances
             .iter()
-            .filter(|one| one.kind == "aws_lambda_function");
+            .filter(|instance| instance.kind == "aws_lambda_function");
         for arn in functions.filter_map(|function| function.text("arn")) {
             if let Some(region) = region_of(arn) {
                 let known = functions_by_region.entry(region.to_owned()).or_default();

@@ -51,7 +51,7 @@ pub async fn find(project: &Project, request: &PruneRequest<'_>) -> Result<Vec<I
 fn with_the_rest<'a>(selected: &'a [Stack], project: &'a Project) -> Vec<&'a Stack> {
     let same =
         |a: &Stack, b: &Stack| (&a.name, &a.dir, &a.workspace) == (&b.name, &b.dir, &b.workspace);
-    let is_left_out = |stack: &&Stack| !selected.iter().any(|one| same(one, stack));
+    let is_left_out = |stack: &&Stack| !selected.iter().any(|chosen| same(chosen, stack));
     selected
         .iter()
         .chain(project.stacks.iter().filter(is_left_out))

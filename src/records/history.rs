@@ -285,7 +285,7 @@ impl History {
             }
             None => Err(
                 Error::new(format!("`{place}` is missing from the stack's history"))
-                    .detail("Without it, a plan that is spent could pass for a new one.")
+                    .detail("Without it, a plan that has been applied could pass for a new one.")
                     .help("restore it, and keep lifecycle rules off `_history/`"),
             ),
         }

@@ -123,7 +123,7 @@ mod tests {
         let found = list(&store, &stack, [1].into_iter()).await.unwrap();
         let found = found
             .iter()
-            .map(|(one, is_marked)| (one.id.short(), *is_marked));
+            .map(|(pointer, is_marked)| (pointer.id.short(), *is_marked));
         assert_eq!(
             Vec::from_iter(found),
             [("e1174e1".into(), true), ("7f2091d".into(), false)]

@@ -175,3 +175,36 @@ fn overtaken() -> Error {
     Error::unsettled("another run has released or rolled back this stack in the meantime")
         .help("see `lambdaseal status`, then run this again")
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_log_of_version_1_opens() {
+        let [stack, orders] = ["prod", "orders"].map(|name| Name::new(name).unwrap());
+        let log = ReleaseLog::open(&Store::fixture("releases-1"), &stack)
+            .await
+            .unwrap();
+        let mut states = Vec::new();
+        for number in 1..=log.position() {
+            let standing = log
+                .entry(number)
+                .await
+                .unwrap()
+                .standings
+                .remove(&orders)
+                .unwrap();
+            states.push(serde_json::json!(standing.state)["state"].clone());
+        }
+        states.dedup();
+        let expected = [
+            "pending", "released", "pending", "failed", "pending", "released", "pending",
+            "released", "pinned",
+        ];
+        assert_eq!(states, expected);
+        let standing = &log.standings()[&orders];
+        assert_eq!(standing.last_released().unwrap().version, "3");
+        assert_eq!(standing.failed_code.len(), 1);
+    }
+}

@@ -53,7 +53,10 @@ pub async fn salted_stacks(store: &Store) -> Result<Vec<Name>> {
     let folder = store.key("_salt/");
     let name = |key: &str| Name::new(key.strip_prefix(&folder)?.strip_suffix(".json")?).ok();
     let listed = store.list(&folder).await?;
-    Ok(listed.iter().filter_map(|one| name(&one.key)).collect())
+    Ok(listed
+        .iter()
+        .filter_map(|object| name(&object.key))
+        .collect())
 }
 
 fn salt_key(store: &Store, stack: &Name) -> String {

@@ -176,13 +176,13 @@ mod with_sources {
 
 pub fn artifacts(stored: &StoredArtifacts) -> Artifacts {
     let all = stored.iter();
-    all.map(|(name, one)| (name.clone(), one.artifact()))
+    all.map(|(name, artifact)| (name.clone(), artifact.artifact()))
         .collect()
 }
 
 pub fn stored(artifacts: Artifacts) -> StoredArtifacts {
     let all = artifacts.into_iter();
-    all.map(|(name, one)| (name, StoredArtifact::new(one)))
+    all.map(|(name, artifact)| (name, StoredArtifact::new(artifact)))
         .collect()
 }
 

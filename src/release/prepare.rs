@@ -137,8 +137,12 @@ impl Prepared {
                 let old = self.old_versions.get(arn).map_or(LATEST, String::as_str);
                 self.lambda.check_may_invoke(arn, old).await?;
             }
-            versions.newest.take_if(|_newest| function.changes());
-            versions.failed.take_if(|_failed| checks.is_asked);
+            if function.changes() {
+                versions.newest = None;
+            }
+            if checks.is_asked {
+                versions.failed = None;
+            }
             all_versions.insert(arn.to_owned(), versions);
         }
         let mut newest = checks.change.clone();

@@ -128,11 +128,11 @@ impl Subject<'_> {
             sentences.push("It has no alias, so it is live before it is checked.".into());
             return sentences.join(" ");
         };
-        match canary.filter(|_canary| self.why_all_at_once().is_none()) {
+        match canary {
             _ if self.function.is_new() => sentences.push(format!(
                 "The function is new, so {alias} serves it from the start."
             )),
-            Some(canary) => {
+            Some(canary) if self.why_all_at_once().is_none() => {
                 sentences.push(format!(
                     "It gets {}% of the calls of {alias} for {minutes}, and then all of them.",
                     canary.percent
@@ -146,7 +146,7 @@ impl Subject<'_> {
                     "If it fails more calls than the old version{or_alarm}, it is taken back."
                 ));
             }
-            None => {
+            _ => {
                 sentences.push(format!("It gets all the calls of {alias} at once."));
                 sentences.extend(has_alarms.then(|| {
                     format!("If an alarm goes off within {minutes} ({alarms}), it is taken back.")

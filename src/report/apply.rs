@@ -62,7 +62,7 @@ pub async fn post(
         }
         Ending::NothingToDo(moot) => {
             if let Some(refusal) = moot {
-                ui::note(format!("{refusal}, but nothing needs it"));
+                tracing::debug!("{refusal}, which does not matter since nothing changes");
             }
             Ok(unchanged(stack, teller.plan)).into()
         }
@@ -171,11 +171,11 @@ impl Teller<'_> {
 
     /// The others that hear of a run which did not apply. Their previews of an environment's stack
     /// promised nothing.
-    fn others_let_down(&self) -> impl Iterator<Item = u64> {
-        let others = self
-            .others()
-            .filter(|_other| self.cx.stack.environment.is_none());
-        others.map(|other| other.pull)
+    fn others_let_down(&self) -> Vec<u64> {
+        if self.cx.stack.environment.is_some() {
+            return Vec::new();
+        }
+        self.others().map(|other| other.pull).collect()
     }
 
     async fn render(&self, proposal: &Proposal) -> Offer {
@@ -328,7 +328,7 @@ impl Teller<'_> {
         );
         // The fresh plan takes the place of one that no longer holds. That of an open pull request does.
         let with_offer = async |pull: Option<u64>| {
-            let Some(number) = pull.filter(|_number| offer.is_ok()) else {
+            let (Some(number), Ok(_)) = (pull, offer) else {
                 return text.clone();
             };
             let pull = self

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use futures_util::future::join;
 
 use crate::config::Comments;
-use crate::deploy::{RunContext, shown};
+use crate::deploy::{RunContext, read_comments};
 use crate::error::Result;
 use crate::github::{Client, Comment, Upsert, Writers, summary};
 use crate::log::OrLog as _;
@@ -75,7 +75,8 @@ pub async fn post_outcome(
 ) -> Result<Option<String>> {
     if let (Outcome::Applied, Some(unposted), Some(client)) =
         (outcome, &run.unposted, run.github()?)
-        && let Some((Marker::Config(_), comment)) = shown::find(run, client, stack, pr).await?
+        && let Some((Marker::Config(_), comment)) =
+            read_comments::find(run, client, stack, pr).await?
     {
         let mut unposted = unposted.lock().await;
         unposted
@@ -88,7 +89,7 @@ pub async fn post_outcome(
     let change =
         |comment: &mut PlanComment| comment.set_outcome(stack, outcome, markdown, url.as_deref());
     let write = async |client: &Client, pr| {
-        let marker = match shown::find(run, client, stack, pr).await? {
+        let marker = match read_comments::find(run, client, stack, pr).await? {
             Some((marker, _)) => marker,
             None => configured_marker(run, stack),
         };
@@ -110,7 +111,7 @@ pub(super) async fn post_applied(
     pr: u64,
     applied: &[(Name, String)],
 ) -> Result<()> {
-    let (url, marker) = (run.workflow.run_url(), shown::shared_marker(run));
+    let (url, marker) = (run.workflow.run_url(), read_comments::shared_marker(run));
     let change = |comment: &mut PlanComment| {
         let mut has_changed = false;
         for (stack, markdown) in applied {
@@ -127,7 +128,7 @@ pub(super) async fn post_applied(
 /// The marker of the comment that the config's `comments` gives a stack.
 pub fn configured_marker(run: &RunContext, stack: &Name) -> Marker {
     if run.project.comments == Comments::One {
-        shown::shared_marker(run)
+        read_comments::shared_marker(run)
     } else {
         Marker::Stack(stack.clone())
     }
@@ -203,7 +204,10 @@ fn subject(marker: &Marker) -> String {
 fn is_left_behind(run: &RunContext, comment: &Comment, now: &Marker, sections: &[Section]) -> bool {
     let body = &comment.body;
     let is_in_it = |stack: &Name| {
-        let markers = [Marker::Stack(stack.clone()), shown::shared_marker(run)];
+        let markers = [
+            Marker::Stack(stack.clone()),
+            read_comments::shared_marker(run),
+        ];
         markers.iter().any(|marker| marker.begins(body)) && marker::has_stack(body, stack)
     };
     !now.begins(body) && sections.iter().map(Section::label).any(is_in_it)
@@ -217,7 +221,7 @@ async fn remove_left_behind(
     now: &Marker,
     sections: &[Section],
 ) -> Result<()> {
-    let all = shown::comments(run, client, pr).await?;
+    let all = read_comments::comments(run, client, pr).await?;
     let has_moved = |stack: &Name| {
         let own = Marker::Stack(stack.clone());
         sections.iter().any(|section| section.label() == stack)
@@ -227,7 +231,7 @@ async fn remove_left_behind(
         let needs_it = |stack: &Name| marker::has_stack(&comment.body, stack) && !has_moved(stack);
         if is_left_behind(run, comment, now, sections) && !labels(run).iter().any(needs_it) {
             client.delete_comment(comment).await?;
-            shown::forget(run, pr);
+            read_comments::forget(run, pr);
         }
     }
     Ok(())
@@ -261,9 +265,9 @@ async fn read_to_edit(
     marker: &Marker,
 ) -> Result<Arc<[Comment]>> {
     if writers(marker) == Writers::One && !run.knows_merged(pr) {
-        shown::forget(run, pr);
+        read_comments::forget(run, pr);
     }
-    shown::comments(run, client, pr).await
+    read_comments::comments(run, client, pr).await
 }
 
 async fn edit_as_read(
@@ -298,9 +302,9 @@ async fn edit_as_read(
     match (&done, &edited[..], written.take()) {
         (Ok(None | Some(Upsert::Unchanged(_))), ..) => {}
         (Ok(Some(Upsert::Updated(_))), [only], Some(text)) => {
-            shown::note_edit(run, pr, only.id, &text)
+            read_comments::note_edit(run, pr, only.id, &text)
         }
-        _ => shown::forget(run, pr),
+        _ => read_comments::forget(run, pr),
     }
     done
 }
@@ -362,7 +366,11 @@ async fn try_post(
             return Ok(Delivery::Skipped(why));
         }
     }
-    let is_fork = run.workflow.pull.as_ref().is_some_and(|one| one.from_fork);
+    let is_fork = run
+        .workflow
+        .pull
+        .as_ref()
+        .is_some_and(|pull| pull.from_fork);
     let (done, url) = match write(client, pr).await? {
         None => return Ok(Delivery::Needless),
         Some(Upsert::Created(url)) => ("Posted", url),

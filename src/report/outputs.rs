@@ -143,7 +143,11 @@ fn with_only_stack(
     stacks: usize,
     fields: fn(&PlanOutput) -> Map<String, Value>,
 ) -> Map<String, Value> {
-    let only = plans.values().next().filter(|_| stacks == 1);
+    let only = if stacks == 1 {
+        plans.values().next()
+    } else {
+        None
+    };
     let mut all = only.map(fields).unwrap_or_default();
     let by_stack = plans.iter().map(|(name, p)| (name.as_str(), fields(p)));
     all.insert("plans".into(), by_stack.collect());

@@ -17,7 +17,7 @@ pub fn print(packaged: &BTreeMap<Name, Packaged>) {
 }
 
 pub fn summarize(packaged: &BTreeMap<Name, Packaged>) -> Result<()> {
-    let new = packaged.values().filter(|one| one.uploaded).count();
+    let new = packaged.values().filter(|built| built.uploaded).count();
     let mut lines = vec![
         format!(
             "### {}, {new} new\n",
@@ -27,7 +27,7 @@ pub fn summarize(packaged: &BTreeMap<Name, Packaged>) -> Result<()> {
         format!("|{}", "---|".repeat(HEADER.len())),
     ];
     let mut all: Vec<_> = packaged.iter().collect();
-    all.sort_by_key(|(_, one)| !one.uploaded);
+    all.sort_by_key(|(_, built)| !built.uploaded);
     for mut cells in all.into_iter().take(MOST_SUMMARY_ROWS).map(row) {
         for column in [0, 2] {
             cells[column] = markdown::cell(&cells[column]);

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use super::comment;
 use super::outputs::PlanOutput;
-use crate::deploy::{RunContext, shown};
+use crate::deploy::{RunContext, read_comments};
 use crate::error::Result;
 use crate::name::Name;
 use crate::records::marker::Marker;
@@ -89,7 +89,11 @@ impl<'a> PlanComments<'a> {
             return Ok(());
         };
         let is_alone = matches!(self.marker(stack)?, Marker::Stack(_));
-        if is_alone && shown::find(self.run, client, stack, pull).await?.is_none() {
+        if is_alone
+            && read_comments::find(self.run, client, stack, pull)
+                .await?
+                .is_none()
+        {
             return Ok(());
         }
         let url = self.run.workflow.run_url();
@@ -103,7 +107,7 @@ impl<'a> PlanComments<'a> {
         if sections.is_empty() {
             return Ok(());
         }
-        let marker = shown::shared_marker(self.run);
+        let marker = read_comments::shared_marker(self.run);
         let url = comment::post_plans(self.run, self.pull, &marker, &sections, self.head()).await?;
         for output in outputs.values_mut() {
             output.comment_url.clone_from(&url);

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use super::comment;
 use super::plan_comments::PlanComments;
+use crate::deploy::read_comments;
 use crate::deploy::removed::{self, Left, RemovedStack};
-use crate::deploy::shown;
 use crate::error::Result;
 use crate::github::summary;
 use crate::markdown::code;
@@ -51,9 +51,9 @@ async fn withdraw_taken_out(comments: &PlanComments<'_>, removed: &[RemovedStack
     };
     let mut current = comment::labels(run);
     current.extend(removed.iter().map(|stack| stack.label.clone()));
-    let shared = shown::shared_marker(run);
+    let shared = read_comments::shared_marker(run);
     let mut gone_since = BTreeMap::new();
-    for posted in shown::comments(run, client, pull).await?.iter() {
+    for posted in read_comments::comments(run, client, pull).await?.iter() {
         for section in Section::all_in(&posted.body) {
             let label = section.label();
             let markers = [Marker::Stack(label.clone()), shared.clone()];

@@ -80,13 +80,15 @@ pub async fn aliases(cx: &StackContext<'_>, retreats: &[Retreat], is_done: bool)
             (false, false) => format!("{label} would go from {from} back to {target}."),
         };
         ui::note(&sentence);
-        for pull in pulls.iter().filter(|_pull| is_done) {
+        for pull in pulls {
             by_pull.entry(*pull).or_default().push(sentence.clone());
         }
         all.push(sentence);
     }
     summary::append(&all.join("\n\n")).unwrap_or_else(ui::warn);
-    tell(cx, by_pull, "Its changes to other resources stay.").await;
+    if is_done {
+        tell(cx, by_pull, "Its changes to other resources stay.").await;
+    }
 }
 
 /// `stays` says what the rollback has left of each pull request.

@@ -2,7 +2,7 @@
 
 use super::comment;
 use super::render::plan_comment::PlanComment;
-use crate::deploy::{StackContext, shown};
+use crate::deploy::{StackContext, read_comments};
 use crate::digest::Sha256;
 use crate::error::Result;
 use crate::github::Comment;
@@ -38,7 +38,7 @@ pub async fn replace(cx: &StackContext<'_>, pull: u64, markdown: &str) -> bool {
 async fn find(cx: &StackContext<'_>, pull: u64) -> Option<(Marker, Comment)> {
     let found = async {
         match cx.run.github()? {
-            Some(client) => shown::find(cx.run, client, &cx.identity.label, pull).await,
+            Some(client) => read_comments::find(cx.run, client, &cx.identity.label, pull).await,
             None => Ok(None),
         }
     };

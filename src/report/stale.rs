@@ -3,9 +3,10 @@
 use tracing::debug;
 
 use super::{comment, status};
-use crate::deploy::status::{Cause, Stale};
-use crate::deploy::{StackContext, shown};
+use crate::deploy::status::{Cause, Stale, Verdict};
+use crate::deploy::{StackContext, read_comments};
 use crate::error::Result;
+use crate::gate::Refusal;
 use crate::gate::{Author, Difference, Fault};
 use crate::markdown::code;
 use crate::records::pointer;
@@ -17,6 +18,32 @@ const MOST_COMMENTS: usize = 60;
 /// How many conflicts a comment names.
 const NAMED: usize = 5;
 
+/// Words what the gate has said of a stack's new plan. A stale one is told so in its comment too.
+pub async fn of_plan(cx: &StackContext<'_>, verdict: Result<Verdict>) -> Option<String> {
+    let fault = async {
+        Result::<_>::Ok(match verdict? {
+            Verdict::Holds => None,
+            Verdict::Failed => Some(status::FAILED.into()),
+            Verdict::Refused(Refusal::Protected(addresses)) => Some(format!(
+                "`{}` is protected, and the plan destroys it.",
+                addresses[0]
+            )),
+            Verdict::Refused(refusal) => Some(format!("{refusal}.")),
+            Verdict::Stale(found) => {
+                explain(cx, &found).await?;
+                Some(headline(&found))
+            }
+        })
+    };
+    fault.await.unwrap_or_else(|error| {
+        ui::warn(error.within(format!(
+            "cannot tell whether the plan of `{}` is up to date",
+            cx.stack.name
+        )));
+        Some("the plan could not be checked. Run it again.".into())
+    })
+}
+
 /// Warns the pull requests whose plans do not fit the stack. False if some may not have been warned.
 ///
 /// What happened to the stack decides the exit code, so a failure here is only a warning.
@@ -24,7 +51,7 @@ pub async fn after_apply(cx: &StackContext<'_>, stale: &Result<Vec<Stale>>) -> b
     let warned = async { warn(cx, stale.as_ref().map_err(Clone::clone)?).await };
     let unwarned = warned.await.err();
     let unwarned = unwarned.map(|error| {
-        error.within("cannot tell every open pull request whether its plan still holds")
+        error.within("cannot tell every open pull request whether its plan is still up to date")
     });
     unwarned.inspect(|error| ui::warn(error)).is_none()
 }
@@ -33,7 +60,10 @@ async fn warn(cx: &StackContext<'_>, all: &[Stale]) -> Result<()> {
     if all.is_empty() {
         return Ok(());
     }
-    let numbers = Vec::from_iter(all.iter().map(|one| format!("#{}", one.plan.pull)));
+    let numbers: Vec<_> = all
+        .iter()
+        .map(|stale| format!("#{}", stale.plan.pull))
+        .collect();
     ui::note(format!(
         "Plans of `{}` that are now stale: {}",
         cx.stack.name,
@@ -43,16 +73,16 @@ async fn warn(cx: &StackContext<'_>, all: &[Stale]) -> Result<()> {
     // Statuses come first, because they are what holds a merge back.
     let mut warned = cx.run.warned.lock().await;
     let comments_left = MOST_COMMENTS.saturating_sub(warned.len());
-    for one in all {
-        if !warned.contains(&one.plan.pull) {
-            let verdict = (cx.identity.label.to_string(), Some(headline(one)));
-            status::fail(cx.run, &one.plan.head, verdict).await?;
+    for stale in all {
+        if !warned.contains(&stale.plan.pull) {
+            let verdict = (cx.identity.label.to_string(), Some(headline(stale)));
+            status::fail(cx.run, &stale.plan.head, verdict).await?;
         }
-        warned.push(one.plan.pull);
+        warned.push(stale.plan.pull);
     }
     let (explained, others) = all.split_at(comments_left.min(all.len()));
-    for one in others {
-        pointer::mark(&cx.store, &cx.identity.key, &one.plan).await?;
+    for stale in others {
+        pointer::mark(&cx.store, &cx.identity.key, &stale.plan).await?;
     }
     if !others.is_empty() {
         let pulls = text::count(others.len(), "pull request");
@@ -60,8 +90,8 @@ async fn warn(cx: &StackContext<'_>, all: &[Stale]) -> Result<()> {
             "To spare the token's requests, {pulls} got the status and no comment"
         ));
     }
-    for one in explained {
-        explain(cx, one).await.unwrap_or_else(ui::warn);
+    for stale in explained {
+        explain(cx, stale).await.unwrap_or_else(ui::warn);
     }
     Ok(())
 }
@@ -69,7 +99,7 @@ async fn warn(cx: &StackContext<'_>, all: &[Stale]) -> Result<()> {
 /// Says in a pull request's comment why its plan is stale, unless a newer plan is there by now.
 pub(super) async fn explain(cx: &StackContext<'_>, stale: &Stale) -> Result<()> {
     let (label, pr) = (&cx.identity.label, stale.plan.pull);
-    if shown::mentions(cx, pr, stale.plan.id).await? {
+    if read_comments::mentions(cx, pr, stale.plan.id).await? {
         comment::post_outcome(cx.run, label, Outcome::Stale, &explanation(stale), pr).await?;
     } else {
         debug!("#{pr} no longer shows plan {}", stale.plan.id.short());
@@ -104,9 +134,7 @@ fn explanation(stale: &Stale) -> String {
         ),
         Cause::Outdated => ("an earlier release made it".into(), "Run its plan again"),
     };
-    format!(
-        "This plan no longer shows what a merge would do: {fact}. {remedy} to get a plan that holds."
-    )
+    format!("This plan no longer shows what a merge would do: {fact}. {remedy} to get a new plan.")
 }
 
 /// Such as "#7 also changed `orders`". There is at least one difference.

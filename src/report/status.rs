@@ -6,13 +6,10 @@
 use tracing::debug;
 
 use super::outputs::PlanOutput;
-use super::stale;
 use crate::config::Stack;
 use crate::deploy::schedule::RunResults;
-use crate::deploy::status::Verdict;
-use crate::deploy::{RunContext, StackContext, identity};
+use crate::deploy::{RunContext, identity};
 use crate::error::Result;
-use crate::gate::Refusal;
 use crate::github::{State, Status, status_context};
 use crate::terraform::tool::cancel;
 use crate::ui;
@@ -22,32 +19,6 @@ pub const FAILED: &str = "the plan failed.";
 
 /// A stack by its label, and why its plan will not apply, if it will not.
 pub type Finding = (String, Option<String>);
-
-/// Words what the gate has said of a stack's new plan. A stale one is told so in its comment too.
-pub async fn of_plan(cx: &StackContext<'_>, verdict: Result<Verdict>) -> Option<String> {
-    let fault = async {
-        Result::<_>::Ok(match verdict? {
-            Verdict::Holds => None,
-            Verdict::Failed => Some(FAILED.into()),
-            Verdict::Refused(Refusal::Protected(addresses)) => Some(format!(
-                "`{}` is protected, and the plan destroys it.",
-                addresses[0]
-            )),
-            Verdict::Refused(refusal) => Some(format!("{refusal}.")),
-            Verdict::Stale(found) => {
-                stale::explain(cx, &found).await?;
-                Some(stale::headline(&found))
-            }
-        })
-    };
-    fault.await.unwrap_or_else(|error| {
-        ui::warn(error.within(format!(
-            "cannot tell whether the plan of `{}` holds",
-            cx.stack.name
-        )));
-        Some("the plan could not be checked. Run it again.".into())
-    })
-}
 
 /// Sets the status of a pull request that has just been planned, once its comments are posted.
 /// `findings` is only awaited if a status can be set.
@@ -60,7 +31,7 @@ pub async fn after_plan(
 ) {
     let set_status = async {
         match head_to_mark(run, pr).await? {
-            Some(head) => set(run, &head, findings.await, "The plan holds.").await,
+            Some(head) => set(run, &head, findings.await, "The plan is up to date.").await,
             None => Ok(()),
         }
     };
@@ -73,7 +44,7 @@ pub async fn after_queue_check(
     stacks: &[Stack],
     results: &RunResults<PlanOutput>,
 ) {
-    let Some(commit) = run.commit().filter(|_| run.workflow.queued_pull.is_some()) else {
+    let (Some(commit), Some(_)) = (run.commit(), run.workflow.queued_pull) else {
         return;
     };
     let verdict = |stack: &Stack| {
@@ -94,7 +65,7 @@ pub(super) async fn fail(run: &RunContext, head: &str, verdict: Finding) -> Resu
 
 /// The head that this run planned. None if no status can or need be set on it.
 async fn head_to_mark(run: &RunContext, pr: Option<u64>) -> Result<Option<String>> {
-    let Some(number) = pr.filter(|_| !cancel::is_requested()) else {
+    let (Some(number), false) = (pr, cancel::is_requested()) else {
         return Ok(None);
     };
     let event = run

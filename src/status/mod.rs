@@ -109,15 +109,17 @@ async fn live(cx: &StackContext<'_>) -> Result<BTreeMap<Name, Live>> {
         .served(&cx.history, cx.history.deployed().await?)
         .await?
         .into_iter();
-    let artifacts = deployed.filter(|(_, one)| is_used(one)).map(|(name, one)| {
-        let live = Live {
-            sha256: one.sha256,
-            pinned: one.pinned,
-            key: one.key().map(str::to_owned),
-            image_uri: one.image_uri().map(str::to_owned),
-        };
-        (name, live)
-    });
+    let artifacts = deployed
+        .filter(|(_, code)| is_used(code))
+        .map(|(name, code)| {
+            let live = Live {
+                sha256: code.sha256,
+                pinned: code.pinned,
+                key: code.key().map(str::to_owned),
+                image_uri: code.image_uri().map(str::to_owned),
+            };
+            (name, live)
+        });
     Ok(artifacts.collect())
 }
 
@@ -148,10 +150,10 @@ pub async fn note_waiting(
     stacks: &[Stack],
     all: &mut BTreeMap<Name, StackStatus>,
 ) {
-    let is_listed = |name: &Name| stacks.iter().any(|one| one.name == *name);
-    let is_earlier = |name: &Name| stacks.iter().any(|one| one.after.contains(name));
+    let is_listed = |name: &Name| stacks.iter().any(|stack| stack.name == *name);
+    let is_earlier = |name: &Name| stacks.iter().any(|stack| stack.after.contains(name));
     let others = run.project.stacks.iter();
-    for other in others.filter(|one| is_earlier(&one.name) && !is_listed(&one.name)) {
+    for other in others.filter(|stack| is_earlier(&stack.name) && !is_listed(&stack.name)) {
         let read = async { live(&StackContext::open(run, other).await?).await };
         match read.await {
             Ok(artifacts) => all.entry(other.name.clone()).or_default().artifacts = artifacts,
@@ -170,7 +172,8 @@ fn compare(stacks: &[Stack], all: &mut BTreeMap<Name, StackStatus>) {
             continue;
         };
         let mut earlier = stack.after.iter().rev();
-        let sharing = earlier.find(|name| all.get(*name).is_some_and(|one| own.shares_with(one)));
+        let sharing =
+            earlier.find(|name| all.get(*name).is_some_and(|other| own.shares_with(other)));
         let follows = stack.promote_from.as_ref().or(sharing);
         let theirs = follows.and_then(|name| all.get(name));
         let differing = theirs.iter().flat_map(|theirs| &theirs.artifacts);

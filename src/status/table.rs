@@ -14,14 +14,14 @@ type Row<'a> = (&'a Name, &'a StackStatus);
 /// The stacks must be in `after` order.
 pub fn text(stacks: &[Row]) -> String {
     let header = ["STACK", "OUTCOME", "COMMIT", "PR", "TIME", "BY"].map(String::from);
-    let rows = stacks.iter().map(|(name, one)| {
+    let rows = stacks.iter().map(|(name, status)| {
         let cells = [
             Some(name.to_string()),
-            Some(one.outcome.unwrap_or("never applied").to_owned()),
-            one.commit.as_ref().map(|commit| format!("{commit:.7}")),
-            one.pr.map(|number| format!("#{number}")),
-            one.time.map(|time| format!("{time:.0}")),
-            one.actor.clone(),
+            Some(status.outcome.unwrap_or("never applied").to_owned()),
+            status.commit.as_ref().map(|commit| format!("{commit:.7}")),
+            status.pr.map(|number| format!("#{number}")),
+            status.time.map(|time| format!("{time:.0}")),
+            status.actor.clone(),
         ];
         Vec::from(cells.map(Option::unwrap_or_default))
     });
@@ -30,14 +30,14 @@ pub fn text(stacks: &[Row]) -> String {
     let (alone, together): (Vec<_>, Vec<_>) =
         groups(stacks).into_iter().partition(|g| g.len() == 1);
     blocks.extend(together.iter().filter_map(|group| side_by_side(group)));
-    let rows = alone.iter().flatten().flat_map(|(stack, one)| {
-        let names = one.artifacts.keys();
-        names.map(move |name| vec![name.to_string(), stack.to_string(), code(one, name)])
+    let rows = alone.iter().flatten().flat_map(|(stack, status)| {
+        let names = status.artifacts.keys();
+        names.map(move |name| vec![name.to_string(), stack.to_string(), code(status, name)])
     });
     let (header, rows) = (["FUNCTION", "STACK", "CODE"], Vec::from_iter(rows));
     blocks.extend((!rows.is_empty()).then(|| ui::table(&header.map(String::from), &rows)));
 
-    let waiting = Vec::from_iter(stacks.iter().flat_map(waiting));
+    let waiting: Vec<_> = stacks.iter().flat_map(waiting).collect();
     blocks.extend((!waiting.is_empty()).then(|| waiting.join("\n")));
     blocks.join("\n\n")
 }
@@ -61,9 +61,12 @@ fn groups<'a>(stacks: &[Row<'a>]) -> Vec<Vec<Row<'a>>> {
 fn side_by_side(stacks: &[Row]) -> Option<String> {
     let mut header = vec!["FUNCTION".to_owned()];
     header.extend(stacks.iter().map(|(name, _)| name.to_string()));
-    let names = BTreeSet::from_iter(stacks.iter().flat_map(|(_, one)| one.artifacts.keys()));
+    let names: BTreeSet<_> = stacks
+        .iter()
+        .flat_map(|(_, status)| status.artifacts.keys())
+        .collect();
     let rows = names.into_iter().map(|name| {
-        let cells = stacks.iter().map(|(_, one)| code(one, name));
+        let cells = stacks.iter().map(|(_, status)| code(status, name));
         [name.to_string()].into_iter().chain(cells).collect()
     });
     let rows = Vec::from_iter(rows);
@@ -167,7 +170,7 @@ mod tests {
         let rows = project
             .stacks
             .iter()
-            .map(|one| (&one.name, &all[&one.name]));
+            .map(|stack| (&stack.name, &all[&stack.name]));
         let expected = "\
 STACK    OUTCOME        COMMIT   PR  TIME                  BY
 network  never applied

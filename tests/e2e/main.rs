@@ -14,6 +14,7 @@ mod examples;
 mod gate;
 mod init;
 mod invoke;
+mod messages;
 mod plans;
 mod recovery;
 mod releases;

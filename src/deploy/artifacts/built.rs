@@ -58,11 +58,15 @@ pub async fn build_once(cx: &StackContext<'_>, names: &[Name]) -> Result<StoredA
         return Ok(StoredArtifacts::new());
     }
     let mut builds = cx.run.known.builds.lock().await;
-    let own = Vec::from_iter(names.iter().filter(|name| !builds.has(name)).cloned());
+    let own: Vec<_> = names
+        .iter()
+        .filter(|name| !builds.has(name))
+        .cloned()
+        .collect();
     if !own.is_empty() {
         let mut all = std::mem::take(&mut builds.expected);
         all.extend(own.iter().cloned());
-        let all = Vec::from_iter(all.into_iter().filter(|name| !builds.has(name)));
+        let all: Vec<_> = all.into_iter().filter(|name| !builds.has(name)).collect();
         if builds.build(cx, &all).await.is_err() {
             debug!("`{}` may not need what failed to build", cx.stack.name);
             builds.build(cx, &own).await?;
@@ -101,7 +105,7 @@ pub fn sources(cx: &StackContext<'_>) -> Result<Option<SourceDigests>> {
     let project = &cx.run.project;
     if project.targets.is_empty() {
         let packaged = from_package_step(cx)?.into_iter();
-        let digests = packaged.filter_map(|(name, one)| Some((name, one.sources.clone()?)));
+        let digests = packaged.filter_map(|(name, built)| Some((name, built.sources.clone()?)));
         return Ok(Some(SourceDigests::from_iter(digests)).filter(|all| !all.is_empty()));
     }
     let usage = usage::of(cx);
@@ -127,5 +131,7 @@ pub async fn build(cx: &StackContext<'_>, names: &[Name]) -> Result<Artifacts> {
     }
     let packaged = earlier::package(cx, &targets).await?;
     let packaged = packaged.into_iter();
-    Ok(packaged.map(|(name, one)| (name, one.artifact)).collect())
+    Ok(packaged
+        .map(|(name, built)| (name, built.artifact))
+        .collect())
 }

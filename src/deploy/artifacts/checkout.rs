@@ -10,7 +10,12 @@ use crate::records::stored_artifact::StoredArtifacts;
 
 /// Chooses the artifacts for a plan of the checkout. Only outside a pull request are they promoted.
 pub async fn choose(cx: &StackContext<'_>, is_for_pull: bool) -> Result<Choice> {
-    match cx.stack.promote_from.as_ref().filter(|_| !is_for_pull) {
+    let source = if is_for_pull {
+        None
+    } else {
+        cx.stack.promote_from.as_ref()
+    };
+    match source {
         Some(source) => promoted::choose(cx, source).await,
         None => choice::of_checkout(cx).await,
     }
@@ -49,13 +54,13 @@ pub async fn changed_since(
     }
     let sources = sources(cx)?.unwrap_or_default();
     let mut artifacts = applied.clone();
-    artifacts.retain(|name, one| {
+    artifacts.retain(|name, code| {
         let now = sources.get(name);
-        now.is_some_and(|now| one.pinned || one.sources.as_ref() == Some(now))
+        now.is_some_and(|now| code.pinned || code.sources.as_ref() == Some(now))
     });
     confirm_all(cx, &mut artifacts).await;
     let changed = sources.keys().filter(|name| !artifacts.contains_key(*name));
-    let changed = Vec::from_iter(changed.cloned());
+    let changed: Vec<_> = changed.cloned().collect();
     artifacts.extend(build_once(cx, &changed).await?);
     Ok(artifacts)
 }

@@ -39,12 +39,13 @@ pub async fn of_checkout(cx: &StackContext<'_>) -> Result<Choice> {
         return Ok(choice);
     }
     let usage = usage::of(cx);
-    let last = match cx.run.skips_unchanged() {
-        true => cx.history.deployed().await?,
-        false => StoredArtifacts::new(),
+    let last = if cx.run.skips_unchanged() {
+        cx.history.deployed().await?
+    } else {
+        StoredArtifacts::new()
     };
     for (name, target) in targets.iter().filter(|(name, _)| usage.may_use(name)) {
-        match last.get(name).filter(|one| is_current(cx, target, one)) {
+        match last.get(name).filter(|code| is_current(cx, target, code)) {
             Some(one) if is_used(one) => choice.keep(name, one),
             Some(one) => drop(choice.provisional.insert(name.clone(), one.clone())),
             None => choice.add_from_checkout(cx, target).await,
@@ -84,7 +85,8 @@ impl Choice {
     pub fn known(&self) -> StoredArtifacts {
         let promoted = self.promoted.iter().flat_map(|(_, all)| all);
         let all = promoted.chain(&self.ready).chain(&self.provisional);
-        all.map(|(name, one)| (name.clone(), one.clone())).collect()
+        all.map(|(name, code)| (name.clone(), code.clone()))
+            .collect()
     }
 
     /// The provisional artifacts that a plan uses after all.
@@ -114,7 +116,8 @@ impl Choice {
             let mut reads = stream::iter(reads).buffered(REQUESTS_AT_ONCE);
             while let Some(deployed) = reads.next().await {
                 let one = deployed.as_ref().and_then(|all| all.get(name));
-                if let Some(one) = one.filter(|one| is_used(one) && is_current(cx, target, one)) {
+                if let Some(one) = one.filter(|code| is_used(code) && is_current(cx, target, code))
+                {
                     return self.keep(name, one);
                 }
             }

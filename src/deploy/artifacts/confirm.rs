@@ -23,13 +23,13 @@ pub async fn proved_code(
             package::package_for_plan(&cx.run.project, &[target], &cx.store, Default::default())
                 .await?
                 .remove(name);
-        Ok(built.map(|one| StoredArtifact::new(one.artifact)))
+        Ok(built.map(|code| StoredArtifact::new(code.artifact)))
     };
     let prove = async {
         let Some(first) = build().await? else {
             return Ok(None);
         };
-        let is_proved = known.iter().any(|one| one.sha256 == first.sha256)
+        let is_proved = known.iter().any(|code| code.sha256 == first.sha256)
             || build()
                 .await?
                 .is_some_and(|second| second.sha256 == first.sha256);
@@ -52,7 +52,7 @@ pub async fn proved_code(
 
 /// Replaces each artifact whose `command` is proved to give other code now. A pin stays.
 pub async fn confirm_all(cx: &StackContext<'_>, artifacts: &mut StoredArtifacts) {
-    for (name, artifact) in artifacts.iter_mut().filter(|(_, one)| !one.pinned) {
+    for (name, artifact) in artifacts.iter_mut().filter(|(_, code)| !code.pinned) {
         let target = cx.run.project.targets.get(name);
         if let Some(target) = target.filter(|target| !has_known_inputs(target))
             && let Some(proved) = proved_code(cx, target, &[artifact]).await

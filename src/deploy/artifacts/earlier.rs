@@ -6,7 +6,7 @@ use futures_util::{StreamExt as _, stream};
 
 use crate::config::{Project, Target};
 use crate::deploy::identity::Identity;
-use crate::deploy::{StackContext, merges, shown};
+use crate::deploy::{StackContext, merges, read_comments};
 use crate::error::Result;
 use crate::log::OrLog as _;
 use crate::name::Name;
@@ -44,7 +44,7 @@ pub(super) async fn package(
 }
 
 async fn last_plan(cx: &StackContext<'_>, pull: u64) -> Result<Vec<Artifact>> {
-    let Some(id) = shown::plan_on(cx, pull).await? else {
+    let Some(id) = read_comments::plan_on(cx, pull).await? else {
         return Ok(Vec::new());
     };
     let about = &merges::record(cx, id).await?.about;

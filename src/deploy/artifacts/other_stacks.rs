@@ -16,9 +16,11 @@ pub async fn for_other_stacks(
     plan: &Plan,
     artifacts: &StoredArtifacts,
 ) -> BTreeSet<Name> {
-    let unused = artifacts.iter().filter(|(_, one)| one.role == Role::Unused);
+    let unused = artifacts
+        .iter()
+        .filter(|(_, code)| code.role == Role::Unused);
     let unused: BTreeSet<Name> = unused.map(|(name, _)| name.clone()).collect();
-    let mut kinds = plan.resource_changes.iter().map(|one| &one.kind);
+    let mut kinds = plan.resource_changes.iter().map(|resource| &resource.kind);
     let has_code = kinds.any(|kind| kind.starts_with("aws_lambda_"));
     let mut theirs = BTreeSet::new();
     let stacks = cx.run.project.stacks.iter();

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use super::built::{build, from_package_step};
 use super::versions::{self, Versions};
-use super::{held, promoted};
+use super::{active_pins, promoted};
 use crate::deploy::StackContext;
 use crate::error::{Error, Result};
 use crate::name::Name;
@@ -81,7 +81,7 @@ impl PinChanges<'_> {
                 return Err(versions::unknown(cx, name));
             }
         }
-        let is_pinned = |name: &&Name| deployed.get(*name).is_some_and(|one| one.pinned);
+        let is_pinned = |name: &&Name| deployed.get(*name).is_some_and(|code| code.pinned);
         match self.unpins.iter().find(|name| !is_pinned(name)) {
             Some(name) => Err(Error::usage(format!(
                 "`{name}` is not pinned on `{}`",
@@ -146,7 +146,7 @@ async fn pin(
     mut code: StoredArtifact,
     current: &StoredArtifacts,
 ) -> StoredArtifact {
-    code.pinned = !held::is_due(cx, name, &code).await;
+    code.pinned = !active_pins::is_due(cx, name, &code).await;
     code.pinned_over = match current.get(name) {
         Some(now) if code.pinned && now.pinned => now.pinned_over.clone(),
         Some(now) if code.pinned => Some(ReplacedCode::of(now)),
@@ -162,10 +162,11 @@ async fn unpinned(cx: &StackContext<'_>, names: &[Name]) -> Result<StoredArtifac
         _ => StoredArtifacts::new(),
     };
     let rest = names.iter().filter(|name| !artifacts.contains_key(*name));
-    let rest = Vec::from_iter(rest.cloned());
-    let mut own = match cx.run.project.targets.is_empty() && !rest.is_empty() {
-        true => from_package_step(cx)?,
-        false => stored_artifact::stored(build(cx, &rest).await?),
+    let rest: Vec<_> = rest.cloned().collect();
+    let mut own = if cx.run.project.targets.is_empty() && !rest.is_empty() {
+        from_package_step(cx)?
+    } else {
+        stored_artifact::stored(build(cx, &rest).await?)
     };
     own.retain(|name, _| rest.contains(name));
     artifacts.extend(own);
@@ -194,18 +195,18 @@ pub async fn follow_state(
     let keys = state
         .instances
         .iter()
-        .filter_map(|one| Some((one, one.text("s3_key")?)));
+        .filter_map(|instance| Some((instance, instance.text("s3_key")?)));
     let keys: Vec<_> = keys.collect();
     for (instance, key) in &keys {
         let Some((name, sha256)) = cx.store.parse_artifact_key(key) else {
             continue;
         };
-        let known = artifacts.get(&name).and_then(|one| one.key());
+        let known = artifacts.get(&name).and_then(|code| code.key());
         if keys.iter().any(|(_, key)| Some(*key) == known) {
             continue;
         }
         let attempted = cx.history.last_attempted().await?.remove(&name);
-        let attempted = attempted.filter(|one| one.sha256 == sha256);
+        let attempted = attempted.filter(|code| code.sha256 == sha256);
         if let Some(mut artifact) =
             attempted.or_else(|| versions::assumed(cx, &name, sha256, artifacts))
         {

@@ -51,8 +51,9 @@ pub async fn choose(cx: &StackContext<'_>, source: &Name) -> Result<Choice> {
     let mut theirs = deployment.artifacts;
     let (usage, own) = (usage::of(cx), cx.history.deployed().await?);
     theirs.retain(|name, _| usage.may_use(name));
-    let (promoted, provisional): (StoredArtifacts, _) =
-        theirs.into_iter().partition(|(_, one)| is_used(one));
+    let (promoted, provisional): (StoredArtifacts, _) = theirs
+        .into_iter()
+        .partition(|(_, artifact)| is_used(artifact));
     let mut choice = Choice {
         provisional,
         ..Choice::default()
@@ -81,7 +82,7 @@ pub(super) async fn fetch(
         store, deployment, ..
     } = Source::open(cx, source).await?;
     let mut theirs = deployment.artifacts;
-    theirs.retain(|name, one| names.contains(name) && is_used(one));
+    theirs.retain(|name, artifact| names.contains(name) && is_used(artifact));
     let choice = Choice {
         promoted: Some((store, theirs)),
         ..Choice::default()
@@ -273,9 +274,9 @@ pub fn alerts(source: &Name, choice: &Choice, planned: &StoredArtifacts) -> Vec<
     let Some((_, promoted)) = &choice.promoted else {
         return Vec::new();
     };
-    let own = planned
-        .iter()
-        .filter(|(name, one)| one.role == Role::Deployed && !promoted.contains_key(*name));
+    let own = planned.iter().filter(|(name, artifact)| {
+        artifact.role == Role::Deployed && !promoted.contains_key(*name)
+    });
     let source = code(source.as_str());
     let alerts = own.map(|(name, _)| {
         let name = code(name.as_str());

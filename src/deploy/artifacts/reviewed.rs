@@ -3,9 +3,9 @@
 use futures_util::{StreamExt, TryStreamExt, stream};
 use tracing::debug;
 
+use super::active_pins;
 use super::built::{build, sources};
 use super::confirm::proved_code;
-use super::held;
 use crate::deploy::StackContext;
 use crate::deploy::facts::has_known_inputs;
 use crate::error::Result;
@@ -32,19 +32,22 @@ pub async fn reviewed(
         (None, None) => record.artifacts.clone(),
         (None, Some(_)) => {
             let mut merged = merged(cx, review, &deployed).await?;
-            held::hold_reviewed_pins(cx, review, &mut merged).await?;
+            active_pins::hold_reviewed_pins(cx, review, &mut merged).await?;
             merged
         }
     };
     let is_sent = |name: &Name, artifact: &StoredArtifact| {
-        let is_restored = record.restores.iter().any(|one| one.artifact == *name);
+        let is_restored = record
+            .restores
+            .iter()
+            .any(|restore| restore.artifact == *name);
         let is_new = deployed
             .get(name)
             .is_none_or(|old| old.sha256 != artifact.sha256);
         is_restored || artifact.role == Role::Deployed || (is_new && artifact.role == Role::Kept)
     };
     let mut used = artifacts.clone();
-    used.retain(|name, one| one.role != Role::Unused || is_sent(name, one));
+    used.retain(|name, code| code.role != Role::Unused || is_sent(name, code));
     for name in missing(cx, &used).await? {
         if is_sent(&name, &artifacts[&name]) {
             let rebuilt = rebuild(cx, &name, &artifacts[&name]).await?;
@@ -144,7 +147,7 @@ fn pin_over(
     sources: &String,
 ) -> Option<StoredArtifact> {
     let pin = deployed.get(name).filter(|code| code.pinned)?;
-    if held::is_ended_by(review, name, pin) || pin.sources.as_ref() == Some(sources) {
+    if active_pins::is_ended_by(review, name, pin) || pin.sources.as_ref() == Some(sources) {
         return None;
     }
     let planned = review

@@ -104,9 +104,9 @@ impl<'a> Versions<'a> {
         let zips = self.store.hashes_starting_with(name, prefix).await?;
         let zip = only(name, prefix, zips.into_iter().collect())?;
         // An image is in no store, so only the history has it.
-        let is_it = |one: &StoredArtifact| match zip {
-            Some(sha256) => one.sha256 == sha256,
-            None => one.kind() == Kind::Image && one.sha256.to_string().starts_with(prefix),
+        let is_it = |code: &StoredArtifact| match zip {
+            Some(sha256) => code.sha256 == sha256,
+            None => code.kind() == Kind::Image && code.sha256.to_string().starts_with(prefix),
         };
         Ok(match self.latest(name, is_it).await? {
             Some(applied) => Found::Applied(applied.into()),
@@ -159,7 +159,7 @@ pub(super) async fn by_prefix(
     let others = project
         .stacks
         .iter()
-        .filter(|one| one.name != cx.stack.name);
+        .filter(|other| other.name != cx.stack.name);
     for stack in others.map(Some).chain([None]) {
         let search = async {
             let (store, history) = match stack {
@@ -241,7 +241,7 @@ pub(super) fn assumed(
     let artifact = match cx.run.project.targets.get(name) {
         Some(target) => Artifact::zip_of(target, sha256, &cx.store),
         None => {
-            let deployed = current.get(name).filter(|one| one.zip().is_some())?;
+            let deployed = current.get(name).filter(|code| code.zip().is_some())?;
             deployed.with_other_code(sha256, &cx.store, name)
         }
     };

@@ -11,7 +11,9 @@ use super::lacked::{self, Lacked};
 use super::merges::{self, Merges, PullPlan};
 use super::plan::Subject;
 use super::timeline::Timeline;
-use super::{RunContext, StackContext, artifacts, facts, matching, policy, release, shown, traces};
+use super::{
+    RunContext, StackContext, artifacts, facts, matching, policy, read_comments, release, traces,
+};
 use crate::digest::Sha256;
 use crate::error::Result;
 use crate::gate::{self, Base, Inherited, Refusal, ReviewedPlan};
@@ -93,7 +95,7 @@ pub async fn read_ahead(cx: &StackContext<'_>, pull: Option<u64>) {
     };
     let read = try_join4(
         cx.run.pull(number),
-        shown::plan_on(cx, number),
+        read_comments::plan_on(cx, number),
         cx.salt(),
         waiting,
     );
@@ -213,7 +215,10 @@ pub async fn run(
         .lineages
         .get_now(cx.stack.name.clone(), lineage);
     let workflow = &cx.run.workflow;
-    let replaced = waiting.plans().filter(|_plan| own.replaces_waiting);
+    let mut replaces = Vec::new();
+    if own.replaces_waiting {
+        replaces.extend(waiting.plans().map(|plan| plan.id));
+    }
     let record = Record {
         about: record::Subject {
             repository: workflow.repository.clone(),
@@ -236,7 +241,7 @@ pub async fn run(
             restores: purpose.restores,
             releases: releases.recorded,
         },
-        replaces: replaced.map(|plan| plan.id).collect(),
+        replaces,
         changes: own.changes,
         caveat: None,
     };
@@ -270,8 +275,8 @@ async fn head_of(run: &RunContext, number: Option<u64>) -> Result<Head> {
     };
     // The event's head is the one that was checked out; the pull request may have moved on.
     let event = run.workflow.pull.as_ref();
-    let event = event.filter(|one| Some(one.number) == number);
-    let commit = event.and_then(|one| one.head_sha.as_deref());
+    let event = event.filter(|event| Some(event.number) == number);
+    let commit = event.and_then(|event| event.head_sha.as_deref());
     let commit = commit.or(pull.as_ref().map(|pull| pull.head_sha.as_str()));
     // A plan that is made after the merge is one of the checkout.
     let is_merged = pull.as_ref().is_some_and(|pull| pull.merged);
@@ -295,8 +300,13 @@ fn restore_alert(restore: &Restore) -> String {
 /// The flags that lead to the stack's workspace, where its config gives it another.
 fn workspace_flags(cx: &StackContext<'_>) -> String {
     let (name, workspace) = (&cx.stack.name, cx.identity.place.workspace.as_str());
-    let configured = cx.run.project.stacks.iter().find(|one| one.name == *name);
-    let own = configured.map(|one| one.workspace.as_deref().unwrap_or(DEFAULT_WORKSPACE));
+    let configured = cx
+        .run
+        .project
+        .stacks
+        .iter()
+        .find(|stack| stack.name == *name);
+    let own = configured.map(|stack| stack.workspace.as_deref().unwrap_or(DEFAULT_WORKSPACE));
     match shlex::try_quote(workspace) {
         Ok(quoted) if own.is_some_and(|own| own != workspace) => {
             format!(" --stack {name} --workspace {quoted}")

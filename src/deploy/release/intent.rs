@@ -227,9 +227,10 @@ pub async fn for_plan(
         let recorded = RecordedRelease {
             settings: settings.clone(),
             shown: is_released,
-            overrides: standing
-                .filter(|_standing| intent.asked.contains(name))
-                .map(|standing| standing.since),
+            overrides: match standing {
+                Some(standing) if intent.asked.contains(name) => Some(standing.since),
+                _ => None,
+            },
         };
         shown.recorded.insert(name.clone(), recorded);
     }

@@ -42,7 +42,7 @@ pub async fn plan_again(
             .entry(name.clone())
             .or_insert_with(|| artifact.clone());
     }
-    chosen.retain(|_, one| one.role == Role::Deployed);
+    chosen.retain(|_, code| code.role == Role::Deployed);
     let source = begin(cx, record.planned_at.is_some(), &mut current).await?;
     let limited = plan_only(cx, source, current, chosen, locking, Scrutiny::Reviewed).await?;
     Ok(limited.planned)
@@ -124,7 +124,7 @@ pub async fn plan_only(
         && planned
             .artifacts()
             .values()
-            .any(|one| one.role == Role::Deployed)
+            .any(|code| code.role == Role::Deployed)
     {
         let goes_beyond = Vec::new();
         return Ok(Limited {
@@ -196,13 +196,18 @@ fn caused_by_pins(planned: &Plan, anyway: &Plan) -> (Vec<String>, usize) {
     }
     let anyway: HashMap<_, _> = anyway
         .effective()
-        .map(|one| ((&one.address, &one.deposed), result(one)))
+        .map(|resource| ((&resource.address, &resource.deposed), result(resource)))
         .collect();
-    let resources = planned.effective().filter(|one| one.mode != "data");
-    let (others, own): (Vec<_>, Vec<_>) =
-        resources.partition(|one| anyway.get(&(&one.address, &one.deposed)) == Some(&result(one)));
+    let resources = planned
+        .effective()
+        .filter(|resource| resource.mode != "data");
+    let (others, own): (Vec<_>, Vec<_>) = resources.partition(|resource| {
+        anyway.get(&(&resource.address, &resource.deposed)) == Some(&result(resource))
+    });
     (
-        own.iter().map(|one| one.address.clone()).collect(),
+        own.iter()
+            .map(|resource| resource.address.clone())
+            .collect(),
         others.len(),
     )
 }

@@ -147,7 +147,9 @@ pub async fn undo(cx: &StackContext<'_>, names: &[Name]) -> Result<RollbackPlan>
         let before = deployed
             .get(&name)
             .filter(|before| before.sha256 != tried.sha256);
-        if let Some(before) = before.filter(|_code| tried.goes_back()) {
+        if let Some(before) = before
+            && tried.goes_back()
+        {
             current.insert(name, before.clone());
         }
     }

@@ -40,7 +40,7 @@ async fn read(cx: &StackContext<'_>) -> Result<Found> {
 
     let earlier = traces::earlier(run, cx.stack);
     let stacks = &run.project.stacks;
-    let is_listed = |dir: &&std::path::PathBuf| stacks.iter().any(|one| one.dir == **dir);
+    let is_listed = |dir: &&std::path::PathBuf| stacks.iter().any(|stack| stack.dir == **dir);
     if let Some(dir) = trace.dependencies.iter().find(|dir| !is_listed(dir)) {
         let dir = dir.strip_prefix(&run.project.root).unwrap_or(dir).display();
         doubt = doubt.or(Some(format!("it depends on `{dir}`, which is not a stack")));

@@ -57,7 +57,7 @@ impl Verdict {
 /// Reads what each stack is planned from. It must come before any tool or build changes the tree.
 pub fn read_checkout(run: &RunContext, stacks: &[Stack]) {
     if run.project.skip_unchanged {
-        stacks.iter().for_each(|one| drop(traces::of(run, one)));
+        stacks.iter().for_each(|stack| drop(traces::of(run, stack)));
     }
 }
 
@@ -243,7 +243,7 @@ async fn compare(
     let mut reasons = reasons::of_inputs(then, &now.digests);
     // A run with `--all` notes every artifact, also those that the stack cannot use.
     let (usage, mut before) = (artifacts::usage(cx), last.artifacts.clone());
-    before.retain(|name, one| usage.may_use(name) || artifacts::is_used(one));
+    before.retain(|name, code| usage.may_use(name) || artifacts::is_used(code));
     let (unsure, edited): (Vec<Name>, Vec<Name>) =
         choice.to_build.iter().cloned().partition(|name| {
             let old = before.get(name);

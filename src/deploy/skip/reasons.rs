@@ -21,7 +21,7 @@ pub fn not_noted(event: Event) -> &'static str {
 
 /// Empty if the inputs are the same.
 pub fn of_inputs(then: &Inputs, now: &Inputs) -> Vec<String> {
-    let labels = BTreeSet::from_iter(then.keys().chain(now.keys()));
+    let labels: BTreeSet<_> = then.keys().chain(now.keys()).collect();
     let differs = |label: &&String| *label != OWN_STATE && then.get(*label) != now.get(*label);
     let changed = some_of(labels.into_iter().filter(differs).cloned().collect());
     Vec::from_iter(changed.map(|labels| format!("{labels} changed")))
@@ -30,7 +30,7 @@ pub fn of_inputs(then: &Inputs, now: &Inputs) -> Vec<String> {
 /// Names the artifacts that were added, dropped or changed. Those in `edited` have new sources, and
 /// are not built yet.
 pub fn of_code(then: &StoredArtifacts, now: &StoredArtifacts, edited: &[Name]) -> Option<String> {
-    let names = BTreeSet::from_iter(then.keys().chain(now.keys()).chain(edited));
+    let names: BTreeSet<_> = then.keys().chain(now.keys()).chain(edited).collect();
     let changed = names.into_iter().filter(|name| {
         let both = then.get(*name).zip(now.get(*name));
         !both.is_some_and(|(old, new)| is_same(old, new))
@@ -42,13 +42,13 @@ pub fn of_code(then: &StoredArtifacts, now: &StoredArtifacts, edited: &[Name]) -
 /// Whether Terraform is told the same of both, but for where a zip is stored. A new runtime or
 /// handler can leave the hash as it was.
 fn is_same(old: &StoredArtifact, new: &StoredArtifact) -> bool {
-    let [old, new] = [old, new].map(|one| {
-        let settings = one.zip().map(|zip| (&zip.runtime, &zip.handler));
+    let [old, new] = [old, new].map(|side| {
+        let settings = side.zip().map(|zip| (&zip.runtime, &zip.handler));
         (
-            one.sha256,
-            one.kind(),
-            one.architecture,
-            one.image_uri(),
+            side.sha256,
+            side.kind(),
+            side.architecture,
+            side.image_uri(),
             settings,
         )
     });
@@ -61,9 +61,10 @@ fn some_of(mut items: Vec<String>) -> Option<String> {
         0 => items.pop()?,
         more => format!("{more} more"),
     };
-    Some(match items.is_empty() {
-        true => last,
-        false => format!("{} and {last}", items.join(", ")),
+    Some(if items.is_empty() {
+        last
+    } else {
+        format!("{} and {last}", items.join(", "))
     })
 }
 

@@ -46,7 +46,7 @@ async fn stacks_keep_their_own_comments_and_apply_in_order() {
     team.repo.write("network.tfvars", "note = \"edited\"");
     team.apply()
         .exits(3)
-        .says("`app` was not applied, because `network` was not");
+        .says("`app` was not applied, because `network` did not succeed");
     team.repo.write("network.tfvars", "note = \"network\"");
     team.apply().success();
     let order = std::fs::read_to_string(team.repo.outside("home/order")).unwrap();

@@ -73,7 +73,7 @@ def moto(method, path, body=None, headers=None):
 
 def read(function, rest):
     status, _, body = moto("GET", f"/2015-03-31/functions/{function}/{rest}")
-    if status != 200:
+    if status >= 300:
         raise Refusal(404, "ResourceNotFoundException")
     return json.loads(body)
 

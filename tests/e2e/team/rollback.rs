@@ -72,7 +72,7 @@ async fn a_pin_holds_through_other_merges_until_a_fix_ends_it() {
     assert!(
         repo.github
             .comment(fix)
-            .contains("undoes the pin of `orders`")
+            .contains("ends the rollback of `orders`")
     );
     repo.apply(&repo.merge(fix)).success();
     assert!(![good, bad].contains(&live(&repo, "orders")));
@@ -89,7 +89,7 @@ async fn unpin_deploys_the_code_that_main_has() {
     let planned_under_the_pin = repo.review(code("billing", "new"));
     assert_eq!(live(&repo, "orders"), good);
 
-    by_hand(&repo, &["--unpin", "orders"]).says("undoes the pin");
+    by_hand(&repo, &["--unpin", "orders"]).says("ends the rollback");
     assert_eq!(live(&repo, "orders"), bad);
     repo.apply(&repo.merge(planned_under_the_pin)).success();
     assert_eq!(live(&repo, "orders"), bad);

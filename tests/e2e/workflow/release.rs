@@ -1,5 +1,5 @@
 //! The binary as it is shipped. These need the release build, so they run apart from the rest:
-//! `tests/e2e/run release --ignored`.
+//! `tests/e2e/run workflow::release --ignored`.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -143,5 +143,5 @@ async fn cargo_installs_it_from_its_package_and_from_git() {
     clone.commit();
     let url = format!("file://{}", clone.root().display());
     // Without the lock file, so that newer dependencies must give the same bytes too.
-    installs_from(INSTALL_NEWEST, &["--git", &url, "lambdaseal"]).await;
+    installs_from(INSTALL_NEWEST, &["--git", &url]).await;
 }

@@ -32,7 +32,7 @@ pub fn commands() -> Vec<Command> {
     let commands: Vec<_> = commands
         .take_while(|one| one.name != "completions")
         .collect();
-    assert_eq!(commands[0].name, "package");
+    assert_eq!(commands[0].name, "init");
     commands
 }
 

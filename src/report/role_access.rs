@@ -1,6 +1,6 @@
 //! Naming the stacks that a job leaves alone because their roles do not trust it.
 
-use crate::deploy::reach::{LeftOut, Reason};
+use crate::deploy::role_access::{LeftOut, Reason};
 use crate::error::Result;
 use crate::github::summary;
 use crate::ui;

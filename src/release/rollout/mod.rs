@@ -1,18 +1,17 @@
 //! Takes the versions that Terraform has published through the steps of a release.
 
-use std::collections::BTreeSet;
-use std::time::{Duration, Instant};
+mod trying;
+mod watching;
+
+use std::time::Duration;
 
 use super::machine::{Move, Step};
 use super::planned::FUNCTION;
 use super::prepare::{Checks, Prepared};
-use super::review::{IS_WARM, OTHER_ROLE};
-use super::smoke::Smoke;
 use super::steer::AliasOf;
-use super::watch::{ALARM_MINUTES, Findings, Judgement, Look, Watch};
-use crate::aws::aliases::Warmth;
-use crate::aws::lambda::{region_of, short_name};
-use crate::aws::versions::{LATEST, Readiness, Version};
+use super::watch::Findings;
+use crate::aws::lambda::short_name;
+use crate::aws::versions::LATEST;
 use crate::digest::Sha256;
 use crate::error::{Error, Result};
 use crate::name::Name;
@@ -20,7 +19,7 @@ use crate::records::release::{ReleaseState, Standings};
 use crate::records::stored_artifact::{self, StoredArtifacts};
 use crate::terraform::secrets::Secrets;
 use crate::terraform::tool::{Instance, State};
-use crate::{text, ui};
+use crate::ui;
 
 /// As long as AWS's own waiter gives a version to become active.
 const LONGEST_WAIT: Duration = Duration::from_secs(26 * 60);
@@ -182,131 +181,6 @@ impl Rollout {
         Ok(())
     }
 
-    async fn smoke(&mut self, index: usize, pause: Duration) -> Result<()> {
-        let function = &self.functions[index];
-        let (checks, number) = (self.checks(function), function.version.as_str());
-        let known = &self.prepared.standings[&function.name].functions[&function.arn];
-        if checks.settings.alias.is_some() && known.failed.as_deref() == Some(number) {
-            return Err(Error::new(
-                "it has failed before, and nothing newer was published",
-            ));
-        }
-        let version = self.wait_until_active(function, pause).await?;
-        if version.sha256 != checks.change.sha256 {
-            let (found, wanted) = (version.sha256.short(), checks.change.sha256.short());
-            return Err(Error::new(format!(
-                "it has the code {found}, and not {wanted}"
-            )));
-        }
-        let mut findings = Findings::default();
-        // The way is known first, so that a failure takes back what an earlier try has moved.
-        let way = self.way(function, &version, &mut findings).await?;
-        self.functions[index].way = way;
-        let function = &self.functions[index];
-        if let Some(event) = &self.checks(function).event {
-            let (lambda, secrets, number) =
-                (&self.prepared.lambda, &self.secrets, &function.version);
-            ui::note(format!(
-                "Sending version {number} of `{}` its smoke event",
-                short_name(&function.arn)
-            ));
-            let smoke = Smoke {
-                lambda,
-                function: &function.arn,
-                number,
-                version: &version,
-                secrets,
-                pause,
-            };
-            smoke.send(event).await?;
-            findings
-                .evidence
-                .push("It answered its smoke event.".into());
-        }
-        (
-            self.functions[index].findings,
-            self.functions[index].timeout,
-        ) = (findings, version.timeout);
-        Ok(())
-    }
-
-    async fn wait_until_active(&self, function: &Function, pause: Duration) -> Result<Version> {
-        let started = Instant::now();
-        loop {
-            let found = self
-                .prepared
-                .lambda
-                .version(&function.arn, &function.version)
-                .await?;
-            let version = found.ok_or_else(|| Error::new("it does not exist"))?;
-            match version.readiness {
-                Readiness::Active | Readiness::Inactive => return Ok(version),
-                Readiness::Pending if started.elapsed() < LONGEST_WAIT => {}
-                _ => return Err(Error::new("it did not become active")),
-            }
-            ui::note(format!(
-                "Waiting for version {} of `{}` to become active",
-                function.version,
-                short_name(&function.arn)
-            ));
-            tokio::time::sleep(pause).await;
-        }
-    }
-
-    /// How the function's alias gets to the new version. None if it has none, or was made on it.
-    async fn way(
-        &self,
-        function: &Function,
-        new: &Version,
-        findings: &mut Findings,
-    ) -> Result<Option<Move>> {
-        let Some(alias) = self.alias(function) else {
-            return Ok(None);
-        };
-        let primary = alias.read().await?.routing.primary;
-        let from = self
-            .prepared
-            .old_versions
-            .get(&function.arn)
-            .unwrap_or(&primary)
-            .clone();
-        if from == function.version {
-            return Ok(None);
-        }
-        let has_switched = primary == function.version;
-        let mut canary = self
-            .checks(function)
-            .settings
-            .canary
-            .filter(|_canary| !has_switched);
-        if canary.is_some() {
-            let old = alias.lambda.version(alias.function, &from).await?;
-            let has_other_role =
-                old.is_some_and(|old| old.role_and_dead_letters != new.role_and_dead_letters);
-            let is_warm = alias
-                .lambda
-                .warmth(alias.function, alias.alias)
-                .await?
-                .is_some();
-            if let Some(why) = has_other_role
-                .then_some(OTHER_ROLE)
-                .or(is_warm.then_some(IS_WARM))
-            {
-                findings
-                    .doubts
-                    .push(format!("It had no canary, because {why}."));
-                canary = None;
-            }
-        }
-        let to = function.version.clone();
-        Ok(Some(Move {
-            from,
-            to,
-            canary,
-            has_switched,
-        }))
-    }
-
     /// Makes the alias what a step wants it to be, or fails if someone else has moved it.
     async fn steer(&mut self, index: usize, step: Step) -> Result<()> {
         if let Some(way) = &mut self.functions[index].way {
@@ -320,131 +194,6 @@ impl Rollout {
             }
         }
         Ok(())
-    }
-
-    /// Looks at every function until all have passed in the same look.
-    async fn watch(&mut self, step: Step, pause: Duration) -> Result<(), Fault> {
-        let watched: Vec<usize> = (0..self.functions.len())
-            .filter(|index| self.is_watched(&self.functions[*index], step))
-            .collect();
-        let (started, began) = (self.prepared.cloudwatch.now(), Instant::now());
-        let mut minute_shown = None;
-        loop {
-            let minute = self
-                .prepared
-                .cloudwatch
-                .now()
-                .duration_since(started)
-                .as_mins();
-            let shown = (minute_shown.replace(minute) != Some(minute)).then_some(minute);
-            let mut passed = Vec::new();
-            for &index in &watched {
-                let look = async {
-                    self.steer(index, step).await?;
-                    let function = &self.functions[index];
-                    if step == Step::Watch && !self.is_warm(function, began).await? {
-                        return Ok(None);
-                    }
-                    self.look(function, step, started, shown).await
-                };
-                passed.extend(look.await.map_err(|error| Fault::Of(index, error))?);
-            }
-            if passed.len() == watched.len() {
-                for (index, found) in watched.into_iter().zip(passed) {
-                    let findings = &mut self.functions[index].findings;
-                    findings.evidence.extend(found.evidence);
-                    findings.doubts.extend(found.doubts);
-                }
-                return Ok(());
-            }
-            tokio::time::sleep(pause).await;
-        }
-    }
-
-    fn is_watched(&self, function: &Function, step: Step) -> bool {
-        match &function.way {
-            Some(way) => way.canary.is_some() == (step == Step::Canary),
-            None => step == Step::Watch && self.checks(function).settings.alias.is_none(),
-        }
-    }
-
-    /// Whether the alias's provisioned concurrency, if it has any, is ready on the new version.
-    async fn is_warm(&self, function: &Function, since: Instant) -> Result<bool> {
-        let Some(alias) = self.alias(function) else {
-            return Ok(true);
-        };
-        match alias.lambda.warmth(alias.function, alias.alias).await? {
-            None | Some(Warmth::Ready) => Ok(true),
-            Some(Warmth::Warming) if since.elapsed() < LONGEST_WAIT => {
-                ui::note(format!(
-                    "Waiting for the provisioned concurrency of `{}`",
-                    alias.label()
-                ));
-                Ok(false)
-            }
-            Some(_) => Err(Error::new(
-                "its provisioned concurrency did not become ready",
-            )),
-        }
-    }
-
-    /// Judges one function. None if it is too early to tell. `minute` is given if progress is due.
-    async fn look(
-        &self,
-        function: &Function,
-        step: Step,
-        started: jiff::Timestamp,
-        minute: Option<i64>,
-    ) -> Result<Option<Findings>> {
-        let (settings, cloudwatch) = (&self.checks(function).settings, &self.prepared.cloudwatch);
-        let traffic = match self.alias(function).zip(function.way.as_ref()) {
-            Some((alias, way)) if step == Step::Canary => Some(
-                cloudwatch
-                    .traffic(alias.function, alias.alias, [&way.from, &way.to], started)
-                    .await?,
-            ),
-            _ if settings.alarms.is_empty() => return Ok(Some(Findings::default())),
-            _ => None,
-        };
-        let look = Look {
-            alarms: cloudwatch
-                .alarms(region_of(&function.arn), &settings.alarms)
-                .await?,
-            now: cloudwatch.now(),
-            traffic,
-        };
-        let none = BTreeSet::new();
-        let watch = Watch {
-            started,
-            minutes: settings
-                .canary
-                .map_or(ALARM_MINUTES, |canary| canary.minutes),
-            timeout: function.timeout,
-            alarms: &settings.alarms,
-            red_before: match &self.prepared.standings[&function.name].state {
-                ReleaseState::Pending { red_alarms } => red_alarms,
-                _ => &none,
-            },
-        };
-        if let Some(minute) = minute {
-            let calls = traffic.map(|[_, new]| {
-                format!(
-                    ": {}, {}",
-                    text::count(new.calls as usize, "call"),
-                    text::count(new.errors as usize, "error")
-                )
-            });
-            let (name, calls) = (short_name(&function.arn), calls.unwrap_or_default());
-            ui::note(format!(
-                "Watching version {} of `{name}`, {minute} of {} min{calls}",
-                function.version, watch.minutes
-            ));
-        }
-        match watch.judge(&look) {
-            Judgement::Wait => Ok(None),
-            Judgement::Pass(findings) => Ok(Some(findings)),
-            Judgement::Fail(why) => Err(Error::new(why)),
-        }
     }
 
     /// Takes all the aliases back at once, since a cancelled run has only seconds.

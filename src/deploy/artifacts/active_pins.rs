@@ -271,6 +271,8 @@ fn pin_alert(name: &Name, new: &StoredArtifact, pin: Option<&StoredArtifact>) ->
     } else if new.sha256 == pin.sha256 {
         format!("This plan ends the pin of {shown} to {hash}, which is now its code anyway.")
     } else {
-        format!("This plan undoes the pin of {shown} to {hash}.")
+        format!(
+            "This plan ends the rollback of {shown}: it deploys newer code in place of the pinned {hash}."
+        )
     })
 }

@@ -43,7 +43,7 @@ fn divide(
 ) -> (Vec<Stack>, Vec<LeftOut>) {
     let mut left_out: Vec<LeftOut> = Vec::new();
     for (stack, refusal) in stacks.iter().zip(refusals) {
-        let mut earlier = left_out.iter().map(|one| &one.stack);
+        let mut earlier = left_out.iter().map(|other| &other.stack);
         let earlier = earlier.find(|name| keep_order && stack.after.contains(name));
         let reason = refusal.map(Reason::Untrusted);
         let reason = reason.or(earlier.cloned().map(Reason::After));
@@ -53,7 +53,7 @@ fn divide(
     if left_out.len() == stacks.len() {
         left_out.clear();
     }
-    stacks.retain(|stack| left_out.iter().all(|one| one.stack != stack.name));
+    stacks.retain(|stack| left_out.iter().all(|other| other.stack != stack.name));
     (stacks, left_out)
 }
 
@@ -67,7 +67,8 @@ mod tests {
         let stack = |text| Stack::new(name(text), "/".into(), Default::default());
         let mut stacks = Vec::from(["a", "b", "c"].map(stack));
         stacks[2].after.push(name("b"));
-        let refusals = ["a", "b", "c"].map(|one| untrusted.contains(one).then(|| Error::new("no")));
+        let refusals =
+            ["a", "b", "c"].map(|name| untrusted.contains(name).then(|| Error::new("no")));
         let (kept, _) = divide(stacks, refusals.into(), keep_order);
         kept.iter().map(|stack| stack.name.as_str()).collect()
     }
