@@ -312,6 +312,11 @@ impl Teller<'_> {
                 Offer::default(),
             ),
         };
+        if offer.is_ok() {
+            ui::note(
+                "The apply is refused, for the reason at the end. This is what it would do now:",
+            );
+        }
         ui::note(shown.whole.text());
 
         let usable = offer

@@ -76,7 +76,7 @@ async fn the_main_messages_read_as_they_should() {
         steady(&[log, status(pr), repo.github.comment(pr)].join("\n-----\n"))
     );
 
-    let late = repo.review(|clone| drop(clone.write("orders/more.py", "")));
+    let late = repo.review(|clone| _ = clone.write("orders/more.py", ""));
     let log = repo.apply(&repo.merge(pr)).success().log();
     insta::assert_snapshot!(
         "an_apply",

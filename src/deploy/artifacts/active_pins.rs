@@ -255,7 +255,10 @@ pub fn pin_alerts(planned: &StoredArtifacts, deployed: &StoredArtifacts) -> Vec<
 fn pin_alert(name: &Name, new: &StoredArtifact, pin: Option<&StoredArtifact>) -> Option<String> {
     let (shown, label) = (code(name.as_str()), code(UNPIN_LABEL));
     if new.pinned && pin.is_none_or(|pin| pin.sha256 != new.sha256) {
-        return Some(format!("Pins {shown} to {}.", code(&new.short())));
+        return Some(format!(
+            "Pins {shown} to {}. Later merges do not change its code until someone ends the pin.",
+            code(&new.short())
+        ));
     }
     let pin = pin?;
     let hash = code(&pin.short());

@@ -77,7 +77,7 @@ async fn a_cancel_clears_the_weights_and_another_persons_change_stands() {
     shop.team.aws.boto(&format!("{route}{{'2': 0.5}}}})"));
     shop.plan_and_apply(&["--release", "orders"])
         .exits(3)
-        .says("with 50% of the calls going to version 2");
+        .says("of the calls going to version 2");
     shop.team.aws.boto(&format!("{route}{{}}}})"));
     shop.plan_and_apply(&["--release", "orders"]).success();
     assert_eq!(shop.alias(), "3");

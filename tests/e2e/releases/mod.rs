@@ -160,7 +160,11 @@ impl Shop {
     /// Plans with these arguments, and applies that plan by its id.
     #[track_caller]
     fn plan_and_apply(&mut self, args: &[&str]) -> Run {
-        self.team.by_hand(&[&["plan"], args].concat()).success();
+        let head = self.team.repo.tool("git", &["rev-parse", "HEAD"]).stdout;
+        self.team
+            .github
+            .on_workflow_dispatch(&mut self.team.repo, head.trim());
+        self.team.repo.run(&[&["plan"], args].concat()).success();
         let id = self.team.plan_id();
         self.team.repo.run(&["apply", "--plan-id", &id])
     }

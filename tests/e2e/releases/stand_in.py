@@ -239,6 +239,10 @@ class Handler(BaseHTTPRequestHandler):
         qualifier = query.get("Qualifier", ["$LATEST"])[0]
         if kind == "invocations":
             return self.invoke(function, qualifier, body)
+        if kind == "policy" and self.command == "GET" and qualifier.isdigit():
+            # In moto, all the versions of a function share one policy.
+            if f':{qualifier}"' not in read(function, "policy")["Policy"]:
+                raise Refusal(404, "ResourceNotFoundException")
         if kind == "provisioned-concurrency":
             return self.provisioned("List" in query)
         if kind == "aliases" and name and self.command in ("GET", "PUT"):
