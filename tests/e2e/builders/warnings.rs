@@ -197,7 +197,7 @@ fn working_function(warning: Warning) -> (Sandbox, &'static str) {
 
 #[test]
 fn each_warning_has_a_function_that_works_and_a_row_in_the_manual() {
-    let manual = include_str!("../../../docs/packaging.md");
+    let manual = include_str!("../../../docs/reference/packaging.md");
     for &warning in Warning::value_variants() {
         let (mut sandbox, call) = working_function(warning);
         let artifacts = package(&sandbox);

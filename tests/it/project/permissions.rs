@@ -1,5 +1,5 @@
-//! The rows of docs/permissions.md for the commands that run Terraform, against the calls that they
-//! make to AWS and GitHub. The store's tests hold the other rows.
+//! The rows of docs/reference/permissions.md for the commands that run Terraform, against the calls
+//! that they make to AWS and GitHub. The store's tests hold the other rows.
 
 use std::collections::BTreeSet;
 use std::os::unix::fs::PermissionsExt as _;
@@ -53,7 +53,7 @@ impl Scene {
             .chain(requests.iter().filter_map(|one| scope(one)))
             .collect();
 
-        let page = files("docs/permissions.md", &["md"]).remove(0).1;
+        let page = files("docs/reference/permissions.md", &["md"]).remove(0).1;
         let row = page
             .lines()
             .find(|line| line.starts_with(&format!("| `{}` |", args[0])));

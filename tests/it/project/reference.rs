@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use regex::Regex;
+
 use super::interface::{self, Command, Flag, OWN_INPUTS};
 use crate::support::sandbox::{Sandbox, project_root};
 
@@ -68,15 +70,14 @@ fn table(heading: &[&str], rows: impl Iterator<Item = String>) -> String {
 }
 
 #[test]
-fn the_action_has_an_input_for_each_flag_and_its_page_lists_them() {
+fn the_action_has_an_input_for_each_flag_and_its_page_lists_the_others() {
     let commands = interface::commands();
-    let (mut declared, mut variables, mut rows) = (String::new(), String::new(), Vec::new());
+    let (mut declared, mut variables) = (String::new(), String::new());
     for (name, meanings) in inputs(&commands) {
         let mut sentences = Vec::new();
         for (text, commands) in meanings {
             let commands = commands.join(", ");
             sentences.push(format!("{text} ({commands})"));
-            rows.push(row(&[&format!("`{name}`"), &text, &commands]));
         }
         let description = serde_json::to_string(&sentences.join(". ")).unwrap();
         let variable = name.to_uppercase().replace('-', "_");
@@ -97,28 +98,103 @@ fn the_action_has_an_input_for_each_flag_and_its_page_lists_them() {
     });
     let outputs = action.outputs.iter();
     let outputs = outputs.map(|(name, output)| row(&[&format!("`{name}`"), &output.description]));
-    let flags = rows.into_iter();
     assert_current(
-        "docs/action.md",
+        "docs/reference/action.md",
         &[
             ("inputs", table(&["Input", "Meaning", "Default"], own)),
-            ("flags", table(&["Input", "Meaning", "Commands"], flags)),
             ("outputs", table(&["Output", "Value"], outputs)),
         ],
     );
 }
 
-#[test]
-fn the_cli_page_has_each_commands_help() {
-    let sandbox = Sandbox::new();
-    let help = |args: &[&str]| {
-        let text = sandbox.run(args).success().stdout;
-        let lines: Vec<_> = text.lines().map(str::trim_end).collect();
-        format!("```text\n{}\n```\n", lines.join("\n"))
-    };
-    let mut page = format!("\n## Commands\n\n{}\n", help(&["--help"]));
-    for Command { name, .. } in interface::commands() {
-        page += &format!("## {name}\n\n{}\n", help(&[&name, "--help"]));
+/// A flag that at least this many commands have is listed once, and not under each of them.
+const SHARED_BY: usize = 4;
+
+/// A command's `--help`, taken apart.
+struct Help {
+    command: String,
+    about: String,
+    /// Each argument and flag with its meaning, such as `--pr <NUMBER>` and `The pull request`.
+    entries: Vec<(String, String)>,
+}
+
+impl Help {
+    fn read(command: String) -> Self {
+        let text = Sandbox::new().run(&[&command, "--help"]).success().stdout;
+        let name = r"(?:-\w, )?--[\w-]+(?: <[^>]+>)?|[<\[]\w+[>\]](?:\.\.\.)?";
+        // A meaning goes on over the lines that are indented further than any flag.
+        let entry = format!(r"(?m)^ {{2,6}}({name})(.*(?:\n+ {{7,}}\S.*)*)");
+        let one_line = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
+        let entries: Vec<_> = Regex::new(&entry)
+            .unwrap()
+            .captures_iter(&text)
+            .filter(|entry| !entry[1].ends_with("--help"))
+            .map(|entry| (entry[1].to_owned(), one_line(&entry[2])))
+            .collect();
+        Self {
+            command,
+            about: one_line(text.split("\nUsage:").next().unwrap()),
+            entries,
+        }
     }
-    assert_current("docs/cli.md", &[("help", page)]);
+}
+
+fn flag_table(entries: &[&(String, String)]) -> String {
+    let rows = entries
+        .iter()
+        .map(|(name, meaning)| row(&[&format!("`{name}`"), meaning]));
+    table(&["Flag", "Meaning"], rows)
+}
+
+#[test]
+fn the_commands_page_has_each_flag_once() {
+    let mut helps = Vec::new();
+    for command in interface::commands() {
+        let help = Help::read(command.name);
+        assert_eq!(help.entries.len(), command.flags.len(), "{}", help.command);
+        helps.push(help);
+    }
+    let mut page = "\n".to_owned();
+    let mut shared: Vec<(Vec<&str>, Vec<_>)> = Vec::new();
+    for help in &helps {
+        let mut own = Vec::new();
+        for entry in &help.entries {
+            let commands: Vec<_> = helps
+                .iter()
+                .filter(|other| other.entries.contains(entry))
+                .map(|other| other.command.as_str())
+                .collect();
+            if commands.len() < SHARED_BY {
+                own.push(entry);
+            } else if commands[0] == help.command {
+                match shared.iter_mut().find(|(group, _)| *group == commands) {
+                    Some((_, entries)) => entries.push(entry),
+                    None => shared.push((commands, vec![entry])),
+                }
+            }
+        }
+        let about = help.about.trim_end_matches('.');
+        page += &format!("## {}\n\n{about}.\n", help.command);
+        if own.is_empty() {
+            page += "\n";
+        } else {
+            page += &flag_table(&own);
+        }
+    }
+
+    page += "## Shared flags\n\n";
+    for (commands, entries) in shared {
+        let others: Vec<_> = helps
+            .iter()
+            .filter(|help| !commands.contains(&help.command.as_str()))
+            .map(|help| format!("`{}`", help.command))
+            .collect();
+        if others.is_empty() {
+            page += "Every command takes:\n";
+        } else {
+            page += &format!("Every command except {} takes:\n", others.join(", "));
+        }
+        page += &flag_table(&entries);
+    }
+    assert_current("docs/reference/commands.md", &[("help", page)]);
 }

@@ -1,4 +1,4 @@
-//! docs/permissions.md, against the calls in the source and the calls that commands make.
+//! docs/reference/permissions.md, against the calls in the source and the calls that commands make.
 
 use std::collections::BTreeSet;
 
@@ -79,7 +79,7 @@ fn the_page_and_the_example_name_the_calls_in_the_source_and_no_others() {
     assert_eq!(calls, NEEDS.map(|(call, _)| call.to_owned()).into());
 
     let needed = actions(&NEEDS.map(|(_, actions)| actions).join(" "));
-    let page = read("docs/permissions.md");
+    let page = read("docs/reference/permissions.md");
     let (by_command, by_action) = page.split_once("## When each is used").unwrap();
     assert_eq!(actions(by_command), needed);
     assert_eq!(actions(by_action), needed);
@@ -102,7 +102,7 @@ async fn commands_make_only_the_calls_in_their_rows() {
         }],
     });
     scene.sandbox.write("plan.json", plan.to_string());
-    let page = read("docs/permissions.md");
+    let page = read("docs/reference/permissions.md");
     let check = |args: &[&str]| {
         let run = scene.sandbox.run(args).success();
         let row = page
