@@ -25,11 +25,11 @@ inputs:
   action:
     description: "The action that the workflows use, such as a commit or a mirror [default: this release] (init)"
   all:
-    description: "Install all dependencies, and take none from a deployed zip. `true` or `false` (package). Build and plan everything, although the config has skip_unchanged. `true` or `false` (plan, apply)"
+    description: "Build and plan everything, although the config has skip_unchanged. `true` or `false` (plan, apply). Install all dependencies, and take none from a deployed zip. `true` or `false` (package)"
   all-files:
     description: "List the files of dependencies too. `true` or `false` (diff)"
   apply-arg:
-    description: "One more argument for the tool's `apply`. One a line (comment, verify, plan, apply, rollback, recover, drift, status, history, sbom, prune)"
+    description: "One more argument for the tool's `apply`. One a line (plan, apply, rollback, status, history, drift, recover, comment, verify, sbom, prune)"
   architecture:
     description: "With DIR: the architecture [default: x86_64] (package)"
   assume-absent:
@@ -41,11 +41,11 @@ inputs:
   aws-credentials:
     description: "Give the function your AWS credentials. `true` or `false` (invoke)"
   backend-config:
-    description: "A backend setting, or a file of them. One a line (comment, verify, plan, apply, rollback, recover, drift, status, history, sbom, prune)"
+    description: "A backend setting, or a file of them. One a line (plan, apply, rollback, status, history, drift, recover, comment, verify, sbom, prune)"
   branch:
     description: "The branch that deploys [default: the repository's default branch] (init)"
   bucket:
-    description: "The S3 bucket, as a name or s3://bucket/prefix/ [default: a local store] (package, comment, verify, plan, apply, rollback, recover, drift, status, history, invoke, diff, sbom, prune). The artifact bucket, to write into the config [default: the workflows read a variable] (init)"
+    description: "The artifact bucket, to write into the config [default: the workflows read a variable] (init). The S3 bucket, as a name or s3://bucket/prefix/ [default: a local store] (plan, apply, rollback, status, history, drift, recover, invoke, package, comment, verify, diff, sbom, prune)"
   bucket-stack:
     description: "Also write Terraform for the bucket and the workflows' roles, into this folder (init)"
   build:
@@ -55,7 +55,7 @@ inputs:
   comments:
     description: "Also write a workflow that obeys `/lambdaseal plan` and `/lambdaseal apply ID` in comments. `true` or `false` (init)"
   config:
-    description: "The config file [default: the nearest lambdaseal.toml, up to the repository's root] (package, comment, verify, plan, apply, rollback, recover, drift, status, history, invoke, diff, sbom, prune)"
+    description: "The config file [default: the nearest lambdaseal.toml, up to the repository's root] (plan, apply, rollback, status, history, drift, recover, invoke, package, comment, verify, diff, sbom, prune)"
   deployed:
     description: "Build nothing, and write the variables from what a stack runs. `true` or `false` (package)"
   destroy:
@@ -65,7 +65,7 @@ inputs:
   discard-rescued-state:
     description: "Go on without pushing the state that an apply could not save. `true` or `false` (recover)"
   dry-run:
-    description: "Print the Markdown, and neither record nor post it. `true` or `false` (comment). Only say whether the gate passes. `true` or `false` (verify, apply). Show what would be written, and write nothing. `true` or `false` (init)"
+    description: "Show what would be written, and write nothing. `true` or `false` (init). Only say whether every change was reviewed. `true` or `false` (apply, verify). Print the Markdown, and neither record nor post it. `true` or `false` (comment)"
   env:
     description: "Set a variable, over those in the config's `env`. One a line (invoke)"
   event:
@@ -73,7 +73,7 @@ inputs:
   exclude:
     description: "With DIR: files to leave out, in gitignore syntax. One a line (package)"
   expected-bucket-owner:
-    description: "The account that must own the bucket (package, comment, verify, plan, apply, rollback, recover, drift, status, history, invoke, diff, sbom, prune)"
+    description: "The account that must own the bucket (plan, apply, rollback, status, history, drift, recover, invoke, package, comment, verify, diff, sbom, prune)"
   function:
     description: "A function of the config (invoke)"
   grace-days:
@@ -83,23 +83,23 @@ inputs:
   hash:
     description: "Run the stored zip whose hash begins so, and not a new build; repeat it as LAYER/HASH. One a line (invoke)"
   ignore:
-    description: "An ADDRESS.ATTRIBUTE pattern whose value changes at every plan. One a line (comment, verify, plan, apply, rollback, recover, drift, status, history, sbom, prune)"
+    description: "An ADDRESS.ATTRIBUTE pattern whose value changes at every plan. One a line (plan, apply, rollback, status, history, drift, recover, comment, verify, sbom, prune)"
   import:
     description: "Adopt this object, which the interrupted apply made. One a line (recover)"
   init-arg:
-    description: "One more argument for the tool's `init`. One a line (comment, verify, plan, apply, rollback, recover, drift, status, history, sbom, prune)"
+    description: "One more argument for the tool's `init`. One a line (plan, apply, rollback, status, history, drift, recover, comment, verify, sbom, prune)"
   json:
-    description: "Print the result as JSON. `true` or `false` (package, comment, verify, plan, apply, rollback, recover, drift, status, history, diff, prune, init)"
+    description: "Print the result as JSON. `true` or `false` (init, plan, apply, rollback, status, history, drift, recover, package, comment, verify, diff, prune)"
   keep:
     description: "Of each function and layer, keep this many of the newest zips, and of those last deployed (prune)"
   kms-key-id:
-    description: "The KMS key that encrypts what is stored (package, comment, verify, plan, apply, rollback, recover, drift, status, history, invoke, diff, sbom, prune)"
+    description: "The KMS key that encrypts what is stored (plan, apply, rollback, status, history, drift, recover, invoke, package, comment, verify, diff, sbom, prune)"
   limit:
     description: "How many applies to list for each stack, newest first (history)"
   lock-id:
     description: "Remove this lock although no journal accounts for it (recover)"
   lock-timeout:
-    description: "How long an apply waits for the state lock [default: 5m] (comment, verify, plan, apply, rollback, recover, drift, status, history, sbom, prune)"
+    description: "How long an apply waits for the state lock [default: 5m] (plan, apply, rollback, status, history, drift, recover, comment, verify, sbom, prune)"
   migrate:
     description: "Also rewrite the Terraform, so that it takes its code from lambdaseal. `true` or `false` (init)"
   name:
@@ -115,7 +115,7 @@ inputs:
   output:
     description: "Write the document to this file, and not to standard output (sbom)"
   overwrite-with-placeholder:
-    description: "Let a placeholder replace code that another pipeline has deployed. `true` or `false` (verify, apply)"
+    description: "Let a placeholder replace code that another pipeline has deployed. `true` or `false` (apply, verify)"
   package:
     description: "Only list the live functions and layers that hold this package, with its version (status)"
   parallel:
@@ -125,19 +125,19 @@ inputs:
   plan:
     description: "A saved plan file or its `show -json` form; `-` reads standard input (comment, verify)"
   plan-arg:
-    description: "One more argument for the tool's `plan`. One a line (comment, verify, plan, apply, rollback, recover, drift, status, history, sbom, prune)"
+    description: "One more argument for the tool's `plan`. One a line (plan, apply, rollback, status, history, drift, recover, comment, verify, sbom, prune)"
   plan-id:
-    description: "The record to hold the plan to [default: the one on the merged pull request] (verify, apply)"
+    description: "The id of the reviewed plan [default: the one on the merged pull request] (apply, verify)"
   pr:
-    description: "The pull request to comment on [default: the one that started this run] (comment, plan). The pull request that was reviewed [default: the one that this run or commit belongs to] (verify, apply)"
+    description: "The pull request to comment on [default: the one that started this run] (plan, comment). The pull request that was reviewed [default: the one that this run or commit belongs to] (apply, verify)"
   prefix:
-    description: "A folder in the bucket for everything that is stored (package, comment, verify, plan, apply, rollback, recover, drift, status, history, invoke, diff, sbom, prune)"
+    description: "A folder in the bucket for everything that is stored (plan, apply, rollback, status, history, drift, recover, invoke, package, comment, verify, diff, sbom, prune)"
   protect:
-    description: "An address pattern that no plan may destroy or replace. One a line (comment, verify, plan, apply, rollback, recover, drift, status, history, sbom, prune)"
+    description: "An address pattern that no plan may destroy or replace. One a line (plan, apply, rollback, status, history, drift, recover, comment, verify, sbom, prune)"
   recover:
     description: "Repair an interrupted apply first, as `recover --yes` does. `true` or `false` (apply, rollback). Repair a dead apply and finish its reviewed plan. Other drift is still only reported. `true` or `false` (drift)"
   region:
-    description: "The bucket's region (package, comment, verify, plan, apply, rollback, recover, drift, status, history, invoke, diff, sbom, prune)"
+    description: "The bucket's region (plan, apply, rollback, status, history, drift, recover, invoke, package, comment, verify, diff, sbom, prune)"
   release:
     description: "Release this function's newest version, although it has failed its checks or its alias is pinned. One a line (plan)"
   runtime:
@@ -147,15 +147,15 @@ inputs:
   skip-check:
     description: "Turn off a check before upload. One a line (package)"
   stack:
-    description: "Of the stacks with a bucket of their own, copy only to this one; repeatable. With --deployed, the stack to read. One a line (package). A stack of the config; repeat it for more [default: all]. One a line (comment, verify, plan, apply, rollback, recover, drift, status, history, sbom, prune)"
+    description: "A stack of the config; repeat it for more [default: all]. One a line (plan, apply, rollback, status, history, drift, recover, comment, verify, sbom, prune). Of the stacks with a bucket of their own, copy only to this one; repeatable. With --deployed, the stack to read. One a line (package)"
   stack-dir:
-    description: "A Terraform root or Terragrunt unit that need not be in a config (comment, verify, plan, apply, rollback, recover, drift, status, history, sbom, prune)"
+    description: "A Terraform root or Terragrunt unit that need not be in a config (plan, apply, rollback, status, history, drift, recover, comment, verify, sbom, prune)"
   text:
     description: "Show how the text of each listed file differs. `true` or `false` (diff)"
   timeout:
     description: "The seconds allowed for the start, and again for the call (invoke)"
   tool:
-    description: "The tool to run [default: detected] (comment, verify, plan, apply, rollback, recover, drift, status, history, sbom, prune)"
+    description: "The tool to run [default: detected] (plan, apply, rollback, status, history, drift, recover, comment, verify, sbom, prune)"
   unpin:
     description: "End a pin: plan the checkout's code for this function or layer. One a line (plan)"
   untaint:
@@ -163,17 +163,17 @@ inputs:
   update:
     description: "Write the workflows again from the config, except those that someone has edited. `true` or `false` (init)"
   var:
-    description: "A variable. One a line (comment, verify, plan, apply, rollback, recover, drift, status, history, sbom, prune)"
+    description: "A variable. One a line (plan, apply, rollback, status, history, drift, recover, comment, verify, sbom, prune)"
   var-file:
-    description: "A file of variables. One a line (comment, verify, plan, apply, rollback, recover, drift, status, history, sbom, prune)"
+    description: "A file of variables. One a line (plan, apply, rollback, status, history, drift, recover, comment, verify, sbom, prune)"
   verbose:
-    description: "Log each tool's command line, each request and each decision, with secrets masked. `true` or `false` (package, comment, verify, plan, apply, rollback, recover, drift, status, history, invoke, diff, sbom, prune, init)"
+    description: "Log each tool's command line, each request and each decision, with secrets masked. `true` or `false` (init, plan, apply, rollback, status, history, drift, recover, invoke, package, comment, verify, diff, sbom, prune)"
   versions:
     description: "Also delete the old published versions that nothing names, and then their zips. `true` or `false` (prune)"
   without-state:
     description: "A stack whose state is not to be read, because it is gone or was never applied. One a line (prune)"
   workspace:
-    description: "The Terraform workspace (comment, verify, plan, apply, rollback, recover, drift, status, history, sbom, prune)"
+    description: "The Terraform workspace (plan, apply, rollback, status, history, drift, recover, comment, verify, sbom, prune)"
   yes:
     description: "Apply the rollback, if it changes only that code and what follows from it. `true` or `false` (rollback). Repair: back up state, unlock, push rescued state and adopt what the run made. `true` or `false` (recover). Delete what is listed. `true` or `false` (prune)"
   zip:

@@ -5,6 +5,7 @@
 
 mod judge;
 mod oracle;
+mod stories;
 mod terraform;
 mod world;
 
@@ -77,16 +78,7 @@ fn explore(edits: &'static [Edit], mutant: Mutant) -> BTreeMap<String, String> {
         .into_iter()
         .chain(edits.contains(&Add).then_some(None))
     {
-        let world = World {
-            main: vec![Commit { config, pull: None }],
-            open: Vec::new(),
-            settled: 0,
-            reached: 0,
-            state: terraform::applied(None, config, 0),
-            resolved: BTreeMap::new(),
-            has_changed_by_hand: false,
-            has_failed: false,
-        };
+        let world = World::settled_at(config);
         let event = Event::Start {
             has_object: config.is_some(),
         };

@@ -51,6 +51,20 @@ pub struct Comment {
 }
 
 impl World {
+    /// One commit, which has been applied.
+    pub fn settled_at(config: Config) -> Self {
+        Self {
+            main: vec![Commit { config, pull: None }],
+            open: Vec::new(),
+            settled: 0,
+            reached: 0,
+            state: super::terraform::applied(None, config, 0),
+            resolved: Resolved::new(),
+            has_changed_by_hand: false,
+            has_failed: false,
+        }
+    }
+
     pub fn head(&self) -> usize {
         self.main.len() - 1
     }

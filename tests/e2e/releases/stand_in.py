@@ -224,7 +224,9 @@ class Handler(BaseHTTPRequestHandler):
         self.rfile.read()
 
     def forward(self, body):
-        return moto(self.command, self.path, body, dict(self.headers))
+        # moto lists nothing for a function that is named by its ARN.
+        path = re.sub(r"/functions/arn%3A[^/]*%3Afunction%3A", "/functions/", self.path)
+        return moto(self.command, path, body, dict(self.headers))
 
     def answer(self, body):
         path, query = unquote(urlsplit(self.path).path), parse_qs(urlsplit(self.path).query)

@@ -56,27 +56,6 @@ async fn what_a_waiting_revert_takes_back_is_not_a_later_plans_own() {
 }
 
 #[tokio::test]
-async fn a_revert_goes_back_to_the_state_that_its_own_plan_saw() {
-    let repo = shop::deployed().await;
-    let change = |module, size| {
-        move |tree: &Sandbox| {
-            code("orders", module)(tree);
-            tree.write("infra/table.tf", resource("table", size));
-        }
-    };
-    let first = repo.merge(repo.review(change("first", "medium")));
-    let on_top = repo.review(change("second", "large"));
-    repo.apply(&first).success();
-    let before = repo.inputs("prod");
-    let second = repo.merge(on_top);
-    let revert = repo.revert(&second);
-    repo.plan(revert).success();
-    repo.apply(&second).success();
-    repo.apply(&repo.merge(revert)).success();
-    assert_eq!(repo.inputs("prod"), before);
-}
-
-#[tokio::test]
 async fn a_revert_of_code_that_was_built_after_its_merge_applies() {
     let repo = shop::building_merged_code().await;
     let pulls = ["one", "two", "three"].map(|module| repo.review(code("orders", module)));
@@ -120,66 +99,6 @@ async fn a_fix_that_was_planned_while_an_empty_revert_waited_applies() {
     let fix = repo.review(code("orders", "fix"));
     repo.apply(&reverted).success();
     applies(&repo, fix);
-}
-
-#[tokio::test]
-async fn a_revert_of_an_empty_revert_applies() {
-    let repo = shop::deployed().await;
-    let reverted = waiting_empty_revert(&repo, table("large"));
-    let again = revert(&repo, &reverted);
-    repo.apply(&reverted).success();
-    applies(&repo, again);
-}
-
-#[tokio::test]
-async fn a_revert_goes_back_to_a_value_that_an_empty_revert_left() {
-    let repo = shop::deployed().await;
-    let first = repo.merge(repo.review(table("medium")));
-    let reverted = repo.merge(revert(&repo, &first));
-    let second = repo.review(table("large"));
-    repo.apply(&reverted).success();
-    let second = repo.merge(second);
-    let pr = revert(&repo, &second);
-    repo.apply(&second).success();
-    applies(&repo, pr);
-}
-
-#[tokio::test]
-async fn a_revert_to_the_code_of_a_waiting_merge_goes_stale() {
-    let repo = shop::deployed().await;
-    repo.merge(repo.review(code("orders", "first")));
-    let second = repo.merge(repo.review(code("orders", "second")));
-    let pr = revert(&repo, &second);
-    repo.apply(&second).success();
-    repo.ship(code("orders", "third"));
-    assert_eq!(state(&repo, pr), "failure");
-}
-
-#[tokio::test]
-async fn a_change_that_lands_again_makes_other_plans_stale() {
-    let repo = shop::deployed().await;
-    let first = repo.merge(repo.review(code("orders", "first")));
-    let reverted = repo.merge(revert(&repo, &first));
-    let again = revert(&repo, &reverted);
-    repo.apply(&reverted).success();
-    let open = repo.review(code("orders", "other"));
-    repo.apply(&repo.merge(again)).success();
-    assert_eq!(state(&repo, open), "failure");
-}
-
-#[tokio::test]
-async fn an_empty_revert_of_a_replacement_applies() {
-    let repo = shop::deployed().await;
-    let queue = |name: &str| {
-        let body = format!("input = \"q\"\ntriggers_replace = \"{name}\"");
-        let text = format!("resource \"terraform_data\" \"queue\" {{\n{body}\n}}\n");
-        file("infra/queue.tf", &text)
-    };
-    repo.ship(queue("old"));
-    let replaced = repo.merge(repo.review(queue("new")));
-    let pr = revert(&repo, &replaced);
-    repo.apply(&replaced).success();
-    applies(&repo, pr);
 }
 
 #[tokio::test]

@@ -5,35 +5,6 @@ use super::shop::{
 };
 
 #[tokio::test]
-async fn a_plan_does_not_take_back_what_a_waiting_one_only_repeated() {
-    let repo = shop::deployed().await;
-    let first = repo.merge(repo.review(code("mail", "first")));
-    let repeats_it = repo.review(file("README.md", "Words"));
-    repo.apply(&first).success();
-    let waiting = repo.merge(repeats_it);
-    let on_top = repo.review(code("billing", "new"));
-    repo.apply(&waiting).success();
-    let open = repo.review(code("mail", "second"));
-    repo.apply(&repo.merge(on_top)).success();
-    assert_eq!(state(&repo, open), "success");
-    repo.apply(&repo.merge(open)).success();
-}
-
-#[tokio::test]
-async fn a_change_that_a_waiting_plan_only_repeated_cannot_be_undone_by_a_direct_push() {
-    let repo = shop::deployed().await;
-    let first = repo.merge(repo.review(file("infra/queue.tf", &resource("queue", "new"))));
-    let repeats_it = repo.review(code("mail", "new"));
-    repo.apply(&first).success();
-    let waiting = repo.merge(repeats_it);
-    let on_top = repo.review(code("billing", "new"));
-    repo.apply(&waiting).success();
-    repo.push_to_main(file("infra/queue.tf", ""));
-    repo.apply(&repo.merge(on_top)).exits(3).says("queue");
-    assert_eq!(repo.inputs("prod")["queue"], "new");
-}
-
-#[tokio::test]
 async fn a_pin_holds_against_a_plan_that_only_repeated_the_bad_code() {
     let repo = shop::deployed().await;
     let good = live(&repo, "orders");
@@ -110,32 +81,6 @@ async fn an_apply_of_several_merges_counts_against_a_plan_only_for_those_that_it
 }
 
 #[tokio::test]
-async fn a_repeated_create_that_two_applies_made_is_not_a_plans_own() {
-    let repo = shop::deployed().await;
-    let queue = |input| file("infra/queue.tf", &resource("queue", input));
-    let first = repo.merge(repo.review(queue("a")));
-    let second = repo.merge(repo.review(queue("b")));
-    let unrelated = repo.review(code("billing", "new"));
-    repo.apply(&first).success();
-    repo.apply(&second).success();
-    repo.ship(queue("c"));
-    applies(&repo, unrelated);
-}
-
-#[tokio::test]
-async fn a_repeated_value_that_became_known_is_not_a_plans_own() {
-    let repo = shop::deployed().await;
-    let reader = |input| file("infra/reader.tf", &resource("reader", input));
-    let first = repo.merge(repo.review(file("infra/queue.tf", &resource("queue", "q"))));
-    let second = repo.merge(repo.review(reader("${terraform_data.queue.id}")));
-    let unrelated = repo.review(code("billing", "new"));
-    repo.apply(&first).success();
-    repo.apply(&second).success();
-    repo.ship(reader("other"));
-    applies(&repo, unrelated);
-}
-
-#[tokio::test]
 async fn a_plan_on_top_of_a_merge_that_was_applied_by_id() {
     let repo = shop::deployed().await;
     repo.ship(file("infra/outputs.tf", OUTPUTS));
@@ -160,22 +105,6 @@ async fn built_code_is_not_the_own_change_of_a_plan_that_repeated_it() {
     repo.apply(&repo.merge(pulls[1])).success();
     applies(&repo, unrelated);
     applies(&repo, takes_back);
-}
-
-#[tokio::test]
-async fn a_direct_push_cannot_undo_a_merge_that_a_plan_only_repeated() {
-    let repo = shop::deployed().await;
-    // A plan on top of a waiting merge whose own plan repeats the first merge.
-    let first = repo.merge(repo.review(table("medium")));
-    let on_top = repo.review(code("billing", "new"));
-    let second = repo.review(table("large"));
-    repo.apply(&first).success();
-    repo.apply(&repo.merge(second)).success();
-    assert_eq!(repo.inputs("prod")["table"], "large");
-    repo.apply(&repo.push_to_main(table("medium"))).exits(3);
-    let run = repo.apply(&repo.merge(on_top));
-    assert_eq!(repo.inputs("prod")["table"], "large");
-    run.exits(3);
 }
 
 #[tokio::test]
