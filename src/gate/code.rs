@@ -13,9 +13,7 @@ use crate::digest::Sha256;
 use crate::error::{Context as _, Result};
 use crate::name::Name;
 use crate::records::record::Code;
-
-/// S3 calls the one version of an object `null`, which is no name to search for.
-const SHORTEST_VERSION: usize = 8;
+use crate::records::record::spellings::{self, ArtifactSpelling};
 
 /// The code that a plan is made with, by function or layer.
 pub type PlannedCode = BTreeMap<Name, Code>;
@@ -30,7 +28,7 @@ pub(super) struct CodeMask<'a> {
 struct Spelling<'a> {
     name: &'a Name,
     sha256: Sha256,
-    form: &'static str,
+    form: ArtifactSpelling,
 }
 
 /// A value with each hash and version replaced by its function's name.
@@ -45,17 +43,9 @@ impl<'a> CodeMask<'a> {
         let mut owners: BTreeMap<String, Vec<Spelling<'a>>> = BTreeMap::new();
         for (name, code) in all {
             let sha256 = code.sha256;
-            let version = code.version_id.clone();
-            let texts = [
-                ("hash", Some(sha256.to_string())),
-                ("base64", Some(sha256.base64())),
-                ("version", version.filter(|id| id.len() >= SHORTEST_VERSION)),
-            ];
-            for (form, text) in texts {
-                if let Some(text) = text {
-                    let spelling = Spelling { name, sha256, form };
-                    owners.entry(text).or_default().push(spelling);
-                }
+            for (form, text) in spellings::of_build(code) {
+                let spelling = Spelling { name, sha256, form };
+                owners.entry(text).or_default().push(spelling);
             }
         }
         let finder = (!owners.is_empty()).then(|| AhoCorasick::new(owners.keys()));
@@ -82,7 +72,7 @@ impl<'a> CodeMask<'a> {
                     finder.replace_all_with(text, &mut replaced, |hit, _, so_far| {
                         let owner = owner(&self.owners[hit.pattern()], so_far, object);
                         masked.code.insert((owner.name, owner.sha256));
-                        so_far.push_str(&format!("\0{} {}\0", owner.name, owner.form));
+                        so_far.push_str(&format!("\0{} {}\0", owner.name, owner.form.word()));
                         true
                     });
                     *text = replaced;
@@ -94,7 +84,10 @@ impl<'a> CodeMask<'a> {
     }
 }
 
-/// Of several functions with one hash, the one whose key this is, or else whose key the object has.
+/// Decides which function a hash belongs to, when several have the same code.
+///
+/// `before` is the text in front of the hash: in `orders/3f9a….zip`, it names `orders`. A bare hash
+/// goes to the function whose key is elsewhere in the object, or else to the first by name.
 fn owner<'s, 'a>(owners: &'s [Spelling<'a>], before: &str, object: &str) -> &'s Spelling<'a> {
     let ends_key = |owner: &&Spelling| {
         let folder = before

@@ -1,16 +1,17 @@
 //! Pull requests.
 
-use std::collections::{HashMap, HashSet};
-use std::sync::{Arc, OnceLock};
+use std::collections::HashSet;
+use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use serde::Deserialize;
-use tokio::sync::{Mutex, OnceCell};
+use tokio::sync::Mutex;
 use tracing::debug;
 
 use super::Client;
 use crate::error::Result;
 use crate::log::OrLog as _;
+use crate::memo::Memo;
 
 const PERMISSION: &str = "pull-requests: read";
 
@@ -110,17 +111,20 @@ impl From<Wire> for Pull {
             open: wire.state.as_deref() != Some("closed"),
             merged,
             labels: wire.labels,
-            merge_commit_sha: wire.merge_commit_sha.filter(|_| merged),
+            merge_commit_sha: if merged { wire.merge_commit_sha } else { None },
         }
     }
 }
 
-/// What a client knows of this run's pull requests without asking.
+/// Remembers the pull requests of commits, so that GitHub is asked about each commit once.
 pub(super) struct Lookups {
     pushed: Vec<String>,
     first_miss: OnceLock<Instant>,
-    /// By commit.
-    found: Mutex<HashMap<String, Arc<OnceCell<Vec<Pull>>>>>,
+    /// The commits that have been looked up, or are being looked up. A search for many commits
+    /// keeps the lock, so that others wait for what it finds.
+    asked: Mutex<HashSet<String>>,
+    /// The pull requests of each commit.
+    found: Memo<String, Vec<Pull>>,
 }
 
 impl Lookups {
@@ -128,7 +132,8 @@ impl Lookups {
         Self {
             pushed,
             first_miss: OnceLock::new(),
-            found: Mutex::default(),
+            asked: Mutex::default(),
+            found: Memo::default(),
         }
     }
 }
@@ -158,8 +163,8 @@ impl Client {
     /// Finds the pull requests of many commits among those that were last merged into a branch, at a
     /// request for each hundred. [`Self::pulls_of_commit`] then asks only about the others.
     pub async fn look_up_merges(&self, commits: &[&str], branch: Option<&str>) -> Result<()> {
-        let mut found = self.lookups.found.lock().await;
-        let unknown = commits.iter().filter(|sha| !found.contains_key(**sha));
+        let mut asked = self.lookups.asked.lock().await;
+        let unknown = commits.iter().filter(|sha| !asked.contains(**sha));
         let mut unknown: HashSet<&str> = unknown.copied().collect();
         for page in 1..=unknown.len().div_ceil(PAGE) + 1 {
             if unknown.len() <= FEW {
@@ -172,7 +177,8 @@ impl Client {
                     && branch.is_none_or(|branch| branch == pull.base_ref)
                     && unknown.remove(sha.as_str())
                 {
-                    found.insert(sha, Arc::new(vec![pull].into()));
+                    asked.insert(sha.clone());
+                    self.lookups.found.set(sha, vec![pull]);
                 }
             }
             if is_last {
@@ -185,17 +191,9 @@ impl Client {
     /// The pull requests that brought in or hold a commit, merged or not, into any branch. GitHub
     /// is asked about each commit once in a run.
     pub async fn pulls_of_commit(&self, sha: &str) -> Result<Vec<Pull>> {
-        let cell = self
-            .lookups
-            .found
-            .lock()
-            .await
-            .entry(sha.to_owned())
-            .or_default()
-            .clone();
-        cell.get_or_try_init(|| self.pulls_despite_lag(sha))
-            .await
-            .cloned()
+        self.lookups.asked.lock().await.insert(sha.to_owned());
+        let read = || self.pulls_despite_lag(sha);
+        self.lookups.found.get(sha.to_owned(), read).await
     }
 
     /// For some seconds after a merge, GitHub may link its commit to no pull request.

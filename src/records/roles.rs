@@ -4,13 +4,15 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use aho_corasick::AhoCorasick;
 
+use super::record::spellings;
 use super::stored_artifact::{self, Role, StoredArtifacts};
 use crate::error::{Context, Result};
 use crate::name::Name;
 use crate::package::Artifacts;
 use crate::terraform::plan::{Plan, Raw};
 
-/// Looks for each artifact's key or image in every value, so it holds for any type of resource.
+/// The role of each artifact in a plan. It searches the text of every value, so it works for any
+/// type of resource.
 pub fn of(plan: &Plan, artifacts: &Artifacts) -> Result<BTreeMap<Name, Role>> {
     let mut roles: BTreeMap<_, _> = artifacts
         .keys()
@@ -22,12 +24,12 @@ pub fn of(plan: &Plan, artifacts: &Artifacts) -> Result<BTreeMap<Name, Role>> {
         *copies.entry(artifact.sha256).or_default() += 1;
     }
     for (name, artifact) in artifacts {
-        let hex = Some(artifact.sha256.to_string());
         // A hash alone says whose it is only if no other artifact has the same bytes.
-        let hashes = [hex, artifact.source_code_hash()];
-        let hashes = hashes.map(|hash| hash.filter(|_| copies[&artifact.sha256] == 1));
-        let places = [artifact.key(), artifact.image_uri()].map(|place| place.map(str::to_owned));
-        for needle in places.into_iter().chain(hashes).flatten() {
+        let shares_hash = copies[&artifact.sha256] > 1;
+        for (spelling, needle) in spellings::of_artifact(artifact) {
+            if shares_hash && spelling.is_hash() {
+                continue;
+            }
             owners.push(name);
             needles.push(needle);
         }

@@ -7,7 +7,7 @@ use crate::config::Stack;
 use crate::error::{Error, Result};
 use crate::gate::Approved;
 use crate::github::Context;
-use crate::terraform::tool::{self, Terraform, cancel};
+use crate::terraform::tool::{self, StepAction, Terraform, cancel};
 
 /// An approved plan that nothing stands in the way of.
 pub struct Cleared<'a> {
@@ -87,7 +87,7 @@ pub async fn apply(cleared: Cleared<'_>, stack: &Stack, context: &Context) -> Re
         }
     };
     for address in &ended.collisions {
-        record(address, "create".to_owned(), Stage::Collided, None);
+        record(address, StepAction::Create, Stage::Collided, None);
     }
     let Some(mut error) = ended.error else {
         writer.finish(End::Succeeded).await;

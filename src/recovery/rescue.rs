@@ -136,6 +136,7 @@ mod tests {
     use super::super::journal::samples::apply;
     use super::super::journal::{End, Event};
     use super::*;
+    use crate::terraform::tool::StepAction;
 
     fn state(lineage: &str, serial: u64) -> State {
         let vpc = json!({"mode": "managed", "type": "aws_vpc", "name": "v",
@@ -159,7 +160,7 @@ mod tests {
             let mut run = apply(Some(end));
             run.entries[0].events.push(Event {
                 address: "aws_vpc.v".into(),
-                action: "create".into(),
+                action: StepAction::Create,
                 stage: Stage::Completed,
                 id: Some(id.into()),
             });

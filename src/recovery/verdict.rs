@@ -102,6 +102,7 @@ mod tests {
     use super::super::journal::samples::{apply, at, repair};
     use super::super::journal::{Event, Stage};
     use super::*;
+    use crate::terraform::tool::StepAction;
 
     fn lock(who: &str, operation: &str, second: i64) -> Lock {
         Lock {
@@ -136,7 +137,7 @@ mod tests {
         let mut busy = apply(None);
         busy.entries[0].events.push(Event {
             address: "a.b".into(),
-            action: "create".into(),
+            action: StepAction::Create,
             stage: Stage::Started,
             id: None,
         });

@@ -3,6 +3,7 @@
 pub mod backend;
 pub mod config;
 pub mod evaluate;
+mod load;
 pub mod plan;
 pub mod secrets;
 pub mod source;

@@ -12,9 +12,8 @@ use serde::Deserialize;
 
 use super::config::{self, Block, Dialect, Module, ModuleTree, SourceFile, Unreadable};
 use super::evaluate::Disk;
-use super::plan::{ResourceChange, is_saved_plan_file};
-use super::tool::Terraform;
-use crate::config::{Stack, absolute, repository_root};
+use super::plan::ResourceChange;
+use crate::config::{absolute, repository_root};
 use crate::error::{Context as _, Result};
 use crate::log::OrLog as _;
 use crate::text;
@@ -42,15 +41,6 @@ struct InstalledModules {
 }
 
 impl Source {
-    /// For a plan that the user names. None if it is JSON, or comes through a pipe.
-    pub async fn load(path: &Path, stack: &Stack) -> Result<Option<Self>> {
-        if !is_saved_plan_file(path)? {
-            return Ok(None);
-        }
-        let working_dir = Terraform::new(stack)?.find_working_dir().await?;
-        Self::of_plan_file(path, &working_dir).map(Some)
-    }
-
     /// Takes the copy that the plan holds. A plan that OpenTofu has encrypted cannot be opened, so
     /// then it takes the files that the plan was just made from.
     pub fn of_plan_file(path: &Path, working_dir: &Path) -> Result<Self> {

@@ -3,11 +3,11 @@
 mod change;
 mod full_plan;
 mod inputs;
-mod matching;
 pub mod mode;
 mod patterns;
 pub mod planned;
 mod shape;
+pub mod spellings;
 
 use std::collections::BTreeMap;
 

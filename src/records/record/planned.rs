@@ -49,7 +49,7 @@ impl Attribute {
     }
 }
 
-/// Whether a value is null or empty. Providers do not keep the two apart.
+/// Whether a value is null, `""`, `[]` or `{}`. Providers do not keep these apart.
 pub fn is_empty(value: &Value) -> bool {
     match value {
         Value::Array(items) => items.is_empty(),
@@ -58,7 +58,8 @@ pub fn is_empty(value: &Value) -> bool {
     }
 }
 
-/// Whether a provider may read back this value for an attribute that was left null.
+/// Whether a value is empty, `false` or `0`. A provider may read back any of these for an attribute
+/// that was left null.
 pub fn is_blank(value: &Value) -> bool {
     is_empty(value) || *value == false || *value == 0
 }

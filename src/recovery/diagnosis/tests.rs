@@ -1,6 +1,7 @@
 use super::super::journal::Event;
 use super::super::journal::samples::apply;
 use super::*;
+use crate::terraform::tool::StepAction;
 
 const ROLE: &str = "aws_iam_role.r";
 
@@ -95,7 +96,7 @@ impl Case {
     fn reached(mut self, stage: Stage, id: Option<&str>) -> Self {
         self.run.entries[0].events.push(Event {
             address: self.resources.last().unwrap().label.clone(),
-            action: "create".into(),
+            action: StepAction::Create,
             stage,
             id: id.map(str::to_owned),
         });

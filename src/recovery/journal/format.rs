@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::digest::Sha256;
+use crate::terraform::tool::StepAction;
 
 pub const VERSION: u32 = 1;
 
@@ -65,7 +66,7 @@ pub struct JournalEntry {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Event {
     pub address: String,
-    pub action: String,
+    pub action: StepAction,
     pub stage: Stage,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub id: Option<String>,

@@ -21,6 +21,7 @@ use crate::error::{Error, Result};
 use crate::name::Name;
 use crate::records::versioned;
 use crate::store::{Object, Store};
+use crate::terraform::tool::StepAction;
 
 const FOLDER: &str = "_runs/";
 const OBJECT_LIMIT: u64 = 64_000_000;
@@ -62,8 +63,9 @@ impl Run {
 
     /// The event in which the create of a resource reached a stage.
     pub fn reached(&self, address: &str, stage: Stage) -> Option<&Event> {
-        self.events()
-            .find(|e| e.stage == stage && e.address == address && e.action == "create")
+        self.events().find(|event| {
+            event.stage == stage && event.address == address && event.action == StepAction::Create
+        })
     }
 
     /// It left no lock and lost no state.

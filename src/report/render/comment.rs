@@ -1,11 +1,9 @@
 //! What a comment says besides a plan: how the apply went, or why there is no plan.
 
-use super::plan_comment::{PlanComment, Section};
-use super::{FOOTER, PlanView, RUN_LINK, alert, fit, footer, heading, join, label};
+use super::{FOOTER, RUN_LINK, alert, fit, footer, heading, join, label};
 use crate::error::Error;
 use crate::markdown;
 use crate::name::Name;
-use crate::records::marker::Marker;
 
 /// GitHub allows 65,536 characters, so this many bytes always fit.
 pub(super) const LIMIT: usize = 65_536;
@@ -19,15 +17,6 @@ pub enum Outcome {
     Recovery,
     Stale,
     RolledBack,
-}
-
-/// The comment that a stack would have to itself.
-pub fn comment(report: &PlanView) -> String {
-    let marker = Marker::Stack(report.stack.clone());
-    let section = Section::of_plan(report, None, &marker);
-    let mut comment = PlanComment::read(marker, &[]);
-    comment.set_plan(&section);
-    comment.write()
 }
 
 /// Whether two texts differ in nothing but start times, and the run that their last line links to.

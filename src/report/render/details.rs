@@ -3,7 +3,7 @@
 //! room first.
 
 use super::item::PlanItem;
-use super::{Medium, overview, wording};
+use super::{Medium, wording};
 use crate::markdown::fenced;
 use crate::text::count;
 
@@ -62,7 +62,7 @@ fn shrink(items: &[PlanItem], width: Option<usize>, room: &mut Room) -> (String,
     let headlines = items.iter().map(wording::headline);
     let headlines: Vec<String> = headlines.take_while(|line| room.take(line)).collect();
     if headlines.len() < items.len() {
-        let rest = overview::remainder(items[headlines.len()..].iter());
+        let rest = wording::remainder(items[headlines.len()..].iter());
         return (
             format!("{}\n# … and {rest}\n\n", headlines.join("\n")),
             false,

@@ -23,10 +23,10 @@ pub fn fields(out: &mut Lines, old: &Fields, new: &Fields, place: &Place) {
         let pair = (old.get(key).filter(present), new.get(key).filter(present));
         let sides = || pair.0.into_iter().chain(pair.1);
         let is_whole = old.is_empty() || new.is_empty();
-        if is_block && sides().all(Node::is_blank) && (is_whole || pair.0 == pair.1) {
+        if is_block && sides().all(Node::is_empty) && (is_whole || pair.0 == pair.1) {
             continue;
         }
-        if is_block && sides().all(|n| n.blocks().is_some()) && !sides().all(Node::is_blank) {
+        if is_block && sides().all(|n| n.blocks().is_some()) && !sides().all(Node::is_empty) {
             blocks.push((key, pair));
         } else if pair.0 != pair.1 || is_context(key, pair.0, place) {
             attributes.push((out.key(key), key, pair));

@@ -244,8 +244,8 @@ impl PlanItem<'_> {
             self.kind,
             ItemKind::Drift | ItemKind::Replace | ItemKind::Publish
         ) {
-            old.retain(|_, node| !node.is_blank());
-            new.retain(|_, node| !node.is_blank());
+            old.retain(|_, node| !node.is_empty());
+            new.retain(|_, node| !node.is_empty());
         }
         (old, new)
     }
@@ -317,7 +317,7 @@ impl PlanItem<'_> {
 fn changed_paths(path: &str, old: &Node, new: &Node, lines: &mut Vec<String>) {
     let is_container = |node: &Node| match node {
         Node::Map(_) => true,
-        other => other.is_blank() || other.blocks().is_some_and(|blocks| blocks.len() == 1),
+        other => other.is_empty() || other.blocks().is_some_and(|blocks| blocks.len() == 1),
     };
     // The one block of a list stands for the list, as in `environment.variables`.
     let fields = |node: &Node| match (node, node.blocks()) {
@@ -328,7 +328,7 @@ fn changed_paths(path: &str, old: &Node, new: &Node, lines: &mut Vec<String>) {
         return;
     }
     if !is_container(old) || !is_container(new) {
-        let sign = match (old.is_blank(), new.is_blank()) {
+        let sign = match (old.is_empty(), new.is_empty()) {
             (true, _) => '+',
             (_, true) => '-',
             _ => '!',

@@ -15,9 +15,10 @@ pub mod plan_comment;
 mod whole;
 mod wording;
 
-pub use comment::{Outcome, comment, failure, outcome, removal, same_but_for_run};
+pub use comment::{Outcome, failure, outcome, removal, same_but_for_run};
 pub use details::is_cut_short;
 pub use overview::tally;
+pub use plan_comment::comment;
 pub use whole::WholePlan;
 
 use self::item::PlanItem;

@@ -137,8 +137,8 @@ impl<'a> Side<'a> {
 }
 
 impl Node {
-    /// Providers swap these for one another freely.
-    pub fn is_blank(&self) -> bool {
+    /// Whether it is null, `""`, `[]` or `{}`. Providers swap these for one another freely.
+    pub fn is_empty(&self) -> bool {
         match self {
             Self::Null => true,
             Self::Text(text) => text.shown.is_empty(),

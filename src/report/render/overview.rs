@@ -128,36 +128,10 @@ fn list(items: &[&PlanItem], most: usize, bytes: usize) -> String {
         if shown == most || text.len() + line.len() > bytes {
             return format!(
                 "{text}- … and {}",
-                remainder(items[shown..].iter().copied())
+                wording::remainder(items[shown..].iter().copied())
             );
         }
         text.push_str(&line);
     }
     text
-}
-
-/// Counts the items that were left out, such as `3 more to destroy, 40 more to create`.
-pub fn remainder<'a>(items: impl Iterator<Item = &'a PlanItem<'a>>) -> String {
-    let mut kinds: Vec<ItemKind> = items.map(|item| item.kind).collect();
-    kinds.sort();
-    let groups = kinds.chunk_by(|a, b| a == b).map(|group| {
-        let words = match group[0] {
-            ItemKind::Unknown => "unknown",
-            ItemKind::Destroy => "to destroy",
-            ItemKind::Replace => "to replace",
-            ItemKind::Forget => "to forget",
-            ItemKind::Invoke => "to invoke",
-            ItemKind::Publish => "to publish",
-            ItemKind::Update => "to change",
-            ItemKind::Create => "to add",
-            ItemKind::Import => "to import",
-            ItemKind::Move => "to move",
-            ItemKind::Output => "in outputs",
-            ItemKind::Deferred => "deferred",
-            ItemKind::Read => "to read",
-            ItemKind::Drift => "changed outside Terraform",
-        };
-        format!("{} more {words}", group.len())
-    });
-    groups.collect::<Vec<_>>().join(", ")
 }

@@ -223,3 +223,29 @@ fn dotted(path: &[PathStep]) -> String {
     });
     steps.collect()
 }
+
+/// Counts the items that were left out, such as `3 more to destroy, 40 more to create`.
+pub fn remainder<'a>(items: impl Iterator<Item = &'a PlanItem<'a>>) -> String {
+    let mut kinds: Vec<ItemKind> = items.map(|item| item.kind).collect();
+    kinds.sort();
+    let groups = kinds.chunk_by(|a, b| a == b).map(|group| {
+        let words = match group[0] {
+            ItemKind::Unknown => "unknown",
+            ItemKind::Destroy => "to destroy",
+            ItemKind::Replace => "to replace",
+            ItemKind::Forget => "to forget",
+            ItemKind::Invoke => "to invoke",
+            ItemKind::Publish => "to publish",
+            ItemKind::Update => "to change",
+            ItemKind::Create => "to add",
+            ItemKind::Import => "to import",
+            ItemKind::Move => "to move",
+            ItemKind::Output => "in outputs",
+            ItemKind::Deferred => "deferred",
+            ItemKind::Read => "to read",
+            ItemKind::Drift => "changed outside Terraform",
+        };
+        format!("{} more {words}", group.len())
+    });
+    groups.collect::<Vec<_>>().join(", ")
+}

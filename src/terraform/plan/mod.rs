@@ -5,7 +5,6 @@ mod change;
 mod configurations;
 mod counts;
 mod lineage;
-mod load;
 mod outline;
 mod raw;
 mod read;
@@ -19,9 +18,8 @@ pub use change::{Action, Change, ResourceChange, Values};
 pub use configurations::Configurations;
 pub use counts::Counts;
 pub use lineage::Lineage;
-pub use load::is_saved_plan_file;
 pub use raw::Raw;
-pub use read::MAX_BYTES;
+pub use read::{MAX_BYTES, too_large};
 pub use unit::{Snapshot, Unit};
 
 use crate::config::Stack;

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use tokio::sync::watch;
 
-use super::events::Event;
+use super::events::{Event, StepAction};
 use super::process::Order;
 use super::transcript::Transcript;
 use super::{SavedPlan, State, Terraform};
@@ -17,8 +17,8 @@ use crate::ui;
 #[derive(Clone, Debug)]
 pub struct Step {
     pub address: String,
-    /// `create`, `update` or `delete`; each half of a replacement has its own steps.
-    pub action: String,
+    /// Never a read.
+    pub action: StepAction,
     pub stage: Stage,
     /// Left out if it holds a secret.
     pub id: Option<String>,
@@ -175,8 +175,7 @@ fn step(event: &Event, secrets: &Secrets) -> Option<Step> {
         address: address.to_owned(),
         action: event
             .action()
-            .filter(|action| *action != "read")?
-            .to_owned(),
+            .filter(|action| *action != StepAction::Read)?,
         stage,
         id: id.filter(|id| !made_up && secrets.scrub(id) == *id),
     })

@@ -3,7 +3,7 @@
 //! Progress is worded here from addresses alone. Terraform's own messages hold ids and outputs,
 //! either of which may be a secret.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::diagnostic::Diagnostic;
@@ -36,6 +36,42 @@ pub struct Resource {
     pub addr: String,
 }
 
+/// What Terraform does to one object in one step. A replacement is a delete and a create.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(from = "String", into = "String")]
+pub enum StepAction {
+    Create,
+    Update,
+    Delete,
+    Read,
+    /// Any other word, which a journal stores as Terraform wrote it.
+    Other(String),
+}
+
+impl From<String> for StepAction {
+    fn from(word: String) -> Self {
+        match word.as_str() {
+            "create" => Self::Create,
+            "update" => Self::Update,
+            "delete" => Self::Delete,
+            "read" => Self::Read,
+            _ => Self::Other(word),
+        }
+    }
+}
+
+impl From<StepAction> for String {
+    fn from(action: StepAction) -> Self {
+        match action {
+            StepAction::Create => "create".into(),
+            StepAction::Update => "update".into(),
+            StepAction::Delete => "delete".into(),
+            StepAction::Read => "read".into(),
+            StepAction::Other(word) => word,
+        }
+    }
+}
+
 impl Event {
     /// None for a line that is not an event, such as the output of a Terragrunt hook.
     pub fn parse(line: &str) -> Option<Self> {
@@ -46,8 +82,8 @@ impl Event {
         Some(&self.hook.as_ref()?.resource.as_ref()?.addr)
     }
 
-    pub fn action(&self) -> Option<&str> {
-        self.hook.as_ref()?.action.as_str()
+    pub fn action(&self) -> Option<StepAction> {
+        Some(self.hook.as_ref()?.action.as_str()?.to_owned().into())
     }
 
     pub fn version(&self) -> Option<ToolVersion> {
@@ -66,10 +102,10 @@ impl Event {
         }
         let (hook, address) = (self.hook.as_ref()?, self.address()?);
         let (doing, done) = match self.action() {
-            Some("create") => ("creating", "created"),
-            Some("update") => ("updating", "updated"),
-            Some("delete") => ("destroying", "destroyed"),
-            Some("read") => ("reading", "read"),
+            Some(StepAction::Create) => ("creating", "created"),
+            Some(StepAction::Update) => ("updating", "updated"),
+            Some(StepAction::Delete) => ("destroying", "destroyed"),
+            Some(StepAction::Read) => ("reading", "read"),
             _ => ("changing", "changed"),
         };
         let seconds = hook.elapsed_seconds.unwrap_or_default();

@@ -1,16 +1,15 @@
-//! What can be said of a stack's tool before `init`.
+//! What is known about a stack's tool before `init` has run, such as its version.
 
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use tokio::process::Command;
-use tokio::sync::Mutex;
 
 use super::program::{self, Program};
 use super::version::ToolVersion;
 use super::{Terraform, process};
 use crate::config::{Stack, Tool};
 use crate::error::{Error, Result};
+use crate::memo::Memo;
 use crate::terraform::evaluate::ARTIFACTS_VARIABLE;
 
 /// The files by which a version manager makes one program run different versions in different
@@ -35,9 +34,9 @@ impl Terraform {
     }
 }
 
-/// The versions that programs have given, by the program and the folder that chooses its version.
+/// Remembers what `--version` printed, by the program and the nearest folder with a version file.
 #[derive(Default)]
-pub struct Versions(Mutex<HashMap<(PathBuf, Option<PathBuf>), String>>);
+pub struct Versions(Memo<(PathBuf, Option<PathBuf>), String>);
 
 impl Versions {
     /// The version of the stack's tool. For Terragrunt, also those of the tools that it may run.
@@ -53,13 +52,10 @@ impl Versions {
         }
         let chooses = |dir: &&Path| VERSION_FILES.iter().any(|file| dir.join(file).exists());
         let folder = stack.dir.ancestors().find(chooses).map(Path::to_owned);
-        let (mut known, mut versions) = (self.0.lock().await, Vec::new());
+        let mut versions = Vec::new();
         for program in programs {
-            let key = (program, folder.clone());
-            if !known.contains_key(&key) {
-                known.insert(key.clone(), version(&key.0, &stack.dir).await?);
-            }
-            versions.push(known[&key].clone());
+            let key = (program.clone(), folder.clone());
+            versions.push(self.0.get(key, || version(&program, &stack.dir)).await?);
         }
         Ok(versions.join(", "))
     }

@@ -31,6 +31,7 @@ use tokio::sync::{OnceCell, watch};
 
 pub use self::apply::{Stage, Step};
 use self::credentials::TokenFile;
+pub use self::events::StepAction;
 pub use self::facts::Versions;
 pub use self::lock::Lock;
 pub use self::lookup::{Answer, By, Query, quoted};

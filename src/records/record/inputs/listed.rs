@@ -60,30 +60,41 @@ impl<'a> BlockJson<'a> {
     }
 }
 
-fn parse<'a, T: Deserialize<'a>>(json: &'a RawValue) -> Result<T> {
-    parse_text(json.get())
-}
-
-fn parse_text<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T> {
+fn parse<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T> {
     serde_json::from_str(json).context(|| "cannot read the plan's `configuration`")
 }
 
-/// Where an expression stands: module, block and attribute.
-type Place = (String, String, String);
+/// Where an expression is written, such as `policy` of `aws_iam_policy.this` in module `api`.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct ExpressionPlace {
+    module: String,
+    block: String,
+    attribute: String,
+}
+
+impl ExpressionPlace {
+    fn new(module: &str, block: &str, attribute: &str) -> Self {
+        Self {
+            module: module.to_owned(),
+            block: block.to_owned(),
+            attribute: attribute.to_owned(),
+        }
+    }
+}
 
 impl<'a> Configuration<'a> {
     pub fn read(json: &'a str) -> Result<Self> {
         let mut modules = HashMap::new();
-        let root: Option<&RawValue> = parse_text(json)?;
+        let root: Option<&RawValue> = parse(json)?;
         let mut calls: Vec<_> = root.map(|root| (String::new(), root)).into_iter().collect();
         while let Some((path, call)) = calls.pop() {
-            let Some(body) = parse::<BlockJson>(call)?.module else {
+            let Some(body) = parse::<BlockJson>(call.get())?.module else {
                 continue;
             };
-            let body: ModuleJson = parse(body)?;
+            let body: ModuleJson = parse(body.get())?;
             let mut blocks = BTreeMap::new();
             for resource in body.resources {
-                blocks.insert(parse::<BlockJson>(resource)?.address, resource);
+                blocks.insert(parse::<BlockJson>(resource.get())?.address, resource);
             }
             for (name, output) in body.outputs {
                 blocks.insert(format!("output.{name}"), output);
@@ -107,7 +118,7 @@ impl<'a> Configuration<'a> {
     fn written_in(&self, module: &str, block: &str) -> Result<BTreeMap<String, &'a RawValue>> {
         let module = self.modules.get(module);
         match module.and_then(|module| module.blocks.get(block)) {
-            Some(json) => Ok(parse::<BlockJson>(json)?.attributes()),
+            Some(json) => Ok(parse::<BlockJson>(json.get())?.attributes()),
             None => Ok(BTreeMap::new()),
         }
     }
@@ -116,72 +127,84 @@ impl<'a> Configuration<'a> {
     /// managed resources, whose own changes the gate checks.
     pub fn variables(&self, address: &str, attribute: &str) -> Result<BTreeSet<String>> {
         let (module, block) = locate(address);
-        let mut pending: Vec<Place> = vec![(module, block, attribute.to_owned())];
+        let mut pending = vec![ExpressionPlace::new(&module, &block, attribute)];
         let (mut seen, mut variables) = (HashSet::new(), BTreeSet::new());
         while let Some(place) = pending.pop() {
-            if seen.insert(place.clone()) {
-                for reference in self.references(&place)? {
-                    self.follow(&reference, &place, &mut pending, &mut variables)?;
+            if !seen.insert(place.clone()) {
+                continue;
+            }
+            for reference in self.references(&place)? {
+                let plain = without_indexes(&reference);
+                let names: Vec<&str> = plain.split('.').collect();
+                if let ["var", name, ..] = names[..]
+                    && place.module.is_empty()
+                {
+                    variables.insert(name.to_owned());
+                } else {
+                    pending.extend(self.follow(&names, &place)?);
                 }
             }
         }
         Ok(variables)
     }
 
-    fn references(&self, (module, block, attribute): &Place) -> Result<BTreeSet<String>> {
+    /// What the expression at a place refers to, such as `var.queue` and `module.api.arn`.
+    fn references(&self, place: &ExpressionPlace) -> Result<BTreeSet<String>> {
         let mut found = BTreeSet::new();
-        if let Some(json) = self.written_in(module, block)?.remove(attribute) {
-            collect_references(&parse(json)?, &mut found);
-        } else if let Some(module) = self.modules.get(module) {
+        let written = self.written_in(&place.module, &place.block)?;
+        if let Some(json) = written.get(&place.attribute) {
+            collect_references(&parse(json.get())?, &mut found);
+        } else if let Some(module) = self.modules.get(&place.module) {
             // The JSON lacks locals and dynamic blocks, which may use any variable of their module.
             found.extend(module.variables.iter().map(|name| format!("var.{name}")));
         }
         Ok(found)
     }
 
-    fn follow(
-        &self,
-        reference: &str,
-        (module, block, _): &Place,
-        pending: &mut Vec<Place>,
-        variables: &mut BTreeSet<String>,
-    ) -> Result<()> {
-        // Queues the attributes of a block that are written and wanted.
-        let mut visit = |module: &str, block: &str, wanted: &dyn Fn(&str) -> bool| -> Result<()> {
-            let names = self.written_in(module, block)?.into_keys();
-            let names = names.filter(|name| wanted(name));
-            pending.extend(names.map(|name| (module.to_owned(), block.to_owned(), name)));
-            Ok(())
-        };
-        let plain = without_indexes(reference);
-        match plain.split('.').collect::<Vec<_>>()[..] {
-            ["var", name, ..] if module.is_empty() => drop(variables.insert(name.to_owned())),
+    /// The expressions that give a reference its value. `reference` is split at its dots.
+    fn follow(&self, reference: &[&str], from: &ExpressionPlace) -> Result<Vec<ExpressionPlace>> {
+        let module = from.module.as_str();
+        match *reference {
             ["var", name, ..] => {
                 let (parent, call) = module.rsplit_once('.').unwrap_or(("", module));
-                return visit(parent, &format!("module.{call}"), &|input| input == name);
+                self.places(parent, &format!("module.{call}"), Some(name))
             }
-            ["local", name, ..] => pending.push((module.clone(), "local".into(), name.into())),
-            ["each", ..] => return visit(module, block, &|name| name == "for_each"),
-            ["count", ..] => return visit(module, block, &|name| name == "count"),
-            ["data", kind, name, ..] => {
-                return visit(module, &format!("data.{kind}.{name}"), &|_| true);
-            }
-            ["module", call, output, ..] => {
-                let output = format!("output.{output}");
-                return visit(&child_key(module, call), &output, &|name| name == "value");
-            }
+            ["local", name, ..] => Ok(vec![ExpressionPlace::new(module, "local", name)]),
+            ["each", ..] => self.places(module, &from.block, Some("for_each")),
+            ["count", ..] => self.places(module, &from.block, Some("count")),
+            ["data", kind, name, ..] => self.places(module, &format!("data.{kind}.{name}"), None),
+            ["module", call, output, ..] => self.places(
+                &child_key(module, call),
+                &format!("output.{output}"),
+                Some("value"),
+            ),
             ["module", call] => {
                 let inner = child_key(module, call);
                 let blocks = self.modules.get(&inner).into_iter();
                 let blocks = blocks.flat_map(|module| module.blocks.keys());
+                let mut places = Vec::new();
                 for output in blocks.filter(|block| block.starts_with("output.")) {
-                    visit(&inner, output, &|name| name == "value")?;
+                    places.extend(self.places(&inner, output, Some("value"))?);
                 }
-                return visit(module, &format!("module.{call}"), &|_| true);
+                places.extend(self.places(module, &format!("module.{call}"), None)?);
+                Ok(places)
             }
-            _ => {}
+            _ => Ok(Vec::new()),
         }
-        Ok(())
+    }
+
+    /// The attributes that are written in a block: all of them, or `only` the one with this name.
+    fn places(
+        &self,
+        module: &str,
+        block: &str,
+        only: Option<&str>,
+    ) -> Result<Vec<ExpressionPlace>> {
+        let names = self.written_in(module, block)?.into_keys();
+        let names = names.filter(|name| only.is_none_or(|only| name == only));
+        Ok(names
+            .map(|name| ExpressionPlace::new(module, block, &name))
+            .collect())
     }
 }
 

@@ -13,14 +13,30 @@ mod tests;
 
 pub use self::section::Section;
 use self::section::{ApplyNote, Status};
-use super::{Outcome, heading};
+use super::{Outcome, PlanView, heading};
 use crate::name::Name;
 use crate::records::marker::Marker;
+
+/// The comment that a stack would have to itself.
+pub fn comment(report: &PlanView) -> String {
+    let marker = Marker::Stack(report.stack.clone());
+    let section = Section::of_plan(report, None, &marker);
+    let mut comment = PlanComment::read(marker, &[]);
+    comment.set_plan(&section);
+    comment.write()
+}
 
 /// What a comment says, stack by stack.
 pub struct PlanComment {
     marker: Marker,
     sections: Vec<Section>,
+}
+
+impl Section {
+    /// The sections of a comment that has been posted.
+    pub fn all_in(comment: &str) -> Vec<Self> {
+        stored::read(comment)
+    }
 }
 
 impl PlanComment {

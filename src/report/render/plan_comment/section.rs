@@ -113,11 +113,6 @@ impl Section {
         }
     }
 
-    /// The sections of a comment that has been posted.
-    pub fn all_in(comment: &str) -> Vec<Self> {
-        super::stored::read(comment)
-    }
-
     /// A plan for the comment with this marker. `environment` is where the stack is approved.
     pub fn of_plan(report: &PlanView, environment: Option<&str>, marker: &Marker) -> Self {
         let items = report.items();

@@ -1,12 +1,14 @@
 //! Values as salted digests, with holes where a value was not yet known.
 
+mod any_order;
+
 use std::collections::BTreeMap;
 use std::fmt::{self, Display};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::matching::admits_in_any_order;
+use self::any_order::admits_in_any_order;
 use crate::digest::Sha256;
 use crate::error::Result;
 

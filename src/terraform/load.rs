@@ -1,12 +1,13 @@
-//! A plan from the file that a user names: saved, or as JSON.
+//! Loads the plan file that a user names, whether it is a saved plan or JSON.
 
 use std::io::Read;
 use std::path::Path;
 
-use super::{MAX_BYTES, Plan};
+use super::plan::{MAX_BYTES, Plan, too_large};
+use super::source::Source;
+use super::tool::Terraform;
 use crate::config::Stack;
 use crate::error::{Error, Result};
-use crate::terraform::tool::Terraform;
 use crate::text;
 
 const ENVELOPE: &[u8] = b"{\"meta\"";
@@ -26,6 +27,17 @@ impl Plan {
             true => plan.with_state_of(path),
             false => plan,
         })
+    }
+}
+
+impl Source {
+    /// The configuration inside a plan file. None if the plan is JSON, or comes through a pipe.
+    pub async fn load(path: &Path, stack: &Stack) -> Result<Option<Self>> {
+        if !is_saved_plan_file(path)? {
+            return Ok(None);
+        }
+        let working_dir = Terraform::new(stack)?.find_working_dir().await?;
+        Self::of_plan_file(path, &working_dir).map(Some)
     }
 }
 
@@ -79,18 +91,18 @@ fn bytes(path: &Path) -> Result<Vec<u8>> {
         (Box::new(file), length)
     };
     if length > MAX_BYTES {
-        return Err(super::read::too_large());
+        return Err(too_large());
     }
     let mut bytes = Vec::with_capacity(length as usize);
     let read = source.take(MAX_BYTES + 1).read_to_end(&mut bytes);
     if read.map_err(unreadable)? as u64 > MAX_BYTES {
-        return Err(super::read::too_large());
+        return Err(too_large());
     }
     Ok(bytes)
 }
 
 /// Whether a path is a saved plan that can be read again, unlike one that comes through a pipe.
-pub fn is_saved_plan_file(path: &Path) -> Result<bool> {
+fn is_saved_plan_file(path: &Path) -> Result<bool> {
     if path == Path::new("-") || !path.is_file() {
         return Ok(false);
     }

@@ -6,7 +6,7 @@
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 
-use super::shape::{Digest, Partial, Salt, Shape};
+use super::{Digest, Partial, Salt, Shape};
 
 /// Whether each shape can have an item of its own that it admits.
 pub fn admits_in_any_order(shapes: &[Shape], items: &[Partial<'_>], salt: &Salt) -> bool {
