@@ -170,7 +170,11 @@ fn settings(item: &Value) -> Result<TargetEntry> {
     let architecture = match field(item, "architectures").map_or(&[][..], one_or_many) {
         [] => None,
         all => {
-            let only = all[0].as_str().filter(|_| all.len() == 1);
+            let only = if all.len() == 1 {
+                all[0].as_str()
+            } else {
+                None
+            };
             let known = only.and_then(|name| Architecture::from_str(name.trim(), true).ok());
             Some(known.ok_or_else(|| {
                 Error::usage(format!("`{}` is not one architecture", Value::from(all)))
@@ -193,8 +197,11 @@ fn add_code(
     locate: &dyn Fn(&str) -> String,
 ) -> Result<(), String> {
     let module_builds = field(item, "create_package").is_none_or(|on| on != false && on != "false");
-    let ready_made = field(item, "local_existing_package")
-        .filter(|_| !module_builds || field(item, "source_path").is_none());
+    let ready_made = if module_builds && field(item, "source_path").is_some() {
+        None
+    } else {
+        field(item, "local_existing_package")
+    };
     let paths = ready_made.or(field(item, "source_path"));
     for part in paths.map_or(&[][..], one_or_many) {
         let is_plain = |key: &&String| matches!(key.as_str(), "path" | "prefix_in_zip");

@@ -118,7 +118,10 @@ pub fn pick<'a, T>(
     let mut items: Vec<&T> = items.into_iter().collect();
     let names: Vec<&str> = names.iter().map(|name| name.trim()).collect();
     let known = || items.iter().map(|item| name_of(item).as_str());
-    if let Some(missing) = names.iter().find(|name| known().all(|one| one != **name)) {
+    if let Some(missing) = names
+        .iter()
+        .find(|name| known().all(|known_name| known_name != **name))
+    {
         return Err(unknown(noun, missing, known()));
     }
     items.retain(|item| names.is_empty() || names.contains(&name_of(item).as_str()));

@@ -139,7 +139,7 @@ impl Source {
 
     /// Each path on disk that the settings name.
     pub fn paths_mut(&mut self) -> impl Iterator<Item = &mut PathBuf> {
-        let included = self.include.iter_mut().map(|one| &mut one.from);
+        let included = self.include.iter_mut().map(|include| &mut include.from);
         let inputs = self.inputs.iter_mut().flatten();
         let named = included.chain(inputs).chain(&mut self.manifest);
         named.chain([&mut self.path])

@@ -20,7 +20,12 @@ pub fn resolve(
     let mut stacks = Vec::new();
     for (name, entry) in entries {
         let after = entry.after.iter().map(|other| ("after", other));
-        let mut named = after.chain(entry.promote_from.iter().map(|one| ("promote_from", one)));
+        let mut named = after.chain(
+            entry
+                .promote_from
+                .iter()
+                .map(|stack| ("promote_from", stack)),
+        );
         if let Some((key, missing)) = named.find(|(_, other)| !entries.contains_key(*other)) {
             let others = entries.keys().filter(|other| *other != name);
             let error = unknown("stack", missing, others.map(String::as_str));
@@ -143,10 +148,11 @@ fn policy_timeout(text: &str) -> Result<Duration> {
 fn check_role(arn: &str) -> Result<()> {
     let pattern =
         regex::Regex::new(r"(?-u)^arn:aws[a-z-]*:iam::\d{12}:role/([!-~]+/)?[\w+=,.@-]+$");
-    match pattern.expect("a valid pattern").is_match(arn.trim()) {
-        true => Ok(()),
-        false => Err(Error::usage(format!("`{arn}` is not the ARN of a role"))
-            .help("write it in full, such as `arn:aws:iam::111122223333:role/lambdaseal-plan`")),
+    if pattern.expect("a valid pattern").is_match(arn.trim()) {
+        Ok(())
+    } else {
+        Err(Error::usage(format!("`{arn}` is not the ARN of a role"))
+            .help("write it in full, such as `arn:aws:iam::111122223333:role/lambdaseal-plan`"))
     }
 }
 

@@ -61,7 +61,9 @@ pub fn resolve(
         format!("the config has {}", count(number, "mistake"))
     })?;
     let targets = results.into_iter().flatten();
-    Ok(targets.map(|one| (one.name.clone(), one)).collect())
+    Ok(targets
+        .map(|target| (target.name.clone(), target))
+        .collect())
 }
 
 fn taken(name: &str) -> Error {
@@ -108,7 +110,7 @@ fn with_defaults(
         ("image", entry.image.is_some()),
         ("placeholder", entry.placeholder == Some(true)),
     ]);
-    if let Some(key) = for_functions.first().filter(|_| is_layer) {
+    if is_layer && let Some(key) = for_functions.first() {
         let error = Error::usage(format!("a layer cannot have `{key}`")).help("remove it");
         return Err((key, error));
     }
@@ -212,9 +214,13 @@ fn target(root: &Path, name: &str, entry: TargetEntry, is_layer: bool) -> Result
             return Err(("source", error));
         }
         (Some(path), _) => {
-            let includes = entry.include.iter().flatten().map(|one| include(root, one));
+            let includes = entry
+                .include
+                .iter()
+                .flatten()
+                .map(|listed| include(root, listed));
             let includes: Result<_> = includes.collect();
-            let paths = |list: &Vec<String>| list.iter().map(|one| written(root, one)).collect();
+            let paths = |list: &Vec<String>| list.iter().map(|path| written(root, path)).collect();
             Code::Source(Source {
                 path: written(root, &path),
                 include: includes.map_err(|error| ("include", error))?,
@@ -242,7 +248,16 @@ fn target(root: &Path, name: &str, entry: TargetEntry, is_layer: bool) -> Result
     };
     // An image brings its own runtime, and Lambda refuses these settings for one.
     let is_zip = !matches!(code, Code::Image(_));
-    let layers = entry.layers.iter().flatten().filter(|_| is_zip);
+    let (runtime, handler, layers) = if is_zip {
+        (
+            given(&entry.runtime),
+            given(&entry.handler),
+            entry.layers.as_ref(),
+        )
+    } else {
+        (None, None, None)
+    };
+    let layers = layers.into_iter().flatten();
     let skip_checks = entry.skip_checks.unwrap_or_default();
     // These say that what starts the function is in a layer that the config lacks.
     let starts_elsewhere =
@@ -252,8 +267,8 @@ fn target(root: &Path, name: &str, entry: TargetEntry, is_layer: bool) -> Result
         name: checked(name)?,
         is_layer,
         code,
-        runtime: given(&entry.runtime).filter(|_| is_zip).map(Into::into),
-        handler: given(&entry.handler).filter(|_| is_zip).map(Into::into),
+        runtime: runtime.map(Into::into),
+        handler: handler.map(Into::into),
         architecture: entry.architecture.unwrap_or_default(),
         region: region.map_err(|error| ("region", error))?,
         layers: layers.map(|name| checked(name)).collect::<Result<_, _>>()?,

@@ -103,12 +103,14 @@ pub fn compare(
         }
     }
     ends.extend(comparison.missing(&listed));
-    for (name, path) in paths.code.iter().filter(|_path| !paths.accepts_merged_code) {
-        if code
-            .get(*name)
-            .is_some_and(|planned| planned.sha256 != path.end().sha256)
-        {
-            ends.push(Difference::in_code(name, Fault::OtherValue));
+    if !paths.accepts_merged_code {
+        for (name, path) in &paths.code {
+            if code
+                .get(*name)
+                .is_some_and(|planned| planned.sha256 != path.end().sha256)
+            {
+                ends.push(Difference::in_code(name, Fault::OtherValue));
+            }
         }
     }
 
@@ -146,10 +148,10 @@ pub fn compare(
 /// So a value that has left its start, and that the plan is content with, is done.
 fn is_own_work(paths: &Paths<'_>, stale: &Difference, ends: &mut Vec<Difference>) -> bool {
     let path = stale.key().and_then(|key| paths.objects.get(&key));
-    let Some(attribute) = stale
-        .attribute()
-        .filter(|_name| path.is_some_and(|path| path.has_begun))
-    else {
+    if !path.is_some_and(|path| path.has_begun) {
+        return false;
+    }
+    let Some(attribute) = stale.attribute() else {
         return false;
     };
     let is_unchanged = |end: &mut Difference| {
@@ -253,7 +255,7 @@ impl Unknowns {
             resolved.remove(slot);
         }
         let ignore = Patterns::new(&self.ignore);
-        for of_object in self.all.chunk_by(|one, next| one.key == next.key) {
+        for of_object in self.all.chunk_by(|previous, next| previous.key == next.key) {
             let values = present.map(|present| {
                 present
                     .values(of_object[0].key, &ignore)

@@ -86,11 +86,8 @@ impl<'a> Comparison<'a> {
         if planned.is_event() {
             return self.check_event(key, planned);
         }
-        if let Some(part) = self
-            .paths
-            .lost_parts
-            .get(&key)
-            .filter(|_part| planned.action == Action::Create)
+        if let Some(part) = self.paths.lost_parts.get(&key)
+            && planned.action == Action::Create
         {
             return self.values.check_listed(key, planned, part);
         }

@@ -214,7 +214,7 @@ impl Refusal {
             }
             Self::PlaceholderOverLiveCode(functions) => {
                 let headline = "the plan would send a placeholder over live code";
-                listing(headline, functions, |one| {
+                listing(headline, functions, |function| {
                     format!("`{one}` runs other code.")
                 })
                 .help(

@@ -284,7 +284,10 @@ fn spent(id: Sha256, record: &Subject, since: &[HistoryEntry]) -> Option<Refusal
     let mut others = later.filter(|entry| !ours(entry) && entry.is_start());
     // A pull request waits while others merge. The comparison shows whether they stand in its way.
     let waits = began.is_none() && record.pull.is_some();
-    Some(overtaken(id, others.next_back().filter(|_| !waits)?))
+    if waits {
+        return None;
+    }
+    Some(overtaken(id, others.next_back()?))
 }
 
 fn overtaken(id: Sha256, later: &HistoryEntry) -> Refusal {

@@ -118,13 +118,17 @@ impl<'a> Sealer<'a> {
             let attribute = planned.attributes.get(name);
             if names.contains(name) || to.as_ref().is_some_and(RecordedValue::is_computed) {
                 // A replacement that has failed halfway leaves the state no value to start from.
-                let lost = base.filter(|_base| planned.action == Action::Create);
+                let lost = if planned.action == Action::Create {
+                    base
+                } else {
+                    None
+                };
                 let kept = lost.and_then(|base| base.kept.get(name).copied());
                 let from = base.and_then(|base| base.end(name)).or(kept.map(Some));
                 let from = from.map_or_else(|| self.start(planned, attribute?), |end| end.cloned());
                 change.takes_back |= !attribute.is_some_and(Attribute::changes);
                 change.attributes.insert(name.to_owned(), Edit { from, to });
-            } else if let Some(kept) = to.filter(|_kept| is_whole) {
+            } else if is_whole && let Some(kept) = to {
                 let from_state = kept.from_state && !planned.action.creates();
                 let kept = RecordedValue { from_state, ..kept };
                 change.kept.insert(name.to_owned(), kept);
@@ -279,10 +283,11 @@ pub(super) fn undo(changes: &Changes) -> Changes {
         };
         let mut back = Change::new(change.address.clone(), kind);
         back.replacement = change.replacement.map(|_kind| Replacement::Possible);
-        back.provisioners = change
-            .provisioners
-            .clone()
-            .filter(|_input| kind == ChangeKind::Update);
+        back.provisioners = if kind == ChangeKind::Update {
+            change.provisioners.clone()
+        } else {
+            None
+        };
         for (name, Edit { from, to }) in &change.attributes {
             let old = from.clone().map(|old| RecordedValue {
                 input: old.input.or_else(|| to.as_ref()?.input.clone()),

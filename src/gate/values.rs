@@ -50,12 +50,10 @@ impl<'a> Values<'a> {
         let (mut ends, mut follows, mut sends_code) = (Ends::new(), false, false);
         if planned.remains() && !path.is_gone {
             ends.extend(path.attributes.keys().map(|name| (*name, path.end(name))));
-            for (name, value) in path
-                .kept
-                .iter()
-                .filter(|_kept| planned.action == Action::Create)
-            {
-                ends.entry(name).or_insert(Some(Some(value)));
+            if planned.action == Action::Create {
+                for (name, value) in &path.kept {
+                    ends.entry(name).or_insert(Some(Some(value)));
+                }
             }
             for (name, attribute) in planned
                 .attributes
@@ -154,10 +152,15 @@ impl<'a> Values<'a> {
                     .into_iter()
                     .map(|fault| (Some(name.to_owned()), fault)),
             );
+            let fresh_input = if attribute.after().is_known() {
+                None
+            } else {
+                input
+            };
             if let Some(input) = end
                 .flatten()
                 .and_then(RecordedValue::unknown_input)
-                .or(input.filter(|_input| !attribute.after().is_known()))
+                .or(fresh_input)
             {
                 let (attribute_name, input) = (name.to_owned(), input.clone());
                 let unknown = Unknown {

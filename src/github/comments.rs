@@ -133,10 +133,12 @@ impl Client {
                     if let Some(lock) = &lock {
                         self.unlock(lock).await;
                     }
-                    match written? {
-                        true if lock.is_some() => return Ok(Some(done(oldest.url.clone()))),
-                        true => sleep(check_delay(started.elapsed())).await,
-                        false => debug!("the comment was deleted during the edit"),
+                    if !written? {
+                        debug!("the comment was deleted during the edit");
+                    } else if lock.is_some() {
+                        return Ok(Some(done(oldest.url.clone())));
+                    } else {
+                        sleep(check_delay(started.elapsed())).await;
                     }
                 }
             }

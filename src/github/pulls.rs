@@ -201,7 +201,7 @@ impl Client {
         loop {
             let mut pulls = self.linked_pulls(sha).await?;
             if pulls.iter().any(|pull| pull.merged)
-                || !self.lookups.pushed.iter().any(|one| one == sha)
+                || !self.lookups.pushed.iter().any(|pushed| pushed == sha)
             {
                 return Ok(pulls);
             }

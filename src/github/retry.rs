@@ -30,7 +30,9 @@ pub fn rate_limit(
     let spent = number("x-ratelimit-remaining") == Some(0);
     let seconds = if let Some(seconds) = number("retry-after") {
         seconds.into()
-    } else if let Some(reset) = number("x-ratelimit-reset").filter(|_| spent) {
+    } else if let Some(reset) = number("x-ratelimit-reset")
+        && spent
+    {
         (i64::from(reset) - now.as_second()).max(0) as u64 + 1
     } else if status == 429 || message.to_lowercase().contains("rate limit") {
         30 << nth

@@ -42,7 +42,7 @@ pub fn of(plan: &Plan, artifacts: &Artifacts) -> Result<BTreeMap<Name, Role>> {
     let resources = plan
         .resource_changes
         .iter()
-        .filter(|one| one.mode != "data");
+        .filter(|resource| resource.mode != "data");
     for change in resources.map(|resource| &resource.change) {
         let before = named_in(&change.before);
         for name in named_in(&change.after) {

@@ -115,8 +115,10 @@ pub fn is_repeatable(kind: &str) -> bool {
 /// Names the object that a create makes, from its planned values and any id in the journal.
 pub fn identify(kind: &str, after: &Value, unknown: &Value, journalled: Option<&str>) -> Identity {
     let Some(row) = TABLE.iter().find(|row| row.kind == kind) else {
-        let id = journalled.filter(|_| !is_repeatable(kind));
-        return id.map_or(Identity::Nameless, |id| Identity::Guess(id.to_owned()));
+        return match journalled {
+            Some(id) if !is_repeatable(kind) => Identity::Guess(id.to_owned()),
+            _ => Identity::Nameless,
+        };
     };
     let named = |by| {
         let parents = row.parents.iter().filter_map(|name| after[name].as_str());

@@ -122,7 +122,7 @@ impl RecoveryContext<'_> {
             probe::look_up(self.terraform, &saved, new.iter().copied()).await?;
         let absent = new
             .iter()
-            .filter(|one| answers.get(&one.address) == Some(&Answer::Absent));
+            .filter(|query| answers.get(&query.address) == Some(&Answer::Absent));
         known_absent.extend(absent.filter_map(|resource| resource.query()));
         answers.extend(
             known

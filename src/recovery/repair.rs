@@ -26,7 +26,9 @@ impl RecoveryContext<'_> {
             let current = self.terraform.state().await?;
             let push = rescue::judge(&rescued.state, current.as_ref(), runs.unrepaired_apply());
             report.say(rescued.describe(push));
-            newer = Some(&rescued.state).filter(|_| push == Push::Newer);
+            if push == Push::Newer {
+                newer = Some(&rescued.state);
+            }
         }
         if let Some(run) = runs.unrepaired_apply() {
             self.examine(run, newer, report).await?;
@@ -147,12 +149,18 @@ impl RecoveryContext<'_> {
             let state = self.terraform.state().await?;
             let instance = state.as_ref().and_then(|state| state.get(address));
             // Terraform fails on one that is not tainted, as it is on a second run.
-            if instance.is_some_and(|one| one.tainted) {
+            if instance.is_some_and(|instance| instance.tainted) {
                 self.terraform.untaint(address).await?;
                 report.say(format!("Untainted {address}."));
             }
         }
-        let asked = || runs.apply().filter(|_| !self.options.imports.is_empty());
+        let asked = || {
+            if self.options.imports.is_empty() {
+                None
+            } else {
+                runs.apply()
+            }
+        };
         if let Some(run) = runs.unrepaired_apply().or_else(asked) {
             self.adopt(run, report).await?;
         }

@@ -107,7 +107,7 @@ impl RecoveryContext<'_> {
         for (address, _) in &self.options.imports {
             if !changes
                 .iter()
-                .any(|one| one.creates && one.address == *address)
+                .any(|planned| planned.creates && planned.address == *address)
             {
                 return unlisted(
                     address,

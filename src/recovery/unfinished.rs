@@ -36,7 +36,8 @@ pub async fn interrupted_plan(journal: &Journal, history: &History) -> Result<Op
     let last = history.last().await?;
     let open = last.filter(|entry| !entry.is_deployment());
     let open = open.and_then(|entry| entry.plan_id);
-    Ok(open.filter(|_| apply.is_some_and(|run| run.intent.plan_id == open)))
+    let is_of_this_apply = apply.is_some_and(|run| run.intent.plan_id == open);
+    Ok(if is_of_this_apply { open } else { None })
 }
 
 impl Unfinished {

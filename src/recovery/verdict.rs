@@ -67,9 +67,10 @@ pub fn holder<'a>(lock: &Lock, runs: &'a Runs) -> Option<&'a Run> {
 
 /// Hosted runners share one `user@host`, so the time must fit as closely as the journal allows.
 fn accounts_for(run: &Run, lock: &Lock) -> bool {
-    let operation = match run.is_apply() {
-        true => !run.ended_in_order() && lock.operation == "OperationTypeApply",
-        false => REPAIR_OPERATIONS.contains(&&*lock.operation),
+    let operation = if run.is_apply() {
+        !run.ended_in_order() && lock.operation == "OperationTypeApply"
+    } else {
+        REPAIR_OPERATIONS.contains(&&*lock.operation)
     };
     let own = || {
         run.entries

@@ -344,7 +344,7 @@ impl Store {
         let listed = self.list(&self.key(&format!("{name}/{digits}"))).await?;
         let zips = listed
             .iter()
-            .filter_map(|one| self.parse_artifact_key(&one.key));
+            .filter_map(|object| self.parse_artifact_key(&object.key));
         Ok(zips.map(|(_, sha256)| sha256).collect())
     }
 

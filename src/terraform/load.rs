@@ -23,9 +23,10 @@ impl Plan {
         let plan = json
             .and_then(|text| Self::parse_for(stack, &text))
             .map_err(|e| e.within(headline))?;
-        Ok(match path.is_file() {
-            true => plan.with_state_of(path),
-            false => plan,
+        Ok(if path.is_file() {
+            plan.with_state_of(path)
+        } else {
+            plan
         })
     }
 }

@@ -115,7 +115,12 @@ fn on_disk(working_dir: &Path) -> Result<ModuleTree> {
     if manifest.exists() {
         let listed = serde_json::from_str(&text::read(&manifest, MANIFEST_LIMIT)?);
         let listed: InstalledModules = listed.context(|| "the list of modules is damaged")?;
-        installed.extend(listed.modules.into_iter().map(|one| (one.key, one.dir)));
+        installed.extend(
+            listed
+                .modules
+                .into_iter()
+                .map(|module| (module.key, module.dir)),
+        );
     }
     Ok(config::read_tree(
         working_dir,

@@ -153,8 +153,8 @@ impl Judge {
     ) -> Resolved {
         let mut resolved = world.resolved.clone();
         let compared = self.compare(world, commit);
-        if let Some(compared) =
-            compared.filter(|_all| !matches!(self.mutant, Mutant::KeepsNoUnknownResults))
+        if let Some(compared) = compared
+            && !matches!(self.mutant, Mutant::KeepsNoUnknownResults)
         {
             let plan = self.plan(state, None);
             compared.unknowns.resolve(
@@ -176,8 +176,10 @@ impl Judge {
         if !self.statuses.contains_key(&key) {
             let plan = self.plan(world.state, None);
             let present = Present::before(&plan, self.salt);
-            let present =
-                Some(&present).filter(|_state| !matches!(self.mutant, Mutant::StatusIgnoresState));
+            let present = match self.mutant {
+                Mutant::StatusIgnoresState => None,
+                _ => Some(&present),
+            };
             let differences =
                 gate::check_open(&self.reviewed(&key.0), present, &facts(world)).unwrap();
             self.statuses.insert(key.clone(), differences.is_empty());

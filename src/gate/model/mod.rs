@@ -131,10 +131,12 @@ impl Search {
                 let after = edit
                     .apply_to(before)
                     .filter(|after| *after != before || edit == Readme);
-                let Some(config) = after.filter(|_config| head + world.open.len() < self.commits)
-                else {
+                let Some(config) = after else {
                     continue;
                 };
+                if head + world.open.len() >= self.commits {
+                    continue;
+                }
                 let mut next = world.clone();
                 next.open.push(self.judge.review(world, base, edit, config));
                 self.next.push((Event::Plan { edit, base }, next, None));

@@ -103,7 +103,7 @@ pub fn destroys(state: State, config: Config) -> bool {
 
 /// The state after a whole apply. A new object gets `new_id`.
 pub fn applied(state: State, config: Config, new_id: u8) -> State {
-    let kept = state.filter(|_live| !destroys(state, config));
+    let kept = if destroys(state, config) { None } else { state };
     config.map(|object| Live {
         values: object.values,
         id: kept.map_or(new_id, |live| live.id),

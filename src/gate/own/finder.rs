@@ -96,18 +96,19 @@ impl<'a> Finder<'a> {
                 self.add_unknown_again(key, &planned, path)?;
                 continue;
             }
-            let moved_from = moved
-                .filter(|_moved| start != key)
-                .map(|(_, address)| OldAddress {
-                    key: start,
-                    address: match path {
-                        Some(path) => path.address.to_owned(),
-                        None => self.sealer.address(address),
-                    },
-                });
+            let moved_away = if start == key { None } else { moved };
+            let moved_from = moved_away.map(|(_, address)| OldAddress {
+                key: start,
+                address: match path {
+                    Some(path) => path.address.to_owned(),
+                    None => self.sealer.address(address),
+                },
+            });
             let mut change = self.change(planned, path, &finding)?;
             change.moved_from = moved_from;
-            if let Some(path) = path.filter(|_path| moved.is_none()) {
+            if let Some(path) = path
+                && moved.is_none()
+            {
                 // The plan shows the destroy of what a waiting merge moves under its old address.
                 change.takes_back |= change.address != path.address;
                 path.address.clone_into(&mut change.address);

@@ -39,7 +39,8 @@ mod tests {
 
     #[test]
     fn only_the_kind_of_plan_is_kept_however_it_is_spelled() {
-        let mode = |line: &str| of_arguments(&Vec::from_iter(line.split(' ').map(String::from)));
+        let mode =
+            |line: &str| of_arguments(&line.split(' ').map(String::from).collect::<Vec<_>>());
         assert_eq!(
             mode("-var=key=hunter2 --target a.b -destroy=true -refresh=false -target=a.b"),
             ["-destroy", "-target=a.b"]

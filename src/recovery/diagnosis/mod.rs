@@ -111,9 +111,10 @@ impl Evidence<'_> {
             Standing::NotStarted
         };
         let Some(resource) = resource else {
-            return match planned.creates {
-                true => self.doubt(label, None, Doubt::Reconfigured),
-                false => Standing::Done,
+            return if planned.creates {
+                self.doubt(label, None, Doubt::Reconfigured)
+            } else {
+                Standing::Done
             };
         };
         let in_state = self.state.and_then(|state| state.get(&resource.address));
@@ -174,9 +175,10 @@ impl Evidence<'_> {
                 let was_free = same_name == Some(true)
                     || (planned.clearance == Clearance::NewParent && self.has_new_parent(resource));
                 let collided = self.run.reached(label, Stage::Collided).is_some();
-                match completed.is_some() || (was_free && !collided) {
-                    true => Standing::Orphan(id.clone()),
-                    false => doubt(Doubt::Unproved(id.clone())),
+                if completed.is_some() || (was_free && !collided) {
+                    Standing::Orphan(id.clone())
+                } else {
+                    doubt(Doubt::Unproved(id.clone()))
                 }
             }
             (Identity::Guess(id), _) if !self.is_said_absent(label) => Standing::Orphan(id.clone()),
@@ -198,9 +200,10 @@ impl Evidence<'_> {
     }
 
     fn doubt(&self, label: &str, resource: Option<&PlannedResource>, doubt: Doubt) -> Standing {
-        match self.may_exist(label, resource) && !self.is_said_absent(label) {
-            true => Standing::Unknown(doubt),
-            false => Standing::NotStarted,
+        if self.may_exist(label, resource) && !self.is_said_absent(label) {
+            Standing::Unknown(doubt)
+        } else {
+            Standing::NotStarted
         }
     }
 

@@ -69,7 +69,7 @@ pub async fn compare(before: Option<Zip>, after: Zip, detail: Detail) -> Result<
     blocking(move || {
         let (old, new) = (before.as_ref().map(|zip| &zip.0), &after.0);
         let mut files = changed_files(old.map_or(&BTreeMap::new(), |zip| &zip.files), &new.files);
-        let changed = Vec::from_iter(files.iter().map(|file| file.path.as_str()));
+        let changed: Vec<_> = files.iter().map(|file| file.path.as_str()).collect();
         let (dependencies, owned) = dependencies::changes(old, new, &changed)?;
         files.retain(|file| detail.all_files || !owned.contains(&file.path));
         if detail.text {

@@ -37,7 +37,7 @@ pub fn changes(
         let owners = Owners::read(archive, changed)?;
         let owned = changed
             .iter()
-            .flat_map(|path| owners.of(path).map(move |one| (*path, one)));
+            .flat_map(|path| owners.of(path).map(move |owner| (*path, owner)));
         for (path, package) in owned {
             let id = (package.ecosystem, package.name.clone());
             let tally = tallies.entry(id).or_default();

@@ -64,7 +64,8 @@ impl CodeReport {
             files: writer.details(change, name, STAGES[0].1),
         };
         let changes = self.changes.iter();
-        let rows = changes.map(|one| row(one, one.artifact.as_ref().unwrap_or(&one.name)));
+        let rows =
+            changes.map(|change| row(change, change.artifact.as_ref().unwrap_or(&change.name)));
         rows.collect()
     }
 }
@@ -119,9 +120,10 @@ impl Writer<'_> {
             return String::new();
         }
         let has_starts = groups.iter().any(|group| group[0].start.is_some());
-        let (title, rule) = match has_starts {
-            true => (" Start, on the runner |", "---|"),
-            false => ("", ""),
+        let (title, rule) = if has_starts {
+            (" Start, on the runner |", "---|")
+        } else {
+            ("", "")
         };
         let mut rows = String::new();
         for group in groups {
@@ -206,9 +208,10 @@ impl Writer<'_> {
     /// Bare if it is only a number, which Markdown and GitHub leave alone.
     fn version(&self, version: &str) -> String {
         let shown = self.plain(version);
-        match shown.chars().all(|c| c.is_ascii_digit() || c == '.') {
-            true => shown,
-            false => cell(&shown),
+        if shown.chars().all(|c| c.is_ascii_digit() || c == '.') {
+            shown
+        } else {
+            cell(&shown)
         }
     }
 

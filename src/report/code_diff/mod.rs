@@ -50,8 +50,9 @@ impl Built<'_> {
     /// The name of the artifact that this code is.
     fn name_of(&self, code: &Code) -> Option<&Name> {
         let mut artifacts = self.artifacts.iter();
-        let own =
-            artifacts.find(|(_, one)| one.key().is_some() && one.key() == code.key.as_deref());
+        let own = artifacts.find(|(_, artifact)| {
+            artifact.key().is_some() && artifact.key() == code.key.as_deref()
+        });
         own.map(|(name, _)| name)
     }
 

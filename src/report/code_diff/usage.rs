@@ -34,8 +34,11 @@ pub fn stale(
                 .split_once('@')
                 .is_some_and(|(own, _)| own == repository)
         });
+        let (name, _) = built.next()?;
         // Several functions may share a repository, and then it names none of them.
-        let (name, _) = built.next().filter(|_| built.next().is_none())?;
+        if built.next().is_some() {
+            return None;
+        }
         Some((name.clone(), Sha256::from_hex(digest)?))
     };
     let check = |deployment: &Deployment| {
@@ -69,7 +72,9 @@ pub fn unused(
     let roles = roles::of(plan, artifacts).unwrap_or_default().into_iter();
     let unused = roles.filter_map(|(name, role)| (role == Role::Unused).then_some(name));
     unused
-        .filter(|name| !artifacts[name].placeholder && stale.iter().all(|one| one.name != *name))
+        .filter(|name| {
+            !artifacts[name].placeholder && stale.iter().all(|found| found.name != *name)
+        })
         .collect()
 }
 

@@ -85,7 +85,7 @@ impl Lines {
             return [old, new].map(str::to_owned);
         }
         let skipped = shared_length(old, new).saturating_sub(LEAD_IN);
-        [old, new].map(|text| format!("…{}", String::from_iter(text.chars().skip(skipped))))
+        [old, new].map(|text| format!("…{}", text.chars().skip(skipped).collect::<String>()))
     }
 
     pub fn key(&self, key: &Text) -> String {

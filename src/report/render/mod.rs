@@ -104,7 +104,11 @@ fn body(
 impl PlanView<'_> {
     /// A plan that failed must not be named, or it could pass for one that was reviewed.
     fn id(&self) -> Option<&str> {
-        self.plan_id.filter(|_| !self.plan.errored)
+        if self.plan.errored {
+            None
+        } else {
+            self.plan_id
+        }
     }
 
     fn items(&self) -> Vec<PlanItem<'_>> {
@@ -135,11 +139,13 @@ impl PlanView<'_> {
 
     /// All that belongs in the warning box, as Markdown.
     fn warnings(&self, medium: Medium) -> Vec<String> {
-        let mut warnings = Vec::from_iter(self.alerts.iter().map(|text| self.scrub(text)));
+        let mut warnings: Vec<_> = self.alerts.iter().map(|text| self.scrub(text)).collect();
         warnings.extend(self.code.iter().flat_map(|code| code.warnings.clone()));
         warnings.extend(match medium {
             // A check's message may quote any value.
-            Medium::Issue { .. } => Vec::from_iter(overview::count_of_failed_checks(self.plan)),
+            Medium::Issue { .. } => overview::count_of_failed_checks(self.plan)
+                .into_iter()
+                .collect(),
             _ => overview::warnings(self.plan, self.secrets),
         });
         warnings

@@ -139,7 +139,10 @@ fn remarks(item: &PlanItem, quote: Quote) -> Vec<String> {
         Origin::Invocation(action) => {
             let trigger = action.lifecycle_action_trigger.value();
             let resource = trigger["triggering_resource_address"].as_str();
-            return Vec::from_iter(resource.map(|by| format!("triggered by {}", address(by))));
+            return resource
+                .map(|by| format!("triggered by {}", address(by)))
+                .into_iter()
+                .collect();
         }
         _ => return Vec::new(),
     };

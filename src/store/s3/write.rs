@@ -98,7 +98,9 @@ impl Bucket {
         if is_archived(head) {
             return Err(self.archived(key));
         }
-        if let Some(rule) = head.expiration().filter(|_| key.ends_with(".zip")) {
+        if let Some(rule) = head.expiration()
+            && key.ends_with(".zip")
+        {
             ui::warn(format_args!(
                 "a lifecycle rule will delete {} even if it is deployed ({rule}); \
                  remove the rule and use `lambdaseal prune`",
@@ -107,7 +109,7 @@ impl Bucket {
         }
         // The checksum of a multipart upload is a hash of its parts' hashes.
         let whole = head.checksum_type() != Some(&ChecksumType::Composite);
-        let stored = head.checksum_sha256().filter(|_| whole);
+        let stored = if whole { head.checksum_sha256() } else { None };
         match stored.and_then(Sha256::from_base64) {
             Some(found) => Ok(Holding::compare(found, wanted, version(head.version_id()))),
             None => self.compare_by_download(key, wanted).await,

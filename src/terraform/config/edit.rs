@@ -37,7 +37,7 @@ impl<'a> Settings<'a> {
     pub fn of_body(file: &'a Arc<SourceFile>, body: &Body, span: Range<usize>) -> Self {
         let entries = body
             .attributes()
-            .map(|one| (one.key.as_str().to_owned(), span_of(one)));
+            .map(|attribute| (attribute.key.as_str().to_owned(), span_of(attribute)));
         Self {
             file,
             span,
@@ -177,17 +177,17 @@ impl Edits {
             .get(&file.path)
             .into_iter()
             .flat_map(|(_, splices)| splices);
-        splices.any(|one| one.range.start <= span.start && span.end <= one.range.end)
+        splices.any(|splice| splice.range.start <= span.start && span.end <= splice.range.end)
     }
 
     /// Each edited file with its new text. An edit inside bytes that another one removes is dropped.
     pub fn finish(self) -> Vec<(Arc<SourceFile>, String)> {
         let apply = |(file, mut splices): (Arc<SourceFile>, Vec<Splice>)| {
-            splices.sort_by_key(|one| {
+            splices.sort_by_key(|splice| {
                 (
-                    one.range.start,
-                    !one.range.is_empty(),
-                    usize::MAX - one.range.end,
+                    splice.range.start,
+                    !splice.range.is_empty(),
+                    usize::MAX - splice.range.end,
                 )
             });
             let (mut text, mut done) = (String::new(), 0);

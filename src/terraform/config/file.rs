@@ -113,7 +113,8 @@ impl SourceFile {
     pub fn parse_variables(&self) -> Result<Vec<(String, Expression)>, Unreadable> {
         let structures = self.structures(json::variables)?.into_iter();
         let attributes = structures.filter_map(|(structure, _)| structure.into_attribute().ok());
-        let pairs = attributes.map(|one| (one.key.as_str().to_owned(), one.value));
+        let pairs =
+            attributes.map(|attribute| (attribute.key.as_str().to_owned(), attribute.value));
         Ok(pairs.collect())
     }
 

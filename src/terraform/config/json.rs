@@ -196,7 +196,7 @@ fn joined(properties: &[&ObjectProp], strings: Strings) -> Result<Expression> {
         [only] => expression(&only.value, strings),
         all => all
             .iter()
-            .map(|one| expression(&one.value, strings))
+            .map(|element| expression(&element.value, strings))
             .collect(),
     }
 }

@@ -86,7 +86,9 @@ impl Module {
 
     /// The blocks that begin with a keyword, such as `removed`.
     pub fn blocks_of<'a>(&'a self, keyword: &'a str) -> impl Iterator<Item = &'a Block> {
-        self.blocks.iter().filter(move |one| one.keyword == keyword)
+        self.blocks
+            .iter()
+            .filter(move |block| block.keyword == keyword)
     }
 
     /// The block at an address, such as `var.region` or `module.api`.
@@ -218,7 +220,10 @@ mod tests {
         let paths: Vec<PathBuf> = names.split(' ').map(PathBuf::from).collect();
         let read = |dialect| {
             let paths = in_reading_order(&paths, dialect).into_iter();
-            Vec::from_iter(paths.map(|path| path.to_str().unwrap())).join(" ")
+            paths
+                .map(|path| path.to_str().unwrap())
+                .collect::<Vec<_>>()
+                .join(" ")
         };
         assert_eq!(read(Dialect::Terraform), "a.tf a.tf.json z.tf override.tf");
         assert_eq!(
@@ -251,7 +256,7 @@ mod tests {
         let over = "terraform {\n backend \"s3\" {}\n}\n";
         let module = module(&[("main.tf", main), ("override.tf", over)]);
         let settings = module.blocks_of("terraform");
-        assert_eq!(settings.flat_map(|one| one.body.blocks()).count(), 1);
+        assert_eq!(settings.flat_map(|block| block.body.blocks()).count(), 1);
         assert!(module.backend().unwrap().has_ident("backend"));
         assert!(module.setting("terraform", "required_version").is_some());
     }

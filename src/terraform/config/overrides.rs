@@ -36,7 +36,7 @@ pub fn add(original: &mut Body, overriding: Body) {
 }
 
 fn replaces(new: &Structure, old: &Structure) -> bool {
-    let is_backend = |one| is_block(one, "backend") || is_block(one, "cloud");
+    let is_backend = |structure| is_block(structure, "backend") || is_block(structure, "cloud");
     // In JSON a nested block looks like an attribute, and an empty list of them replaces none.
     let is_no_block = new.as_attribute().is_some_and(|attribute| {
         let value = &attribute.value;
@@ -49,5 +49,7 @@ fn replaces(new: &Structure, old: &Structure) -> bool {
 }
 
 fn is_block(structure: &Structure, kind: &str) -> bool {
-    structure.as_block().is_some_and(|one| one.has_ident(kind))
+    structure
+        .as_block()
+        .is_some_and(|block| block.has_ident(kind))
 }

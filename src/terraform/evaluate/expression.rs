@@ -181,9 +181,16 @@ impl<'a> Evaluation<'a> {
 
     fn call(&mut self, call: &FuncCall) -> Value {
         let parts = call.name.namespace.iter().chain([&call.name.name]);
-        let name = Vec::from_iter(parts.map(|part| part.as_str())).join("::");
+        let name = parts
+            .map(|part| part.as_str())
+            .collect::<Vec<_>>()
+            .join("::");
         let name = name.strip_prefix("core::").unwrap_or(&name);
-        let mut arguments: Vec<Value> = call.args.iter().map(|one| self.value(one)).collect();
+        let mut arguments: Vec<Value> = call
+            .args
+            .iter()
+            .map(|argument| self.value(argument))
+            .collect();
         if call.args.expand_final()
             && let Some(last) = arguments.pop()
         {
@@ -244,9 +251,8 @@ impl<'a> Evaluation<'a> {
             let entries = (is_known && !each.grouping).then(|| by_key(kept)).flatten();
             whole.holding(entries.map_or(Known::Nothing, Known::Filtered))
         } else if is_map {
-            map_of(&Vec::from_iter(
-                kept.into_iter().map(|[_, key, item]| (key, item)),
-            ))
+            let entries: Vec<_> = kept.into_iter().map(|[_, key, item]| (key, item)).collect();
+            map_of(&entries)
         } else {
             Value::list(kept.into_iter().map(|[.., item]| item).collect())
         }
@@ -256,7 +262,10 @@ impl<'a> Evaluation<'a> {
     pub fn body(&mut self, body: &Body, is_wanted: &dyn Fn(&str) -> bool) -> Value {
         let mut settings = BTreeMap::new();
         let mut blocks = BTreeMap::<&str, Vec<Value>>::new();
-        for structure in body.iter().filter(|one| is_wanted(name_set_by(one))) {
+        for structure in body
+            .iter()
+            .filter(|structure| is_wanted(name_set_by(structure)))
+        {
             let name = name_set_by(structure);
             match structure {
                 Structure::Attribute(one) => {
@@ -276,7 +285,11 @@ impl<'a> Evaluation<'a> {
     /// One value for a nested block, and one for each that a `dynamic` block makes.
     pub fn blocks(&mut self, block: &Block) -> Vec<Value> {
         let labels: Vec<&str> = block.labels.iter().map(|label| label.as_str()).collect();
-        let collection = attribute(&block.body, "for_each").filter(|_| block.has_ident("dynamic"));
+        let collection = if block.has_ident("dynamic") {
+            attribute(&block.body, "for_each")
+        } else {
+            None
+        };
         let Some(collection) = collection.map(|collection| self.value(collection)) else {
             let body = self.body(&block.body, &|_| true);
             let with_label = |body, label: &&str| Value::map([(label.to_string(), body)].into());
@@ -338,7 +351,7 @@ fn first_that_succeeds<'a>(call: &FuncCall, arguments: &'a [Value]) -> Option<&'
     // A collection that is built here may have an item that fails, but one that is named cannot.
     let is_named = written
         .as_traversal()
-        .is_some_and(|one| one.expr.is_variable());
+        .is_some_and(|traversal| traversal.expr.is_variable());
     let succeeds = match value.known() {
         Known::Nothing => false,
         Known::List(_) | Known::Map(_) | Known::Filtered(_) | Known::Set(_) => is_named,

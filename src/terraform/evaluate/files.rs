@@ -112,8 +112,8 @@ impl Disk {
         let is_clean = start
             .split_terminator('/')
             .all(|part| !matches!(part, "" | "." | ".."));
-        let name = |one: &Value| Some(Value::text(&format!("{start}{}", one.as_str()?)));
-        let names = found.as_list().filter(|_| is_clean);
+        let name = |file: &Value| Some(Value::text(&format!("{start}{}", file.as_str()?)));
+        let names = if is_clean { found.as_list() } else { None };
         let names = names.and_then(|names| names.iter().map(name).collect());
         Value::set(&names.map_or(found.clone(), Value::list))
     }
@@ -166,9 +166,10 @@ fn handoff_file(path: &Path) -> Value {
 fn matching_files(root: &Path, pattern: &str) -> std::io::Result<BTreeSet<String>> {
     let glob = GlobBuilder::new(pattern).literal_separator(true).build();
     let glob = glob.map_err(std::io::Error::other)?.compile_matcher();
-    let depth = match pattern.contains("**") {
-        true => usize::MAX,
-        false => pattern.split('/').count(),
+    let depth = if pattern.contains("**") {
+        usize::MAX
+    } else {
+        pattern.split('/').count()
     };
     let mut names = BTreeSet::new();
     if root.is_dir() {

@@ -79,7 +79,7 @@ fn collection(name: &str, arguments: &[Value]) -> Option<Value> {
         ("coalesce", all) => {
             let first = all
                 .iter()
-                .find(|one| !one.is_null() && one.as_str() != Some(""))?;
+                .find(|candidate| !candidate.is_null() && candidate.as_str() != Some(""))?;
             first.as_str().and(Some(first.clone()))?
         }
         ("lookup", [map, key, default @ ..]) => {

@@ -180,7 +180,7 @@ impl<'a> Instance<'a> {
         self.once(block.address.clone(), |module| {
             let value = block
                 .get("value")
-                .map_or(Value::null(), |one| module.value(one));
+                .map_or(Value::null(), |expression| module.value(expression));
             match block.get("type") {
                 Some(kind) => types::convert(&value, kind, &mut module.evaluation()),
                 None => value,
@@ -284,16 +284,17 @@ impl<'a> Instance<'a> {
         };
         if let Some((key, rest)) = steps.split_first() {
             let (value, used) = read(&self.within(block, Some(key.clone())), rest);
-            return match self.has_instance(block, key) {
-                true => (value, used + 1),
-                false => (
+            return if self.has_instance(block, key) {
+                (value, used + 1)
+            } else {
+                (
                     Value::derived("instance", [&collection, key, &value]),
                     used + 1,
-                ),
+                )
             };
         }
         let instances = self.instances(block).into_iter();
-        let values: Vec<Value> = instances.map(|one| read(&one, &[]).0).collect();
+        let values: Vec<Value> = instances.map(|instance| read(&instance, &[]).0).collect();
         let whole = match keys(&collection) {
             None => Value::derived("instances", values.iter().chain([&collection])),
             Some(_) if block.get("count").is_some() => Value::list(values),
@@ -337,7 +338,7 @@ impl<'a> Instance<'a> {
         }
         let all = callee.module.blocks_of("output");
         let all: BTreeMap<_, _> = all
-            .map(|one| (one.name().to_owned(), callee.output(one)))
+            .map(|output| (output.name().to_owned(), callee.output(output)))
             .collect();
         (Value::map(all), 0)
     }

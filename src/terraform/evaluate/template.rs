@@ -18,7 +18,7 @@ impl Evaluation<'_> {
     pub fn template_with(&mut self, template: &Template, variables: &Value) -> Value {
         let variables = variables.as_map().into_iter().flatten();
         self.bound = variables
-            .map(|(name, one)| (name.clone(), one.clone()))
+            .map(|(name, value)| (name.clone(), value.clone()))
             .collect();
         self.template(template)
     }
@@ -63,7 +63,7 @@ impl Evaluation<'_> {
                     None => format!("%if ({start}, None, {end})"),
                 };
                 let mut parts = vec![self.value(&first.cond_expr), self.template(&first.template)];
-                parts.extend(otherwise.map(|one| self.template(&one.template)));
+                parts.extend(otherwise.map(|branch| self.template(&branch.template)));
                 Value::derived(&operation, &parts).outlined(Outline::Apart(parts[1..].to_vec()))
             }
             Directive::For(each) => {

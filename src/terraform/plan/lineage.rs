@@ -38,9 +38,10 @@ impl Plan {
             return self;
         };
         Self {
-            lineage: match state.lineage.is_empty() || state.resources.is_empty() {
-                true => Lineage::NoState,
-                false => Lineage::Of(state.lineage),
+            lineage: if state.lineage.is_empty() || state.resources.is_empty() {
+                Lineage::NoState
+            } else {
+                Lineage::Of(state.lineage)
             },
             ..self
         }

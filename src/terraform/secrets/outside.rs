@@ -10,13 +10,16 @@ use crate::terraform::plan::Plan;
 /// Adds each value that the refresh found and that no apply has put anywhere in the state.
 pub fn add_all(secrets: &mut Secrets, plan: &Plan) {
     let drifts = &plan.resource_drift;
-    let drifted: HashSet<_> = drifts.iter().map(|one| (one.unit, &one.address)).collect();
+    let drifted: HashSet<_> = drifts
+        .iter()
+        .map(|drift| (drift.unit, &drift.address))
+        .collect();
     let mut found: BTreeSet<_> = drifts
         .iter()
         .flat_map(|drift| leaves(&drift.change.after.value()))
         .collect();
     let others = plan.resource_changes.iter();
-    let others = others.filter(|one| !drifted.contains(&(one.unit, &one.address)));
+    let others = others.filter(|resource| !drifted.contains(&(resource.unit, &resource.address)));
     for resource in drifts.iter().chain(others) {
         if found.is_empty() {
             break;

@@ -55,8 +55,10 @@ impl RemoteState {
         let units = plan.units.iter();
         let units = units.filter(|unit| unit.prior_state.text().contains(DATA_SOURCE));
         let resources = units.flat_map(|unit| unit.prior_resources());
-        let found = resources.filter(|one| one.kind == DATA_SOURCE);
-        found.filter_map(|one| one.values.parse()).collect()
+        let found = resources.filter(|resource| resource.kind == DATA_SOURCE);
+        found
+            .filter_map(|resource| resource.values.parse())
+            .collect()
     }
 
     /// Finds what the plan has read and, if `file` is a saved plan, what the last apply read.
@@ -79,8 +81,8 @@ impl RemoteState {
         };
         let state = read().or_log("read the previous state in the plan file");
         let resources = state.into_iter().flat_map(|state| state.resources);
-        let found = resources.filter(|one| one.kind == DATA_SOURCE);
-        let found = found.filter_map(|one| one.instances.parse::<Vec<StoredInstance>>());
+        let found = resources.filter(|resource| resource.kind == DATA_SOURCE);
+        let found = found.filter_map(|resource| resource.instances.parse::<Vec<StoredInstance>>());
         let states = found.flatten().map(|instance| {
             // A state file wraps each of these with its type.
             let mut state = instance.attributes;

@@ -64,9 +64,10 @@ impl Terraform {
         command.arg(saved.file());
 
         let makes_secrets = Secrets::are_made_by(&saved.plan);
-        let mut transcript = match makes_secrets {
-            true => Transcript::holding_back(),
-            false => Transcript::default(),
+        let mut transcript = if makes_secrets {
+            Transcript::holding_back()
+        } else {
+            Transcript::default()
         };
         let mut dumped = None;
         let ended = self

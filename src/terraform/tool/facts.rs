@@ -47,7 +47,7 @@ impl Versions {
             let named = std::env::var("TG_TF_PATH").ok();
             let engines = named
                 .as_deref()
-                .map_or(vec!["tofu", "terraform"], |one| vec![one]);
+                .map_or(vec!["tofu", "terraform"], |engine| vec![engine]);
             programs.extend(engines.into_iter().filter_map(program::locate));
         }
         let chooses = |dir: &&Path| VERSION_FILES.iter().any(|file| dir.join(file).exists());

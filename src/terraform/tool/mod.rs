@@ -260,7 +260,7 @@ impl Terraform {
                     .storage
                     .region
                     .iter()
-                    .map(|one| ("AWS_REGION", one)),
+                    .map(|region| ("AWS_REGION", region)),
             );
         }
         // Debug logs hold secrets, and stderr ends up in the run log.

@@ -89,12 +89,12 @@ impl Terraform {
             ended.code = Some(0);
         }
         // Even a plan that failed may have left a file, which says what to mask.
-        let mut plan = match file.exists() || ended.succeeded() {
-            true => self
-                .show_json(&file)
+        let mut plan = if file.exists() || ended.succeeded() {
+            self.show_json(&file)
                 .await
-                .and_then(|text| Plan::parse_for(&self.stack, &text)),
-            false => Err(Error::new("no plan was saved")),
+                .and_then(|text| Plan::parse_for(&self.stack, &text))
+        } else {
+            Err(Error::new("no plan was saved"))
         };
         let secrets = match plan.as_ref().or_log("learn the plan's secrets") {
             Some(plan) => {
@@ -129,7 +129,7 @@ impl Terraform {
         if !is_hosted
             || !said
                 .errors()
-                .any(|one| one.summary.contains("not supported"))
+                .any(|diagnostic| diagnostic.summary.contains("not supported"))
         {
             return error;
         }
@@ -184,7 +184,9 @@ impl Terraform {
 
     fn inputs(&self, artifacts_file: Option<&Path>, dir: &PrivateDir) -> Result<Vec<OsString>> {
         let mut inputs = self.stack_variables();
-        if let Some(file) = artifacts_file.filter(|_| self.variables.has(ARTIFACTS_VARIABLE)) {
+        if let Some(file) = artifacts_file
+            && self.variables.has(ARTIFACTS_VARIABLE)
+        {
             // Last, so that it wins; copied, so that it lasts as long as the plan.
             let copy = dir.join("artifacts.tfvars.json");
             fs_err::copy(file, &copy)?;

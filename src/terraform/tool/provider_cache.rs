@@ -45,7 +45,8 @@ impl ProviderCache {
         let wanted = checksums(&read(&lock_file));
 
         let cached = self.0.read().await;
-        let has_all = !wanted.is_empty() && wanted.keys().all(|one| cached.contains_key(one));
+        let has_all =
+            !wanted.is_empty() && wanted.keys().all(|provider| cached.contains_key(provider));
         // Terragrunt's `init` also runs in the folders of the unit's dependencies.
         if has_all && !is_read_only && !terraform.is_terragrunt() {
             return init(terraform, dir, &cached).await;
@@ -115,7 +116,10 @@ fn complete(lock_file: &Path, cached: &Checksums) -> Result<Checksums> {
 }
 
 fn checksums(lock: &str) -> Checksums {
-    ENTRY.captures_iter(lock).map(|one| entry(&one)).collect()
+    ENTRY
+        .captures_iter(lock)
+        .map(|captures| entry(&captures))
+        .collect()
 }
 
 fn entry(found: &Captures) -> ((String, String), BTreeSet<String>) {
@@ -146,7 +150,7 @@ mod tests {
     fn lock(version: &str, hashes: &[&str]) -> String {
         let hashes: String = hashes
             .iter()
-            .map(|one| format!("    \"{one}\",\n"))
+            .map(|hash| format!("    \"{one}\",\n"))
             .collect();
         format!(
             "provider \"example.com/a/b\" {{\n  version     = \"{version}\"\n  \

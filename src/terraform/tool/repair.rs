@@ -28,18 +28,18 @@ impl Terraform {
     /// has. Other backends may not compare the id, so there we try to take the lock.
     pub async fn lock(&self) -> Result<Option<Lock>> {
         let on_s3 = self.backend()["type"] == "s3";
-        let (mut said, mut ended) = match on_s3 {
-            true => {
-                self.look("force-unlock", ["-force", "lambdaseal-only-looking"])
-                    .await?
-            }
-            false => self.try_to_lock().await?,
+        let (mut said, mut ended) = if on_s3 {
+            self.look("force-unlock", ["-force", "lambdaseal-only-looking"])
+                .await?
+        } else {
+            self.try_to_lock().await?
         };
         let is_denial =
             |said: &str| said.contains("StatusCode: 403") || said.contains("AccessDenied");
-        let mut free = match on_s3 {
-            true => !is_denial(&said) && NO_LOCK.iter().any(|phrase| said.contains(phrase)),
-            false => ended.code.is_some() && LockFailure::of(&said).is_none(),
+        let mut free = if on_s3 {
+            !is_denial(&said) && NO_LOCK.iter().any(|phrase| said.contains(phrase))
+        } else {
+            ended.code.is_some() && LockFailure::of(&said).is_none()
         };
         // Without s3:ListBucket, S3 denies the read of a lock file that does not exist.
         if on_s3 && is_denial(&said) && Lock::parse(&said).is_none() && !ended.interrupted {
@@ -61,9 +61,10 @@ impl Terraform {
             "cannot read the state lock of `{}`",
             self.stack.name
         ));
-        let error = match is_denial(&said) {
-            true => error.detail("Access was denied, which says nothing about who holds it."),
-            false => error,
+        let error = if is_denial(&said) {
+            error.detail("Access was denied, which says nothing about who holds it.")
+        } else {
+            error
         };
         Err(error
             .tool_output(self.mask(said.trim()), "")

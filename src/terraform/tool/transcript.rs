@@ -49,13 +49,18 @@ impl Transcript {
     /// Drops all that could hold a secret that the apply made, for when those cannot be learnt.
     pub fn withhold(&mut self, secrets: &Secrets) {
         let held = self.held.take().unwrap_or_default();
-        if !held.is_empty() || self.diagnostics.iter().any(|one| !one.detail.is_empty()) {
+        if !held.is_empty()
+            || self
+                .diagnostics
+                .iter()
+                .any(|diagnostic| !diagnostic.detail.is_empty())
+        {
             ui::note(
                 "Provisioners' output and the details of errors are left out: this apply makes \
                  secrets, and the state that names them could not be read.",
             );
         }
-        let cut = |one| without_values(one, secrets);
+        let cut = |diagnostic| without_values(diagnostic, secrets);
         self.diagnostics = self.diagnostics.iter().map(cut).collect();
     }
 
@@ -118,8 +123,10 @@ impl Transcript {
             reasons = without_source(&ended.stderr);
             errors = Diagnostic::errors_in(&ended.stderr);
         }
-        let posted = errors.iter().map(|one| without_values(one, secrets));
-        let posted = mask(&listed(&Vec::from_iter(posted)), secrets);
+        let posted = errors
+            .iter()
+            .map(|diagnostic| without_values(diagnostic, secrets));
+        let posted = mask(&listed(&posted.collect::<Vec<_>>()), secrets);
         let reasons = mask(reasons.trim(), secrets);
         let error = Error::new(headline);
         let error = match (ended.interrupted, ended.code) {

@@ -47,12 +47,18 @@ impl Variables {
 
     /// A saved plan does not hold these, so apply must be given them again.
     pub fn any_ephemeral(&self) -> bool {
-        self.0.values().flatten().any(|one| one.is_ephemeral)
+        self.0
+            .values()
+            .flatten()
+            .any(|declaration| declaration.is_ephemeral)
     }
 
     /// Terraform needs these even to read the configuration.
     pub fn any_const(&self) -> bool {
-        self.0.values().flatten().any(|one| one.is_const)
+        self.0
+            .values()
+            .flatten()
+            .any(|declaration| declaration.is_const)
     }
 
     /// Every text given to a sensitive variable, for masking when there is no plan to learn from.
@@ -75,7 +81,7 @@ impl Variables {
         for (name, declarations) in &self.0 {
             if !declarations
                 .iter()
-                .any(|one| one.is_sensitive || one.is_ephemeral)
+                .any(|declaration| declaration.is_sensitive || declaration.is_ephemeral)
             {
                 continue;
             }
@@ -92,7 +98,9 @@ impl Variables {
                     }
                 }
             }
-            let defaults = declarations.iter().filter_map(|one| one.default.as_ref());
+            let defaults = declarations
+                .iter()
+                .filter_map(|declaration| declaration.default.as_ref());
             let assigned = assignments.iter().filter(|(key, _)| key == name);
             for value in defaults.chain(assigned.map(|(_, value)| value)) {
                 collect_literals(value, &mut texts);

@@ -152,7 +152,7 @@ mod tests {
         ] {
             let version = ToolVersion::parse(said);
             assert_eq!(
-                version.map(|one| one.too_old().is_some()),
+                version.map(|parsed| parsed.too_old().is_some()),
                 too_old,
                 "{said}"
             );

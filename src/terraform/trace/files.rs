@@ -81,15 +81,19 @@ impl Tracer<'_> {
     /// it is given. So each text that names files or a folder of the repository adds those.
     pub(super) fn paths_in(&mut self, value: &Value, disk: &Disk, user: &str) {
         match value.known() {
-            Known::List(items) => items.iter().for_each(|one| self.paths_in(one, disk, user)),
+            Known::List(items) => items
+                .iter()
+                .for_each(|item| self.paths_in(item, disk, user)),
             Known::Map(entries) => entries
                 .values()
-                .for_each(|one| self.paths_in(one, disk, user)),
+                .for_each(|item| self.paths_in(item, disk, user)),
             Known::Set(items) => self.paths_in(items, disk, user),
             Known::Text(text) => {
                 self.named_path(text, value.has_path, disk, user);
                 // As in `-var-file=PATH`.
-                if let Some((_, path)) = text.split_once('=').filter(|_| text.starts_with('-')) {
+                if text.starts_with('-')
+                    && let Some((_, path)) = text.split_once('=')
+                {
                     self.named_path(path, value.has_path, disk, user);
                 }
             }

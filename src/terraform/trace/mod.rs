@@ -166,9 +166,10 @@ impl Found {
         Trace {
             digests: self.inputs.into_iter().map(digest).collect(),
             untraced: self.untraced,
-            artifacts: match may_use_any {
-                true => ArtifactUse::Any,
-                false => ArtifactUse::Named(self.artifacts),
+            artifacts: if may_use_any {
+                ArtifactUse::Any
+            } else {
+                ArtifactUse::Named(self.artifacts)
             },
             dependencies: self.dependencies.into_iter().collect(),
             backend: only_backend(self.backends),

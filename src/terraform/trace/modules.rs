@@ -130,7 +130,7 @@ impl Tracer<'_> {
                 return instance
                     .callee()
                     .into_iter()
-                    .for_each(|one| self.module(&one, false));
+                    .for_each(|child| self.module(&child, false));
             }
             "module" => {
                 let text = |name| {
@@ -184,7 +184,7 @@ impl Tracer<'_> {
             if made_from
                 .iter()
                 .flatten()
-                .any(|one| one.contains("archive_file."))
+                .any(|reference| reference.contains("archive_file."))
             {
                 continue;
             }

@@ -26,7 +26,12 @@ fn changed(files: &str, settings: impl Fn(&mut Stack, &mut Environment, &str)) -
     assert_eq!(first.digests, again.digests, "{files}");
     let kinds: BTreeSet<_> = first.digests.keys().chain(edited.digests.keys()).collect();
     let differs = |kind: &&String| first.digests.get(*kind) != edited.digests.get(*kind);
-    Vec::from_iter(kinds.into_iter().filter(differs).cloned()).join(", ")
+    kinds
+        .into_iter()
+        .filter(differs)
+        .cloned()
+        .collect::<Vec<_>>()
+        .join(", ")
 }
 
 fn plain(_: &mut Stack, _: &mut Environment, _: &str) {}

@@ -173,7 +173,7 @@ impl<'a> Evaluated<'a> {
         let mut texts = Vec::new();
         for (key, module) in self.evaluator.modules {
             let has_text = |path: &PathBuf| module.files.iter().any(|file| file.path == *path);
-            let lost = module.unreadable.iter().find(|one| !has_text(&one.path));
+            let lost = module.unreadable.iter().find(|file| !has_text(&file.path));
             let mut calls = module.blocks_of("module");
             let absent = calls.find(|call| !self.evaluator.has_callee(key, call));
             let absent = absent.map(|call| format!("cannot find `{}`", call.address));
@@ -201,10 +201,13 @@ impl Blocks<'_> {
             return (name == VALUE).then(|| instance.output(block));
         }
         // An action has its arguments in a block of their own.
-        let config = block.body.get_blocks("config").next();
-        let config = config.filter(|_| block.keyword == "action");
+        let config = if block.keyword == "action" {
+            block.body.get_blocks("config").next()
+        } else {
+            None
+        };
         let body = config.map_or(&block.body, |config| &config.body);
-        let is_written = body.iter().any(|one| name_set_by(one) == name);
+        let is_written = body.iter().any(|structure| name_set_by(structure) == name);
         let value = is_written.then(|| instance.evaluation().body(body, &|other| other == name))?;
         // An unknown value that is ignored would never be sent, and would look as if it had stayed the same.
         if block.ignores(name) {
@@ -220,7 +223,7 @@ impl Blocks<'_> {
         for (instance, block) in self.own.iter().chain(&self.removed) {
             let all = block.body.get_blocks(PROVISIONER);
             let mut run = all
-                .filter(|one| action.creates() || runs_on_destroy(&one.body))
+                .filter(|provisioner| action.creates() || runs_on_destroy(&provisioner.body))
                 .peekable();
             if run.peek().is_some() {
                 let mut evaluation = instance.evaluation();

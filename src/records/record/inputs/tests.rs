@@ -329,7 +329,7 @@ fn inputs(address: &str, action: &str, files: &str, edit: u8) -> BTreeMap<String
     let is_doubted = source
         .modules
         .values()
-        .any(|one| !one.unreadable.is_empty());
+        .any(|module| !module.unreadable.is_empty());
     assert_eq!(is_doubted, files.contains("??"), "{files}");
     inputs
 }
@@ -338,7 +338,9 @@ fn inputs(address: &str, action: &str, files: &str, edit: u8) -> BTreeMap<String
 fn differs(address: &str, action: &str, files: &str) -> bool {
     let [first, again, edited] = [1, 1, 2].map(|edit| {
         let inputs = inputs(address, action, files, edit).into_iter();
-        Vec::from_iter(inputs.map(|(name, input)| (name, input.digest)))
+        inputs
+            .map(|(name, input)| (name, input.digest))
+            .collect::<Vec<_>>()
     });
     assert!(!first.is_empty(), "{files}");
     assert_eq!(first, again, "{files}");
@@ -354,7 +356,7 @@ fn attribute_differs(value: &str, rest: &str) -> bool {
 fn every_route_into_an_expression_is_compared() {
     let routes = ROUTES.iter();
     let missed = routes.filter(|(_, value, rest)| !attribute_differs(value, rest));
-    assert_eq!(Vec::from_iter(missed.map(|(name, ..)| *name)), [""; 0]);
+    assert_eq!(missed.map(|(name, ..)| *name).collect::<Vec<_>>(), [""; 0]);
 }
 
 #[test]

@@ -24,7 +24,10 @@ fn matches(shapes: &[Shape], items: &[Partial<'_>], salt: &Salt, work: &mut usiz
     }
     let (shapes, needs): (Vec<&Shape>, Vec<usize>) = counts.into_iter().unzip();
     let mut index = Index::default();
-    let wanted: Vec<Vec<Fact>> = shapes.iter().map(|one| index.facts_of(one, ROOT)).collect();
+    let wanted: Vec<Vec<Fact>> = shapes
+        .iter()
+        .map(|shape| index.facts_of(shape, ROOT))
+        .collect();
     for (number, item) in items.iter().enumerate() {
         index.add(number, *item, ROOT, salt);
     }
@@ -86,7 +89,7 @@ impl Index {
         }
         let items = part.items().into_iter().flatten().map(|item| (None, item));
         let fields = part.fields().into_iter().flatten();
-        for (key, child) in items.chain(fields.map(|(key, one)| (Some(salt.text(key)), one))) {
+        for (key, child) in items.chain(fields.map(|(key, field)| (Some(salt.text(key)), field))) {
             if let Some(&inner) = self.places.get(&(place, key)) {
                 self.add(number, child, inner, salt);
             }
@@ -98,7 +101,7 @@ impl Index {
         let mut lists: Vec<&Vec<usize>> = facts.iter().map(|fact| &self.items[fact]).collect();
         lists.sort_by_key(|items| items.len());
         *work += lists[0].len();
-        let has_all = |item: &&usize| lists.iter().all(|one| one.binary_search(item).is_ok());
+        let has_all = |item: &&usize| lists.iter().all(|list| list.binary_search(item).is_ok());
         lists[0].iter().filter(has_all).copied().collect()
     }
 }
@@ -160,11 +163,15 @@ impl Assignment {
         let mut queue = VecDeque::from([start]);
         while let Some(shape) = queue.pop_front() {
             let rest = &self.groups[shape][self.exhausted[shape]..];
-            let empty = rest.iter().take_while(|&&one| self.free[one] == 0).count();
+            let empty = rest
+                .iter()
+                .take_while(|&&other| self.free[other] == 0)
+                .count();
             *work += empty + 1;
             self.exhausted[shape] += empty;
             if let Some(&group) = rest.get(empty) {
-                let chain = std::iter::successors(Some((shape, group)), |(one, _)| asked_by[one]);
+                let chain =
+                    std::iter::successors(Some((shape, group)), |(asker, _)| asked_by[asker]);
                 return Some(chain.collect());
             }
             for &group in &self.groups[shape] {

@@ -58,7 +58,9 @@ impl PlanComment {
     }
 
     fn position(&self, stack: &Name) -> Option<usize> {
-        self.sections.iter().position(|one| one.label == *stack)
+        self.sections
+            .iter()
+            .position(|section| section.label == *stack)
     }
 
     /// Puts in a stack's plan, in place of all that was said of it. False if it was there already.
@@ -121,13 +123,14 @@ impl PlanComment {
         if !self.is_shared() {
             return false;
         }
-        let place = |one: &Section| order.iter().position(|label| *label == one.label);
+        let place = |section: &Section| order.iter().position(|label| *label == section.label);
         let before = self.sections.len();
-        let is_current = |one: &Section| commit.is_none() || one.commit.as_deref() == commit;
+        let is_current =
+            |section: &Section| commit.is_none() || section.commit.as_deref() == commit;
         self.sections
-            .retain(|one| order.is_empty() || place(one).is_some() || is_current(one));
+            .retain(|section| order.is_empty() || place(section).is_some() || is_current(section));
         self.sections
-            .sort_by_key(|one| place(one).unwrap_or(usize::MAX));
+            .sort_by_key(|section| place(section).unwrap_or(usize::MAX));
         self.sections.len() < before
     }
 

@@ -21,7 +21,10 @@ const LEFT_OUT: &str = "_Some detail is left out to fit. Each run's summary has 
 
 pub fn comment(marker: &str, sections: &[Section]) -> String {
     let tries = STAGES.iter().map(|most| {
-        let sections = Vec::from_iter(sections.iter().map(|one| shortened(one, *most)));
+        let sections: Vec<_> = sections
+            .iter()
+            .map(|section| shortened(section, *most))
+            .collect();
         let head = stored::head(marker, &sections);
         (format!("{head}\n{}", top(&sections)), sections, *most)
     });
@@ -35,8 +38,12 @@ pub fn comment(marker: &str, sections: &[Section]) -> String {
     }
 
     let latest = latest(&sections);
-    let commit = latest.and_then(|one| one.commit.as_deref());
-    let end = footer(None, commit, latest.and_then(|one| one.run_url.as_deref()));
+    let commit = latest.and_then(|section| section.commit.as_deref());
+    let end = footer(
+        None,
+        commit,
+        latest.and_then(|section| section.run_url.as_deref()),
+    );
     let room = LIMIT.saturating_sub(top.len() + end.len() + LEFT_OUT.len() + 4 * GAP.len());
     let (folds, is_whole) = share(&folds(&sections), room);
     let note = if is_whole { "" } else { LEFT_OUT };
@@ -69,28 +76,28 @@ fn shortened(section: &Section, (most, rows): (usize, usize)) -> Section {
 
 /// A section from the newest run. Run ids grow, and so do the links that end in them.
 fn latest(sections: &[Section]) -> Option<&Section> {
-    let link = |one: &&Section| one.run_url.clone().map(|url| (url.len(), url));
+    let link = |section: &&Section| section.run_url.clone().map(|url| (url.len(), url));
     sections
         .iter()
-        .filter(|one| one.commit.is_some())
+        .filter(|section| section.commit.is_some())
         .max_by_key(link)
 }
 
 /// The stacks that have a row, each with its number: destroys first, then in the config's order.
 fn listed(sections: &[Section]) -> Vec<(usize, &Section)> {
     let all = sections.iter().enumerate();
-    let mut listed = Vec::from_iter(all.filter(|(_, one)| !one.is_unchanged()));
-    listed.sort_by_key(|(_, one)| one.status.min(Status::Changes));
+    let mut listed: Vec<_> = all.filter(|(_, section)| !section.is_unchanged()).collect();
+    listed.sort_by_key(|(_, section)| section.status.min(Status::Changes));
     listed
 }
 
 fn top(sections: &[Section]) -> String {
-    let dangers = by_text(sections, |one| &one.dangers);
+    let dangers = by_text(sections, |section| &section.dangers);
     let dangers = dangers.map(|(stacks, text)| format!("- {stacks}: {text}\n"));
-    let warnings = by_text(sections, |one| &one.warnings);
+    let warnings = by_text(sections, |section| &section.warnings);
     let warnings = warnings.map(|(stacks, text)| format!("{stacks}: {text}"));
-    let partial = sections.iter().filter(|one| one.has_more);
-    let partial = Vec::from_iter(partial.map(|one| &one.label));
+    let partial = sections.iter().filter(|section| section.has_more);
+    let partial: Vec<_> = partial.map(|section| &section.label).collect();
     let more = match partial[..] {
         [] => String::new(),
         _ => format!(
@@ -110,7 +117,9 @@ fn top(sections: &[Section]) -> String {
 
 fn headline(sections: &[Section]) -> String {
     let with = |all: &[Status]| {
-        let found = sections.iter().filter(|one| all.contains(&one.status));
+        let found = sections
+            .iter()
+            .filter(|section| all.contains(&section.status));
         found.count()
     };
     let stacks = count(sections.len(), "stack");
@@ -138,7 +147,7 @@ fn by_text<'a>(
     let mut found: Vec<(Vec<&Name>, &String)> = Vec::new();
     for section in sections {
         for text in texts(section) {
-            match found.iter_mut().find(|(_, one)| *one == text) {
+            match found.iter_mut().find(|(_, known)| *known == text) {
                 Some((stacks, _)) => stacks.push(&section.label),
                 None => found.push((vec![&section.label], text)),
             }
@@ -160,22 +169,27 @@ fn some_of(mut items: Vec<String>) -> String {
 }
 
 fn table(sections: &[Section]) -> String {
-    let commit = latest(sections).and_then(|one| one.commit.as_ref());
-    let row = |(_, one): (usize, &Section)| {
-        let mut plan = match one.status {
-            Status::Destroys | Status::Failed | Status::Removed => format!("**{}**", one.tally),
-            Status::Changes | Status::Unchanged => one.tally.clone(),
+    let commit = latest(sections).and_then(|section| section.commit.as_ref());
+    let row = |(_, section): (usize, &Section)| {
+        let mut plan = match section.status {
+            Status::Destroys | Status::Failed | Status::Removed => format!("**{}**", section.tally),
+            Status::Changes | Status::Unchanged => section.tally.clone(),
             Status::Skipped | Status::Unplanned => "not planned".into(),
         };
-        if let Some(older) = one.commit.as_ref().filter(|own| Some(*own) != commit) {
+        if let Some(older) = section.commit.as_ref().filter(|own| Some(*own) != commit) {
             plan += &format!(", at commit {}", short(older));
         }
-        format!("| {} | {plan} | {} |\n", label(&one.label), outcome(one))
+        format!(
+            "| {} | {plan} | {} |\n",
+            label(&section.label),
+            outcome(section)
+        )
     };
     let rows: String = listed(sections).into_iter().map(row).collect();
-    match rows.is_empty() {
-        true => rows,
-        false => format!("| Stack | Plan | Outcome |\n|---|---|---|\n{rows}"),
+    if rows.is_empty() {
+        rows
+    } else {
+        format!("| Stack | Plan | Outcome |\n|---|---|---|\n{rows}")
     }
 }
 
@@ -193,15 +207,15 @@ fn outcome(section: &Section) -> String {
 fn unchanged(sections: &[Section]) -> String {
     let with = |status: Status, words: &str| {
         let stacks = sections.iter();
-        let stacks = stacks.filter(|one| one.is_unchanged() && one.status == status);
-        let stacks = Vec::from_iter(stacks.map(|one| label(&one.label)));
+        let stacks = stacks.filter(|section| section.is_unchanged() && section.status == status);
+        let stacks: Vec<_> = stacks.map(|section| label(&section.label)).collect();
         (!stacks.is_empty()).then(|| format!("{words} {}.", stacks.join(", ")))
     };
     let parts = [
         with(Status::Unchanged, "**No changes:**"),
         with(Status::Skipped, "**Skipped**, with unchanged inputs:"),
     ];
-    Vec::from_iter(parts.into_iter().flatten()).join(" ")
+    parts.into_iter().flatten().collect::<Vec<_>>().join(" ")
 }
 
 /// One change of code, with all the functions and stacks that get it.
@@ -216,7 +230,7 @@ fn shared_code(sections: &[Section]) -> Vec<SharedCode<'_>> {
     let mut all: Vec<SharedCode> = Vec::new();
     for section in sections {
         for row in &section.code {
-            let at = all.iter().position(|one| one.row.cells == row.cells);
+            let at = all.iter().position(|known| known.row.cells == row.cells);
             let at = at.unwrap_or_else(|| {
                 let (functions, stacks) = (Vec::new(), Vec::new());
                 all.push(SharedCode {
@@ -314,14 +328,14 @@ fn stack_fold(number: usize, section: &Section, bytes: usize) -> String {
 /// crowd out the short ones. The flag says whether all is shown.
 fn share(folds: &[Fold], room: usize) -> (String, bool) {
     let cost = |fold: &Fold, bytes| fold.draw(bytes).len() + GAP.len();
-    let mut by_rank = Vec::from_iter(0..folds.len());
+    let mut by_rank: Vec<_> = (0..folds.len()).collect();
     by_rank.sort_by_key(|at| folds[*at].rank());
     let mut used = 0;
     let fitting = by_rank.into_iter().take_while(|at| {
         used += cost(&folds[*at], SMALLEST_FOLD);
         used <= room
     });
-    let mut kept = Vec::from_iter(fitting);
+    let mut kept: Vec<_> = fitting.collect();
     kept.sort_unstable();
 
     let fits = |bytes| {
@@ -333,9 +347,10 @@ fn share(folds: &[Fold], room: usize) -> (String, bool) {
     let (mut low, mut high) = (SMALLEST_FOLD, 2 * LIMIT);
     while low < high {
         let middle = (low + high).div_ceil(2);
-        match fits(middle) {
-            true => low = middle,
-            false => high = middle - 1,
+        if fits(middle) {
+            low = middle;
+        } else {
+            high = middle - 1;
         }
     }
     let drawn = join(kept.iter().map(|at| folds[*at].draw(low)));

@@ -65,10 +65,12 @@ struct OutcomeState {
 
 /// The place of an item in a list, to which it is added if it is new.
 fn number<T: PartialEq>(list: &mut Vec<T>, item: T) -> usize {
-    list.iter().position(|one| *one == item).unwrap_or_else(|| {
-        list.push(item);
-        list.len() - 1
-    })
+    list.iter()
+        .position(|listed| *listed == item)
+        .unwrap_or_else(|| {
+            list.push(item);
+            list.len() - 1
+        })
 }
 
 /// The two hidden lines. Rows of code are numbered as they first appear in `sections`.

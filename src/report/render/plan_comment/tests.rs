@@ -113,7 +113,7 @@ fn the_same_change_of_code_is_shown_once() {
 #[test]
 fn a_hundred_stacks_fit_and_each_keeps_its_plan_and_its_row() {
     for (length, updates) in [(12, 1), (12, 60), (140, 3)] {
-        let stacks = Vec::from_iter((0..100).map(|n| name(&format!("{n:s<length$}"))));
+        let stacks: Vec<_> = (0..100).map(|n| name(&format!("{n:s<length$}"))).collect();
         let sections = stacks.iter().enumerate().map(|(n, stack)| {
             with_code(section(stack, updates), stack.as_str(), &format!("{n:07}"))
         });

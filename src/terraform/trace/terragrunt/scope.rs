@@ -123,15 +123,18 @@ impl Evaluated {
     /// None if the unit is its own module.
     pub fn source(&self) -> Option<Value> {
         let mut settings = self.settings("terraform");
-        settings.find_map(|one| one.get("source").cloned())
+        settings.find_map(|setting| setting.get("source").cloned())
     }
 
     /// Whether variables reach the module by arguments or by a generated file.
     pub fn passes_other_variables(&self) -> bool {
         let is_variables = |path: &Value| path.as_str().is_none_or(|path| path.contains("tfvars"));
-        let mut generated = self.settings("generate").filter_map(|one| one.get("path"));
+        let mut generated = self
+            .settings("generate")
+            .filter_map(|setting| setting.get("path"));
         let mut settings = self.settings("terraform");
-        generated.any(is_variables) || settings.any(|one| one.contains_key("extra_arguments"))
+        generated.any(is_variables)
+            || settings.any(|setting| setting.contains_key("extra_arguments"))
     }
 
     /// The file's `inputs` over those of its includes. Any merge but the usual one gives an unknown.
@@ -143,9 +146,11 @@ impl Evaluated {
             .iter()
             .all(|(how, _)| strategy(how) == Some("shallow"));
         let maps: Option<Vec<_>> = all.iter().map(|inputs| inputs.as_map().cloned()).collect();
-        match maps.filter(|_| is_shallow || all.len() == 1 && self.attribute("inputs").is_some()) {
-            Some(maps) => Value::map(maps.into_iter().flatten().collect()),
-            None => Value::derived("inputs", all),
+        match maps {
+            Some(maps) if is_shallow || all.len() == 1 && self.attribute("inputs").is_some() => {
+                Value::map(maps.into_iter().flatten().collect())
+            }
+            _ => Value::derived("inputs", all),
         }
     }
 }
@@ -184,8 +189,8 @@ impl FileScope<'_> {
         let names = self
             .blocks("locals")
             .flat_map(|block| block.body.attributes());
-        let locals =
-            names.filter_map(|one| Some((one.key.as_str().to_owned(), self.local(&one.key)?)));
+        let locals = names
+            .filter_map(|local| Some((local.key.as_str().to_owned(), self.local(&local.key)?)));
         let attributes = Evaluation::new(self).body(&self.file.attributes, &|_| true);
         let mut whole = attributes.as_map().cloned().unwrap_or_default();
         whole.insert("locals".into(), Value::map(locals.collect()));
@@ -205,7 +210,7 @@ impl FileScope<'_> {
         self.file
             .blocks
             .iter()
-            .filter(move |one| one.keyword == keyword)
+            .filter(move |block| block.keyword == keyword)
     }
 
     fn local(&self, name: &str) -> Option<Value> {
@@ -214,7 +219,7 @@ impl FileScope<'_> {
         }
         self.locals.borrow_mut().insert(name.into(), None);
         let value =
-            Evaluation::new(self).value(self.blocks("locals").find_map(|one| one.get(name))?);
+            Evaluation::new(self).value(self.blocks("locals").find_map(|block| block.get(name))?);
         self.locals
             .borrow_mut()
             .insert(name.into(), Some(value.clone()));
@@ -228,7 +233,8 @@ impl FileScope<'_> {
     /// The folder of the included file that a function means: this file, or the one that is named.
     fn included_dir(&self, label: Option<&Value>) -> Option<PathBuf> {
         let includes = self.includes.borrow();
-        let file = match (label, &Vec::from_iter(includes.values())[..]) {
+        let included: Vec<_> = includes.values().collect();
+        let file = match (label, &included[..]) {
             (_, []) => return Some(self.own_dir().to_owned()),
             (None, &[only]) => only,
             (label, _) => includes.get(label?.as_str()?)?,
