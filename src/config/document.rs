@@ -5,19 +5,19 @@ use std::path::{Path, PathBuf};
 use schemars::JsonSchema;
 use toml::de::DeTable;
 
-use super::file::{File, TargetEntry};
+use super::file::{TargetEntry, TomlSettings};
 use crate::error::{Error, Exit, Result};
 use crate::text;
 
 /// For the config file and for a function list.
 pub const SIZE_LIMIT: u64 = 4_000_000;
 
-pub struct Document {
+pub struct TomlDocument {
     path: PathBuf,
     text: String,
 }
 
-impl Document {
+impl TomlDocument {
     pub fn new(path: &Path, text: String) -> Self {
         let path = path.to_owned();
         Self { path, text }
@@ -31,7 +31,7 @@ impl Document {
         self.path.parent().expect("the path is absolute")
     }
 
-    pub fn parse(&self) -> Result<File> {
+    pub fn parse(&self) -> Result<TomlSettings> {
         toml::from_str(&self.text).map_err(|error| {
             let offset = error.span().map_or(0, |span| span.start);
             at_line(explain(error.message()), &self.path, self.line_at(offset))
@@ -96,8 +96,8 @@ fn explain(message: &str) -> Error {
     };
     let valid: Vec<&str> = valid.collect();
     let error = Error::usage(format!("unknown {noun} `{found}` in the config"));
-    let is_at_top = valid.iter().all(|key| has_key::<File>(key));
-    let help = if noun == "key" && has_key::<File>(found) {
+    let is_at_top = valid.iter().all(|key| has_key::<TomlSettings>(key));
+    let help = if noun == "key" && has_key::<TomlSettings>(found) {
         "move it above the first `[table]`: every line below one belongs to it".to_owned()
     } else if is_at_top && has_key::<TargetEntry>(found) {
         "move it under a `[functions.NAME]` table".to_owned()

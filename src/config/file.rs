@@ -11,7 +11,7 @@ use super::{Architecture, Build, Check, Comments, Release, StorageSettings, Tool
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(title = "lambdaseal.toml")]
-pub struct File {
+pub struct TomlSettings {
     /// The S3 bucket, as a name or `s3://bucket/prefix/`. Without one, `.lambdaseal/store`.
     bucket: Option<String>,
     /// A folder in the bucket for everything that lambdaseal stores.
@@ -21,7 +21,7 @@ pub struct File {
     /// The KMS key that encrypts what is stored.
     kms_key_id: Option<String>,
     /// The account that must own the bucket.
-    expected_bucket_owner: Option<Account>,
+    expected_bucket_owner: Option<AccountSetting>,
     /// By region, a bucket for the functions and layers that have that `region`.
     #[serde(default)]
     regional_buckets: BTreeMap<String, String>,
@@ -105,12 +105,13 @@ pub struct TargetEntry {
     /// Load the handler from the built zip before it is stored. On by default.
     pub start_check: Option<bool>,
     /// Variables for `invoke` and the start check. They are not deployed. Adds to the defaults.
-    pub env: Option<BTreeMap<String, Variable>>,
+    pub env: Option<BTreeMap<String, VariableSetting>>,
 }
 
 #[derive(Clone, Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "expected a string, a whole number or a boolean")]
-pub enum Variable {
+#[schemars(rename = "Variable")]
+pub enum VariableSetting {
     Text(String),
     Number(i64),
     Switch(bool),
@@ -198,7 +199,7 @@ pub struct StackEntry {
     /// The KMS key for the stack's bucket.
     kms_key_id: Option<String>,
     /// The account that must own the stack's bucket.
-    expected_bucket_owner: Option<Account>,
+    expected_bucket_owner: Option<AccountSetting>,
     /// By region, a bucket for the stack's functions and layers that have that `region`.
     #[serde(default)]
     regional_buckets: BTreeMap<String, String>,
@@ -217,12 +218,13 @@ pub enum BackendConfig {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "expected a 12-digit account id")]
-enum Account {
+#[schemars(rename = "Account")]
+enum AccountSetting {
     Text(String),
     Number(u64),
 }
 
-impl Account {
+impl AccountSetting {
     fn id(&self) -> String {
         match self {
             Self::Text(text) => text.clone(),
@@ -241,14 +243,14 @@ macro_rules! storage_settings {
                     prefix: self.prefix.clone(),
                     region: self.region.clone(),
                     kms_key_id: self.kms_key_id.clone(),
-                    expected_bucket_owner: self.expected_bucket_owner.as_ref().map(Account::id),
+                    expected_bucket_owner: self.expected_bucket_owner.as_ref().map(AccountSetting::id),
                     regional_buckets: self.regional_buckets.clone(),
                 }
             }
         }
     )*};
 }
-storage_settings!(File, StackEntry);
+storage_settings!(TomlSettings, StackEntry);
 
 #[cfg(test)]
 mod tests {
@@ -259,7 +261,7 @@ mod tests {
         let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/lambdaseal.schema.json");
         // TOML editors read draft 7.
         let generator = SchemaSettings::draft07().into_generator();
-        let schema = generator.into_root_schema_for::<super::File>();
+        let schema = generator.into_root_schema_for::<super::TomlSettings>();
         let current = serde_json::to_string_pretty(&schema).unwrap() + "\n";
         if std::env::var_os("UPDATE_SCHEMA").is_some() {
             std::fs::write(path, &current).unwrap();

@@ -22,15 +22,18 @@ pub use targets::check_variable;
 use crate::error::{Error, Result};
 use crate::name::Name;
 use crate::text;
-use document::Document;
+use document::TomlDocument;
 
 /// A mistake, and the key of its table that it is in; empty for the table as a whole.
-type Fault = (&'static str, Error);
+type ConfigMistake = (&'static str, Error);
 
 /// Reads the named file, else the nearest one, else gives a project with nothing in it.
 pub fn load(file: Option<&Path>, flags: &StorageSettings) -> Result<Project> {
     match locate(file)? {
-        Some(file) => project(&Document::new(&file, document::read_text(&file)?), flags),
+        Some(file) => project(
+            &TomlDocument::new(&file, document::read_text(&file)?),
+            flags,
+        ),
         None => without_file(flags),
     }
 }
@@ -46,13 +49,13 @@ pub fn locate(file: Option<&Path>) -> Result<Option<PathBuf>> {
 
 /// Reads the stacks and stores of a config's text, and leaves out its functions and layers.
 pub fn stacks_alone(file: &Path, text: String, flags: &StorageSettings) -> Result<Project> {
-    let document = Document::new(file, text);
+    let document = TomlDocument::new(file, text);
     without_targets(&document, &document.parse()?, flags)
 }
 
 /// Reads a config that is not yet at `file`, which must be absolute.
 pub fn from_text(file: &Path, text: String) -> Result<Project> {
-    project(&Document::new(file, text), &StorageSettings::default())
+    project(&TomlDocument::new(file, text), &StorageSettings::default())
 }
 
 /// A project in the working directory that only flags describe.
@@ -68,7 +71,7 @@ pub fn without_file(flags: &StorageSettings) -> Result<Project> {
     })
 }
 
-fn project(document: &Document, flags: &StorageSettings) -> Result<Project> {
+fn project(document: &TomlDocument, flags: &StorageSettings) -> Result<Project> {
     let file = document.parse()?;
     let listed = match &file.functions_from {
         Some(list) => function_list::read(document.root(), list, file.functions_key.as_deref())
@@ -84,8 +87,8 @@ fn project(document: &Document, flags: &StorageSettings) -> Result<Project> {
 }
 
 fn without_targets(
-    document: &Document,
-    file: &file::File,
+    document: &TomlDocument,
+    file: &file::TomlSettings,
     flags: &StorageSettings,
 ) -> Result<Project> {
     let from_file = file.storage().over(Storage::default());

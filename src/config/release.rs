@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Fault;
+use super::ConfigMistake;
 use super::paths::written;
 use crate::error::Error;
 
@@ -51,7 +51,7 @@ pub struct Canary {
 
 impl Release {
     /// Checks the settings as they were written, and makes the event's path absolute.
-    pub(super) fn resolve(&self, root: &Path) -> Result<Self, Fault> {
+    pub(super) fn resolve(&self, root: &Path) -> Result<Self, ConfigMistake> {
         let fault = |key, message: &str, help: &str| Err((key, Error::usage(message).help(help)));
         if self.smoke.is_none() && self.alarms.is_empty() && self.alias.is_none() {
             let help = "set `smoke`, `alarms` or `alias`, or remove the table";

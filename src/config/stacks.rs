@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::Duration;
 
-use super::document::Document;
+use super::document::TomlDocument;
 use super::file::{BackendConfig, StackEntry};
 use super::paths::{written, written_near};
 use super::{Project, Stack, Storage, given, unknown};
@@ -13,7 +13,7 @@ use crate::name::Name;
 use crate::text::escape_templates;
 
 pub fn resolve(
-    document: &Document,
+    document: &TomlDocument,
     entries: &BTreeMap<String, StackEntry>,
     storage: &Storage,
 ) -> Result<Vec<Stack>> {
@@ -74,7 +74,7 @@ pub fn resolve(
 
 /// Refuses a release of something that is not one of the config's functions. A config without any
 /// leaves them to a `package` step.
-pub fn check_released_names(document: &Document, project: &Project) -> Result<()> {
+pub fn check_released_names(document: &TomlDocument, project: &Project) -> Result<()> {
     let functions = || {
         let functions = project.targets.values().filter(|target| !target.is_layer);
         functions.map(|function| function.name.as_str())

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Fault, Storage, given};
+use super::{ConfigMistake, Storage, given};
 use crate::error::{Error, Result};
 
 /// What the flags, the file or one stack say about the bucket.
@@ -29,7 +29,7 @@ pub struct StorageSettings {
 
 impl StorageSettings {
     /// `base`, with whatever is set here in its place.
-    pub(super) fn over(&self, base: Storage) -> Result<Storage, Fault> {
+    pub(super) fn over(&self, base: Storage) -> Result<Storage, ConfigMistake> {
         let located = given(&self.bucket).map(split_bucket).transpose();
         let (bucket, in_url) = located.map_err(|error| ("bucket", error))?.unzip();
         let stated = self.prefix.as_deref().map(folder).transpose();
@@ -62,7 +62,7 @@ impl StorageSettings {
 
     /// A stack's storage. Another bucket is in another account or region, so the project's
     /// region, key, owner and regional buckets do not carry over to it.
-    pub(super) fn for_stack(&self, project: &Storage) -> Result<Storage, Fault> {
+    pub(super) fn for_stack(&self, project: &Storage) -> Result<Storage, ConfigMistake> {
         let inherited = self.over(project.clone())?;
         if inherited.bucket == project.bucket {
             return Ok(inherited);

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::document::{Document, at_line};
-use super::file::{File, IncludeEntry, TargetEntry, Variable};
+use super::document::{TomlDocument, at_line};
+use super::file::{IncludeEntry, TargetEntry, TomlSettings, VariableSetting};
 use super::function_list::Listed;
 use super::paths::written;
 use super::{
-    Check, Code, EsbuildSettings, Fault, Include, Source, Target, given, storage, unknown,
+    Check, Code, ConfigMistake, EsbuildSettings, Include, Source, Target, given, storage, unknown,
 };
 use crate::error::{Error, Result};
 use crate::name::Name;
@@ -17,8 +17,8 @@ use crate::text::count;
 const MOST_LAYERS: usize = 5;
 
 pub fn resolve(
-    document: &Document,
-    file: &File,
+    document: &TomlDocument,
+    file: &TomlSettings,
     mut listed: BTreeMap<String, Listed>,
 ) -> Result<BTreeMap<Name, Target>> {
     let defaults = file.defaults.clone().unwrap_or_default();
@@ -86,7 +86,7 @@ fn present<const N: usize>(keys: [(&'static str, bool); N]) -> Vec<&'static str>
 }
 
 /// A table of the same name adds to a listed function, and can give it other code.
-fn over_listed(own: &TargetEntry, item: Listed) -> Result<TargetEntry, Fault> {
+fn over_listed(own: &TargetEntry, item: Listed) -> Result<TargetEntry, ConfigMistake> {
     let mut listed = item.entry;
     if !code_keys(own).is_empty() {
         (listed.source, listed.image, listed.placeholder) = (None, None, None);
@@ -101,7 +101,7 @@ fn with_defaults(
     entry: TargetEntry,
     defaults: &TargetEntry,
     is_layer: bool,
-) -> Result<TargetEntry, Fault> {
+) -> Result<TargetEntry, ConfigMistake> {
     let for_functions = present([
         ("handler", entry.handler.is_some()),
         ("layers", entry.layers.is_some()),
@@ -175,7 +175,7 @@ fn merge(own: TargetEntry, base: TargetEntry) -> TargetEntry {
     }
 }
 
-fn check_layers(entry: &TargetEntry, file: &File) -> Result<(), Fault> {
+fn check_layers(entry: &TargetEntry, file: &TomlSettings) -> Result<(), ConfigMistake> {
     let layers = entry.layers.as_deref().unwrap_or_default();
     if let Some(missing) = layers.iter().find(|name| !file.layers.contains_key(*name)) {
         let error = unknown("layer", missing, file.layers.keys().map(String::as_str))
@@ -190,7 +190,12 @@ fn check_layers(entry: &TargetEntry, file: &File) -> Result<(), Fault> {
     Ok(())
 }
 
-fn target(root: &Path, name: &str, entry: TargetEntry, is_layer: bool) -> Result<Target, Fault> {
+fn target(
+    root: &Path,
+    name: &str,
+    entry: TargetEntry,
+    is_layer: bool,
+) -> Result<Target, ConfigMistake> {
     let checked = |name: &str| Name::new(name).map_err(|error| ("", error));
     match code_keys(&entry)[..] {
         [_] => {}
@@ -278,12 +283,12 @@ fn target(root: &Path, name: &str, entry: TargetEntry, is_layer: bool) -> Result
     })
 }
 
-fn variables(written: BTreeMap<String, Variable>) -> Result<BTreeMap<String, String>> {
-    let checked = |(name, value): (String, Variable)| {
+fn variables(written: BTreeMap<String, VariableSetting>) -> Result<BTreeMap<String, String>> {
+    let checked = |(name, value): (String, VariableSetting)| {
         let value = match value {
-            Variable::Text(text) => text,
-            Variable::Number(number) => number.to_string(),
-            Variable::Switch(on) => on.to_string(),
+            VariableSetting::Text(text) => text,
+            VariableSetting::Number(number) => number.to_string(),
+            VariableSetting::Switch(on) => on.to_string(),
         };
         check_variable(&name, &value)?;
         Ok((name, value))

@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use super::code::PlannedCode;
 use super::difference::{Difference, Fault};
-use super::end::{Comparison, describe};
-use super::path::{self, Paths, Step};
+use super::end::{EndComparison, describe};
+use super::path::{self, Paths, ReviewedStep};
 use super::stack::{self, StackFacts, Unknown};
 use super::start::{self, Present};
 use crate::error::Result;
@@ -15,19 +15,19 @@ use crate::records::record::{ChangeKind, Changes, Digest, FullPlan, Patterns, Re
 /// The reviewed plans that count for an apply.
 pub struct Reviewed<'a> {
     /// Oldest first. There is at least one.
-    pub steps: Vec<Step<'a>>,
+    pub steps: Vec<ReviewedStep<'a>>,
     /// Whether the code may be any that the merges add up to, as with `merged_code = "build"`.
     pub accepts_merged_code: bool,
 }
 
-/// What holding a plan to a review has found.
+/// The result of comparing a fresh plan with the reviewed ones.
 pub struct Compared {
     /// Empty if the plan passes.
     pub differences: Vec<Difference>,
     pub unknowns: Unknowns,
 }
 
-/// The values that an apply is going to work out.
+/// The values that were "known after apply" at review, and that this apply will set.
 pub struct Unknowns {
     salt: Salt,
     ignore: Vec<String>,
@@ -43,8 +43,8 @@ impl Reviewed<'_> {
     }
 }
 
-/// Holds a fresh plan to a review. It passes if the changes follow from each other, the stack is on
-/// their paths, and the plan goes to their ends and nowhere else.
+/// Compares a fresh plan with the reviewed ones. It passes if the changes follow from each other,
+/// the stack is on their paths, and the plan goes to their ends and nowhere else.
 pub fn compare(
     reviewed: &Reviewed<'_>,
     mut fresh: FullPlan<'_>,
@@ -58,7 +58,7 @@ pub fn compare(
     }
     let paths = path::compose(&reviewed.steps, reviewed.accepts_merged_code);
     let stale = start::differences(&paths, &Present::before(fresh.plan, salt), stack, &ignore)?;
-    let comparison = Comparison::new(fresh, code, &paths, stack, &salt, &ignore)?;
+    let comparison = EndComparison::new(fresh, code, &paths, stack, &salt, &ignore)?;
 
     let mut unknowns = Unknowns {
         salt,
@@ -144,8 +144,8 @@ pub fn compare(
 
 /// Whether a value that is off its path was left by an earlier try at the same apply.
 ///
-/// A provider may store a value in another form than it was given, as when it sorts a policy's keys.
-/// So a value that has left its start, and that the plan is content with, is done.
+/// A provider may store a value in another form than it was given, as when it sorts a policy's
+/// keys. So if the apply has begun and the fresh plan leaves the value alone, it counts as applied.
 fn is_own_work(paths: &Paths<'_>, stale: &Difference, ends: &mut Vec<Difference>) -> bool {
     let path = stale.key().and_then(|key| paths.objects.get(&key));
     if !path.is_some_and(|path| path.has_begun) {
@@ -243,8 +243,8 @@ impl Unknowns {
         self.all.is_empty()
     }
 
-    /// Notes what the values have turned out to be. Without the stack's `present` values, as after
-    /// `verify`, any result counts.
+    /// Records what each unknown value became in the apply. Without the stack's `present` values,
+    /// as after `verify`, any result counts.
     pub fn resolve(
         &self,
         present: Option<&Present<'_>>,

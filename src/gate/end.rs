@@ -11,7 +11,7 @@ use super::difference::{Difference, Fault};
 use super::path::{ObjectPath, Paths};
 use super::stack::StackFacts;
 use super::start;
-use super::values::{Finding, Values};
+use super::values::{ObjectFinding, ValueChecker};
 use crate::error::Result;
 use crate::records::record::planned::{self, Planned, VALUE, is_empty, is_output};
 use crate::records::record::{
@@ -19,16 +19,16 @@ use crate::records::record::{
 };
 use crate::terraform::plan::{Action, ResourceChange};
 
-/// Holds one plan to some paths.
-pub(super) struct Comparison<'a> {
+/// Compares one fresh plan with the ends of the reviewed paths.
+pub(super) struct EndComparison<'a> {
     pub fresh: FullPlan<'a>,
     pub paths: &'a Paths<'a>,
     pub salt: &'a Salt,
     ignore: &'a Patterns,
-    values: Values<'a>,
+    values: ValueChecker<'a>,
 }
 
-impl<'a> Comparison<'a> {
+impl<'a> EndComparison<'a> {
     pub fn new(
         fresh: FullPlan<'a>,
         code: &'a PlannedCode,
@@ -37,7 +37,7 @@ impl<'a> Comparison<'a> {
         salt: &'a Salt,
         ignore: &'a Patterns,
     ) -> Result<Self> {
-        let values = Values {
+        let values = ValueChecker {
             inputs: InputReader::new(fresh, salt, ignore),
             old_code: start::old_code(paths, stack)?,
             new_code: CodeMask::new(code.iter())?,
@@ -54,7 +54,7 @@ impl<'a> Comparison<'a> {
         })
     }
 
-    pub fn values(&self) -> &Values<'a> {
+    pub fn values(&self) -> &ValueChecker<'a> {
         &self.values
     }
 
@@ -76,13 +76,14 @@ impl<'a> Comparison<'a> {
         })
     }
 
-    /// Holds one object to its path, or to none.
+    /// Compares one object with the end of its path. An object with no path may change only as a
+    /// result of reviewed changes.
     pub fn check(
         &self,
         key: Digest,
         planned: &Planned<'_>,
         path: Option<&ObjectPath<'a>>,
-    ) -> Result<Finding> {
+    ) -> Result<ObjectFinding> {
         if planned.is_event() {
             return self.check_event(key, planned);
         }
@@ -92,7 +93,7 @@ impl<'a> Comparison<'a> {
             return self.values.check_listed(key, planned, part);
         }
         if self.is_left_by_replacement(planned) {
-            return Ok(Finding::default());
+            return Ok(ObjectFinding::default());
         }
         let untouched = ObjectPath::default();
         let follow_ups = self
@@ -165,14 +166,14 @@ impl<'a> Comparison<'a> {
     }
 
     /// A late read or a provider's action passes if any one review has it.
-    fn check_event(&self, key: Digest, planned: &Planned<'_>) -> Result<Finding> {
-        let mut finding = Finding::default();
+    fn check_event(&self, key: Digest, planned: &Planned<'_>) -> Result<ObjectFinding> {
+        let mut finding = ObjectFinding::default();
         finding
             .faults
             .push((None, Fault::NotReviewed(describe(planned))));
         for reviewed in self.paths.follow_ups.get(&key).into_iter().flatten() {
             if reviewed.takes_back && reviewed.kind == ChangeKind::Read {
-                return Ok(Finding::default());
+                return Ok(ObjectFinding::default());
             }
             finding = self.values.check_listed(key, planned, reviewed)?;
             if finding.faults.is_empty() {
@@ -182,9 +183,9 @@ impl<'a> Comparison<'a> {
         Ok(finding)
     }
 
-    /// Whether it is what a replacement that has begun leaves to do: the old object of a
-    /// create-before-destroy, deposed under a key that no plan could know, or an output that waits
-    /// for an alias to come back.
+    /// Whether the change only finishes a replacement that has begun. It may destroy the old object
+    /// of a create-before-destroy, whose deposed key no plan could know, or set an output that
+    /// waits for an alias to come back.
     fn is_left_by_replacement(&self, planned: &Planned<'_>) -> bool {
         if planned.is_output() {
             let mut values = planned.attributes.values();

@@ -62,7 +62,8 @@ impl Approved<'_> {
     }
 }
 
-/// Passes a saved plan for applying, if [`check`] does. `source` is the text of its configuration.
+/// Approves a saved plan for applying, if it passes [`check`]. `source` is the text of its
+/// configuration.
 pub fn approve<'a>(
     review: &Review,
     saved: &'a SavedPlan,
@@ -122,7 +123,7 @@ pub fn check(
     Ok(refuse_differences(review, fresh, compared)?)
 }
 
-/// Refuses what no review can approve.
+/// Makes the checks that need no review. A plan that fails one is refused whoever has approved it.
 pub fn check_alone(fresh: FullPlan<'_>, stack: &StackFacts) -> Result<(), Refusal> {
     if fresh.plan.errored {
         return Err(Refusal::PlanFailed);
@@ -147,7 +148,7 @@ pub fn check_alone(fresh: FullPlan<'_>, stack: &StackFacts) -> Result<(), Refusa
     refuse_any(protected.collect(), Refusal::Protected)
 }
 
-/// Whether a plan is of another state than the one with this lineage, as a wrong backend gives.
+/// Whether a plan was made against a state with another lineage, as happens with a wrong backend.
 pub fn is_other_state(lineage: Option<&str>, plan: &Plan) -> bool {
     lineage.is_some() && plan.lineage != Lineage::Unknown && plan.lineage.known() != lineage
 }
@@ -158,7 +159,7 @@ pub fn destroys(plan: &Plan) -> bool {
         .any(|resource| resource.action().destroys())
 }
 
-/// Whether a plan destroys or replaces something that a later merge has a say in.
+/// Whether a plan destroys or replaces an object that a later merge changes too.
 ///
 /// If #1 removes a table and #2 puts it back, the run of #1 must not destroy it for the run of #2 to
 /// make an empty one.

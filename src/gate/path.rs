@@ -16,7 +16,7 @@ use crate::records::record::{
 
 /// One reviewed plan's part in an apply.
 #[derive(Clone, Copy)]
-pub struct Step<'a> {
+pub struct ReviewedStep<'a> {
     pub changes: &'a Changes,
     pub author: Author,
     /// Whether an apply of it has begun before, so that some of it may be done.
@@ -46,11 +46,13 @@ impl Author {
 pub(super) struct Paths<'a> {
     pub objects: BTreeMap<Digest, ObjectPath<'a>>,
     pub code: BTreeMap<&'a Name, CodePath<'a>>,
-    /// What may happen besides, oldest first. A provider's action is among them.
+    /// The changes that may follow from the reviewed ones but need not, oldest first. A provider's
+    /// action is among them.
     pub follow_ups: BTreeMap<Digest, Vec<&'a Change>>,
     /// The provider's actions that must run.
     pub invocations: BTreeMap<Digest, &'a Change>,
-    /// What a replacement that has begun may have taken along.
+    /// The aliases, permissions and the like that Lambda may have deleted along with a replaced
+    /// function.
     pub lost_parts: BTreeMap<Digest, &'a Change>,
     pub conflicts: Vec<Difference>,
     /// Whether the code may be any that the merges add up to, as with `merged_code = "build"`.
@@ -76,7 +78,7 @@ pub(super) struct ObjectPath<'a> {
     pub replacements: Vec<Replacement>,
     /// The replacement that has to be made.
     pub replaced_by: Option<&'a Change>,
-    /// Whether an apply of that one has begun.
+    /// Whether an apply of that replacement has begun.
     pub may_be_replaced: bool,
     pub provisioners: Option<&'a Input>,
     /// The addresses that it has had before.
@@ -90,12 +92,12 @@ pub(super) struct ObjectPath<'a> {
 pub(super) struct CodePath<'a> {
     /// Never empty.
     pub all: Vec<&'a Code>,
-    /// Whether it tells what may be overwritten.
+    /// Whether the record says which code the function had before.
     pub has_start: bool,
 }
 
 /// Joins steps, which are given oldest first. Where two conflict, the later one counts.
-pub(super) fn compose<'a>(steps: &[Step<'a>], accepts_merged_code: bool) -> Paths<'a> {
+pub(super) fn compose<'a>(steps: &[ReviewedStep<'a>], accepts_merged_code: bool) -> Paths<'a> {
     let mut paths = Paths {
         accepts_merged_code,
         ..Paths::default()
@@ -133,7 +135,7 @@ impl<'a> Paths<'a> {
         key
     }
 
-    fn add(&mut self, key: Digest, change: &'a Change, step: &Step<'a>) {
+    fn add(&mut self, key: Digest, change: &'a Change, step: &ReviewedStep<'a>) {
         if change.kind == ChangeKind::Invoke {
             self.follow_ups.entry(key).or_default().push(change);
             if change.takes_back || step.has_begun {
@@ -173,7 +175,7 @@ impl<'a> Paths<'a> {
 
     /// Carries a path to an object's new address. False if it has left the old one by another way,
     /// or if the new one is taken.
-    fn relocate(&mut self, key: Digest, change: &'a Change, step: &Step<'a>) -> bool {
+    fn relocate(&mut self, key: Digest, change: &'a Change, step: &ReviewedStep<'a>) -> bool {
         let Some(old) = &change.moved_from else {
             return true;
         };
@@ -224,7 +226,8 @@ impl<'a> CodePath<'a> {
 }
 
 impl<'a> ObjectPath<'a> {
-    /// Where an attribute ends. The outer None means that no step has it.
+    /// The value that an attribute ends with. `None` means that no step has the attribute, and
+    /// `Some(None)` that it ends null or empty.
     pub fn end(&self, name: &str) -> Option<Option<&'a RecordedValue>> {
         match self.attributes.get(name) {
             Some(values) => values.last().copied(),
@@ -232,7 +235,7 @@ impl<'a> ObjectPath<'a> {
         }
     }
 
-    /// What the steps come to, in a word.
+    /// The overall effect of the steps as a refusal words it, such as "create" or "replacement".
     pub fn action(&self) -> &'static str {
         match self.removals.last() {
             Some(last) if self.is_gone && last.kind == ChangeKind::Forget => "forget",
@@ -245,15 +248,15 @@ impl<'a> ObjectPath<'a> {
         }
     }
 
-    fn note(&mut self, step: &Step<'a>) {
+    fn note(&mut self, step: &ReviewedStep<'a>) {
         self.has_begun |= step.has_begun;
         if !self.authors.contains(&step.author) {
             self.authors.push(step.author);
         }
     }
 
-    /// Takes in all of a change but its values. False if it needs an object where there is none,
-    /// or the reverse.
+    /// Adds a change to the path, apart from its values. False if it needs an object where there is
+    /// none, or the reverse.
     fn add(&mut self, change: &'a Change, is_first: bool) -> bool {
         let is_free = is_first
             || self.is_gone

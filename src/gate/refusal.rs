@@ -215,7 +215,7 @@ impl Refusal {
             Self::PlaceholderOverLiveCode(functions) => {
                 let headline = "the plan would send a placeholder over live code";
                 listing(headline, functions, |function| {
-                    format!("`{one}` runs other code.")
+                    format!("`{function}` runs other code.")
                 })
                 .help(
                     "give the function a `source`, or undo the change to its placeholder; \

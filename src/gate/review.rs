@@ -1,10 +1,10 @@
-//! Which records count for an apply: those that are for this place, and are not spent.
+//! Decides which records count for an apply: those that are for this place, and are not used up.
 
 use std::sync::Arc;
 
 use super::check::Reviewed;
 use super::difference::{Difference, Fault};
-use super::path::{Author, Step};
+use super::path::{Author, ReviewedStep};
 use super::refusal::Refusal;
 use crate::digest::Sha256;
 use crate::name::Name;
@@ -23,7 +23,7 @@ pub struct Review {
     pub accepts_merged_code: bool,
 }
 
-/// What a run is about, which its records must be about too.
+/// The stack, repository and pull request of a run. Its records must name the same ones.
 pub struct Claim<'a> {
     pub stack: &'a Name,
     pub place: &'a Place,
@@ -116,7 +116,9 @@ impl Review {
 }
 
 /// The changes of these plans, without those that a later one has taken the place of.
-pub fn steps<'a>(plans: impl IntoIterator<Item = &'a ReviewedPlan> + Clone) -> Vec<Step<'a>> {
+pub fn steps<'a>(
+    plans: impl IntoIterator<Item = &'a ReviewedPlan> + Clone,
+) -> Vec<ReviewedStep<'a>> {
     let is_replaced =
         |plan: &ReviewedPlan| plans.clone().into_iter().any(|later| later.replaces(plan));
     let current = plans.clone().into_iter().filter(|plan| !is_replaced(plan));
@@ -168,7 +170,7 @@ impl ReviewedPlan {
         }
     }
 
-    /// Whether it may take back something that the plan of an earlier commit destroys or replaces.
+    /// Whether this record may undo a destroy or a replacement in the plan of an earlier commit.
     pub fn has_a_say(&self, plan: &Plan) -> bool {
         let Record {
             about,
@@ -181,7 +183,8 @@ impl ReviewedPlan {
         !tells || super::destroys_what_is_in(plan, changes)
     }
 
-    /// Whether it holds all of another plan's changes, as far as they still count.
+    /// Whether this record includes all of another's changes that still count, and so takes its
+    /// place.
     fn replaces(&self, other: &Self) -> bool {
         self.record.replaces.contains(&other.id)
             || other.is_below(self.record.about.base.as_deref())
@@ -194,8 +197,8 @@ impl ReviewedPlan {
         base.is_some() && about.pull.is_some() && about.commit.as_deref() == base
     }
 
-    pub fn step(&self) -> Step<'_> {
-        Step {
+    pub fn step(&self) -> ReviewedStep<'_> {
+        ReviewedStep {
             changes: &self.record.changes,
             author: self.author(),
             has_begun: self.has_begun,

@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::code::PlannedCode;
-use super::end::Comparison;
+use super::end::EndComparison;
 use super::path::ObjectPath;
 use crate::error::Result;
 use crate::name::Name;
@@ -41,16 +41,16 @@ pub fn function_parts(plan: &Plan) -> Vec<&ResourceChange> {
         .collect()
 }
 
-/// Makes changes, and remembers which code they name.
+/// Builds a record's changes from a plan's objects, and remembers which functions' code they name.
 pub(super) struct Sealer<'a> {
-    comparison: &'a Comparison<'a>,
+    comparison: &'a EndComparison<'a>,
     named: RefCell<BTreeSet<&'a Name>>,
     /// Whether a value that is not shown may hold a key or hash.
     hides_code: Cell<bool>,
 }
 
 impl<'a> Sealer<'a> {
-    pub fn new(comparison: &'a Comparison<'a>) -> Self {
+    pub fn new(comparison: &'a EndComparison<'a>) -> Self {
         Self {
             comparison,
             named: RefCell::default(),
@@ -63,7 +63,7 @@ impl<'a> Sealer<'a> {
         self.comparison.fresh.secrets.scrub_address(address)
     }
 
-    /// All that an object ends with.
+    /// The change that creates an object, with every value that it ends with.
     pub fn create(&self, planned: &Planned<'_>, kind: ChangeKind) -> Result<Change> {
         let names: Vec<&str> = planned.attributes.keys().map(String::as_str).collect();
         let mut change = Change::new(self.address(&planned.address), kind);
@@ -75,7 +75,8 @@ impl<'a> Sealer<'a> {
         Ok(change)
     }
 
-    /// All that an object has when it goes: where the base leaves it, or else what the state has.
+    /// The change that removes an object, with every value that it has then: the one that waiting
+    /// merges leave, or else the state's.
     pub fn removal(&self, planned: &Planned<'_>, base: Option<&ObjectPath<'_>>) -> Change {
         let kind = match planned.action {
             Action::Forget => ChangeKind::Forget,
@@ -270,7 +271,8 @@ pub(super) fn follow_up(path: &ObjectPath<'_>, is_triggered: bool) -> Option<Cha
     Some(change)
 }
 
-/// The way back from some changes, which a plan shows if its checkout lacks them.
+/// Reverses some changes: 128 to 256 becomes 256 to 128. A plan shows this if its checkout lacks
+/// them.
 pub(super) fn undo(changes: &Changes) -> Changes {
     let mut undone = Changes::none(changes.salt, &changes.ignore, changes.had_source);
     for (key, change) in &changes.objects {

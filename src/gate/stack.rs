@@ -65,14 +65,15 @@ impl StackFacts {
 }
 
 impl Unknown {
-    /// Notes what it turned out to be. Without a value, as after `verify`, any value counts.
+    /// Records the value that the apply gave it. Without a value, as after `verify`, any value
+    /// counts.
     pub fn resolve(&self, value: Option<&Value>, salt: &Salt, resolved: &mut Resolved) {
         let slot = slot((self.key, &self.attribute), salt);
         resolved.insert(slot, result(&self.input, value, salt));
     }
 }
 
-/// Where an attribute's note is kept.
+/// The key under which an attribute's result is recorded.
 pub(super) fn slot((key, attribute): (Digest, &str), salt: &Salt) -> Digest {
     salt.value(&json!([key, attribute]))
 }

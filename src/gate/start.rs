@@ -134,7 +134,7 @@ pub(super) fn old_code<'a>(paths: &Paths<'a>, stack: &'a StackFacts) -> Result<C
     CodeMask::new(running.chain(on_paths))
 }
 
-/// Where the stack is off the paths.
+/// Lists the places where the stack has a value that no reviewed change starts from or ends at.
 pub(super) fn differences(
     paths: &Paths<'_>,
     present: &Present<'_>,
@@ -254,7 +254,7 @@ pub(super) fn lapsed_follow_ups(
     lapsed
 }
 
-/// Whether it fits the path that an object is, or is not, at this address.
+/// Whether the path allows for the object being at this address now, or for its being absent.
 fn is_in_place(
     key: Digest,
     path: &ObjectPath<'_>,

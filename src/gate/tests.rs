@@ -5,7 +5,7 @@ use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};
 
 use super::check::{self, Reviewed};
-use super::path::{Author, Step};
+use super::path::{Author, ReviewedStep};
 use super::{Base, Fault, PlannedCode, StackFacts, own_changes};
 use crate::records::record::planned::{VALUE, is_blank, is_entry};
 use crate::records::record::{Changes, FullPlan, Salt};
@@ -57,7 +57,7 @@ fn judge(reviewed: &Value, fresh: &Value, has_begun: bool, ignore: &[String]) ->
     let changes =
         &serde_json::from_slice(&serde_json::to_vec(&own.unwrap().changes).unwrap()).unwrap();
     let reviewed = Reviewed {
-        steps: vec![Step {
+        steps: vec![ReviewedStep {
             changes,
             author: Author::Pull(1),
             has_begun,

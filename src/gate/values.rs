@@ -1,4 +1,4 @@
-//! Holds the values that one object ends with to those that were reviewed.
+//! Compares the values that one object ends with to those that were reviewed.
 //!
 //! A known value must be equal. An unknown one may have become anything, if what it is made from is
 //! the same: `"${aws_sqs_queue.a.arn}/*"` passes with any ARN, and not once it has been edited.
@@ -16,7 +16,7 @@ use crate::records::record::{
 };
 use crate::terraform::plan::Action;
 
-pub(super) struct Values<'a> {
+pub(super) struct ValueChecker<'a> {
     pub inputs: InputReader<'a>,
     pub old_code: CodeMask<'a>,
     pub new_code: CodeMask<'a>,
@@ -25,19 +25,20 @@ pub(super) struct Values<'a> {
     pub salt: &'a Salt,
 }
 
-/// What one object of the plan comes to.
+/// The result of checking one object of the plan.
 #[derive(Default)]
-pub(super) struct Finding {
-    /// Each with its attribute, if it is about one.
+pub(super) struct ObjectFinding {
+    /// What differs from the review, each with the attribute's name if it is about one.
     pub faults: Vec<(Option<String>, Fault)>,
     /// The values that were unknown at review, each with whether the plan changes it.
     pub unknowns: Vec<(Unknown, bool)>,
 }
 
-/// The end that each attribute is held to. The outer None means that no review has it.
+/// The value that each attribute must end with. `None` means that no review has the attribute, and
+/// `Some(None)` that it must end null or empty.
 type Ends<'a> = BTreeMap<&'a str, Option<Option<&'a RecordedValue>>>;
 
-impl<'a> Values<'a> {
+impl<'a> ValueChecker<'a> {
     /// Checks the attributes and provisioners of an object. Also tells whether its change follows
     /// from others: from new code, or from a value that is worked out again.
     pub fn check(
@@ -46,7 +47,7 @@ impl<'a> Values<'a> {
         planned: &Planned<'_>,
         path: &ObjectPath<'a>,
         follow_ups: &[&'a Change],
-    ) -> Result<(Finding, bool)> {
+    ) -> Result<(ObjectFinding, bool)> {
         let (mut ends, mut follows, mut sends_code) = (Ends::new(), false, false);
         if planned.remains() && !path.is_gone {
             ends.extend(path.attributes.keys().map(|name| (*name, path.end(name))));
@@ -90,7 +91,7 @@ impl<'a> Values<'a> {
         key: Digest,
         planned: &Planned<'_>,
         change: &Change,
-    ) -> Result<Finding> {
+    ) -> Result<ObjectFinding> {
         let listed = change.attributes.iter();
         let mut ends: Ends = listed
             .map(|(name, edit)| (&**name, Some(edit.to.as_ref())))
@@ -109,7 +110,7 @@ impl<'a> Values<'a> {
         self.new_code.mask(attribute.after().value, object)
     }
 
-    /// The same for its present value.
+    /// An attribute's present value with its code masked. None if it names no code.
     pub fn masked_before(
         &self,
         planned: &Planned<'_>,
@@ -128,7 +129,7 @@ impl<'a> Values<'a> {
         ends: &Ends<'_>,
         provisioners: Option<&Input>,
         sends_code: bool,
-    ) -> Result<Finding> {
+    ) -> Result<ObjectFinding> {
         let unset = Attribute::default();
         let attribute = |name: &str| planned.attributes.get(name).unwrap_or(&unset);
         let needs_input = |name: &&str| match ends[name].flatten() {
@@ -138,7 +139,7 @@ impl<'a> Values<'a> {
         };
         let names: Vec<&str> = ends.keys().copied().filter(needs_input).collect();
         let inputs = self.inputs.inputs(planned, &names)?;
-        let mut finding = Finding::default();
+        let mut finding = ObjectFinding::default();
         for (&name, &end) in ends {
             let (attribute, input) = (attribute(name), inputs.get(name));
             let is_computed = attribute.after().is_wholly_unknown() && input.is_none();
@@ -237,7 +238,8 @@ impl<'a> Values<'a> {
         self.input_faults(planned, end.input.as_deref(), input, Fault::Expression)
     }
 
-    /// `edited` is the fault to give if no variable explains a difference.
+    /// Lists how a value's inputs differ from the reviewed ones. `edited` is the fault to give if
+    /// no variable explains a difference.
     fn input_faults(
         &self,
         planned: &Planned<'_>,

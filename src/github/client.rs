@@ -13,7 +13,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::sync::OnceCell;
 
-use super::failure::{Failure, Outcome, answered};
+use super::failure::{GitHubFailure, GitHubResult, answered};
 use super::pulls::Lookups;
 use super::{Context, retry};
 use crate::error::{Context as _, Error, Result, causes};
@@ -46,7 +46,7 @@ pub struct Client {
     pub(super) statuses_denied: AtomicBool,
 }
 
-pub(super) struct Reply {
+pub(super) struct GitHubReply {
     pub(super) status: StatusCode,
     headers: HeaderMap,
     body: String,
@@ -85,7 +85,7 @@ impl Client {
         format!("{}/{path}", self.repository_url)
     }
 
-    pub(super) async fn get<T: DeserializeOwned>(&self, url: &str) -> Outcome<T> {
+    pub(super) async fn get<T: DeserializeOwned>(&self, url: &str) -> GitHubResult<T> {
         self.send(Method::GET, url, None).await?.json()
     }
 
@@ -94,7 +94,7 @@ impl Client {
         &self,
         url: &str,
         filter: &str,
-    ) -> Outcome<Vec<T>> {
+    ) -> GitHubResult<Vec<T>> {
         let pages: Vec<Vec<T>> = self.pages(url, filter).await?;
         Ok(pages.into_iter().flatten().collect())
     }
@@ -104,7 +104,7 @@ impl Client {
         &self,
         url: &str,
         filter: &str,
-    ) -> Outcome<Vec<T>> {
+    ) -> GitHubResult<Vec<T>> {
         let mut all = Vec::new();
         let mut query = format!("per_page=100&{filter}");
         for _ in 0..MAX_PAGES {
@@ -125,11 +125,11 @@ impl Client {
         method: Method,
         url: &str,
         body: Option<&Value>,
-    ) -> Outcome<Reply> {
+    ) -> GitHubResult<GitHubReply> {
         let mut failures = 0;
         loop {
             match self.send_once(method.clone(), url, body).await {
-                Err(Failure::Unknown(cause)) if failures + 1 < retry::ATTEMPTS => {
+                Err(GitHubFailure::Unknown(cause)) if failures + 1 < retry::ATTEMPTS => {
                     tracing::debug!("trying again: {cause}");
                     failures += 1;
                     tokio::time::sleep(retry::backoff(failures)).await;
@@ -145,7 +145,7 @@ impl Client {
         method: Method,
         url: &str,
         body: Option<&Value>,
-    ) -> Outcome<Reply> {
+    ) -> GitHubResult<GitHubReply> {
         let mut waited = Duration::ZERO;
         let mut attempt = 0;
         loop {
@@ -156,12 +156,12 @@ impl Client {
             }
             let message = reply.message();
             if status.is_server_error() || status == StatusCode::REQUEST_TIMEOUT {
-                return Err(Failure::Unknown(answered(status, &message)));
+                return Err(GitHubFailure::Unknown(answered(status, &message)));
             }
             let now = jiff::Timestamp::now();
             let Some(wait) = retry::rate_limit(status, &reply.headers, &message, attempt, now)
             else {
-                return Err(Failure::Rejected { status, message });
+                return Err(GitHubFailure::Rejected { status, message });
             };
             waited += wait;
             let seconds = wait.as_secs();
@@ -181,7 +181,7 @@ impl Client {
         method: Method,
         url: &str,
         body: Option<&Value>,
-    ) -> Outcome<(StatusCode, Reply)> {
+    ) -> GitHubResult<(StatusCode, GitHubReply)> {
         let mut pending = PendingRequest::new(format!("{method} {url}"));
         let request = http::Request::builder()
             .method(method)
@@ -198,7 +198,7 @@ impl Client {
             let body = self.transport.body_to_string(response).await?;
             Ok((
                 status,
-                Reply {
+                GitHubReply {
                     status,
                     headers,
                     body,
@@ -214,11 +214,11 @@ impl Client {
                         .help("name your certificate authority's bundle in SSL_CERT_FILE")
                         .into()
                 }
-                fault => Failure::Unknown(format!("No reply from {api}: {fault}")),
+                fault => GitHubFailure::Unknown(format!("No reply from {api}: {fault}")),
             }),
             Err(_) => {
                 let seconds = self.timeout.as_secs();
-                Err(Failure::Unknown(format!(
+                Err(GitHubFailure::Unknown(format!(
                     "No reply from {api} in {seconds} s."
                 )))
             }
@@ -226,8 +226,8 @@ impl Client {
     }
 }
 
-impl Reply {
-    pub(super) fn json<T: DeserializeOwned>(&self) -> Outcome<T> {
+impl GitHubReply {
+    pub(super) fn json<T: DeserializeOwned>(&self) -> GitHubResult<T> {
         let parsed = serde_json::from_str(&self.body).context(|| "The reply is not GitHub's.");
         Ok(parsed.map_err(|error| error.help("check GITHUB_API_URL"))?)
     }
@@ -249,7 +249,7 @@ impl Reply {
     }
 }
 
-/// Only the query of the next page's link is used, so no link can send the token elsewhere.
+/// The query of the next page's link. The rest is dropped, so no link can send the token elsewhere.
 fn next_query(headers: &HeaderMap) -> Option<&str> {
     let values = headers.get_all(header::LINK).into_iter();
     let links = values.flat_map(|value| value.to_str().unwrap_or_default().split('<'));
@@ -259,7 +259,8 @@ fn next_query(headers: &HeaderMap) -> Option<&str> {
     Some(url.split_once('?').map_or("", |(_, query)| query))
 }
 
-/// octocrab's own text ends with a backtrace; the cause is in its source.
+/// Says why a request got no reply. octocrab's own text ends with a backtrace; the cause is in its
+/// source.
 fn transport_fault(error: &octocrab::Error) -> String {
     causes(std::error::Error::source(error).unwrap_or(error))
 }

@@ -11,8 +11,8 @@ use serde_json::json;
 use tokio::time::sleep;
 use tracing::debug;
 
-use super::failure::{Failure, Outcome};
-use super::notes::{Comment, Place, Wire};
+use super::failure::{GitHubFailure, GitHubResult};
+use super::notes::{Comment, CommentLocation, Wire};
 use super::{Client, Upsert, retry};
 use crate::error::{Error, Result};
 
@@ -39,7 +39,7 @@ struct Reaction {
 impl Client {
     /// Our comments on a pull request that begin with `marker`, oldest first.
     pub async fn our_comments(&self, pull: u64, marker: &str) -> Result<Vec<Comment>> {
-        let found = self.ours(Place::Pull(pull), marker, None).await;
+        let found = self.ours(CommentLocation::Pull(pull), marker, None).await;
         let task = format!("read the comments of pull request #{pull}");
         found.map_err(|failure| failure.explain(&task, "pull-requests: read"))
     }
@@ -70,7 +70,8 @@ impl Client {
             let texts: Vec<&str> = found.iter().map(|comment| comment.body.as_str()).collect();
             edit(&texts)
         };
-        let done = self.edit_until_it_holds(Place::Pull(pull), marker, writers, found, edit);
+        let done =
+            self.edit_until_it_holds(CommentLocation::Pull(pull), marker, writers, found, edit);
         match done.await {
             Err(failure) if failure.lacks_permission() => Ok(Some(Upsert::ReadOnly)),
             done => done.map_err(|failure| {
@@ -82,12 +83,12 @@ impl Client {
 
     async fn edit_until_it_holds(
         &self,
-        place: Place,
+        place: CommentLocation,
         marker: &str,
         writers: Writers,
         mut found: Vec<Comment>,
         edit: impl Fn(&[Comment]) -> Option<String>,
-    ) -> Outcome<Option<Upsert>> {
+    ) -> GitHubResult<Option<Upsert>> {
         let mut done: Option<fn(String) -> Upsert> = None;
         // Our login, once a reply has shown it. Until then it may be a guess.
         let mut author: Option<String> = None;
@@ -102,7 +103,7 @@ impl Client {
                     done = Some(Upsert::Created);
                     match self.send_once(Method::POST, &url, Some(&content)).await {
                         // It may have been made all the same, which the next look shows.
-                        Err(Failure::Unknown(_)) if round < retry::ATTEMPTS => {
+                        Err(GitHubFailure::Unknown(_)) if round < retry::ATTEMPTS => {
                             sleep(retry::backoff(round)).await;
                         }
                         sent => {
@@ -152,12 +153,12 @@ impl Client {
     /// Reads the comments again, and gathers them in the oldest. False if that is no longer `id`.
     async fn rewrite(
         &self,
-        place: Place,
+        place: CommentLocation,
         marker: &str,
         author: Option<&str>,
         id: u64,
         edit: impl Fn(&[Comment]) -> Option<String>,
-    ) -> Outcome<bool> {
+    ) -> GitHubResult<bool> {
         let found = self.ours(place, marker, author).await?;
         if found.first().is_none_or(|oldest| oldest.id != id) {
             return Ok(false);
@@ -168,7 +169,12 @@ impl Client {
     /// Writes `body` to the oldest comment and removes the others. False if the oldest is gone.
     ///
     /// Jobs that race all choose the same survivor, so they cannot delete each other's.
-    async fn gather(&self, place: Place, found: &[Comment], body: Option<String>) -> Outcome<bool> {
+    async fn gather(
+        &self,
+        place: CommentLocation,
+        found: &[Comment],
+        body: Option<String>,
+    ) -> GitHubResult<bool> {
         if let Some(body) = body.filter(|body| *body != found[0].body) {
             match self.edit(place, &found[0], &json!({ "body": body })).await {
                 Err(failure) if failure.is(404) => return Ok(false),
@@ -180,14 +186,14 @@ impl Client {
     }
 
     /// Waits for the comment's lock, and returns its URL. None if this token cannot react.
-    async fn lock(&self, comment: &Comment) -> Outcome<Option<String>> {
+    async fn lock(&self, comment: &Comment) -> GitHubResult<Option<String>> {
         let url = self.url(&format!("issues/comments/{}/reactions", comment.id));
         let content = json!({"content": "eyes"});
         let mut holder: Option<(u64, Instant)> = None;
         let mut pause = 250;
         loop {
             let reply = match self.send(Method::POST, &url, Some(&content)).await {
-                Err(Failure::Rejected { status, message }) => {
+                Err(GitHubFailure::Rejected { status, message }) => {
                     debug!("the comment cannot be locked ({status}: {message})");
                     return Ok(None);
                 }
@@ -212,7 +218,8 @@ impl Client {
         }
     }
 
-    /// A lock that stays behind only delays the next job.
+    /// Releases the lock. A failure is ignored, since a lock that stays behind only delays the next
+    /// job.
     async fn unlock(&self, lock: &str) {
         if let Err(failure) = self.send(Method::DELETE, lock, None).await {
             let error = failure.explain("unlock the comment", "pull-requests: write");
@@ -221,14 +228,15 @@ impl Client {
     }
 }
 
-fn unless_gone(outcome: Outcome<()>) -> Outcome<()> {
+fn unless_gone(outcome: GitHubResult<()>) -> GitHubResult<()> {
     match outcome {
         Err(failure) if failure.is(404) => Ok(()),
         outcome => outcome,
     }
 }
 
-/// Well over what one edit took. It varies, so that jobs which overwrote each other fall out of step.
+/// How long to wait before checking that an edit has lasted: well over what one edit took. It
+/// varies, so that jobs which overwrote each other fall out of step.
 fn check_delay(edit: Duration) -> Duration {
     SHORTEST_CHECK_DELAY
         .max(edit * 3)

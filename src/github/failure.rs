@@ -4,9 +4,9 @@ use http::StatusCode;
 
 use crate::error::Error;
 
-pub type Outcome<T> = Result<T, Failure>;
+pub type GitHubResult<T> = Result<T, GitHubFailure>;
 
-pub enum Failure {
+pub enum GitHubFailure {
     /// GitHub said no, and changed nothing.
     Rejected {
         status: StatusCode,
@@ -17,7 +17,7 @@ pub enum Failure {
     Other(Error),
 }
 
-impl Failure {
+impl GitHubFailure {
     pub fn is(&self, code: u16) -> bool {
         matches!(self, Self::Rejected { status, .. } if *status == code)
     }
@@ -58,7 +58,7 @@ impl Failure {
     }
 }
 
-impl From<Error> for Failure {
+impl From<Error> for GitHubFailure {
     fn from(error: Error) -> Self {
         Self::Other(error)
     }

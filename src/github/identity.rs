@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::Client;
-use super::failure::{Failure, Outcome};
+use super::failure::{GitHubFailure, GitHubResult};
 use crate::error::Error;
 use crate::ui;
 
@@ -16,11 +16,11 @@ pub struct User {
 
 impl Client {
     /// Our login, as GitHub's REST API spells it.
-    pub(super) async fn login(&self) -> Outcome<&str> {
+    pub(super) async fn login(&self) -> GitHubResult<&str> {
         Ok(self.login.get_or_try_init(|| self.ask_login()).await?)
     }
 
-    async fn ask_login(&self) -> Outcome<String> {
+    async fn ask_login(&self) -> GitHubResult<String> {
         let is_app = self.is_installation
             || match self.get::<User>(&format!("{}/user", self.api_url)).await {
                 Ok(user) => return Ok(user.login),
@@ -39,14 +39,14 @@ impl Client {
     }
 
     /// None if GraphQL declines to say. An outage is an error, not a reason to guess.
-    async fn viewer(&self) -> Outcome<Option<String>> {
+    async fn viewer(&self) -> GitHubResult<Option<String>> {
         let query = json!({"query": "query { viewer { login } }"});
         let reply: Value = match self
             .send(Method::POST, &self.graphql_url, Some(&query))
             .await
         {
             Ok(reply) => reply.json()?,
-            Err(Failure::Rejected { .. }) => return Ok(None),
+            Err(GitHubFailure::Rejected { .. }) => return Ok(None),
             Err(failure) => return Err(failure),
         };
         Ok(reply["data"]["viewer"]["login"].as_str().map(str::to_owned))

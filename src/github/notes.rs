@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
-use super::failure::{Failure, Outcome};
+use super::failure::{GitHubFailure, GitHubResult};
 use super::identity::User;
 use super::{Client, retry};
 use crate::error::Result;
@@ -41,7 +41,7 @@ impl Upsert {
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Place {
+pub(super) enum CommentLocation {
     Pull(u64),
     OpenIssues,
 }
@@ -88,7 +88,10 @@ impl Client {
     ) -> Result<Upsert> {
         let content = json!({"title": title, "body": body});
         let same = |old: &str| old.trim() == body.trim() || same(old);
-        match self.upsert(Place::OpenIssues, marker, &content, same).await {
+        match self
+            .upsert(CommentLocation::OpenIssues, marker, &content, same)
+            .await
+        {
             Err(failure) if failure.lacks_permission() => Ok(Upsert::ReadOnly),
             done => done.map_err(|failure| failure.explain("file an issue", "issues: write")),
         }
@@ -97,24 +100,25 @@ impl Client {
     /// Closes our open issue with `marker`, if there is one, and returns its URL.
     pub async fn close_issue(&self, marker: &str) -> Result<Option<String>> {
         let close = async {
-            let open = self.ours(Place::OpenIssues, marker, None).await?;
+            let open = self.ours(CommentLocation::OpenIssues, marker, None).await?;
             let closed = json!({"state": "closed", "state_reason": "completed"});
             for issue in &open {
-                self.edit(Place::OpenIssues, issue, &closed).await?;
+                self.edit(CommentLocation::OpenIssues, issue, &closed)
+                    .await?;
             }
             Ok(open.into_iter().next().map(|issue| issue.url))
         };
-        let closed: Outcome<_> = close.await;
+        let closed: GitHubResult<_> = close.await;
         closed.map_err(|failure| failure.explain("close the issue", "issues: write"))
     }
 
     async fn upsert(
         &self,
-        place: Place,
+        place: CommentLocation,
         marker: &str,
         content: &Value,
         same: impl Fn(&str) -> bool,
-    ) -> Outcome<Upsert> {
+    ) -> GitHubResult<Upsert> {
         let mut failures = 0;
         let mut may_have_created = false;
         loop {
@@ -130,7 +134,7 @@ impl Client {
             let again = failures < retry::ATTEMPTS;
             match outcome {
                 Ok(Upsert::Unchanged(url)) if may_have_created => return Ok(Upsert::Created(url)),
-                Err(Failure::Unknown(_)) if again && found.is_empty() => {
+                Err(GitHubFailure::Unknown(_)) if again && found.is_empty() => {
                     tokio::time::sleep(retry::backoff(failures)).await;
                 }
                 // Someone deleted it since we looked.
@@ -142,11 +146,11 @@ impl Client {
 
     async fn create(
         &self,
-        place: Place,
+        place: CommentLocation,
         marker: &str,
         content: &Value,
         same: impl Fn(&str) -> bool,
-    ) -> Outcome<Upsert> {
+    ) -> GitHubResult<Upsert> {
         let url = self.list_url(place);
         let made: Wire = self
             .send_once(Method::POST, &url, Some(content))
@@ -161,14 +165,15 @@ impl Client {
         }
     }
 
-    /// Jobs that race all choose the same survivor, so they cannot delete each other's.
+    /// Keeps the oldest of several duplicates. Jobs that race all choose the same one, so they
+    /// cannot delete each other's.
     async fn keep_oldest(
         &self,
-        place: Place,
+        place: CommentLocation,
         found: &[Comment],
         content: &Value,
         same: impl Fn(&str) -> bool,
-    ) -> Outcome<Upsert> {
+    ) -> GitHubResult<Upsert> {
         let oldest = &found[0];
         let done = if same(&oldest.body) {
             Upsert::Unchanged(oldest.url.clone())
@@ -180,8 +185,8 @@ impl Client {
         Ok(done)
     }
 
-    /// One that will not go is only a warning, since the next write tries again.
-    pub(super) async fn remove_duplicates(&self, place: Place, duplicates: &[Comment]) {
+    /// Removes duplicates. A failure is only a warning, since the next write tries again.
+    pub(super) async fn remove_duplicates(&self, place: CommentLocation, duplicates: &[Comment]) {
         for duplicate in duplicates {
             if let Err(failure) = self.remove(place, duplicate).await
                 && !failure.is(404)
@@ -192,21 +197,22 @@ impl Client {
         }
     }
 
-    /// Oldest first. `author` is our login, if a reply has just shown it.
+    /// Lists our comments or issues with the marker, oldest first. `author` is our login, if a
+    /// reply has just shown it.
     pub(super) async fn ours(
         &self,
-        place: Place,
+        place: CommentLocation,
         marker: &str,
         author: Option<&str>,
-    ) -> Outcome<Vec<Comment>> {
+    ) -> GitHubResult<Vec<Comment>> {
         let login = async || match author {
             Some(login) => Ok(login),
             None => self.login().await,
         };
         let list = async {
             let filter = match place {
-                Place::Pull(_) => String::new(),
-                Place::OpenIssues => {
+                CommentLocation::Pull(_) => String::new(),
+                CommentLocation::OpenIssues => {
                     let creator = utf8_percent_encode(login().await?, NON_ALPHANUMERIC);
                     format!("state=open&creator={creator}")
                 }
@@ -226,42 +232,47 @@ impl Client {
         Ok(found)
     }
 
-    pub(super) async fn edit(&self, place: Place, item: &Comment, content: &Value) -> Outcome<()> {
+    pub(super) async fn edit(
+        &self,
+        place: CommentLocation,
+        item: &Comment,
+        content: &Value,
+    ) -> GitHubResult<()> {
         let url = self.item_url(place, item);
         self.send(Method::PATCH, &url, Some(content))
             .await
             .map(drop)
     }
 
-    async fn remove(&self, place: Place, item: &Comment) -> Outcome<()> {
+    async fn remove(&self, place: CommentLocation, item: &Comment) -> GitHubResult<()> {
         match place {
-            Place::Pull(_) => {
+            CommentLocation::Pull(_) => {
                 let url = self.item_url(place, item);
                 self.send(Method::DELETE, &url, None).await.map(drop)
             }
-            Place::OpenIssues => {
+            CommentLocation::OpenIssues => {
                 let closed = json!({"state": "closed", "state_reason": "not_planned"});
                 self.edit(place, item, &closed).await
             }
         }
     }
 
-    pub(super) fn list_url(&self, place: Place) -> String {
+    pub(super) fn list_url(&self, place: CommentLocation) -> String {
         match place {
-            Place::Pull(number) => self.url(&format!("issues/{number}/comments")),
-            Place::OpenIssues => self.url("issues"),
+            CommentLocation::Pull(number) => self.url(&format!("issues/{number}/comments")),
+            CommentLocation::OpenIssues => self.url("issues"),
         }
     }
 
-    fn item_url(&self, place: Place, item: &Comment) -> String {
+    fn item_url(&self, place: CommentLocation, item: &Comment) -> String {
         match place {
-            Place::Pull(_) => self.url(&format!("issues/comments/{}", item.id)),
-            Place::OpenIssues => self.url(&format!("issues/{}", item.id)),
+            CommentLocation::Pull(_) => self.url(&format!("issues/comments/{}", item.id)),
+            CommentLocation::OpenIssues => self.url(&format!("issues/{}", item.id)),
         }
     }
 }
 
-impl Place {
+impl CommentLocation {
     fn permission(self) -> &'static str {
         match self {
             Self::Pull(_) => "pull-requests: write",

@@ -70,7 +70,7 @@ impl Client {
                     }));
                 }
             }
-            super::failure::Outcome::Ok(None)
+            super::failure::GitHubResult::Ok(None)
         };
         match find.await {
             Err(failure) if failure.lacks_permission() => {

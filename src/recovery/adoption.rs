@@ -7,7 +7,7 @@ use wildmatch::WildMatch;
 
 use crate::terraform::tool::By;
 
-struct Row {
+struct AdoptionRule {
     kind: &'static str,
     /// Its name, from planned attributes: `{name}`, or `{:name}` to add `:name` only if it is set.
     name: &'static str,
@@ -29,7 +29,7 @@ enum Find {
     OnlyById,
 }
 
-/// What the `id` in Terraform's events is good for.
+/// Whether, and how, the `id` in Terraform's events can be used to import the object.
 #[derive(Clone, Copy)]
 enum Id {
     Imports,
@@ -40,7 +40,7 @@ enum Id {
 }
 
 #[rustfmt::skip]
-const TABLE: &[Row] = &[
+const TABLE: &[AdoptionRule] = &[
     row("aws_lambda_function",             "{function_name}",                            &[],                     Find::Import,             Id::Imports),
     row("aws_lambda_alias",                "{function_name}/{name}",                     &["function_name"],      Find::Import,             Id::Nothing),
     row("aws_lambda_permission",           "{function_name}{:qualifier}/{statement_id}", &["function_name", "qualifier"], Find::Import,     Id::Is("statement_id")),
@@ -81,8 +81,8 @@ const fn row(
     parents: &'static [&'static str],
     find: Find,
     id: Id,
-) -> Row {
-    Row {
+) -> AdoptionRule {
+    AdoptionRule {
         kind,
         name,
         parents,
@@ -92,7 +92,7 @@ const fn row(
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Identity {
+pub enum ImportIdentity {
     Named {
         by: By,
         /// The names of the objects that it belongs to.
@@ -100,7 +100,7 @@ pub enum Identity {
     },
     /// It belongs to an object whose name is not known yet.
     AwaitsParent,
-    /// Of a type with no row: the id that the journal has, which may or may not import it.
+    /// Its type is not in [`TABLE`]. This is the id in the journal, which may or may not import it.
     Guess(String),
     /// Its name is generated, or nothing is known of its type.
     Nameless,
@@ -113,23 +113,28 @@ pub fn is_repeatable(kind: &str) -> bool {
 }
 
 /// Names the object that a create makes, from its planned values and any id in the journal.
-pub fn identify(kind: &str, after: &Value, unknown: &Value, journalled: Option<&str>) -> Identity {
+pub fn identify(
+    kind: &str,
+    after: &Value,
+    unknown: &Value,
+    journalled: Option<&str>,
+) -> ImportIdentity {
     let Some(row) = TABLE.iter().find(|row| row.kind == kind) else {
         return match journalled {
-            Some(id) if !is_repeatable(kind) => Identity::Guess(id.to_owned()),
-            _ => Identity::Nameless,
+            Some(id) if !is_repeatable(kind) => ImportIdentity::Guess(id.to_owned()),
+            _ => ImportIdentity::Nameless,
         };
     };
     let named = |by| {
         let parents = row.parents.iter().filter_map(|name| after[name].as_str());
         let parents = parents.map(str::to_owned).collect();
-        Identity::Named { by, parents }
+        ImportIdentity::Named { by, parents }
     };
     if let (Id::Imports, Some(id)) = (row.id, journalled) {
         return named(By::ImportId(id.to_owned()));
     }
     if matches!(row.find, Find::OnlyById) {
-        return Identity::Nameless;
+        return ImportIdentity::Nameless;
     }
     let value = |attribute: &str| match (row.id, journalled) {
         (Id::Is(name), Some(id)) if name == attribute => Some(id),
@@ -138,10 +143,10 @@ pub fn identify(kind: &str, after: &Value, unknown: &Value, journalled: Option<&
         _ => Some(after[attribute].as_str().unwrap_or_default()),
     };
     if row.parents.iter().any(|name| value(name).is_none()) {
-        return Identity::AwaitsParent;
+        return ImportIdentity::AwaitsParent;
     }
     let Some(name) = fill(row.name, value) else {
-        return Identity::Nameless;
+        return ImportIdentity::Nameless;
     };
     let arn = |service, regional, resource| By::Arn {
         service,
@@ -190,11 +195,11 @@ mod tests {
     /// In `planned`, `true` stands for a value that is not known yet.
     fn identity(kind: &str, planned: Value, journalled: Option<&str>) -> String {
         match identify(kind, &planned, &planned, journalled) {
-            Identity::Named {
+            ImportIdentity::Named {
                 by: By::ImportId(id),
                 ..
             } => id,
-            Identity::Named { by, .. } => format!("{by:?}"),
+            ImportIdentity::Named { by, .. } => format!("{by:?}"),
             other => format!("{other:?}"),
         }
     }

@@ -1,6 +1,6 @@
 //! An apply under a journal and a lease.
 
-use super::journal::{End, Event, Journal, Planned, Runs, Stage, Writer};
+use super::journal::{End, Event, Journal, JournalStage, JournalWriter, Planned, Runs};
 use super::unfinished::Unfinished;
 use super::{probe, rescue};
 use crate::config::Stack;
@@ -9,7 +9,7 @@ use crate::gate::Approved;
 use crate::github::Context;
 use crate::terraform::tool::{self, StepAction, Terraform, cancel};
 
-/// An approved plan that nothing stands in the way of.
+/// An approved plan that has passed [`clear`], and so may be applied.
 pub struct Cleared<'a> {
     terraform: &'a Terraform,
     approved: &'a Approved<'a>,
@@ -62,7 +62,8 @@ pub async fn apply(cleared: Cleared<'_>, stack: &Stack, context: &Context) -> Re
     } = cleared;
     let (saved, plan_id) = (approved.saved(), approved.plan_id());
     let _hold = cancel::Hold::new()?;
-    let writer = Writer::begin(&journal, &runs, terraform, context, Some(plan_id), changes).await?;
+    let writer =
+        JournalWriter::begin(&journal, &runs, terraform, context, Some(plan_id), changes).await?;
     let record = |address: &str, action, stage, id| {
         let address = saved.secrets.scrub_address(address);
         writer.record(Event {
@@ -72,10 +73,10 @@ pub async fn apply(cleared: Cleared<'_>, stack: &Stack, context: &Context) -> Re
             id,
         });
     };
-    let on_step = |step: tool::Step| {
+    let on_step = |step: tool::ApplyStep| {
         let stage = match step.stage {
-            tool::Stage::Started => Stage::Started,
-            tool::Stage::Completed => Stage::Completed,
+            tool::ApplyStepStage::Started => JournalStage::Started,
+            tool::ApplyStepStage::Completed => JournalStage::Completed,
         };
         record(&step.address, step.action, stage, step.id);
     };
@@ -87,7 +88,7 @@ pub async fn apply(cleared: Cleared<'_>, stack: &Stack, context: &Context) -> Re
         }
     };
     for address in &ended.collisions {
-        record(address, StepAction::Create, Stage::Collided, None);
+        record(address, StepAction::Create, JournalStage::Collided, None);
     }
     let Some(mut error) = ended.error else {
         writer.finish(End::Succeeded).await;

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::context::RecoveryContext;
-use super::diagnosis::{Evidence, Finding, Standing, diagnose};
-use super::journal::{Run, Stage};
+use super::diagnosis::{DiagnosisEvidence, ResourceDiagnosis, ResourceStanding, diagnose};
+use super::journal::{JournalStage, JournalledRun};
 use super::probe::{self, Answers};
 use super::report::RecoveryReport;
 use super::resource::{PlannedResource, resources};
@@ -16,13 +16,13 @@ struct Examination {
     saved: SavedPlan,
     state: Option<State>,
     resources: Vec<PlannedResource>,
-    findings: Vec<Finding>,
+    findings: Vec<ResourceDiagnosis>,
 }
 
 impl RecoveryContext<'_> {
     pub(super) async fn examine(
         &self,
-        run: &Run,
+        run: &JournalledRun,
         rescued: Option<&State>,
         report: &mut RecoveryReport,
     ) -> Result<()> {
@@ -31,9 +31,14 @@ impl RecoveryContext<'_> {
         Ok(())
     }
 
-    /// Goes in rounds, because an object's name may depend on one that is adopted before it.
-    /// One that the provider refuses does not hold up the rest.
-    pub(super) async fn adopt(&self, run: &Run, report: &mut RecoveryReport) -> Result<()> {
+    /// Imports the objects that the interrupted apply made and the state lacks. It goes in rounds,
+    /// because an object's name may depend on one that is adopted before it. One that the provider
+    /// refuses does not hold up the rest.
+    pub(super) async fn adopt(
+        &self,
+        run: &JournalledRun,
+        report: &mut RecoveryReport,
+    ) -> Result<()> {
         let (mut adopted, mut known_absent) = (Vec::new(), Vec::new());
         let mut refused = BTreeMap::new();
         loop {
@@ -42,7 +47,7 @@ impl RecoveryContext<'_> {
             report.findings = seen.findings.clone();
             let before = adopted.len();
             for found in &mut report.findings {
-                if let Standing::Orphan(id) = &found.standing
+                if let ResourceStanding::Orphan(id) = &found.standing
                     && !adopted.contains(&found.label)
                     && !refused.contains_key(&found.label)
                 {
@@ -53,13 +58,13 @@ impl RecoveryContext<'_> {
                     }
                 }
                 if adopted.contains(&found.label) {
-                    found.standing = Standing::Adopted;
+                    found.standing = ResourceStanding::Adopted;
                 }
             }
             let pending = report
                 .findings
                 .iter()
-                .any(|found| found.standing == Standing::Pending);
+                .any(|found| found.standing == ResourceStanding::Pending);
             if !pending || adopted.len() == before {
                 return Error::gather(refused.into_values().collect(), |count| {
                     format!("cannot adopt {}", text::count(count, "resource"))
@@ -94,7 +99,7 @@ impl RecoveryContext<'_> {
 
     async fn round(
         &self,
-        run: &Run,
+        run: &JournalledRun,
         rescued: Option<&State>,
         known_absent: &mut Vec<Query>,
     ) -> Result<Examination> {
@@ -105,7 +110,7 @@ impl RecoveryContext<'_> {
         };
         let saved = self.terraform.plan(&options).await?;
         let state = self.terraform.state().await?;
-        let journalled = |label: &str| run.reached(label, Stage::Completed)?.id.as_deref();
+        let journalled = |label: &str| run.reached(label, JournalStage::Completed)?.id.as_deref();
         let resources = resources(&saved.plan, &saved.secrets, journalled);
 
         let of_run = |resource: &&PlannedResource| {
@@ -122,7 +127,7 @@ impl RecoveryContext<'_> {
             probe::look_up(self.terraform, &saved, new.iter().copied()).await?;
         let absent = new
             .iter()
-            .filter(|query| answers.get(&query.address) == Some(&Answer::Absent));
+            .filter(|resource| answers.get(&resource.address) == Some(&Answer::Absent));
         known_absent.extend(absent.filter_map(|resource| resource.query()));
         answers.extend(
             known
@@ -130,7 +135,7 @@ impl RecoveryContext<'_> {
                 .map(|resource| (resource.address.clone(), Answer::Absent)),
         );
 
-        let findings = diagnose(&Evidence {
+        let findings = diagnose(&DiagnosisEvidence {
             run,
             resources: &resources,
             answers: &answers,

@@ -7,7 +7,7 @@ use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use crate::error::{Error, Result};
-use crate::terraform::tool::Order;
+use crate::terraform::tool::CommandOrder;
 
 const VARIABLE: &str = "LAMBDASEAL_LEASE_SECONDS";
 const DEFAULT_SECONDS: u32 = 120;
@@ -42,14 +42,15 @@ impl Lease {
         self.length() / 8
     }
 
-    /// What a run does to its own Terraform.
-    pub fn order(self, silence: Duration) -> Order {
+    /// Whether a run lets its Terraform go on, interrupts it or kills it, this long after its last
+    /// heartbeat.
+    pub fn order(self, silence: Duration) -> CommandOrder {
         if silence >= self.length() * 5 / 4 {
-            Order::Kill
+            CommandOrder::Kill
         } else if silence >= self.length() {
-            Order::Interrupt
+            CommandOrder::Interrupt
         } else {
-            Order::Run
+            CommandOrder::Run
         }
     }
 
@@ -70,10 +71,10 @@ mod tests {
             let let_in = lease.remaining(Duration::ZERO) - CLOCK_STEP;
             assert_eq!(
                 lease.order(let_in - Duration::from_millis(500)),
-                Order::Kill
+                CommandOrder::Kill
             );
-            assert_eq!(lease.order(lease.length()), Order::Interrupt);
-            assert_eq!(lease.order(lease.heartbeat() * 7), Order::Run);
+            assert_eq!(lease.order(lease.length()), CommandOrder::Interrupt);
+            assert_eq!(lease.order(lease.heartbeat() * 7), CommandOrder::Run);
         }
     }
 }

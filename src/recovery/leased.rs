@@ -2,16 +2,16 @@
 
 use std::time::Duration;
 
-use super::journal::{End, Journal, Writer};
+use super::journal::{End, Journal, JournalWriter};
 use super::unfinished::Unfinished;
 use crate::config::Stack;
 use crate::digest::Sha256;
 use crate::error::Result;
 use crate::github::Context;
-use crate::terraform::tool::{Order, Terraform};
+use crate::terraform::tool::{CommandOrder, Terraform};
 
 /// While this exists, other runs keep off the stack. If the process dies, they ask for a recovery.
-pub struct Leased(Writer);
+pub struct Leased(JournalWriter);
 
 impl Leased {
     pub async fn begin(
@@ -25,7 +25,7 @@ impl Leased {
         if let Some(unfinished) = Unfinished::of(&runs, stack) {
             return Err(unfinished.error());
         }
-        let writer = Writer::begin(
+        let writer = JournalWriter::begin(
             journal,
             &runs,
             terraform,
@@ -45,7 +45,7 @@ impl Leased {
     pub async fn lost(&self) {
         let mut orders = self.0.orders.clone();
         // An error means that the writer has gone, which loses the lease as well.
-        let _ = orders.wait_for(|order| *order != Order::Run).await;
+        let _ = orders.wait_for(|order| *order != CommandOrder::Run).await;
     }
 
     /// Ends the lease. With `needs_recovery`, no apply begins until `recover` has run.

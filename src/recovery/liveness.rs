@@ -4,27 +4,32 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
-use super::journal::{Journal, Run, Runs};
-use super::verdict::{self, Attempt, Life};
+use super::journal::{Journal, JournalledRun, Runs};
+use super::verdict::{self, Life, WorkflowAttemptStatus};
 use crate::error::Result;
 use crate::github::{Client, Context};
 use crate::ui;
 
-pub async fn life(run: &Run, now: Timestamp, context: &Context, assume_ended: bool) -> Life {
-    match verdict::life(run, now, &Attempt::None) {
+pub async fn life(
+    run: &JournalledRun,
+    now: Timestamp,
+    context: &Context,
+    assume_ended: bool,
+) -> Life {
+    match verdict::life(run, now, &WorkflowAttemptStatus::None) {
         Life::Dead => {}
         leased => return leased,
     }
     let attempt = match attempt(run, context).await {
-        Attempt::Unknown(_) if assume_ended => Attempt::Completed,
+        WorkflowAttemptStatus::Unknown(_) if assume_ended => WorkflowAttemptStatus::Completed,
         attempt => attempt,
     };
     verdict::life(run, now, &attempt)
 }
 
-async fn attempt(run: &Run, context: &Context) -> Attempt {
+async fn attempt(run: &JournalledRun, context: &Context) -> WorkflowAttemptStatus {
     let Some(workflow) = &run.intent.workflow else {
-        return Attempt::None;
+        return WorkflowAttemptStatus::None;
     };
     let mut context = context.clone();
     context.repository = Some(workflow.repository.clone());
@@ -34,15 +39,19 @@ async fn attempt(run: &Run, context: &Context) -> Attempt {
                 .attempt_completed(workflow.run_id, workflow.attempt)
                 .await
         }
-        Ok(None) => return Attempt::Unknown("without GITHUB_TOKEN, GitHub cannot be asked".into()),
+        Ok(None) => {
+            return WorkflowAttemptStatus::Unknown(
+                "without GITHUB_TOKEN, GitHub cannot be asked".into(),
+            );
+        }
         Err(error) => Err(error),
     };
     match completed {
-        Ok(true) => Attempt::Completed,
-        Ok(false) => Attempt::Unfinished,
+        Ok(true) => WorkflowAttemptStatus::Completed,
+        Ok(false) => WorkflowAttemptStatus::Unfinished,
         Err(error) => {
             ui::warn(&error);
-            Attempt::Unknown(error.report().message.clone())
+            WorkflowAttemptStatus::Unknown(error.report().message.clone())
         }
     }
 }
@@ -67,8 +76,8 @@ pub async fn outwait(journal: &Journal, runs: Runs) -> Result<(Runs, Timestamp)>
     Ok((later.unwrap_or(runs), then + since.elapsed()))
 }
 
-/// The runs, if anything is added to the journal within the time.
-pub async fn watch(journal: &Journal, run: &Run, time: Duration) -> Result<Option<Runs>> {
+/// Waits up to `time` for the journal to grow, and returns the runs if it does.
+pub async fn watch(journal: &Journal, run: &JournalledRun, time: Duration) -> Result<Option<Runs>> {
     let since = Instant::now();
     while let Some(left) = time.checked_sub(since.elapsed()) {
         tokio::time::sleep(left.min(run.lease().heartbeat())).await;

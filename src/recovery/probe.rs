@@ -4,7 +4,7 @@
 
 use std::collections::BTreeMap;
 
-use super::adoption::Identity;
+use super::adoption::ImportIdentity;
 use super::journal::{Clearance, Planned};
 use super::resource::{PlannedResource, resources};
 use crate::digest::Sha256;
@@ -34,7 +34,8 @@ pub async fn look_up<'a>(
     Ok(addresses.into_iter().zip(answers).collect())
 }
 
-/// The plan's changes as the journal has them. Refuses if a name is taken.
+/// Checks that the names that a plan creates are free, and lists its changes for the journal.
+/// Refuses if a name is taken.
 pub async fn clear(
     terraform: &Terraform,
     saved: &SavedPlan,
@@ -64,7 +65,7 @@ pub async fn clear(
             resource.name_digest(Some(plan_id)),
         ) {
             (Some(Answer::Absent), Some(digest)) => Clearance::Absent(digest),
-            _ if resource.identity == Identity::AwaitsParent => Clearance::NewParent,
+            _ if resource.identity == ImportIdentity::AwaitsParent => Clearance::NewParent,
             _ => Clearance::None,
         },
     };
@@ -73,8 +74,8 @@ pub async fn clear(
 
 /// Whether the plan itself destroys the object that has this name now, as in a replacement.
 fn is_vacated(resource: &PlannedResource, all: &[PlannedResource]) -> bool {
-    let name = |identity: &Identity| match identity {
-        Identity::Named { by, .. } => Some(by.clone()),
+    let name = |identity: &ImportIdentity| match identity {
+        ImportIdentity::Named { by, .. } => Some(by.clone()),
         _ => None,
     };
     let Some(wanted) = name(&resource.identity) else {

@@ -3,15 +3,15 @@
 use jiff::Timestamp;
 
 use super::context::RecoveryContext;
-use super::diagnosis::Standing;
-use super::journal::{End, Runs, Writer};
+use super::diagnosis::ResourceStanding;
+use super::journal::{End, JournalWriter, Runs};
 use super::liveness;
 use super::report::RecoveryReport;
 use super::rescue::{self, Push, Rescued};
 use super::situation::Situation;
 use super::verdict::Life;
 use crate::error::{Error, Exit, Result};
-use crate::terraform::tool::{Order, cancel};
+use crate::terraform::tool::{CommandOrder, cancel};
 use crate::text;
 
 impl RecoveryContext<'_> {
@@ -34,8 +34,12 @@ impl RecoveryContext<'_> {
             self.examine(run, newer, report).await?;
         }
         let mut standings = report.findings.iter().map(|found| &found.standing);
-        report.unsettled |=
-            standings.any(|s| matches!(s, Standing::Orphan(_) | Standing::Unknown(_)));
+        report.unsettled |= standings.any(|s| {
+            matches!(
+                s,
+                ResourceStanding::Orphan(_) | ResourceStanding::Unknown(_)
+            )
+        });
         let command = format!("`lambdaseal recover --stack {} --yes`", self.stack.name);
         report.next = match (&situation.living, situation.hindrance()) {
             (Some(Life::Leased(_)), _) => {
@@ -71,7 +75,7 @@ impl RecoveryContext<'_> {
         Ok(())
     }
 
-    /// Under a journal and a lease of its own, so that a repair can be repaired in turn.
+    /// Runs the repair under a journal and a lease of its own, so that it can be repaired in turn.
     async fn repair_under_lease(
         &self,
         runs: &Runs,
@@ -88,7 +92,7 @@ impl RecoveryContext<'_> {
             );
         }
         let _hold = cancel::Hold::new()?;
-        let writer = Writer::begin(
+        let writer = JournalWriter::begin(
             self.journal,
             runs,
             self.terraform,
@@ -105,7 +109,7 @@ impl RecoveryContext<'_> {
         let outcome = tokio::select! {
             outcome = self.repair_steps(runs, situation, writer.number, report) => outcome,
             // Dropping the work kills its Terraform.
-            _ = orders.wait_for(|order| *order != Order::Run) => {
+            _ = orders.wait_for(|order| *order != CommandOrder::Run) => {
                 Err(Error::new("the repair lost its lease, and stopped").help("run it again"))
             }
         };
@@ -221,7 +225,8 @@ impl RecoveryContext<'_> {
 
 fn refuse_if_in_doubt(report: &RecoveryReport) -> Result<()> {
     let standings = report.findings.iter().map(|found| &found.standing);
-    let doubts = standings.filter(|s| matches!(s, Standing::Unknown(_) | Standing::Pending));
+    let doubts =
+        standings.filter(|s| matches!(s, ResourceStanding::Unknown(_) | ResourceStanding::Pending));
     let resources = match doubts.count() {
         0 => return Ok(()),
         count => text::count(count, "resource"),

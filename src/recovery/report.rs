@@ -4,12 +4,12 @@ use std::fmt::Write as _;
 
 use serde_json::{Value, json};
 
-use super::diagnosis::{Doubt, Finding, Standing};
-use super::journal::{End, Run};
+use super::diagnosis::{ResourceDiagnosis, ResourceDoubt, ResourceStanding};
+use super::journal::{End, JournalledRun};
 use super::probe::import_block;
 use super::verdict::{Life, Unlock};
 use crate::terraform::secrets::Secrets;
-use crate::terraform::tool::Lock;
+use crate::terraform::tool::StateLock;
 use crate::{markdown, text};
 
 /// Leaves room for the plan in the same comment.
@@ -19,7 +19,7 @@ const ROWS_IN_MARKDOWN: usize = 60;
 pub struct RecoveryReport {
     /// Sentences about the run, the lock and the state, and what was done to them.
     pub facts: Vec<String>,
-    pub findings: Vec<Finding>,
+    pub findings: Vec<ResourceDiagnosis>,
     pub secrets: Secrets,
     /// Something is left that `recover --yes`, or a person, must mend.
     pub unsettled: bool,
@@ -31,11 +31,15 @@ impl RecoveryReport {
         self.facts.push(fact.into());
     }
 
-    /// Those that need attention first.
+    /// A row for each resource, with those that need attention first.
     fn rows(&self) -> Vec<(&str, &'static str, String)> {
         let mut findings: Vec<_> = self.findings.iter().collect();
-        findings
-            .sort_by_key(|found| matches!(found.standing, Standing::Done | Standing::NotStarted));
+        findings.sort_by_key(|found| {
+            matches!(
+                found.standing,
+                ResourceStanding::Done | ResourceStanding::NotStarted
+            )
+        });
         let rows = findings.into_iter().map(|found| {
             let (status, note) = wording(&found.standing);
             (found.label.as_str(), status, self.secrets.scrub(&note))
@@ -44,10 +48,13 @@ impl RecoveryReport {
     }
 
     fn import_blocks(&self) -> String {
-        let block = |found: &Finding| {
+        let block = |found: &ResourceDiagnosis| {
             let id = match &found.standing {
-                Standing::Foreign(id) | Standing::Unknown(Doubt::Unproved(id)) => id,
-                Standing::Unknown(Doubt::Nameless | Doubt::LookupFailed(_)) => "FILL IN",
+                ResourceStanding::Foreign(id)
+                | ResourceStanding::Unknown(ResourceDoubt::Unproved(id)) => id,
+                ResourceStanding::Unknown(
+                    ResourceDoubt::Nameless | ResourceDoubt::LookupFailed(_),
+                ) => "FILL IN",
                 _ => return None,
             };
             Some(import_block(&found.label, &self.secrets.scrub(id)))
@@ -107,42 +114,44 @@ impl RecoveryReport {
     }
 }
 
-fn wording(standing: &Standing) -> (&'static str, String) {
+fn wording(standing: &ResourceStanding) -> (&'static str, String) {
     let (status, note) = match standing {
-        Standing::Done => ("done", ""),
-        Standing::NotStarted => ("not started", ""),
-        Standing::Repeatable => ("begun", "the next apply does it again, which is safe"),
-        Standing::Tainted => (
+        ResourceStanding::Done => ("done", ""),
+        ResourceStanding::NotStarted => ("not started", ""),
+        ResourceStanding::Repeatable => ("begun", "the next apply does it again, which is safe"),
+        ResourceStanding::Tainted => (
             "tainted",
             "the next apply destroys it and makes it again, unless you pass --untaint",
         ),
-        Standing::Rescued => ("in the cloud but not in state", "the rescued state has it"),
-        Standing::Orphan(id) => return ("in the cloud but not in state", format!("id {id}")),
-        Standing::Adopted => ("adopted", "it was in the cloud but not in state"),
-        Standing::Foreign(_) => (
+        ResourceStanding::Rescued => ("in the cloud but not in state", "the rescued state has it"),
+        ResourceStanding::Orphan(id) => {
+            return ("in the cloud but not in state", format!("id {id}"));
+        }
+        ResourceStanding::Adopted => ("adopted", "it was in the cloud but not in state"),
+        ResourceStanding::Foreign(_) => (
             "not started",
             "something that this run did not make has its name",
         ),
-        Standing::Pending => (
+        ResourceStanding::Pending => (
             "unknown",
             "it is looked for once what it belongs to is in state",
         ),
-        Standing::Unknown(Doubt::Nameless) => (
+        ResourceStanding::Unknown(ResourceDoubt::Nameless) => (
             "unknown",
             "it may exist, and has no name to look for; a retry could make a duplicate",
         ),
-        Standing::Unknown(Doubt::LookupFailed(reason)) => {
+        ResourceStanding::Unknown(ResourceDoubt::LookupFailed(reason)) => {
             return ("unknown", format!("it could not be looked for: {reason}"));
         }
-        Standing::Unknown(Doubt::Unproved(_)) => (
+        ResourceStanding::Unknown(ResourceDoubt::Unproved(_)) => (
             "unknown",
             "its name is taken, and nothing proves that this run took it",
         ),
-        Standing::Unknown(Doubt::Reconfigured) => (
+        ResourceStanding::Unknown(ResourceDoubt::Reconfigured) => (
             "unknown",
             "this checkout no longer describes it; check out the run's commit",
         ),
-        Standing::Unknown(Doubt::Beside) => (
+        ResourceStanding::Unknown(ResourceDoubt::Beside) => (
             "unknown",
             "its replacement exists beside it, outside state; delete the new one",
         ),
@@ -151,7 +160,7 @@ fn wording(standing: &Standing) -> (&'static str, String) {
 }
 
 /// Who ran what, and how it ended.
-pub fn describe(run: &Run) -> String {
+pub fn describe(run: &JournalledRun) -> String {
     let intent = &run.intent;
     let what = intent.plan_id.map_or("A repair".to_owned(), |id| {
         format!("The apply of plan {}", id.short())
@@ -195,7 +204,7 @@ pub fn describe_life(life: &Life) -> String {
     }
 }
 
-pub fn describe_lock(lock: &Lock, verdict: &Unlock) -> String {
+pub fn describe_lock(lock: &StateLock, verdict: &Unlock) -> String {
     let verdict = match verdict {
         Unlock::Accounted => "It belongs to a run that is dead.",
         Unlock::Named => "You named it with --lock-id.",

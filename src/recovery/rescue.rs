@@ -5,7 +5,7 @@ use std::os::unix::fs::{OpenOptionsExt as _, PermissionsExt as _};
 use std::path::Path;
 use std::time::Duration;
 
-use super::journal::{Journal, Run, Stage, Writer, with_time_limit};
+use super::journal::{Journal, JournalStage, JournalWriter, JournalledRun, with_time_limit};
 use crate::error::Result;
 use crate::log::OrLog as _;
 use crate::terraform::tool::{State, Terraform};
@@ -43,8 +43,9 @@ impl Rescued {
     }
 }
 
-/// `apply` is the stack's last, if that still needs repair.
-pub fn judge(rescued: &State, current: Option<&State>, apply: Option<&Run>) -> Push {
+/// Decides whether a rescued state may be pushed to the backend. `apply` is the stack's last, if
+/// that still needs repair.
+pub fn judge(rescued: &State, current: Option<&State>, apply: Option<&JournalledRun>) -> Push {
     match current {
         Some(current) if current.lineage != rescued.lineage => Push::Foreign,
         Some(current) if current.serial >= rescued.serial => Push::Superseded,
@@ -53,9 +54,10 @@ pub fn judge(rescued: &State, current: Option<&State>, apply: Option<&Run>) -> P
     }
 }
 
-/// Stacks that share a directory share its `errored.tfstate` too.
-fn may_have_left(run: &Run, state: &State) -> bool {
-    let journalled = |address| run.reached(address, Stage::Completed)?.id.as_deref();
+/// Whether this run may have written the state. Stacks that share a directory share its
+/// `errored.tfstate` too.
+fn may_have_left(run: &JournalledRun, state: &State) -> bool {
+    let journalled = |address| run.reached(address, JournalStage::Completed)?.id.as_deref();
     let mut ids = state
         .instances
         .iter()
@@ -64,7 +66,12 @@ fn may_have_left(run: &Run, state: &State) -> bool {
 }
 
 /// Copies unsaved state to the store, and returns a plain statement of where it now is.
-pub async fn save(journal: &Journal, writer: &Writer, state: Vec<u8>, file: &Path) -> String {
+pub async fn save(
+    journal: &Journal,
+    writer: &JournalWriter,
+    state: Vec<u8>,
+    file: &Path,
+) -> String {
     let on_disk = keep_private(file, &state).is_ok();
     let key = journal.key(writer.number, FILE);
     let upload = async {
@@ -105,11 +112,12 @@ fn keep_private(file: &Path, state: &[u8]) -> std::io::Result<()> {
     options.open(file)?.write_all(state)
 }
 
-/// A file in the working directory, else what the apply put in the store.
+/// Looks for unsaved state: first a file in the working directory, then what the apply put in the
+/// store.
 pub async fn find(
     terraform: &Terraform,
     journal: &Journal,
-    apply: Option<&Run>,
+    apply: Option<&JournalledRun>,
 ) -> Result<Option<Rescued>> {
     let file = terraform.errored_state_file();
     let (text, place) = if file.exists() {
@@ -161,12 +169,12 @@ mod tests {
             run.entries[0].events.push(Event {
                 address: "aws_vpc.v".into(),
                 action: StepAction::Create,
-                stage: Stage::Completed,
+                stage: JournalStage::Completed,
                 id: Some(id.into()),
             });
             Some(run)
         };
-        let after = |run: Option<Run>| judge(&state("a", 1), None, run.as_ref());
+        let after = |run: Option<JournalledRun>| judge(&state("a", 1), None, run.as_ref());
         assert_eq!(after(made("vpc-1", End::Interrupted)), Push::Newer);
         assert_eq!(after(made("vpc-2", End::Interrupted)), Push::Stray);
         assert_eq!(after(made("vpc-1", End::Failed)), Push::Stray);

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::adoption::{self, Identity};
+use super::adoption::{self, ImportIdentity};
 use crate::digest::Sha256;
 use crate::records::record::without_indexes;
 use crate::terraform::plan::{Action, Plan, ResourceChange};
@@ -17,9 +17,9 @@ pub struct PlannedResource {
     pub kind: String,
     pub action: Action,
     pub effective: bool,
-    pub identity: Identity,
+    pub identity: ImportIdentity,
     /// The identity of the object that this change destroys.
-    pub vacates: Option<Identity>,
+    pub vacates: Option<ImportIdentity>,
     pub region: Option<String>,
     /// None if it is configured inside a module, where a probe cannot use it.
     pub provider: Option<String>,
@@ -29,7 +29,7 @@ pub struct PlannedResource {
 
 impl PlannedResource {
     pub fn query(&self) -> Option<Query> {
-        let Identity::Named { by, .. } = &self.identity else {
+        let ImportIdentity::Named { by, .. } = &self.identity else {
             return None;
         };
         Some(Query {
@@ -40,9 +40,9 @@ impl PlannedResource {
         })
     }
 
-    /// Stands for its name in the journal, since a name may hold a secret.
+    /// The digest that the journal stores in place of the name, which may hold a secret.
     pub fn name_digest(&self, plan_id: Option<Sha256>) -> Option<Sha256> {
-        let Identity::Named { by, .. } = &self.identity else {
+        let ImportIdentity::Named { by, .. } = &self.identity else {
             return None;
         };
         let (By::ImportId(name) | By::QueueName(name) | By::Arn { resource: name, .. }) = by;
@@ -76,7 +76,7 @@ pub fn resources<'a>(
             kind: change.kind.clone(),
             action,
             effective: change.is_effective(),
-            identity: Identity::Nameless,
+            identity: ImportIdentity::Nameless,
             vacates: None,
             region: None,
             provider: None,

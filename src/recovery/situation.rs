@@ -9,12 +9,12 @@ use super::report::{RecoveryReport, describe, describe_life, describe_lock};
 use super::rescue::{self, Rescued};
 use super::verdict::{self, Life, Unlock};
 use crate::error::{Error, Result};
-use crate::terraform::tool::Lock;
+use crate::terraform::tool::StateLock;
 
 pub struct Situation {
     /// Why the last run, or the one that holds the lock, cannot be taken over.
     pub living: Option<Life>,
-    pub lock: Option<(Lock, Unlock)>,
+    pub lock: Option<(StateLock, Unlock)>,
     pub rescued: Option<Rescued>,
 }
 

@@ -1,6 +1,6 @@
 //! Whether a stack has an apply that did not finish.
 
-use super::journal::{End, Journal, Run, Runs};
+use super::journal::{End, Journal, JournalledRun, Runs};
 use super::{lease, liveness, report, verdict};
 use crate::config::Stack;
 use crate::digest::Sha256;
@@ -11,7 +11,7 @@ use crate::records::history::History;
 /// A run that is still going, or that stopped and has not been repaired.
 pub struct Unfinished {
     stack: Name,
-    run: Run,
+    run: JournalledRun,
 }
 
 pub async fn unfinished(journal: &Journal, stack: &Stack) -> Result<Option<Unfinished>> {
@@ -52,7 +52,7 @@ impl Unfinished {
         report::describe(&self.run)
     }
 
-    /// Whether the run is alive, which it waits a few heartbeats to learn.
+    /// Whether the run is alive. It waits a few heartbeats to find out.
     pub async fn is_running(&self, journal: &Journal) -> Result<bool> {
         let (run, lease) = (&self.run, self.run.lease());
         if run.end().is_some() || verdict::silence(run, jiff::Timestamp::now()) > lease.length() {

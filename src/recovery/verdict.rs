@@ -4,15 +4,15 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::journal::{End, Run, Runs};
-use crate::terraform::tool::Lock;
+use super::journal::{End, JournalledRun, Runs};
+use crate::terraform::tool::StateLock;
 
-/// As they are named in a lock. The first is `import`'s.
+/// The commands that a repair runs, as a lock names them. The first is `import`.
 const REPAIR_OPERATIONS: [&str; 4] = ["OperationTypeInvalid", "state-push", "state-rm", "untaint"];
 
 /// What GitHub says of a run's attempt.
 #[derive(Clone, Debug)]
-pub enum Attempt {
+pub enum WorkflowAttemptStatus {
     /// The run was not part of a workflow.
     None,
     Completed,
@@ -43,30 +43,31 @@ pub enum Unlock {
     OtherId,
 }
 
-pub fn silence(run: &Run, now: Timestamp) -> Duration {
+pub fn silence(run: &JournalledRun, now: Timestamp) -> Duration {
     now.duration_since(run.last_heard)
         .try_into()
         .unwrap_or_default()
 }
 
-pub fn life(run: &Run, now: Timestamp, attempt: &Attempt) -> Life {
+pub fn life(run: &JournalledRun, now: Timestamp, attempt: &WorkflowAttemptStatus) -> Life {
     let remaining = run.lease().remaining(silence(run, now));
     match (run.end(), attempt) {
         (Some(End::Sealed), _) => Life::Dead,
         (None, _) if !remaining.is_zero() => Life::Leased(remaining),
-        (_, Attempt::None | Attempt::Completed) => Life::Dead,
-        (_, Attempt::Unfinished) => Life::InWorkflow,
-        (_, Attempt::Unknown(reason)) => Life::Unproved(reason.clone()),
+        (_, WorkflowAttemptStatus::None | WorkflowAttemptStatus::Completed) => Life::Dead,
+        (_, WorkflowAttemptStatus::Unfinished) => Life::InWorkflow,
+        (_, WorkflowAttemptStatus::Unknown(reason)) => Life::Unproved(reason.clone()),
     }
 }
 
 /// The run whose journal accounts for a lock.
-pub fn holder<'a>(lock: &Lock, runs: &'a Runs) -> Option<&'a Run> {
+pub fn holder<'a>(lock: &StateLock, runs: &'a Runs) -> Option<&'a JournalledRun> {
     runs.0.iter().rev().find(|run| accounts_for(run, lock))
 }
 
-/// Hosted runners share one `user@host`, so the time must fit as closely as the journal allows.
-fn accounts_for(run: &Run, lock: &Lock) -> bool {
+/// Whether this run took the lock. Hosted runners share one `user@host`, so the time must fit as
+/// closely as the journal allows.
+fn accounts_for(run: &JournalledRun, lock: &StateLock) -> bool {
     let operation = if run.is_apply() {
         !run.ended_in_order() && lock.operation == "OperationTypeApply"
     } else {
@@ -87,7 +88,7 @@ fn accounts_for(run: &Run, lock: &Lock) -> bool {
     operation && lock.who == run.intent.who && lock.created.is_some_and(in_time)
 }
 
-pub fn unlock(lock: &Lock, holder: Option<&Life>, named: Option<&str>) -> Unlock {
+pub fn unlock(lock: &StateLock, holder: Option<&Life>, named: Option<&str>) -> Unlock {
     match (holder, named) {
         (Some(Life::Leased(_) | Life::InWorkflow), _) => Unlock::HolderMayLive,
         (_, Some(id)) if id != lock.id => Unlock::OtherId,
@@ -101,12 +102,12 @@ pub fn unlock(lock: &Lock, holder: Option<&Life>, named: Option<&str>) -> Unlock
 #[cfg(test)]
 mod tests {
     use super::super::journal::samples::{apply, at, repair};
-    use super::super::journal::{Event, Stage};
+    use super::super::journal::{Event, JournalStage};
     use super::*;
     use crate::terraform::tool::StepAction;
 
-    fn lock(who: &str, operation: &str, second: i64) -> Lock {
-        Lock {
+    fn lock(who: &str, operation: &str, second: i64) -> StateLock {
+        StateLock {
             id: "l1".into(),
             operation: operation.into(),
             who: who.into(),
@@ -118,17 +119,29 @@ mod tests {
     fn death_needs_the_lease_with_its_margin_and_githubs_word() {
         let run = apply(None);
         let leased = Life::Leased(Duration::from_secs(1));
-        assert_eq!(life(&run, at(140), &Attempt::Completed), leased);
-        assert_eq!(life(&run, at(141), &Attempt::Completed), Life::Dead);
-        assert_eq!(life(&run, at(141), &Attempt::None), Life::Dead);
-        assert_eq!(life(&run, at(9999), &Attempt::Unfinished), Life::InWorkflow);
-        let unknown = Attempt::Unknown("no token".into());
+        assert_eq!(
+            life(&run, at(140), &WorkflowAttemptStatus::Completed),
+            leased
+        );
+        assert_eq!(
+            life(&run, at(141), &WorkflowAttemptStatus::Completed),
+            Life::Dead
+        );
+        assert_eq!(
+            life(&run, at(141), &WorkflowAttemptStatus::None),
+            Life::Dead
+        );
+        assert_eq!(
+            life(&run, at(9999), &WorkflowAttemptStatus::Unfinished),
+            Life::InWorkflow
+        );
+        let unknown = WorkflowAttemptStatus::Unknown("no token".into());
         assert_eq!(
             life(&run, at(9999), &unknown),
             Life::Unproved("no token".into())
         );
         assert!(matches!(
-            life(&run, at(-500), &Attempt::None),
+            life(&run, at(-500), &WorkflowAttemptStatus::None),
             Life::Leased(_)
         ));
     }
@@ -139,7 +152,7 @@ mod tests {
         busy.entries[0].events.push(Event {
             address: "a.b".into(),
             action: StepAction::Create,
-            stage: Stage::Started,
+            stage: JournalStage::Started,
             id: None,
         });
         let (us, applying) = ("runner@vm", "OperationTypeApply");

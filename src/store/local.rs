@@ -7,7 +7,7 @@ use std::path::{Component, Path, PathBuf};
 use fs_err::File;
 use tempfile::NamedTempFile;
 
-use super::{Body, Content, Holding, Object, Stored};
+use super::{Holding, Object, Stored, UploadBody, UploadContent};
 use crate::digest::{Hasher, Sha256};
 use crate::error::{Context as _, Error, Result};
 
@@ -46,7 +46,7 @@ impl Directory {
         done.context(|| format!("cannot use {}", self.locate(key)))?
     }
 
-    pub async fn create(&self, key: &str, content: &Content) -> Result<Holding> {
+    pub async fn create(&self, key: &str, content: &UploadContent) -> Result<Holding> {
         let content = content.clone();
         self.at(key, move |path| create(path, &content)).await
     }
@@ -117,16 +117,16 @@ pub fn partial_file(path: &Path) -> io::Result<NamedTempFile> {
     NamedTempFile::with_prefix_in(PARTIAL, folder)
 }
 
-fn create(path: &Path, content: &Content) -> Result<Holding> {
+fn create(path: &Path, content: &UploadContent) -> Result<Holding> {
     let holding = compare(path, &content.sha256)?;
     if !matches!(holding, Holding::Nothing) {
         return Ok(holding);
     }
     fs_err::create_dir_all(path.parent().unwrap_or(path))?;
     let created = match &content.body {
-        Body::Memory(bytes) => write_new(path, &bytes[..]),
+        UploadBody::Memory(bytes) => write_new(path, &bytes[..]),
         // A link costs nothing, but cannot cross file systems.
-        Body::File(source) => fs_err::hard_link(source, path).or_else(|error| {
+        UploadBody::File(source) => fs_err::hard_link(source, path).or_else(|error| {
             tracing::debug!("copying in place of a link: {error}");
             write_new(path, File::open(source)?)
         }),

@@ -26,12 +26,12 @@ use crate::{text, ui};
 #[derive(Clone)]
 pub struct Store {
     storage: Arc<Storage>,
-    backend: Backend,
+    backend: StoreBackend,
     access: Access,
 }
 
 #[derive(Clone)]
-enum Backend {
+enum StoreBackend {
     Local(Directory),
     S3(Arc<Bucket>),
 }
@@ -52,31 +52,31 @@ pub struct Object {
 
 /// Bytes to store, and their hash.
 #[derive(Clone)]
-struct Content {
-    body: Body,
+struct UploadContent {
+    body: UploadBody,
     sha256: Sha256,
 }
 
 #[derive(Clone)]
-enum Body {
+enum UploadBody {
     File(PathBuf),
     Memory(Bytes),
 }
 
-impl Content {
+impl UploadContent {
     fn is_small(&self) -> bool {
-        matches!(&self.body, Body::Memory(bytes) if bytes.len() < 64_000)
+        matches!(&self.body, UploadBody::Memory(bytes) if bytes.len() < 64_000)
     }
 
     fn of(bytes: Vec<u8>) -> Self {
         Self {
             sha256: Sha256::of(&bytes),
-            body: Body::Memory(bytes.into()),
+            body: UploadBody::Memory(bytes.into()),
         }
     }
 }
 
-/// What a key holds, next to what it should hold.
+/// How the object at a key compares with the bytes that should be there.
 enum Holding {
     Nothing,
     Same(Stored),
@@ -130,16 +130,16 @@ impl Store {
         let all = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/formats");
         Self {
             storage: Arc::default(),
-            backend: Backend::Local(Directory::new(all.join(name))),
+            backend: StoreBackend::Local(Directory::new(all.join(name))),
             access: Access::Usual,
         }
     }
 
-    /// The local store does not even read the AWS settings.
+    /// Opens S3 or the local store. The local store does not even read the AWS settings.
     async fn open(project: &Project, storage: &Storage, access: Access) -> Result<Self> {
         let backend = match &storage.bucket {
-            Some(name) => Backend::S3(Arc::new(Bucket::open(name, storage, &access).await?)),
-            None => Backend::Local(Directory::new(project.output_dir().join("store"))),
+            Some(name) => StoreBackend::S3(Arc::new(Bucket::open(name, storage, &access).await?)),
+            None => StoreBackend::Local(Directory::new(project.output_dir().join("store"))),
         };
         Ok(Self {
             storage: Arc::new(storage.clone()),
@@ -183,7 +183,7 @@ impl Store {
     async fn open_other(&self, name: &str, storage: &Storage) -> Result<Self> {
         let bucket = Bucket::open(name, storage, &self.access).await?;
         Ok(Self {
-            backend: Backend::S3(Arc::new(bucket)),
+            backend: StoreBackend::S3(Arc::new(bucket)),
             ..self.clone()
         })
     }
@@ -195,24 +195,24 @@ impl Store {
 
     pub fn bucket(&self) -> Option<&str> {
         match &self.backend {
-            Backend::Local(_) => None,
-            Backend::S3(bucket) => Some(bucket.name()),
+            StoreBackend::Local(_) => None,
+            StoreBackend::S3(bucket) => Some(bucket.name()),
         }
     }
 
     /// The bucket's region, which is certain once a request has been answered.
     pub fn region(&self) -> Option<String> {
         match &self.backend {
-            Backend::Local(_) => None,
-            Backend::S3(bucket) => Some(bucket.region()),
+            StoreBackend::Local(_) => None,
+            StoreBackend::S3(bucket) => Some(bucket.region()),
         }
     }
 
     /// An `s3://` URL or a path, for messages.
     pub fn locate(&self, key: &str) -> String {
         match &self.backend {
-            Backend::Local(directory) => directory.locate(key),
-            Backend::S3(bucket) => bucket.locate(key),
+            StoreBackend::Local(directory) => directory.locate(key),
+            StoreBackend::S3(bucket) => bucket.locate(key),
         }
     }
 
@@ -233,22 +233,22 @@ impl Store {
     /// Streams a file to a key, unless it is there already. Other bytes there are an error.
     /// The local store links to the file, so nothing may write to it afterwards.
     pub async fn put_file(&self, key: &str, path: &Path, sha256: &Sha256) -> Result<Stored> {
-        let body = Body::File(path.to_owned());
+        let body = UploadBody::File(path.to_owned());
         let sha256 = *sha256;
-        self.put(key, Content { body, sha256 }).await
+        self.put(key, UploadContent { body, sha256 }).await
     }
 
     pub async fn put_bytes(&self, key: &str, bytes: Vec<u8>) -> Result<Stored> {
-        self.put(key, Content::of(bytes)).await
+        self.put(key, UploadContent::of(bytes)).await
     }
 
-    async fn put(&self, key: &str, content: Content) -> Result<Stored> {
+    async fn put(&self, key: &str, content: UploadContent) -> Result<Stored> {
         keys::check(key)?;
         let holding = match &self.backend {
-            Backend::Local(directory) => directory.create(key, &content).await?,
+            StoreBackend::Local(directory) => directory.create(key, &content).await?,
             // Asking first would take as long as sending so little.
-            Backend::S3(bucket) if content.is_small() => bucket.create(key, &content).await?,
-            Backend::S3(bucket) => bucket.put(key, &content).await?,
+            StoreBackend::S3(bucket) if content.is_small() => bucket.create(key, &content).await?,
+            StoreBackend::S3(bucket) => bucket.put(key, &content).await?,
         };
         self.accept(key, holding, &content.sha256)?
             .ok_or_else(|| self.vanishing(key))
@@ -257,10 +257,10 @@ impl Store {
     /// Creates a key that others may be racing for. True if it now holds these bytes.
     pub async fn claim(&self, key: &str, bytes: Vec<u8>) -> Result<bool> {
         keys::check(key)?;
-        let content = Content::of(bytes);
+        let content = UploadContent::of(bytes);
         let holding = match &self.backend {
-            Backend::Local(directory) => directory.create(key, &content).await?,
-            Backend::S3(bucket) => bucket.create(key, &content).await?,
+            StoreBackend::Local(directory) => directory.create(key, &content).await?,
+            StoreBackend::S3(bucket) => bucket.create(key, &content).await?,
         };
         match holding {
             Holding::Same(_) => Ok(true),
@@ -272,8 +272,8 @@ impl Store {
     /// None if the key is absent. Other bytes there are an error.
     pub async fn verify(&self, key: &str, sha256: &Sha256) -> Result<Option<Stored>> {
         let holding = match &self.backend {
-            Backend::Local(directory) => directory.compare(key, sha256).await?,
-            Backend::S3(bucket) => bucket.compare(key, sha256).await?,
+            StoreBackend::Local(directory) => directory.compare(key, sha256).await?,
+            StoreBackend::S3(bucket) => bucket.compare(key, sha256).await?,
         };
         self.accept(key, holding, sha256)
     }
@@ -281,8 +281,10 @@ impl Store {
     /// None if the key is absent. An object of more than `limit` bytes is an error.
     pub async fn get(&self, key: &str, limit: u64) -> Result<Option<Vec<u8>>> {
         let bytes = match &self.backend {
-            Backend::Local(directory) => directory.read(key, 0..limit.saturating_add(1)).await?,
-            Backend::S3(bucket) => bucket.get(key, limit.saturating_add(1)).await?,
+            StoreBackend::Local(directory) => {
+                directory.read(key, 0..limit.saturating_add(1)).await?
+            }
+            StoreBackend::S3(bucket) => bucket.get(key, limit.saturating_add(1)).await?,
         };
         if bytes.as_ref().is_some_and(|all| all.len() as u64 > limit) {
             return Err(Error::new(format!("cannot read {}", self.locate(key)))
@@ -300,8 +302,8 @@ impl Store {
         range: Range<u64>,
     ) -> Result<Vec<u8>> {
         let bytes = match &self.backend {
-            Backend::Local(directory) => directory.read(key, range).await?,
-            Backend::S3(bucket) => bucket.get_range(key, version_id, range).await?,
+            StoreBackend::Local(directory) => directory.read(key, range).await?,
+            StoreBackend::S3(bucket) => bucket.get_range(key, version_id, range).await?,
         };
         bytes.ok_or_else(|| self.missing(key))
     }
@@ -312,8 +314,8 @@ impl Store {
 
     pub async fn head_version(&self, key: &str, id: Option<&str>) -> Result<Option<Object>> {
         match &self.backend {
-            Backend::Local(directory) => directory.head(key).await,
-            Backend::S3(bucket) => bucket.head(key, id).await,
+            StoreBackend::Local(directory) => directory.head(key).await,
+            StoreBackend::S3(bucket) => bucket.head(key, id).await,
         }
     }
 
@@ -321,8 +323,8 @@ impl Store {
     pub async fn download(&self, key: &str, path: &Path, sha256: &Sha256) -> Result<()> {
         let partial = local::partial_file(path)?;
         let found = match &self.backend {
-            Backend::Local(directory) => directory.download(key, partial.path()).await?,
-            Backend::S3(bucket) => bucket.download(key, partial.path()).await?,
+            StoreBackend::Local(directory) => directory.download(key, partial.path()).await?,
+            StoreBackend::S3(bucket) => bucket.download(key, partial.path()).await?,
         };
         let found = found.ok_or_else(|| self.missing(key))?;
         self.accept(key, Holding::compare(found, sha256, None), sha256)?;
@@ -332,8 +334,8 @@ impl Store {
     /// Every object whose key begins with `prefix`, sorted by key.
     pub async fn list(&self, prefix: &str) -> Result<Vec<Object>> {
         let mut objects = match &self.backend {
-            Backend::Local(directory) => directory.list(prefix).await?,
-            Backend::S3(bucket) => bucket.list(prefix).await?,
+            StoreBackend::Local(directory) => directory.list(prefix).await?,
+            StoreBackend::S3(bucket) => bucket.list(prefix).await?,
         };
         objects.sort_by(|a, b| a.key.cmp(&b.key));
         Ok(objects)
@@ -351,8 +353,8 @@ impl Store {
     /// True if a versioned bucket keeps the bytes behind a delete marker. Absent keys are no error.
     pub async fn delete(&self, key: &str) -> Result<bool> {
         match &self.backend {
-            Backend::Local(directory) => directory.delete(key).await.map(|()| false),
-            Backend::S3(bucket) => bucket.delete(key).await,
+            StoreBackend::Local(directory) => directory.delete(key).await.map(|()| false),
+            StoreBackend::S3(bucket) => bucket.delete(key).await,
         }
     }
 

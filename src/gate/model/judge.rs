@@ -6,11 +6,11 @@ use std::rc::Rc;
 
 use tempfile::TempDir;
 
-use super::terraform::{self, Config, Edit, State};
-use super::world::{Comment, Pull, World};
+use super::terraform::{self, Config, ModelEdit, ModelState};
+use super::world::{ModelComment, ModelPull, World};
 use crate::gate::Effect;
 use crate::gate::check::{self, Compared, Reviewed};
-use crate::gate::path::{Author, Step};
+use crate::gate::path::{Author, ReviewedStep};
 use crate::gate::{self, Base, Fault, OwnChanges, PlannedCode, Present, StackFacts};
 use crate::records::entry::Resolved;
 use crate::records::record::{Changes, FullPlan, Salt};
@@ -33,7 +33,7 @@ pub enum Mutant {
 /// Records, each with whether an apply of it has begun.
 type Steps = Vec<(usize, bool)>;
 /// All that the gate gets to see.
-type Question = (Steps, State, Config, Resolved);
+type Question = (Steps, ModelState, Config, Resolved);
 
 pub struct Judge {
     mutant: Mutant,
@@ -42,9 +42,9 @@ pub struct Judge {
     records: Vec<Changes>,
     record_by_json: HashMap<String, usize>,
     folder: TempDir,
-    plans: HashMap<(State, Config), Rc<Plan>>,
+    plans: HashMap<(ModelState, Config), Rc<Plan>>,
     sources: HashMap<Config, Source>,
-    reviews: HashMap<(Question, Steps), (usize, Comment)>,
+    reviews: HashMap<(Question, Steps), (usize, ModelComment)>,
     comparisons: HashMap<Question, Rc<Compared>>,
     statuses: HashMap<Question, bool>,
 }
@@ -67,7 +67,13 @@ impl Judge {
     }
 
     /// Plans an edit of the commit `base`.
-    pub fn review(&mut self, world: &World, base: usize, edit: Edit, config: Config) -> Pull {
+    pub fn review(
+        &mut self,
+        world: &World,
+        base: usize,
+        edit: ModelEdit,
+        config: Config,
+    ) -> ModelPull {
         let mut waiting = steps(world, &world.covered(base));
         if matches!(self.mutant, Mutant::WholePlanIsOwn) {
             waiting.clear();
@@ -97,7 +103,7 @@ impl Judge {
             let is_stale = base.lacked.iter().any(|step| step.changes.relocate());
             let review = (
                 self.store(&own.changes),
-                Comment {
+                ModelComment {
                     is_stale,
                     ..comment(&own)
                 },
@@ -105,7 +111,7 @@ impl Judge {
             self.reviews.insert(key.clone(), review);
         }
         let (record, comment) = self.reviews[&key];
-        Pull {
+        ModelPull {
             edit,
             base,
             was_behind: base < world.reached,
@@ -132,7 +138,7 @@ impl Judge {
     /// Whether the run of a commit leaves its work to a later one.
     pub fn is_superseded(&mut self, world: &World, commit: usize) -> bool {
         let plan = self.plan(world.state, world.main[commit].config);
-        let has_a_say = |pull: Pull| {
+        let has_a_say = |pull: ModelPull| {
             pull.comment.replaces_waiting
                 || gate::destroys_what_is_in(&plan, &self.records[pull.record])
         };
@@ -148,7 +154,7 @@ impl Judge {
         &mut self,
         world: &World,
         commit: usize,
-        state: State,
+        state: ModelState,
         has_failed: bool,
     ) -> Resolved {
         let mut resolved = world.resolved.clone();
@@ -167,7 +173,7 @@ impl Judge {
     }
 
     /// The status of an open pull request.
-    pub fn is_green(&mut self, world: &World, pull: &Pull) -> bool {
+    pub fn is_green(&mut self, world: &World, pull: &ModelPull) -> bool {
         let mut earlier = world.covered(world.head());
         earlier.retain(|(at, _)| !pull.comment.replaces_waiting || *at > pull.base);
         let mut all = steps(world, &earlier);
@@ -227,7 +233,7 @@ impl Judge {
         })
     }
 
-    fn plan(&mut self, state: State, config: Config) -> Rc<Plan> {
+    fn plan(&mut self, state: ModelState, config: Config) -> Rc<Plan> {
         let source = || terraform::source(config, self.folder.path());
         self.sources.entry(config).or_insert_with(source);
         let known = self.plans.entry((state, config));
@@ -249,8 +255,8 @@ impl Judge {
         }
     }
 
-    fn steps(&self, steps: &Steps) -> Vec<Step<'_>> {
-        let step = |(number, &(record, has_begun)): (u64, _)| Step {
+    fn steps(&self, steps: &Steps) -> Vec<ReviewedStep<'_>> {
+        let step = |(number, &(record, has_begun)): (u64, _)| ReviewedStep {
             changes: &self.records[record],
             author: Author::Pull(number),
             has_begun,
@@ -259,7 +265,7 @@ impl Judge {
     }
 }
 
-fn steps(world: &World, pulls: &[(usize, Pull)]) -> Steps {
+fn steps(world: &World, pulls: &[(usize, ModelPull)]) -> Steps {
     pulls
         .iter()
         .map(|(at, pull)| (pull.record, *at <= world.reached))
@@ -273,7 +279,7 @@ fn facts(world: &World) -> StackFacts {
     }
 }
 
-fn comment(own: &OwnChanges) -> Comment {
+fn comment(own: &OwnChanges) -> ModelComment {
     let is_whole = !own.inherited.is_empty() && own.changes.objects.is_empty();
     let is_inherited = |name: &str| {
         is_whole
@@ -283,7 +289,7 @@ fn comment(own: &OwnChanges) -> Comment {
                 .any(|change| change.attributes.iter().any(|theirs| theirs == name))
     };
     let mut effects = own.taken_back.iter().map(|change| change.effect);
-    Comment {
+    ModelComment {
         inherited: ["address", "size", "tags", "name"].map(is_inherited),
         takes_back: !own.taken_back.is_empty(),
         warns_of_destroy: effects.any(|effect| {

@@ -12,73 +12,73 @@ use std::collections::{BTreeMap, HashSet, VecDeque};
 use std::rc::Rc;
 
 use self::judge::{Judge, Mutant};
-use self::terraform::Edit::{self, Add, Move, Readme, Remove, Rename, Set};
 use self::terraform::Field::{Name, Size, Tags};
-use self::terraform::{Live, Object, UNKNOWN};
-use self::world::{Commit, World};
+use self::terraform::ModelEdit::{self, Add, Move, Readme, Remove, Rename, Set};
+use self::terraform::{ModelLiveObject, ModelObject, UNKNOWN};
+use self::world::{ModelCommit, World};
 use super::Fault;
 
-const VALUES: &[Edit] = &[Readme, Set(Size, 1), Set(Size, 2), Set(Size, 3)];
-const CREATES: &[Edit] = &[Readme, Add, Remove, Set(Size, 1), Set(Size, 2)];
-const TWO_ATTRIBUTES: &[Edit] = &[Set(Size, 1), Set(Size, 2), Set(Tags, 1), Set(Tags, 2)];
-const UNKNOWNS: &[Edit] = &[
+const VALUES: &[ModelEdit] = &[Readme, Set(Size, 1), Set(Size, 2), Set(Size, 3)];
+const CREATES: &[ModelEdit] = &[Readme, Add, Remove, Set(Size, 1), Set(Size, 2)];
+const TWO_ATTRIBUTES: &[ModelEdit] = &[Set(Size, 1), Set(Size, 2), Set(Tags, 1), Set(Tags, 2)];
+const UNKNOWNS: &[ModelEdit] = &[
     Set(Size, 1),
     Set(Size, UNKNOWN),
     Set(Size, UNKNOWN + 1),
     Set(Tags, 2),
 ];
-const REPLACEMENTS: &[Edit] = &[Set(Name, 1), Set(Name, 2), Set(Size, 2), Add, Remove];
-const MOVES: &[Edit] = &[Move(2), Move(3), Rename(1), Set(Size, 2), Remove];
+const REPLACEMENTS: &[ModelEdit] = &[Set(Name, 1), Set(Name, 2), Set(Size, 2), Add, Remove];
+const MOVES: &[ModelEdit] = &[Move(2), Move(3), Rename(1), Set(Size, 2), Remove];
 
 /// One thing that happens. A number is that of a commit.
 #[derive(Clone, Copy, Debug)]
 #[expect(dead_code, reason = "the fields are for the message of a failure")]
-enum Event {
+enum ModelEvent {
     Start {
         has_object: bool,
     },
     Plan {
-        edit: Edit,
+        edit: ModelEdit,
         base: usize,
     },
     Merge {
-        edit: Edit,
+        edit: ModelEdit,
         base: usize,
     },
-    Push(Edit),
-    ByHand(Edit),
+    Push(ModelEdit),
+    ByHand(ModelEdit),
     Apply(usize),
-    Fail(usize, Option<Live>),
+    Fail(usize, Option<ModelLiveObject>),
     /// It is refused, and someone applies the fresh plan by its id.
     Accept(usize),
 }
 
 /// The events that led to a world, newest first.
-struct Trail(Event, Option<Rc<Trail>>);
+struct ModelTrail(ModelEvent, Option<Rc<ModelTrail>>);
 
-struct Search {
-    edits: &'static [Edit],
+struct ModelSearch {
+    edits: &'static [ModelEdit],
     commits: usize,
     judge: Judge,
-    next: Vec<(Event, World, Option<String>)>,
+    next: Vec<(ModelEvent, World, Option<String>)>,
 }
 
 /// Returns the shortest history for each kind of fault. With a mutant, it stops at the first.
-fn explore(edits: &'static [Edit], mutant: Mutant) -> BTreeMap<String, String> {
+fn explore(edits: &'static [ModelEdit], mutant: Mutant) -> BTreeMap<String, String> {
     let commits = std::env::var("MODEL_COMMITS").map_or(3, |number| number.parse().unwrap());
-    let mut search = Search {
+    let mut search = ModelSearch {
         edits,
         commits,
         judge: Judge::new(mutant),
         next: Vec::new(),
     };
     let mut queue = VecDeque::new();
-    for config in [Some(Object::FIRST)]
+    for config in [Some(ModelObject::FIRST)]
         .into_iter()
         .chain(edits.contains(&Add).then_some(None))
     {
         let world = World {
-            main: vec![Commit { config, pull: None }],
+            main: vec![ModelCommit { config, pull: None }],
             open: Vec::new(),
             settled: 0,
             reached: 0,
@@ -87,10 +87,10 @@ fn explore(edits: &'static [Edit], mutant: Mutant) -> BTreeMap<String, String> {
             has_changed_by_hand: false,
             has_failed: false,
         };
-        let event = Event::Start {
+        let event = ModelEvent::Start {
             has_object: config.is_some(),
         };
-        queue.push_back((world, Rc::new(Trail(event, None))));
+        queue.push_back((world, Rc::new(ModelTrail(event, None))));
     }
     let (mut seen, mut faults) = (HashSet::new(), BTreeMap::new());
     while let Some((world, trail)) = queue.pop_front() {
@@ -98,7 +98,7 @@ fn explore(edits: &'static [Edit], mutant: Mutant) -> BTreeMap<String, String> {
         search.merge(&world);
         search.apply(&world);
         for (event, world, fault) in search.next.drain(..) {
-            let trail = Rc::new(Trail(event, Some(Rc::clone(&trail))));
+            let trail = Rc::new(ModelTrail(event, Some(Rc::clone(&trail))));
             if let Some(fault) = fault {
                 faults.entry(fault).or_insert_with(|| trail.describe());
             } else if !seen.contains(&world) {
@@ -114,7 +114,7 @@ fn explore(edits: &'static [Edit], mutant: Mutant) -> BTreeMap<String, String> {
     faults
 }
 
-impl Search {
+impl ModelSearch {
     /// Someone opens a pull request, pushes, or changes the object by hand.
     fn write(&mut self, world: &World) {
         let head = world.head();
@@ -139,11 +139,12 @@ impl Search {
                 }
                 let mut next = world.clone();
                 next.open.push(self.judge.review(world, base, edit, config));
-                self.next.push((Event::Plan { edit, base }, next, None));
+                self.next
+                    .push((ModelEvent::Plan { edit, base }, next, None));
                 if base == head && edit != Readme && !is_tampered {
                     let mut next = world.clone();
-                    next.main.push(Commit { config, pull: None });
-                    self.next.push((Event::Push(edit), next, None));
+                    next.main.push(ModelCommit { config, pull: None });
+                    self.next.push((ModelEvent::Push(edit), next, None));
                 }
             }
             let mut next = World {
@@ -158,7 +159,7 @@ impl Search {
                 _ => {}
             }
             if next.state != world.state && !is_tampered && !world.has_failed {
-                self.next.push((Event::ByHand(edit), next, None));
+                self.next.push((ModelEvent::ByHand(edit), next, None));
             }
         }
     }
@@ -171,7 +172,7 @@ impl Search {
             };
             let mut next = world.clone();
             next.open.remove(index);
-            next.main.push(Commit {
+            next.main.push(ModelCommit {
                 config,
                 pull: Some(pull),
             });
@@ -187,7 +188,7 @@ impl Search {
                     .map(|reasons| format!("the status and the gate disagree: {reasons:?}"));
             }
             self.next.push((
-                Event::Merge {
+                ModelEvent::Merge {
                     edit: pull.edit,
                     base: pull.base,
                 },
@@ -218,7 +219,7 @@ impl Search {
                         self.judge.reasons(world, commit)
                     )
                 });
-                self.next.push((Event::Accept(commit), done, fault));
+                self.next.push((ModelEvent::Accept(commit), done, fault));
                 continue;
             }
             if self.judge.is_superseded(world, commit) {
@@ -227,7 +228,7 @@ impl Search {
             let fault = oracle::fault_of_apply(world, commit).map(str::to_owned);
             let resolved = self.judge.resolved(world, commit, state, false);
             self.next
-                .push((Event::Apply(commit), World { resolved, ..done }, fault));
+                .push((ModelEvent::Apply(commit), World { resolved, ..done }, fault));
             if state != world.state && !world.has_failed && oracle::is_clean(world, world.head()) {
                 for state in terraform::half_applied(world.state, config, new_id) {
                     let resolved = self.judge.resolved(world, commit, state, true);
@@ -238,21 +239,22 @@ impl Search {
                         has_failed: true,
                         ..world.clone()
                     };
-                    self.next.push((Event::Fail(commit, state), failed, None));
+                    self.next
+                        .push((ModelEvent::Fail(commit, state), failed, None));
                 }
             }
         }
     }
 }
 
-impl Trail {
+impl ModelTrail {
     fn describe(&self) -> String {
         let earlier = self.1.as_ref().map(|trail| trail.describe() + "; ");
         format!("{}{:?}", earlier.unwrap_or_default(), self.0)
     }
 }
 
-fn holds(edits: &'static [Edit]) {
+fn holds(edits: &'static [ModelEdit]) {
     let faults = explore(edits, Mutant::None);
     assert!(faults.is_empty(), "{faults:#?}");
 }

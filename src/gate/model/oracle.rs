@@ -1,18 +1,18 @@
 //! The promise, judged from git, the state and the comments alone.
 
-use super::terraform::{self, Config, Edit, FIELDS, Field, State};
-use super::world::{Pull, World};
+use super::terraform::{self, Config, FIELDS, Field, ModelEdit, ModelState};
+use super::world::{ModelPull, World};
 
 fn written(config: Config, field: Field) -> Option<u8> {
     config.map(|object| object.values[field as usize])
 }
 
-fn live(state: State, field: Field) -> Option<u8> {
+fn live(state: ModelState, field: Field) -> Option<u8> {
     state.map(|live| live.values[field as usize])
 }
 
 /// Whether a comment shows a field as the pull request's own, ending as its configuration has it.
-fn shows(world: &World, pull: &Pull, field: Field) -> bool {
+fn shows(world: &World, pull: &ModelPull, field: Field) -> bool {
     let (planned, base) = (world.planned(pull), world.main[pull.base].config);
     let differs = live(pull.found, field) != written(planned, field);
     let is_made_anew = terraform::destroys(pull.found, planned);
@@ -25,7 +25,7 @@ fn shows(world: &World, pull: &Pull, field: Field) -> bool {
     (is_in_plan && !is_disowned) || pull.comment.takes_back
 }
 
-fn shows_destroy(world: &World, pull: &Pull) -> bool {
+fn shows_destroy(world: &World, pull: &ModelPull) -> bool {
     let is_in_plan = terraform::destroys(pull.found, world.planned(pull));
     (is_in_plan && pull.comment.inherited != [true; 4]) || pull.comment.warns_of_destroy
 }
@@ -36,7 +36,7 @@ pub fn fault_of_apply(world: &World, commit: usize) -> Option<&'static str> {
         world.main[commit].config,
         world.pulls(world.settled + 1, commit),
     );
-    let any = |holds: &dyn Fn(&Pull) -> bool| covered.iter().any(|(_, pull)| holds(pull));
+    let any = |holds: &dyn Fn(&ModelPull) -> bool| covered.iter().any(|(_, pull)| holds(pull));
     let is_tainted = world.state.is_some_and(|live| live.is_tainted);
     if terraform::destroys(world.state, end) && !is_tainted {
         if !any(&|pull| shows_destroy(world, pull)) {
@@ -60,7 +60,7 @@ pub fn fault_of_apply(world: &World, commit: usize) -> Option<&'static str> {
             {
                 return Some("a change that no comment showed");
             }
-            let has_seen = |pull: &Pull| {
+            let has_seen = |pull: &ModelPull| {
                 let merged = world
                     .pulls(1, pull.base)
                     .into_iter()
@@ -86,7 +86,7 @@ pub fn fault_of_apply(world: &World, commit: usize) -> Option<&'static str> {
 /// Whether the last edit of a field that a comment showed is lost, or was made blind.
 fn fault_of_order(world: &World, commit: usize, field: Field) -> Option<&'static str> {
     let covered = world.covered(commit);
-    let edits = |pull: &Pull| {
+    let edits = |pull: &ModelPull| {
         written(world.planned(pull), field) != written(world.main[pull.base].config, field)
     };
     let &(at, last) = covered
@@ -112,8 +112,9 @@ fn fault_of_order(world: &World, commit: usize, field: Field) -> Option<&'static
         wanted,
         live(last.found, field),
     ];
-    let is_reviewed =
-        |(earlier, pull): &(usize, Pull)| *earlier < at && edits(pull) && shows(world, pull, field);
+    let is_reviewed = |(earlier, pull): &(usize, ModelPull)| {
+        *earlier < at && edits(pull) && shows(world, pull, field)
+    };
     let is_blind =
         is_clean(world, commit) && !seen.contains(&overwritten) && covered.iter().any(is_reviewed);
     is_blind.then_some("one merge overwrites another that it had not seen")
@@ -125,10 +126,10 @@ pub fn is_clean(world: &World, commit: usize) -> bool {
 }
 
 /// Whether the status of a pull request has to say exactly what the gate will, if it is merged now.
-pub fn must_agree(world: &World, pull: &Pull) -> bool {
+pub fn must_agree(world: &World, pull: &ModelPull) -> bool {
     let is_half_replaced = world.has_failed && world.state.is_none() && pull.base < world.head();
     let head = world.main[world.head()].config;
-    let is_repeat = pull.edit != Edit::Readme && pull.edit.apply_to(head) == Some(head);
+    let is_repeat = pull.edit != ModelEdit::Readme && pull.edit.apply_to(head) == Some(head);
     let is_moved = world
         .main
         .iter()
@@ -139,7 +140,7 @@ pub fn must_agree(world: &World, pull: &Pull) -> bool {
         .pulls(1, world.head())
         .into_iter()
         .map(|(_, other)| other.edit);
-    let takes_back_a_move = matches!(pull.edit, Edit::Rename(_)) && pull.comment.takes_back;
+    let takes_back_a_move = matches!(pull.edit, ModelEdit::Rename(_)) && pull.comment.takes_back;
     let is_exempt = takes_back_a_move
         || pull.comment.is_stale
         || is_half_replaced
@@ -149,26 +150,29 @@ pub fn must_agree(world: &World, pull: &Pull) -> bool {
 }
 
 /// Whether a move, its revert and a third edit meet, which the gate may refuse.
-fn crowds_a_rename(edits: impl Iterator<Item = Edit>) -> bool {
-    let edits: Vec<Edit> = edits.collect();
-    edits.len() > 2 && edits.iter().any(|edit| matches!(edit, Edit::Rename(_)))
+fn crowds_a_rename(edits: impl Iterator<Item = ModelEdit>) -> bool {
+    let edits: Vec<ModelEdit> = edits.collect();
+    edits.len() > 2
+        && edits
+            .iter()
+            .any(|edit| matches!(edit, ModelEdit::Rename(_)))
 }
 
 /// The history is clean, and each edit was planned on what it overwrote.
 pub fn is_honest(world: &World, commit: usize) -> bool {
-    let is_informed = |&(at, pull): &(usize, Pull)| {
+    let is_informed = |&(at, pull): &(usize, ModelPull)| {
         let between = world.pulls(pull.base + 1, at - 1);
         let mut others = between
             .iter()
             .map(|(_, other)| other.edit)
-            .filter(|edit| *edit != Edit::Readme);
+            .filter(|edit| *edit != ModelEdit::Readme);
         match pull.edit {
-            Edit::Readme => true,
+            ModelEdit::Readme => true,
             _ if pull.was_behind => false,
             // Nothing tells what an object had once a replacement has destroyed it and failed.
-            Edit::Set(Field::Name, _) if world.has_failed => others.next().is_none(),
-            Edit::Set(field, value) => others.all(|other| match other {
-                Edit::Set(theirs, their_value) => {
+            ModelEdit::Set(Field::Name, _) if world.has_failed => others.next().is_none(),
+            ModelEdit::Set(field, value) => others.all(|other| match other {
+                ModelEdit::Set(theirs, their_value) => {
                     theirs != field || (their_value == value && field != Field::Name)
                 }
                 _ => false,

@@ -14,7 +14,7 @@ pub const UNKNOWN: u8 = 100;
 
 /// What the configuration says of the object.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Object {
+pub struct ModelObject {
     /// By [`Field`].
     pub values: [u8; 4],
     /// Whether a `moved` block leads to its address.
@@ -32,20 +32,20 @@ pub enum Field {
 
 pub const FIELDS: [Field; 4] = [Field::Address, Field::Size, Field::Tags, Field::Name];
 
-pub type Config = Option<Object>;
+pub type Config = Option<ModelObject>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Live {
+pub struct ModelLiveObject {
     pub values: [u8; 4],
     pub id: u8,
     pub is_tainted: bool,
 }
 
-pub type State = Option<Live>;
+pub type ModelState = Option<ModelLiveObject>;
 
 /// What a commit does to the configuration.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Edit {
+pub enum ModelEdit {
     Readme,
     Set(Field, u8),
     Add,
@@ -56,14 +56,14 @@ pub enum Edit {
     Rename(u8),
 }
 
-impl Object {
+impl ModelObject {
     pub const FIRST: Self = Self {
         values: [1; 4],
         is_moved: false,
     };
 }
 
-impl Edit {
+impl ModelEdit {
     /// None if git could not merge it.
     pub fn apply_to(self, config: Config) -> Option<Config> {
         let set = |field: Field, value, is_moved: Option<bool>| {
@@ -83,15 +83,15 @@ impl Edit {
             Self::Move(to) => set(Field::Address, to, Some(true)),
             Self::Rename(to) => set(Field::Address, to, Some(false)),
             Self::Add => config
-                .is_none_or(|object| object == Object::FIRST)
-                .then_some(Some(Object::FIRST)),
+                .is_none_or(|object| object == ModelObject::FIRST)
+                .then_some(Some(ModelObject::FIRST)),
             Self::Remove => Some(None),
         }
     }
 }
 
 /// Whether going from a state to a configuration destroys the object, for good or to replace it.
-pub fn destroys(state: State, config: Config) -> bool {
+pub fn destroys(state: ModelState, config: Config) -> bool {
     state.is_some_and(|live| {
         config.is_none_or(|object| {
             let differs =
@@ -102,9 +102,9 @@ pub fn destroys(state: State, config: Config) -> bool {
 }
 
 /// The state after a whole apply. A new object gets `new_id`.
-pub fn applied(state: State, config: Config, new_id: u8) -> State {
+pub fn applied(state: ModelState, config: Config, new_id: u8) -> ModelState {
     let kept = if destroys(state, config) { None } else { state };
-    config.map(|object| Live {
+    config.map(|object| ModelLiveObject {
         values: object.values,
         id: kept.map_or(new_id, |live| live.id),
         is_tainted: false,
@@ -112,7 +112,7 @@ pub fn applied(state: State, config: Config, new_id: u8) -> State {
 }
 
 /// The states that an apply can leave when it fails.
-pub fn half_applied(state: State, config: Config, new_id: u8) -> Vec<State> {
+pub fn half_applied(state: ModelState, config: Config, new_id: u8) -> Vec<ModelState> {
     let done = applied(state, config, new_id);
     let mut all = vec![state, done];
     match (state, done) {
@@ -123,7 +123,7 @@ pub fn half_applied(state: State, config: Config, new_id: u8) -> Vec<State> {
         }
         (_, Some(after)) => all.extend([
             None,
-            Some(Live {
+            Some(ModelLiveObject {
                 is_tainted: true,
                 ..after
             }),
@@ -133,7 +133,7 @@ pub fn half_applied(state: State, config: Config, new_id: u8) -> Vec<State> {
     all
 }
 
-pub fn plan(state: State, config: Config) -> Plan {
+pub fn plan(state: ModelState, config: Config) -> Plan {
     let is_renamed = state.zip(config).is_some_and(|(live, object)| {
         address(live.values) != address(object.values) && !object.is_moved
     });
@@ -172,7 +172,7 @@ fn attributes([_, size, tags, name]: [u8; 4], id: u8) -> Value {
     json!({"size": size, "tags": tags, "name": name, "id": id, "etag": format!("{size}-{tags}")})
 }
 
-fn change(state: State, config: Config) -> Option<Value> {
+fn change(state: ModelState, config: Config) -> Option<Value> {
     let at = address(
         config
             .map(|object| object.values)

@@ -1,45 +1,45 @@
 //! A repository and a stack at one moment.
 
-use super::terraform::{Config, Edit, State};
+use super::terraform::{Config, ModelEdit, ModelState};
 use crate::records::entry::Resolved;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct World {
     /// Oldest first. The stack starts out settled at the first.
-    pub main: Vec<Commit>,
-    pub open: Vec<Pull>,
+    pub main: Vec<ModelCommit>,
+    pub open: Vec<ModelPull>,
     pub settled: usize,
     /// The newest commit whose apply has begun.
     pub reached: usize,
-    pub state: State,
+    pub state: ModelState,
     pub resolved: Resolved,
     pub has_changed_by_hand: bool,
     pub has_failed: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Commit {
+pub struct ModelCommit {
     pub config: Config,
     /// None for a direct push.
-    pub pull: Option<Pull>,
+    pub pull: Option<ModelPull>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Pull {
-    pub edit: Edit,
+pub struct ModelPull {
+    pub edit: ModelEdit,
     pub base: usize,
     /// Whether the stack had gone past its base when it was planned.
     pub was_behind: bool,
     /// The state that it was planned against.
-    pub found: State,
-    pub comment: Comment,
+    pub found: ModelState,
+    pub comment: ModelComment,
     /// Which of the stored records is its own. Only the gate reads that.
     pub record: usize,
 }
 
 /// What a comment says besides Terraform's plan.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
-pub struct Comment {
+pub struct ModelComment {
     /// By field, whether it is marked as a waiting merge's.
     pub inherited: [bool; 4],
     pub takes_back: bool,
@@ -56,14 +56,14 @@ impl World {
     }
 
     /// The pull requests that an apply of a commit covers, each with its own commit.
-    pub fn covered(&self, commit: usize) -> Vec<(usize, Pull)> {
+    pub fn covered(&self, commit: usize) -> Vec<(usize, ModelPull)> {
         let all = self.pulls(self.settled + 1, commit);
         let replacing = all.iter().filter(|(_, pull)| pull.comment.replaces_waiting);
         let replaced = replacing.map(|(_, pull)| pull.base).max().unwrap_or(0);
         all.into_iter().filter(|(at, _)| *at > replaced).collect()
     }
 
-    pub fn pulls(&self, first: usize, last: usize) -> Vec<(usize, Pull)> {
+    pub fn pulls(&self, first: usize, last: usize) -> Vec<(usize, ModelPull)> {
         let commits = first..=last;
         commits
             .filter_map(|at| Some((at, self.main[at].pull?)))
@@ -71,7 +71,7 @@ impl World {
     }
 
     /// The configuration that a pull request was planned with.
-    pub fn planned(&self, pull: &Pull) -> Config {
+    pub fn planned(&self, pull: &ModelPull) -> Config {
         pull.edit.apply_to(self.main[pull.base].config).unwrap()
     }
 }

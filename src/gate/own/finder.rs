@@ -6,11 +6,11 @@ use super::{Inherited, OwnChanges};
 use crate::error::Result;
 use crate::gate::code::PlannedCode;
 use crate::gate::difference::Fault;
-use crate::gate::end::{Comparison, replacement_of};
-use crate::gate::path::{ObjectPath, Paths, Step};
+use crate::gate::end::{EndComparison, replacement_of};
+use crate::gate::path::{ObjectPath, Paths, ReviewedStep};
 use crate::gate::seal::{self, Sealer};
 use crate::gate::stack::StackFacts;
-use crate::gate::values::Finding;
+use crate::gate::values::ObjectFinding;
 use crate::name::Name;
 use crate::records::record::planned::{self, Attribute, Planned, is_output};
 use crate::records::record::{
@@ -19,15 +19,15 @@ use crate::records::record::{
 };
 use crate::terraform::plan::Action;
 
-/// Fills in `own`, which has no changes yet.
+/// Finds the plan's own changes and adds them to `own`, which has none yet.
 pub(super) fn find<'a>(
-    comparison: &'a Comparison<'a>,
-    waiting: &'a [Step<'a>],
+    comparison: &'a EndComparison<'a>,
+    waiting: &'a [ReviewedStep<'a>],
     own: OwnChanges,
     code: &PlannedCode,
     may_use: &dyn Fn(&Name) -> bool,
 ) -> Result<OwnChanges> {
-    let mut finder = Finder {
+    let mut finder = OwnChangeFinder {
         sealer: Sealer::new(comparison),
         comparison,
         waiting,
@@ -46,10 +46,10 @@ pub(super) fn find<'a>(
     Ok(finder.own)
 }
 
-pub(super) struct Finder<'a> {
-    comparison: &'a Comparison<'a>,
+pub(super) struct OwnChangeFinder<'a> {
+    comparison: &'a EndComparison<'a>,
     sealer: Sealer<'a>,
-    pub(super) waiting: &'a [Step<'a>],
+    pub(super) waiting: &'a [ReviewedStep<'a>],
     /// The late reads, provider's actions and unknown values that the plan only repeats.
     repeated: Vec<(Digest, Change)>,
     /// The objects that the plan replaces because another one changes.
@@ -59,7 +59,7 @@ pub(super) struct Finder<'a> {
     pub(super) own: OwnChanges,
 }
 
-impl<'a> Finder<'a> {
+impl<'a> OwnChangeFinder<'a> {
     fn paths(&self) -> &'a Paths<'a> {
         self.comparison.paths
     }
@@ -170,12 +170,13 @@ impl<'a> Finder<'a> {
         Ok(())
     }
 
-    /// The way from where the base leaves an object to where the plan does.
+    /// An object's own change: from the values that waiting merges leave, to those that the plan
+    /// ends with.
     fn change(
         &mut self,
         mut planned: Planned<'_>,
         path: Option<&ObjectPath<'_>>,
-        finding: &Finding,
+        finding: &ObjectFinding,
     ) -> Result<Change> {
         let exists = path.map_or(planned.action != Action::Create, |path| !path.is_gone);
         let shown = replacement_of(planned.action);

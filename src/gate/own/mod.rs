@@ -9,15 +9,15 @@
 //! | 512 | From 256 to 512 |
 //! | 128, and so shows nothing | From 256 to 128: it takes the waiting merge back |
 //!
-//! So a change is the plan's own exactly where the gate would refuse the plan, if it held it to the
-//! waiting merges alone.
+//! So a change is the plan's own exactly where the gate would refuse the plan, if it compared it
+//! with the waiting merges alone.
 
 mod finder;
 mod notes;
 
 use super::code::PlannedCode;
-use super::end::Comparison;
-use super::path::{self, Step};
+use super::end::EndComparison;
+use super::path::{self, ReviewedStep};
 use super::seal;
 use super::stack::StackFacts;
 use super::start::{self, Present};
@@ -29,9 +29,9 @@ use crate::records::record::{Changes, FullPlan, Patterns};
 #[derive(Default)]
 pub struct Base<'a> {
     /// The merges that the checkout has and the stack may lack, oldest first.
-    pub waiting: Vec<Step<'a>>,
+    pub waiting: Vec<ReviewedStep<'a>>,
     /// What the stack has been given and the checkout lacks, oldest first.
-    pub lacked: Vec<Step<'a>>,
+    pub lacked: Vec<ReviewedStep<'a>>,
     pub accepts_merged_code: bool,
 }
 
@@ -110,15 +110,15 @@ pub fn own_changes(
         .rev()
         .map(|step| (step, seal::undo(step.changes)));
     let undone: Vec<_> = undone.collect();
-    let mut steps: Vec<Step> = undone
+    let mut steps: Vec<ReviewedStep> = undone
         .iter()
-        .map(|(step, changes)| Step { changes, ..**step })
+        .map(|(step, changes)| ReviewedStep { changes, ..**step })
         .collect();
     if !replaces_waiting {
         steps.extend(&base.waiting);
     }
     let paths = path::compose(&steps, false);
-    let comparison = Comparison::new(fresh, code, &paths, stack, &salt, &ignore)?;
+    let comparison = EndComparison::new(fresh, code, &paths, stack, &salt, &ignore)?;
     let own = OwnChanges {
         changes,
         replaces_waiting,

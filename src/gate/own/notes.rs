@@ -2,14 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use super::finder::Finder;
+use super::finder::OwnChangeFinder;
 use super::{Effect, Inherited, TakenBack};
-use crate::gate::path::{ObjectPath, Paths, Step};
-use crate::gate::values::Finding;
+use crate::gate::path::{ObjectPath, Paths, ReviewedStep};
+use crate::gate::values::ObjectFinding;
 use crate::records::record::planned::{Planned, is_entry, is_output};
 use crate::records::record::{Change, ChangeKind, Digest, Replacement};
 
-impl Finder<'_> {
+impl OwnChangeFinder<'_> {
     /// Keeps an own change, and names it if the plan does not show it.
     pub(super) fn add(&mut self, key: Digest, change: Change, path: Option<&ObjectPath<'_>>) {
         if change.takes_back {
@@ -63,7 +63,7 @@ impl Finder<'_> {
             if is_shown || !is_update || changes.objects.contains_key(key) {
                 continue;
             }
-            let has_it = |step: &&Step<'_>| {
+            let has_it = |step: &&ReviewedStep<'_>| {
                 step.changes.touch(*key) || step.changes.follow_ups.contains_key(key)
             };
             let steps = self.waiting.iter().filter(has_it);
@@ -91,7 +91,7 @@ impl Finder<'_> {
         &mut self,
         planned: &Planned<'_>,
         path: &ObjectPath<'_>,
-        finding: &Finding,
+        finding: &ObjectFinding,
     ) {
         let pulls = self.waiting_pulls(Some(path));
         if !planned.is_effective || pulls.is_empty() {

@@ -76,9 +76,11 @@ pub enum Replacement {
     DeleteThenCreate,
     CreateThenDelete,
     CreateAndForget,
-    /// It changes an object that a waiting merge creates, so no plan could tell if that takes one.
+    /// It changes an object that a waiting merge creates, so no plan could tell whether that forces
+    /// a replacement.
     Possible,
-    /// It takes back a waiting merge's replacement, which takes another one if that was applied.
+    /// It takes back a waiting merge's replacement. If that was applied, the object is replaced
+    /// again.
     Withdrawn,
 }
 
@@ -167,7 +169,8 @@ impl Changes {
         self.objects.is_empty() && self.code.is_empty()
     }
 
-    /// Whether it moves or imports an object, which a plan that lacks it does not show being undone.
+    /// Whether any change moves or imports an object. A plan that lacks such a change does not show
+    /// it being undone.
     pub fn relocate(&self) -> bool {
         let mut changes = self.objects.values();
         changes.any(|change| change.moved_from.is_some() || change.import.is_some())
@@ -257,7 +260,8 @@ impl Input {
 }
 
 impl Code {
-    /// Whether both are builds of one thing. A build need not give the same bytes twice.
+    /// Whether both have the same bytes or the same sources. A build need not give the same bytes
+    /// twice.
     pub fn is_same(&self, other: &Self) -> bool {
         self.sha256 == other.sha256 || (self.sources.is_some() && self.sources == other.sources)
     }

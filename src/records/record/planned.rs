@@ -107,7 +107,7 @@ pub fn is_output(address: &str) -> bool {
     address.starts_with("output.")
 }
 
-/// What a record files a change under. An address can hold a secret, so it is a digest.
+/// The key of an object's change in a record. An address can hold a secret, so it is a digest.
 pub fn key(salt: &Salt, unit: usize, address: &str, instance: Option<&str>) -> Digest {
     salt.value(&json!([unit, address, instance]))
 }

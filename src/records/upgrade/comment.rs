@@ -20,10 +20,10 @@ pub fn stack_in_marker(line: &str) -> Option<(&str, Option<&str>)> {
 
 /// What is shown below the marker.
 #[derive(Debug, Default, PartialEq, Eq)]
-pub struct Body<'a> {
+pub struct OldCommentBody<'a> {
     /// What follows the stack's name in the heading, such as "1 to add".
     pub tally: &'a str,
-    pub outcome: Option<Outcome<'a>>,
+    pub outcome: Option<OldCommentOutcome<'a>>,
     /// Markdown.
     pub plan: &'a str,
     /// The first seven digits of the id of the plan that is shown.
@@ -35,7 +35,7 @@ pub struct Body<'a> {
 
 /// How the stack's apply went.
 #[derive(Debug, PartialEq, Eq)]
-pub struct Outcome<'a> {
+pub struct OldCommentOutcome<'a> {
     /// The kind of GitHub's box that it is shown in, such as `TIP`.
     pub kind: &'a str,
     pub title: &'a str,
@@ -44,7 +44,7 @@ pub struct Outcome<'a> {
     pub text: &'a str,
 }
 
-impl<'a> Body<'a> {
+impl<'a> OldCommentBody<'a> {
     /// Takes the text from the heading on. Whatever is not recognised stays part of the plan.
     pub fn read(text: &'a str) -> Self {
         static FOOTER: LazyLock<Regex> = LazyLock::new(|| {
@@ -60,7 +60,7 @@ impl<'a> Body<'a> {
         }
         let tagged = rest.trim_start().strip_prefix(OUTCOME_START);
         if let Some((outcome, after)) = tagged.and_then(|text| text.split_once(OUTCOME_END)) {
-            body.outcome = Outcome::read(outcome.trim());
+            body.outcome = OldCommentOutcome::read(outcome.trim());
             rest = after;
         }
         let (before, last_line) = rest.rsplit_once('\n').unwrap_or(("", rest));
@@ -74,7 +74,7 @@ impl<'a> Body<'a> {
     }
 }
 
-impl<'a> Outcome<'a> {
+impl<'a> OldCommentOutcome<'a> {
     fn read(text: &'a str) -> Option<Self> {
         static TITLE: LazyLock<Regex> = LazyLock::new(|| {
             let pattern = r"^> \[!(\w+)\]\n> \*\*(.+?)\*\* on \S+(?: · \[run log\]\((.*)\))?";

@@ -5,15 +5,15 @@ mod tests;
 
 use wildmatch::WildMatch;
 
-use super::adoption::{Identity, is_repeatable};
-use super::journal::{Clearance, End, Planned, Run, Stage};
+use super::adoption::{ImportIdentity, is_repeatable};
+use super::journal::{Clearance, End, JournalStage, JournalledRun, Planned};
 use super::probe::Answers;
 use super::resource::PlannedResource;
 use crate::terraform::plan::Action;
 use crate::terraform::tool::{Answer, By, State};
 
-pub struct Evidence<'a> {
-    pub run: &'a Run,
+pub struct DiagnosisEvidence<'a> {
+    pub run: &'a JournalledRun,
     /// From a fresh plan.
     pub resources: &'a [PlannedResource],
     pub answers: &'a Answers,
@@ -26,13 +26,13 @@ pub struct Evidence<'a> {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Finding {
+pub struct ResourceDiagnosis {
     pub label: String,
-    pub standing: Standing,
+    pub standing: ResourceStanding,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Standing {
+pub enum ResourceStanding {
     Done,
     NotStarted,
     /// Begun, and safe to do again.
@@ -47,11 +47,11 @@ pub enum Standing {
     Foreign(String),
     /// It can be looked for once the object that it belongs to is in state.
     Pending,
-    Unknown(Doubt),
+    Unknown(ResourceDoubt),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Doubt {
+pub enum ResourceDoubt {
     Nameless,
     LookupFailed(String),
     /// It exists, with this id, and nothing proves that this run made it.
@@ -62,24 +62,28 @@ pub enum Doubt {
     Beside,
 }
 
-pub fn diagnose(evidence: &Evidence<'_>) -> Vec<Finding> {
+pub fn diagnose(evidence: &DiagnosisEvidence<'_>) -> Vec<ResourceDiagnosis> {
     let changes = &evidence.run.intent.changes;
-    let finding = |planned: &Planned| Finding {
+    let finding = |planned: &Planned| ResourceDiagnosis {
         label: planned.address.clone(),
         standing: evidence.standing(planned),
     };
     let mut findings: Vec<_> = changes.iter().map(finding).collect();
-    let is_coming =
-        |found: &Finding| matches!(found.standing, Standing::Orphan(_) | Standing::Rescued);
+    let is_coming = |found: &ResourceDiagnosis| {
+        matches!(
+            found.standing,
+            ResourceStanding::Orphan(_) | ResourceStanding::Rescued
+        )
+    };
     if !findings.iter().any(is_coming) {
         for found in findings
             .iter_mut()
-            .filter(|f| f.standing == Standing::Pending)
+            .filter(|f| f.standing == ResourceStanding::Pending)
         {
             // Its parent is not there, so neither is it, unless the journal says otherwise.
-            found.standing = match evidence.run.reached(&found.label, Stage::Started) {
-                Some(_) => Standing::Unknown(Doubt::Nameless),
-                None => Standing::NotStarted,
+            found.standing = match evidence.run.reached(&found.label, JournalStage::Started) {
+                Some(_) => ResourceStanding::Unknown(ResourceDoubt::Nameless),
+                None => ResourceStanding::NotStarted,
             };
         }
     }
@@ -90,15 +94,15 @@ pub fn diagnose(evidence: &Evidence<'_>) -> Vec<Finding> {
             .iter()
             .find(|s| s.address == tainted.address);
         if let Some(resource) = resource.filter(|s| changes.iter().all(|c| c.address != s.label)) {
-            let (label, standing) = (resource.label.clone(), Standing::Tainted);
-            findings.push(Finding { label, standing });
+            let (label, standing) = (resource.label.clone(), ResourceStanding::Tainted);
+            findings.push(ResourceDiagnosis { label, standing });
         }
     }
     findings
 }
 
-impl Evidence<'_> {
-    fn standing(&self, planned: &Planned) -> Standing {
+impl DiagnosisEvidence<'_> {
+    fn standing(&self, planned: &Planned) -> ResourceStanding {
         let label = &planned.address;
         let resource = self
             .resources
@@ -106,26 +110,26 @@ impl Evidence<'_> {
             .find(|resource| resource.label == *label);
         let begun = self.run.events().any(|event| event.address == *label);
         let not_done = if begun {
-            Standing::Repeatable
+            ResourceStanding::Repeatable
         } else {
-            Standing::NotStarted
+            ResourceStanding::NotStarted
         };
         let Some(resource) = resource else {
             return if planned.creates {
-                self.doubt(label, None, Doubt::Reconfigured)
+                self.doubt(label, None, ResourceDoubt::Reconfigured)
             } else {
-                Standing::Done
+                ResourceStanding::Done
             };
         };
         let in_state = self.state.and_then(|state| state.get(&resource.address));
         if in_state.is_some_and(|instance| instance.tainted) && resource.action.replaces() {
-            return Standing::Tainted;
+            return ResourceStanding::Tainted;
         }
         if !planned.creates {
             return if resource.effective {
                 not_done
             } else {
-                Standing::Done
+                ResourceStanding::Done
             };
         }
         match resource.action {
@@ -134,28 +138,30 @@ impl Evidence<'_> {
             Action::DeleteThenCreate => not_done,
             Action::CreateThenDelete | Action::CreateAndForget => {
                 match self.creation(planned, resource) {
-                    Standing::Orphan(_) => self.doubt(label, Some(resource), Doubt::Beside),
+                    ResourceStanding::Orphan(_) => {
+                        self.doubt(label, Some(resource), ResourceDoubt::Beside)
+                    }
                     other => other,
                 }
             }
-            _ => Standing::Done,
+            _ => ResourceStanding::Done,
         }
     }
 
-    fn creation(&self, planned: &Planned, resource: &PlannedResource) -> Standing {
+    fn creation(&self, planned: &Planned, resource: &PlannedResource) -> ResourceStanding {
         let label = &planned.address;
         if let Some((_, id)) = self.imports.iter().find(|(address, _)| address == label) {
-            return Standing::Orphan(id.clone());
+            return ResourceStanding::Orphan(id.clone());
         }
         if self
             .rescued
             .is_some_and(|state| state.get(&resource.address).is_some())
         {
-            return Standing::Rescued;
+            return ResourceStanding::Rescued;
         }
         let doubt = |doubt| self.doubt(label, Some(resource), doubt);
-        let completed = self.run.reached(label, Stage::Completed);
-        let by_id = matches!(&resource.identity, Identity::Named { by: By::ImportId(id), .. }
+        let completed = self.run.reached(label, JournalStage::Completed);
+        let by_id = matches!(&resource.identity, ImportIdentity::Named { by: By::ImportId(id), .. }
             if completed.is_some_and(|event| event.id.as_ref() == Some(id)));
         let same_name = match &planned.clearance {
             Clearance::Absent(digest) if !by_id => resource
@@ -164,46 +170,57 @@ impl Evidence<'_> {
             _ => None,
         };
         if same_name == Some(false) {
-            return doubt(Doubt::Reconfigured);
+            return doubt(ResourceDoubt::Reconfigured);
         }
         match (&resource.identity, self.answers.get(&resource.address)) {
-            (_, Some(Answer::Absent)) => Standing::NotStarted,
+            (_, Some(Answer::Absent)) => ResourceStanding::NotStarted,
             (_, Some(Answer::Found(id))) if !self.may_exist(label, Some(resource)) => {
-                Standing::Foreign(id.clone())
+                ResourceStanding::Foreign(id.clone())
             }
             (_, Some(Answer::Found(id))) => {
                 let was_free = same_name == Some(true)
                     || (planned.clearance == Clearance::NewParent && self.has_new_parent(resource));
-                let collided = self.run.reached(label, Stage::Collided).is_some();
+                let collided = self.run.reached(label, JournalStage::Collided).is_some();
                 if completed.is_some() || (was_free && !collided) {
-                    Standing::Orphan(id.clone())
+                    ResourceStanding::Orphan(id.clone())
                 } else {
-                    doubt(Doubt::Unproved(id.clone()))
+                    doubt(ResourceDoubt::Unproved(id.clone()))
                 }
             }
-            (Identity::Guess(id), _) if !self.is_said_absent(label) => Standing::Orphan(id.clone()),
+            (ImportIdentity::Guess(id), _) if !self.is_said_absent(label) => {
+                ResourceStanding::Orphan(id.clone())
+            }
             (
-                Identity::Named {
+                ImportIdentity::Named {
                     by: By::ImportId(id),
                     ..
                 },
                 _,
-            ) if by_id && !self.is_said_absent(label) => Standing::Orphan(id.clone()),
-            _ if is_repeatable(&resource.kind) => match self.run.reached(label, Stage::Started) {
-                Some(_) => Standing::Repeatable,
-                None => Standing::NotStarted,
-            },
-            (_, Some(Answer::Unsure(reason))) => doubt(Doubt::LookupFailed(reason.clone())),
-            (Identity::AwaitsParent, _) if !self.is_said_absent(label) => Standing::Pending,
-            _ => doubt(Doubt::Nameless),
+            ) if by_id && !self.is_said_absent(label) => ResourceStanding::Orphan(id.clone()),
+            _ if is_repeatable(&resource.kind) => {
+                match self.run.reached(label, JournalStage::Started) {
+                    Some(_) => ResourceStanding::Repeatable,
+                    None => ResourceStanding::NotStarted,
+                }
+            }
+            (_, Some(Answer::Unsure(reason))) => doubt(ResourceDoubt::LookupFailed(reason.clone())),
+            (ImportIdentity::AwaitsParent, _) if !self.is_said_absent(label) => {
+                ResourceStanding::Pending
+            }
+            _ => doubt(ResourceDoubt::Nameless),
         }
     }
 
-    fn doubt(&self, label: &str, resource: Option<&PlannedResource>, doubt: Doubt) -> Standing {
+    fn doubt(
+        &self,
+        label: &str,
+        resource: Option<&PlannedResource>,
+        doubt: ResourceDoubt,
+    ) -> ResourceStanding {
         if self.may_exist(label, resource) && !self.is_said_absent(label) {
-            Standing::Unknown(doubt)
+            ResourceStanding::Unknown(doubt)
         } else {
-            Standing::NotStarted
+            ResourceStanding::NotStarted
         }
     }
 
@@ -216,7 +233,7 @@ impl Evidence<'_> {
     /// Whether the run can have made it. The journal of a run that died may lack its last events.
     fn may_exist(&self, label: &str, resource: Option<&PlannedResource>) -> bool {
         let is_whole = self.run.end().is_some_and(|end| end != End::Sealed);
-        self.run.reached(label, Stage::Started).is_some()
+        self.run.reached(label, JournalStage::Started).is_some()
             || (!is_whole && !resource.is_some_and(|resource| self.waits_in_vain(resource)))
     }
 
@@ -230,7 +247,10 @@ impl Evidence<'_> {
                 .iter()
                 .filter(|other| other.action == Action::Create);
             for other in creates.filter(|other| other.is_instance_of(need)) {
-                let never_made = self.run.reached(&other.label, Stage::Completed).is_none();
+                let never_made = self
+                    .run
+                    .reached(&other.label, JournalStage::Completed)
+                    .is_none();
                 if never_made && self.answers.get(&other.address) == Some(&Answer::Absent) {
                     return true;
                 }
@@ -242,7 +262,7 @@ impl Evidence<'_> {
 
     /// What belongs to an object that this run made cannot be older than the run.
     fn has_new_parent(&self, resource: &PlannedResource) -> bool {
-        let Identity::Named { parents, .. } = &resource.identity else {
+        let ImportIdentity::Named { parents, .. } = &resource.identity else {
             return false;
         };
         let made = self

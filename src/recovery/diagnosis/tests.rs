@@ -7,16 +7,16 @@ const ROLE: &str = "aws_iam_role.r";
 
 /// One interrupted apply, built up a fact at a time.
 struct Case {
-    run: Run,
+    run: JournalledRun,
     resources: Vec<PlannedResource>,
     answers: Answers,
     state: Option<State>,
     absent: Vec<String>,
 }
 
-fn named(name: &str, parents: &[&str]) -> Identity {
+fn named(name: &str, parents: &[&str]) -> ImportIdentity {
     let parents = parents.iter().map(|name| name.to_string()).collect();
-    Identity::Named {
+    ImportIdentity::Named {
         by: By::ImportId(name.into()),
         parents,
     }
@@ -40,12 +40,12 @@ fn role_appeared() -> Case {
         .found("r")
 }
 
-fn orphan(id: &str) -> Standing {
-    Standing::Orphan(id.into())
+fn orphan(id: &str) -> ResourceStanding {
+    ResourceStanding::Orphan(id.into())
 }
 
 impl Case {
-    fn creating(mut self, address: &str, identity: Identity) -> Self {
+    fn creating(mut self, address: &str, identity: ImportIdentity) -> Self {
         self.resources.push(PlannedResource {
             address: address.into(),
             label: address.into(),
@@ -93,7 +93,7 @@ impl Case {
         self.answer(Answer::Found(id.into()))
     }
 
-    fn reached(mut self, stage: Stage, id: Option<&str>) -> Self {
+    fn reached(mut self, stage: JournalStage, id: Option<&str>) -> Self {
         self.run.entries[0].events.push(Event {
             address: self.resources.last().unwrap().label.clone(),
             action: StepAction::Create,
@@ -104,7 +104,7 @@ impl Case {
     }
 
     fn started(self) -> Self {
-        self.reached(Stage::Started, None)
+        self.reached(JournalStage::Started, None)
     }
 
     fn ended(mut self) -> Self {
@@ -122,8 +122,8 @@ impl Case {
         self
     }
 
-    fn last(&self) -> Standing {
-        let evidence = Evidence {
+    fn last(&self) -> ResourceStanding {
+        let evidence = DiagnosisEvidence {
             run: &self.run,
             resources: &self.resources,
             answers: &self.answers,
@@ -141,13 +141,13 @@ fn what_was_absent_and_now_exists_is_adopted_even_if_the_journal_lags() {
     assert_eq!(role_appeared().last(), orphan("r"));
     assert_eq!(
         role_appeared().answer(Answer::Absent).started().last(),
-        Standing::NotStarted
+        ResourceStanding::NotStarted
     );
 }
 
 #[test]
 fn a_matching_name_alone_adopts_nothing() {
-    let unproved = Standing::Unknown(Doubt::Unproved("r".into()));
+    let unproved = ResourceStanding::Unknown(ResourceDoubt::Unproved("r".into()));
     let never_probed = killed()
         .creating(ROLE, named("r", &[]))
         .found("r")
@@ -156,16 +156,19 @@ fn a_matching_name_alone_adopts_nothing() {
     assert_eq!(
         role_appeared()
             .started()
-            .reached(Stage::Collided, None)
+            .reached(JournalStage::Collided, None)
             .last(),
         unproved
     );
     assert_eq!(
         role_appeared().ended().last(),
-        Standing::Foreign("r".into())
+        ResourceStanding::Foreign("r".into())
     );
     let renamed = role_appeared().edit(|resource, _| resource.identity = named("other", &[]));
-    assert_eq!(renamed.last(), Standing::Unknown(Doubt::Reconfigured));
+    assert_eq!(
+        renamed.last(),
+        ResourceStanding::Unknown(ResourceDoubt::Reconfigured)
+    );
 }
 
 #[test]
@@ -173,7 +176,7 @@ fn a_failed_lookup_is_not_absence() {
     let case = role_appeared().answer(Answer::Unsure("denied".into()));
     assert_eq!(
         case.last(),
-        Standing::Unknown(Doubt::LookupFailed("denied".into()))
+        ResourceStanding::Unknown(ResourceDoubt::LookupFailed("denied".into()))
     );
 }
 
@@ -181,34 +184,43 @@ fn a_failed_lookup_is_not_absence() {
 fn a_generated_name_needs_its_id_or_the_users_word() {
     let vpc = |identity| killed().creating("aws_vpc.v", identity);
     assert_eq!(
-        vpc(Identity::Nameless).last(),
-        Standing::Unknown(Doubt::Nameless)
+        vpc(ImportIdentity::Nameless).last(),
+        ResourceStanding::Unknown(ResourceDoubt::Nameless)
     );
-    assert_eq!(vpc(Identity::Nameless).ended().last(), Standing::NotStarted);
-    assert_eq!(vpc(Identity::Guess("vpc-1".into())).last(), orphan("vpc-1"));
-    let mut said = vpc(Identity::Nameless).started();
+    assert_eq!(
+        vpc(ImportIdentity::Nameless).ended().last(),
+        ResourceStanding::NotStarted
+    );
+    assert_eq!(
+        vpc(ImportIdentity::Guess("vpc-1".into())).last(),
+        orphan("vpc-1")
+    );
+    let mut said = vpc(ImportIdentity::Nameless).started();
     said.absent.push("aws_vpc.*".into());
-    assert_eq!(said.last(), Standing::NotStarted);
+    assert_eq!(said.last(), ResourceStanding::NotStarted);
     let local = killed()
-        .creating("terraform_data.d", Identity::Nameless)
+        .creating("terraform_data.d", ImportIdentity::Nameless)
         .started();
-    assert_eq!(local.last(), Standing::Repeatable);
+    assert_eq!(local.last(), ResourceStanding::Repeatable);
 }
 
 #[test]
 fn nothing_is_made_before_what_it_depends_on() {
     let after = |case: Case| {
-        let case = case.creating("aws_vpc.v", Identity::Nameless);
+        let case = case.creating("aws_vpc.v", ImportIdentity::Nameless);
         let case = case.edit(|resource, _| resource.needs = vec![ROLE.into()]);
-        let case = case.creating("aws_subnet.s", Identity::Nameless);
+        let case = case.creating("aws_subnet.s", ImportIdentity::Nameless);
         case.edit(|resource, _| resource.needs = vec!["aws_vpc.v".into()])
             .last()
     };
     assert_eq!(
         after(role_appeared().answer(Answer::Absent)),
-        Standing::NotStarted
+        ResourceStanding::NotStarted
     );
-    assert_eq!(after(role_appeared()), Standing::Unknown(Doubt::Nameless));
+    assert_eq!(
+        after(role_appeared()),
+        ResourceStanding::Unknown(ResourceDoubt::Nameless)
+    );
 }
 
 #[test]
@@ -218,13 +230,13 @@ fn a_child_is_adopted_only_under_a_parent_that_the_run_made() {
         case.edit(|_, planned| planned.clearance = Clearance::NewParent)
     };
     assert_eq!(
-        policy(role_appeared(), Identity::AwaitsParent).last(),
-        Standing::Pending
+        policy(role_appeared(), ImportIdentity::AwaitsParent).last(),
+        ResourceStanding::Pending
     );
     let no_role = role_appeared().answer(Answer::Absent);
     assert_eq!(
-        policy(no_role, Identity::AwaitsParent).last(),
-        Standing::NotStarted
+        policy(no_role, ImportIdentity::AwaitsParent).last(),
+        ResourceStanding::NotStarted
     );
 
     let adopted = || {
@@ -232,7 +244,7 @@ fn a_child_is_adopted_only_under_a_parent_that_the_run_made() {
             .edit(|role, _| role.action = Action::Update)
             .role_in_state("")
     };
-    assert_eq!(adopted().last(), Standing::Done);
+    assert_eq!(adopted().last(), ResourceStanding::Done);
     assert_eq!(
         policy(adopted(), named("r:p", &["r"])).found("r:p").last(),
         orphan("r:p")
@@ -240,7 +252,7 @@ fn a_child_is_adopted_only_under_a_parent_that_the_run_made() {
     let elsewhere = policy(adopted(), named("old:p", &["old"])).found("old:p");
     assert_eq!(
         elsewhere.last(),
-        Standing::Unknown(Doubt::Unproved("old:p".into()))
+        ResourceStanding::Unknown(ResourceDoubt::Unproved("old:p".into()))
     );
 }
 
@@ -248,7 +260,10 @@ fn a_child_is_adopted_only_under_a_parent_that_the_run_made() {
 fn replacements_are_never_imported_over_a_living_object() {
     let replacing = |action| role_appeared().edit(|role, _| role.action = action);
     let tainted = replacing(Action::DeleteThenCreate).role_in_state("tainted");
-    assert_eq!(tainted.last(), Standing::Tainted);
+    assert_eq!(tainted.last(), ResourceStanding::Tainted);
     let beside = replacing(Action::CreateThenDelete).role_in_state("");
-    assert_eq!(beside.last(), Standing::Unknown(Doubt::Beside));
+    assert_eq!(
+        beside.last(),
+        ResourceStanding::Unknown(ResourceDoubt::Beside)
+    );
 }

@@ -67,14 +67,14 @@ pub struct JournalEntry {
 pub struct Event {
     pub address: String,
     pub action: StepAction,
-    pub stage: Stage,
+    pub stage: JournalStage,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub id: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Stage {
+pub enum JournalStage {
     Started,
     Completed,
     /// The create failed because its name was taken.

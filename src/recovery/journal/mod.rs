@@ -13,9 +13,9 @@ use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 
 pub use self::format::{
-    Clearance, End, Event, Intent, JournalEntry, Planned, Stage, VERSION, Workflow,
+    Clearance, End, Event, Intent, JournalEntry, JournalStage, Planned, VERSION, Workflow,
 };
-pub use self::writer::{Writer, with_time_limit};
+pub use self::writer::{JournalWriter, with_time_limit};
 use super::lease::Lease;
 use crate::error::{Error, Result};
 use crate::name::Name;
@@ -34,7 +34,7 @@ pub struct Journal {
 }
 
 #[derive(Clone, Debug)]
-pub struct Run {
+pub struct JournalledRun {
     pub number: u64,
     pub intent: Intent,
     /// For a run that succeeded, only the last.
@@ -46,9 +46,9 @@ pub struct Run {
 
 /// The last apply, then the repairs since.
 #[derive(Clone, Debug, Default)]
-pub struct Runs(pub Vec<Run>);
+pub struct Runs(pub Vec<JournalledRun>);
 
-impl Run {
+impl JournalledRun {
     pub fn end(&self) -> Option<End> {
         self.entries.last()?.end
     }
@@ -62,13 +62,13 @@ impl Run {
     }
 
     /// The event in which the create of a resource reached a stage.
-    pub fn reached(&self, address: &str, stage: Stage) -> Option<&Event> {
+    pub fn reached(&self, address: &str, stage: JournalStage) -> Option<&Event> {
         self.events().find(|event| {
             event.stage == stage && event.address == address && event.action == StepAction::Create
         })
     }
 
-    /// It left no lock and lost no state.
+    /// Whether the run ended without leaving a lock or losing state.
     pub fn ended_in_order(&self) -> bool {
         matches!(self.end(), Some(End::Succeeded | End::Failed))
     }
@@ -80,11 +80,11 @@ impl Run {
 }
 
 impl Runs {
-    pub fn apply(&self) -> Option<&Run> {
+    pub fn apply(&self) -> Option<&JournalledRun> {
         self.0.first().filter(|run| run.is_apply())
     }
 
-    pub fn last(&self) -> Option<&Run> {
+    pub fn last(&self) -> Option<&JournalledRun> {
         self.0.last()
     }
 
@@ -94,14 +94,14 @@ impl Runs {
     }
 
     /// The last apply, if it did not succeed and no repair has dealt with it.
-    pub fn unrepaired_apply(&self) -> Option<&Run> {
+    pub fn unrepaired_apply(&self) -> Option<&JournalledRun> {
         self.apply()
             .filter(|run| run.end() != Some(End::Succeeded) && !self.repaired())
     }
 
     /// The run that stands in the way of another apply.
-    pub fn obstacle(&self) -> Option<&Run> {
-        let broken = |run: &&Run| !run.ended_in_order();
+    pub fn obstacle(&self) -> Option<&JournalledRun> {
+        let broken = |run: &&JournalledRun| !run.ended_in_order();
         let unrepaired = || self.unrepaired_apply().filter(broken);
         self.last().filter(broken).or_else(unrepaired)
     }
@@ -132,7 +132,7 @@ impl Journal {
         let mut intents = self.numbered(&format!("{}intents/", self.folder)).await?;
         let mut runs = Vec::new();
         while let Some((number, object)) = intents.pop()
-            && !runs.first().is_some_and(Run::is_apply)
+            && !runs.first().is_some_and(JournalledRun::is_apply)
         {
             runs.insert(0, self.load_run(number, &object).await?);
         }
@@ -149,9 +149,9 @@ impl Journal {
         Ok(parts.map(|(_, workspace)| workspace.to_owned()))
     }
 
-    async fn load_run(&self, number: u64, intent: &Object) -> Result<Run> {
+    async fn load_run(&self, number: u64, intent: &Object) -> Result<JournalledRun> {
         let mut objects = self.numbered(&self.key(number, "")).await?;
-        let mut run = Run {
+        let mut run = JournalledRun {
             number,
             intent: self.read(&intent.key).await?,
             entries: Vec::new(),
@@ -195,13 +195,13 @@ impl Journal {
         versioned::read(&bytes, VERSION, &self.store.locate(key))
     }
 
-    pub async fn has_written_since(&self, run: &Run) -> Result<bool> {
+    pub async fn has_written_since(&self, run: &JournalledRun) -> Result<bool> {
         let next = self.entry_key(run.number, run.next_entry);
         Ok(self.store.head(&next).await?.is_some())
     }
 
     /// The time by the store's clock, which dates heartbeats. Ours may differ by minutes.
-    pub async fn now(&self, run: &Run) -> Result<Timestamp> {
+    pub async fn now(&self, run: &JournalledRun) -> Result<Timestamp> {
         let key = self.key(run.number, &format!("clock-{}", writer::nonce()));
         self.store.claim(&key, Vec::new()).await?;
         let object = self.store.head(&key).await?;
@@ -210,8 +210,9 @@ impl Journal {
             .ok_or_else(|| Error::new(format!("{} has gone", self.store.locate(&key))))
     }
 
-    /// Takes a dead run's next entry, so that it can never write again. False if it was alive.
-    pub async fn seal(&self, run: &Run) -> Result<bool> {
+    /// Writes a dead run's next entry in its place, so that it can never write again. False if it
+    /// was alive.
+    pub async fn seal(&self, run: &JournalledRun) -> Result<bool> {
         let key = self.entry_key(run.number, run.next_entry);
         let entry = writer::entry(Vec::new(), Some(End::Sealed));
         self.store.claim(&key, entry).await
@@ -246,7 +247,7 @@ pub mod samples {
     }
 
     /// Started at second 0 with a lease of 80, and last heard at second 20.
-    pub fn repair(end: Option<End>) -> Run {
+    pub fn repair(end: Option<End>) -> JournalledRun {
         let intent = Intent {
             version: VERSION,
             nonce: String::new(),
@@ -265,7 +266,7 @@ pub mod samples {
             events: Vec::new(),
             end,
         };
-        Run {
+        JournalledRun {
             number: 1,
             intent,
             entries: vec![entry],
@@ -274,7 +275,7 @@ pub mod samples {
         }
     }
 
-    pub fn apply(end: Option<End>) -> Run {
+    pub fn apply(end: Option<End>) -> JournalledRun {
         let mut run = repair(end);
         run.intent.plan_id = Some(crate::digest::Sha256::of("plan"));
         run

@@ -14,18 +14,18 @@ use crate::digest::Sha256;
 use crate::error::{Error, Result};
 use crate::github::Context;
 use crate::recovery::lease::Lease;
-use crate::terraform::tool::{Order, Terraform, cancel};
+use crate::terraform::tool::{CommandOrder, Terraform, cancel};
 use crate::ui;
 
-/// Between writes, so that a burst of events shares one; and between looks at the lease.
+/// The pause between writes, so that a burst of events shares one, and between checks of the lease.
 const PAUSE: Duration = Duration::from_millis(100);
 /// The runner kills a cancelled step after ten seconds.
 const LIMIT_WHEN_CANCELLED: Duration = Duration::from_secs(4);
 
-pub struct Writer {
+pub struct JournalWriter {
     pub number: u64,
     pub lease: Lease,
-    pub orders: watch::Receiver<Order>,
+    pub orders: watch::Receiver<CommandOrder>,
     news: mpsc::UnboundedSender<News>,
     appending: JoinHandle<bool>,
     guarding: JoinHandle<()>,
@@ -36,7 +36,8 @@ enum News {
     End(End),
 }
 
-/// A moment by two clocks: the steady one stands still while the machine sleeps.
+/// A moment by both the monotonic and the wall clock, since the first stands still while the
+/// machine sleeps.
 #[derive(Clone, Copy)]
 struct Moment(Instant, SystemTime);
 
@@ -51,12 +52,12 @@ impl Moment {
 }
 
 /// What the two tasks share.
-struct Standing {
+struct JournalWriterState {
     renewed: Mutex<Moment>,
-    orders: watch::Sender<Order>,
+    orders: watch::Sender<CommandOrder>,
 }
 
-impl Writer {
+impl JournalWriter {
     /// Writes the intent of the run that follows `runs`. Fails if another run did so first.
     pub async fn begin(
         journal: &Journal,
@@ -91,8 +92,8 @@ impl Writer {
                 .detail("This one changed nothing.")
                 .help("run this again once that one has ended"));
         }
-        let (orders, receiver) = watch::channel(Order::Run);
-        let standing = Arc::new(Standing { renewed, orders });
+        let (orders, receiver) = watch::channel(CommandOrder::Run);
+        let standing = Arc::new(JournalWriterState { renewed, orders });
         let (news, inbox) = mpsc::unbounded_channel();
         Ok(Self {
             number,
@@ -115,7 +116,7 @@ impl Writer {
     }
 
     pub fn lapsed(&self) -> bool {
-        *self.orders.borrow() != Order::Run
+        *self.orders.borrow() != CommandOrder::Run
     }
 
     /// Call it once Terraform has stopped.
@@ -131,7 +132,7 @@ impl Writer {
     }
 }
 
-impl Drop for Writer {
+impl Drop for JournalWriter {
     fn drop(&mut self) {
         self.appending.abort();
         self.guarding.abort();
@@ -156,7 +157,7 @@ async fn append(
     run: u64,
     lease: Lease,
     mut inbox: mpsc::UnboundedReceiver<News>,
-    standing: Arc<Standing>,
+    standing: Arc<JournalWriterState>,
 ) -> bool {
     let mut due = tokio::time::Instant::now() + lease.heartbeat();
     for index in 1.. {
@@ -182,7 +183,7 @@ async fn append(
             sleep(lease.heartbeat().min(Duration::from_secs(2))).await;
         };
         if !ours {
-            standing.orders.send_replace(Order::Kill);
+            standing.orders.send_replace(CommandOrder::Kill);
             break;
         }
         if end.is_some() {
@@ -194,25 +195,25 @@ async fn append(
     false
 }
 
-async fn guard(lease: Lease, standing: Arc<Standing>) {
+async fn guard(lease: Lease, standing: Arc<JournalWriterState>) {
     let mut lapsed = false;
-    while *standing.orders.borrow() != Order::Kill {
+    while *standing.orders.borrow() != CommandOrder::Kill {
         let renewed = *standing.renewed.lock().expect("no holder panics");
         // A heartbeat that gets through later cannot take back an interrupt, but it does give
         // Terraform the time to save state.
         let order = lease.order(renewed.elapsed());
-        if order != Order::Run {
+        if order != CommandOrder::Run {
             if !std::mem::replace(&mut lapsed, true) {
                 let seconds = lease.seconds;
                 ui::warn(format!(
                     "no heartbeat could be written for {seconds}s; stopping Terraform"
                 ));
             }
-            if order == Order::Kill {
+            if order == CommandOrder::Kill {
                 ui::note("Killing Terraform if it still runs: another run may soon take over.");
             }
             standing.orders.send_if_modified(|now| {
-                *now != Order::Kill && std::mem::replace(now, order) != order
+                *now != CommandOrder::Kill && std::mem::replace(now, order) != order
             });
         }
         sleep(PAUSE).await;

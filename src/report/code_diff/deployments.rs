@@ -13,9 +13,9 @@ pub struct Deployment {
     /// The function's or layer's name after apply. None while it is unknown.
     pub name: Option<String>,
     /// None for a create.
-    pub before: Option<Code>,
+    pub before: Option<CodeInPlan>,
     /// None for a destroy.
-    pub after: Option<Code>,
+    pub after: Option<CodeInPlan>,
     /// The key or image is known only after apply, and so is missing from `after`.
     pub code_is_unknown: bool,
     /// The hash of the code that runs, in base64.
@@ -24,7 +24,7 @@ pub struct Deployment {
 
 /// All None for code that Terraform uploads from a local file.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Code {
+pub struct CodeInPlan {
     pub bucket: Option<String>,
     pub key: Option<String>,
     pub version_id: Option<String>,
@@ -32,7 +32,7 @@ pub struct Code {
 }
 
 #[derive(Deserialize)]
-struct Attributes {
+struct CodeAttributes {
     code_sha256: Option<String>,
     function_name: Option<String>,
     layer_name: Option<String>,
@@ -57,15 +57,15 @@ impl Deployment {
             _ => return None,
         };
         let change = &resource.change;
-        let before: Option<Attributes> = change.before.parse();
-        let after: Option<Attributes> = change.after.parse();
+        let before: Option<CodeAttributes> = change.before.parse();
+        let after: Option<CodeAttributes> = change.after.parse();
         let latest = after.as_ref().or(before.as_ref())?;
         Some(Self {
             address: resource.address.clone(),
             is_layer,
             name: set(&latest.function_name).or(set(&latest.layer_name)),
-            before: before.as_ref().map(Attributes::code),
-            after: after.as_ref().map(Attributes::code),
+            before: before.as_ref().map(CodeAttributes::code),
+            after: after.as_ref().map(CodeAttributes::code),
             code_is_unknown: marks_code(&change.after_unknown),
             live_hash: before.as_ref().and_then(|live| set(&live.code_sha256)),
         })
@@ -76,7 +76,7 @@ impl Deployment {
         let mut copies = copies.iter();
         let copy = copies.find(|copy| copy.source_code_hash() == self.live_hash);
         if let (Some(zip), Some(_)) = (copy.and_then(|copy| copy.zip()), self.new_code()) {
-            self.before = Some(Code {
+            self.before = Some(CodeInPlan {
                 bucket: zip.bucket.clone(),
                 key: Some(zip.key.clone()),
                 version_id: zip.version_id.clone(),
@@ -86,7 +86,7 @@ impl Deployment {
     }
 
     /// The stored zip or the image that apply will deploy, if it is not the one there now.
-    pub fn new_code(&self) -> Option<&Code> {
+    pub fn new_code(&self) -> Option<&CodeInPlan> {
         let after = self.after.as_ref();
         after.filter(|code| {
             (code.key.is_some() || code.image_uri.is_some()) && after != self.before.as_ref()
@@ -94,9 +94,9 @@ impl Deployment {
     }
 }
 
-impl Attributes {
-    fn code(&self) -> Code {
-        Code {
+impl CodeAttributes {
+    fn code(&self) -> CodeInPlan {
+        CodeInPlan {
             bucket: set(&self.s3_bucket),
             key: set(&self.s3_key),
             version_id: set(&self.s3_object_version),

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::compare::Diff;
-use super::report::{CodeChange, CodeReport, Contents};
+use super::report::{CodeReport, PackageContents, ReportedCodeChange};
 use crate::invoke::Verdict;
 use crate::markdown::{cell, fenced};
 use crate::terraform::secrets::Secrets;
@@ -31,7 +31,7 @@ const LONGEST_TEXT: usize = 200;
 impl CodeReport {
     /// At most `budget` bytes. Empty if there is nothing to say, or no room to say it.
     pub fn markdown(&self, budget: usize) -> String {
-        let writer = Writer(&self.secrets);
+        let writer = CodeDiffWriter(&self.secrets);
         let groups = writer.groups(&self.changes);
         let mut forms = STAGES.iter().map(|&(rows, lines)| {
             let (shown, rest) = groups.split_at(rows.min(groups.len()));
@@ -52,8 +52,8 @@ impl CodeReport {
 
     /// Each change by itself, for a comment that gathers those of several stacks.
     pub fn rows(&self) -> Vec<CodeRow> {
-        let writer = Writer(&self.secrets);
-        let row = |change: &CodeChange, name: &str| CodeRow {
+        let writer = CodeDiffWriter(&self.secrets);
+        let row = |change: &ReportedCodeChange, name: &str| CodeRow {
             name: writer.name(change, name),
             // Without a time, so that equal changes give equal cells.
             cells: match change.start {
@@ -80,9 +80,9 @@ pub struct CodeRow {
     pub files: String,
 }
 
-struct Writer<'a>(&'a Secrets);
+struct CodeDiffWriter<'a>(&'a Secrets);
 
-impl Writer<'_> {
+impl CodeDiffWriter<'_> {
     /// Text from a plan or a zip, without secrets and on one line of bounded length.
     fn plain(&self, text: &str) -> String {
         let text = self.0.scrub(text).replace('\n', "\\n");
@@ -97,8 +97,8 @@ impl Writer<'_> {
     }
 
     /// Gathers the changes whose rows would differ only in their names, as when functions share a zip.
-    fn groups<'a>(&self, changes: &'a [CodeChange]) -> Vec<Vec<&'a CodeChange>> {
-        let (mut groups, mut places) = (Vec::<Vec<&CodeChange>>::new(), HashMap::new());
+    fn groups<'a>(&self, changes: &'a [ReportedCodeChange]) -> Vec<Vec<&'a ReportedCodeChange>> {
+        let (mut groups, mut places) = (Vec::<Vec<&ReportedCodeChange>>::new(), HashMap::new());
         for change in changes {
             let start = match change.start {
                 Some(Verdict::Starts { .. }) => "starts".to_owned(),
@@ -115,7 +115,7 @@ impl Writer<'_> {
         groups
     }
 
-    fn table(&self, groups: &[Vec<&CodeChange>]) -> String {
+    fn table(&self, groups: &[Vec<&ReportedCodeChange>]) -> String {
         if groups.is_empty() {
             return String::new();
         }
@@ -136,7 +136,7 @@ impl Writer<'_> {
         format!("| Function | Package | Size | Code |{title}\n|---|---|---|---|{rule}\n{rows}")
     }
 
-    fn start(&self, change: &CodeChange) -> String {
+    fn start(&self, change: &ReportedCodeChange) -> String {
         match &change.start {
             Some(Verdict::Starts { milliseconds }) => format!("starts in {milliseconds} ms"),
             Some(Verdict::NotProved { reason }) => format!("not proved: {}", self.cell(reason)),
@@ -145,29 +145,29 @@ impl Writer<'_> {
         }
     }
 
-    fn row(&self, group: &[&CodeChange]) -> String {
+    fn row(&self, group: &[&ReportedCodeChange]) -> String {
         let names = group.iter().map(|change| self.name(change, &change.name));
         let names = first(names, NAMES_IN_ROW).join(", ");
         format!("| {names} | {} |", self.cells(group[0]))
     }
 
-    fn name(&self, change: &CodeChange, name: &str) -> String {
+    fn name(&self, change: &ReportedCodeChange, name: &str) -> String {
         let kind = if change.is_layer { " (layer)" } else { "" };
         format!("{}{kind}", self.cell(name))
     }
 
-    fn cells(&self, change: &CodeChange) -> String {
+    fn cells(&self, change: &ReportedCodeChange) -> String {
         let before = change.before.as_ref();
         let before = before.map_or("new".to_owned(), |label| self.cell(label));
         let after = self.cell(&change.after);
         let (size, what) = match &change.contents {
-            Contents::Image => (String::new(), "container image".to_owned()),
-            Contents::Compared(diff) => (
+            PackageContents::Image => (String::new(), "container image".to_owned()),
+            PackageContents::Compared(diff) => (
                 diff.after
                     .size_since(diff.before.as_ref(), change.layers_size),
                 self.headline(diff),
             ),
-            Contents::OnlyNew(zip, why) => (
+            PackageContents::OnlyNew(zip, why) => (
                 zip.size_since(None, change.layers_size),
                 format!(
                     "{}; no old zip to compare: {}",
@@ -175,7 +175,7 @@ impl Writer<'_> {
                     self.cell(why)
                 ),
             ),
-            Contents::Unreadable(why) => {
+            PackageContents::Unreadable(why) => {
                 (String::new(), format!("not compared: {}", self.cell(why)))
             }
         };
@@ -215,8 +215,8 @@ impl Writer<'_> {
         }
     }
 
-    fn details(&self, change: &CodeChange, name: &str, most: usize) -> String {
-        let Contents::Compared(diff) = &change.contents else {
+    fn details(&self, change: &ReportedCodeChange, name: &str, most: usize) -> String {
+        let PackageContents::Compared(diff) = &change.contents else {
             return String::new();
         };
         let files = diff

@@ -14,10 +14,10 @@ use std::time::{Duration, Instant};
 use futures_util::{StreamExt as _, stream};
 
 pub use self::compare::{Detail, Diff, Summary, Zip, compare};
-use self::deployments::{Code, Deployment, deployments};
+use self::deployments::{CodeInPlan, Deployment, deployments};
 pub use self::markdown::{CodeRow, without_timings};
 pub use self::report::CodeReport;
-use self::report::{CodeChange, Contents};
+use self::report::{PackageContents, ReportedCodeChange};
 use crate::config::Target;
 use crate::digest::Sha256;
 use crate::error::{Error, Result};
@@ -48,7 +48,7 @@ pub struct Built<'a> {
 
 impl Built<'_> {
     /// The name of the artifact that this code is.
-    fn name_of(&self, code: &Code) -> Option<&Name> {
+    fn name_of(&self, code: &CodeInPlan) -> Option<&Name> {
         let mut artifacts = self.artifacts.iter();
         let own = artifacts.find(|(_, artifact)| {
             artifact.key().is_some() && artifact.key() == code.key.as_deref()
@@ -57,7 +57,7 @@ impl Built<'_> {
     }
 
     /// The layers that the config gives the function whose code this is.
-    fn layers_of(&self, code: &Code) -> &[Name] {
+    fn layers_of(&self, code: &CodeInPlan) -> &[Name] {
         let target = self.name_of(code).and_then(|name| self.targets.get(name));
         target.map_or(&[], |target| &target.layers)
     }
@@ -89,7 +89,7 @@ pub async fn for_plan(
         .map(|(deployment, code)| async move {
             let layers = built.layers_of(code).iter();
             let sizes = layers.filter_map(|name| sizes.get(name).copied());
-            CodeChange {
+            ReportedCodeChange {
                 artifact: built.name_of(code).map(Name::to_string),
                 layers_size: sizes.fold(0, u64::saturating_add),
                 start: built
@@ -120,11 +120,11 @@ async fn unzipped_sizes<'a>(
 ) -> BTreeMap<&'a Name, u64> {
     let mut sizes = BTreeMap::new();
     for name in names {
-        let code = Code {
+        let code = CodeInPlan {
             key: artifacts
                 .get(name)
                 .and_then(|layer| layer.key().map(str::to_owned)),
-            ..Code::default()
+            ..CodeInPlan::default()
         };
         match open(&code, store, deadline).await {
             Ok(zip) => _ = sizes.insert(name, zip.summary().unzipped_size),
@@ -136,17 +136,17 @@ async fn unzipped_sizes<'a>(
 
 async fn describe(
     deployment: &Deployment,
-    after: &Code,
+    after: &CodeInPlan,
     secrets: &Secrets,
     store: &Store,
     deadline: Instant,
-) -> CodeChange {
+) -> ReportedCodeChange {
     let before = deployment.before.as_ref();
     let contents = match after.image_uri {
-        Some(_) => Contents::Image,
+        Some(_) => PackageContents::Image,
         None => contents(before, after, store, deadline).await,
     };
-    CodeChange {
+    ReportedCodeChange {
         name: deployment
             .name
             .as_ref()
@@ -162,7 +162,12 @@ async fn describe(
     }
 }
 
-async fn contents(before: Option<&Code>, after: &Code, store: &Store, by: Instant) -> Contents {
+async fn contents(
+    before: Option<&CodeInPlan>,
+    after: &CodeInPlan,
+    store: &Store,
+    by: Instant,
+) -> PackageContents {
     let reason = |error: Error| {
         let report = error.report();
         let cause = report.details.first().map(|detail| &detail.text);
@@ -172,22 +177,22 @@ async fn contents(before: Option<&Code>, after: &Code, store: &Store, by: Instan
     };
     let new = match open(after, store, by).await {
         Ok(zip) => zip,
-        Err(error) => return Contents::Unreadable(reason(error)),
+        Err(error) => return PackageContents::Unreadable(reason(error)),
     };
     let old = match before {
         None => None,
         Some(code) => match open(code, store, by).await {
             Ok(zip) => Some(zip),
-            Err(error) => return Contents::OnlyNew(new.summary(), reason(error)),
+            Err(error) => return PackageContents::OnlyNew(new.summary(), reason(error)),
         },
     };
     match compare(old, new, Detail::default()).await {
-        Ok(diff) => Contents::Compared(diff),
-        Err(error) => Contents::Unreadable(reason(error)),
+        Ok(diff) => PackageContents::Compared(diff),
+        Err(error) => PackageContents::Unreadable(reason(error)),
     }
 }
 
-async fn open(code: &Code, store: &Store, deadline: Instant) -> Result<Zip> {
+async fn open(code: &CodeInPlan, store: &Store, deadline: Instant) -> Result<Zip> {
     let key = code.key.as_deref();
     let key = key.ok_or_else(|| Error::new("it was not deployed from S3"))?;
     let opening = async {
@@ -205,7 +210,7 @@ async fn open(code: &Code, store: &Store, deadline: Instant) -> Result<Zip> {
 }
 
 /// Seven digits of a hash where there is one, else whatever tells two packages apart.
-fn label(code: &Code, secrets: &Secrets) -> String {
+fn label(code: &CodeInPlan, secrets: &Secrets) -> String {
     let Some(place) = code.image_uri.as_ref().or(code.key.as_ref()) else {
         return "local file".to_owned();
     };

@@ -7,14 +7,14 @@ use crate::terraform::secrets::Secrets;
 /// The code part of a comment.
 #[derive(Default)]
 pub struct CodeReport {
-    pub(super) changes: Vec<CodeChange>,
+    pub(super) changes: Vec<ReportedCodeChange>,
     pub(super) secrets: Secrets,
     /// Markdown.
     pub warnings: Vec<String>,
 }
 
 /// A function or layer whose code the plan sets or replaces.
-pub struct CodeChange {
+pub struct ReportedCodeChange {
     pub(super) name: String,
     /// The name in the config of the artifact that it gets, which is the same in every stack.
     pub(super) artifact: Option<String>,
@@ -22,14 +22,14 @@ pub struct CodeChange {
     /// Short names of the packages. A new function has none before.
     pub(super) before: Option<String>,
     pub(super) after: String,
-    pub(super) contents: Contents,
+    pub(super) contents: PackageContents,
     /// The unzipped size of a function's layers, which counts toward its limit.
     pub(super) layers_size: u64,
     pub(super) start: Option<Verdict>,
 }
 
 /// What is known about the inside of the new package.
-pub enum Contents {
+pub enum PackageContents {
     Image,
     Compared(Diff),
     /// The new zip alone, and why the old one could not be read.

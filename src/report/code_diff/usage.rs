@@ -14,7 +14,7 @@ use crate::terraform::secrets::Secrets;
 const MOST_NAMED: usize = 10;
 
 /// A resource that points at another build of an artifact.
-pub struct Stale {
+pub struct StaleCodeReference {
     address: String,
     name: Name,
     used: Sha256,
@@ -25,7 +25,7 @@ pub fn stale(
     deployments: &[Deployment],
     artifacts: &Artifacts,
     parse_key: impl Fn(&str) -> Option<(Name, Sha256)>,
-) -> Vec<Stale> {
+) -> Vec<StaleCodeReference> {
     let by_image = |uri: &str| {
         let (repository, digest) = uri.split_once("@sha256:")?;
         let mut built = artifacts.iter().filter(|(_, artifact)| {
@@ -49,7 +49,7 @@ pub fn stale(
         };
         let artifact = artifacts.get(&name).filter(|found| !found.placeholder)?;
         let built = Some(artifact.sha256).filter(|built| *built != used)?;
-        Some(Stale {
+        Some(StaleCodeReference {
             address: deployment.address.clone(),
             name,
             used,
@@ -64,7 +64,7 @@ pub fn unused(
     plan: &Plan,
     deployments: &[Deployment],
     artifacts: &Artifacts,
-    stale: &[Stale],
+    stale: &[StaleCodeReference],
 ) -> Vec<Name> {
     if plan.errored || plan.incomplete || deployments.iter().any(|d| d.code_is_unknown) {
         return Vec::new();
@@ -79,7 +79,7 @@ pub fn unused(
 }
 
 /// As Markdown.
-pub fn warnings(stale: &[Stale], unused: &[Name], secrets: &Secrets) -> Vec<String> {
+pub fn warnings(stale: &[StaleCodeReference], unused: &[Name], secrets: &Secrets) -> Vec<String> {
     let named = stale.iter().take(MOST_NAMED).map(|stale| {
         format!(
             "{} points at `{}`, not at `{}`, which was just built for `{}`.",

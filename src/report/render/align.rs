@@ -12,7 +12,7 @@ const REACH: usize = 20;
 
 /// Indexes into the old and the new list.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Step {
+pub enum AlignmentStep {
     Same(usize),
     Removed(usize),
     Added(usize),
@@ -20,7 +20,11 @@ pub enum Step {
 }
 
 /// `likeness` is zero for two items that are better shown as one removed and one added.
-pub fn align<T: Eq + Hash>(old: &[T], new: &[T], likeness: impl Fn(&T, &T) -> usize) -> Vec<Step> {
+pub fn align<T: Eq + Hash>(
+    old: &[T],
+    new: &[T],
+    likeness: impl Fn(&T, &T) -> usize,
+) -> Vec<AlignmentStep> {
     let equal = |(a, b): &(&T, &T)| a == b;
     let head = old.iter().zip(new).take_while(equal).count();
     let ends = old[head..].iter().rev().zip(new[head..].iter().rev());
@@ -34,11 +38,11 @@ pub fn align<T: Eq + Hash>(old: &[T], new: &[T], likeness: impl Fn(&T, &T) -> us
         found.iter().map(|op| op.as_tag_tuple()).collect()
     };
 
-    let mut steps: Vec<Step> = (0..head).map(Step::Same).collect();
+    let mut steps: Vec<AlignmentStep> = (0..head).map(AlignmentStep::Same).collect();
     for (tag, from, to) in stretches {
         let from = from.start + head..from.end + head;
         if tag == DiffTag::Equal {
-            steps.extend(from.map(Step::Same));
+            steps.extend(from.map(AlignmentStep::Same));
             continue;
         }
         let (mut next, end) = (to.start + head, to.end + head);
@@ -47,23 +51,25 @@ pub fn align<T: Eq + Hash>(old: &[T], new: &[T], likeness: impl Fn(&T, &T) -> us
             let scores = scores.map(|index| (likeness(&old[gone], &new[index]), index));
             match scores.rev().max_by_key(|(score, _)| *score) {
                 Some((1.., index)) => {
-                    steps.extend((next..index).map(Step::Added));
-                    steps.push(Step::Edited(gone, index));
+                    steps.extend((next..index).map(AlignmentStep::Added));
+                    steps.push(AlignmentStep::Edited(gone, index));
                     next = index + 1;
                 }
-                _ => steps.push(Step::Removed(gone)),
+                _ => steps.push(AlignmentStep::Removed(gone)),
             }
         }
-        steps.extend((next..end).map(Step::Added));
+        steps.extend((next..end).map(AlignmentStep::Added));
     }
-    steps.extend((old_end..old.len()).map(Step::Same));
+    steps.extend((old_end..old.len()).map(AlignmentStep::Same));
     steps
 }
 
 /// Whether a difference lies within `context` steps of this one.
-pub fn near_change(steps: &[Step], at: usize, context: usize) -> bool {
+pub fn near_change(steps: &[AlignmentStep], at: usize, context: usize) -> bool {
     let around = &steps[at.saturating_sub(context)..steps.len().min(at + context + 1)];
-    around.iter().any(|step| !matches!(step, Step::Same(_)))
+    around
+        .iter()
+        .any(|step| !matches!(step, AlignmentStep::Same(_)))
 }
 
 #[cfg(test)]
@@ -84,10 +90,10 @@ mod tests {
             let (mut from, mut to) = (Vec::new(), Vec::new());
             for step in align(&old, &new, |a, b| usize::from(a % 2 == b % 2)) {
                 let (gone, come) = match step {
-                    Step::Same(at) => (Some(old[at]), Some(old[at])),
-                    Step::Removed(at) => (Some(old[at]), None),
-                    Step::Added(at) => (None, Some(new[at])),
-                    Step::Edited(a, b) => (Some(old[a]), Some(new[b])),
+                    AlignmentStep::Same(at) => (Some(old[at]), Some(old[at])),
+                    AlignmentStep::Removed(at) => (Some(old[at]), None),
+                    AlignmentStep::Added(at) => (None, Some(new[at])),
+                    AlignmentStep::Edited(a, b) => (Some(old[a]), Some(new[b])),
                 };
                 from.extend(gone);
                 to.extend(come);

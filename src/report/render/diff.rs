@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use super::align::{Step, align, near_change};
+use super::align::{AlignmentStep, align, near_change};
 use super::lines::{Lines, Sign};
 use super::node::{Fields, Node, Text};
-use super::place::{PathStep, Place, Within};
+use super::place::{DiffPlace, PathStep, Within};
 use crate::terraform::secrets::HIDDEN;
 
 /// Shown even when unchanged, because they say which object this is.
@@ -15,7 +15,7 @@ const ONE_LINE: usize = 72;
 
 type Pair<'a> = (Option<&'a Node>, Option<&'a Node>);
 
-pub fn fields(out: &mut Lines, old: &Fields, new: &Fields, place: &Place) {
+pub fn fields(out: &mut Lines, old: &Fields, new: &Fields, place: &DiffPlace) {
     let is_block = place.within == Within::Block;
     let present = |node: &&Node| !(is_block && **node == Node::Null);
     let (mut attributes, mut blocks, mut skipped) = (Vec::new(), Vec::new(), 0);
@@ -47,7 +47,7 @@ pub fn fields(out: &mut Lines, old: &Fields, new: &Fields, place: &Place) {
         let [old, new] = [pair.0, pair.1].map(|n| n.and_then(Node::blocks).unwrap_or_default());
         let (label, place) = (format!("{} ", out.key(key)), under(key, Within::Block));
         for step in align(old, new, likeness) {
-            if matches!(step, Step::Same(_)) && !place.show_all {
+            if matches!(step, AlignmentStep::Same(_)) && !place.show_all {
                 skipped += 1;
                 continue;
             }
@@ -61,7 +61,7 @@ pub fn fields(out: &mut Lines, old: &Fields, new: &Fields, place: &Place) {
     out.unchanged(&mut skipped, "block");
 }
 
-fn is_context(key: &Text, node: Option<&Node>, place: &Place) -> bool {
+fn is_context(key: &Text, node: Option<&Node>, place: &DiffPlace) -> bool {
     let is_short = |node: &Node| match node {
         Node::Text(text) => !text.shown.contains('\n'),
         other => matches!(other, Node::Literal(_)),
@@ -76,7 +76,7 @@ fn is_context(key: &Text, node: Option<&Node>, place: &Place) -> bool {
 }
 
 /// One value between `label` and `end`, over as many lines as it takes.
-pub fn value(out: &mut Lines, label: &str, end: &str, pair: Pair, place: &Place) {
+pub fn value(out: &mut Lines, label: &str, end: &str, pair: Pair, place: &DiffPlace) {
     match pair {
         (None, None) => {}
         (None, Some(new)) => whole(out, Sign::Added, label, end, new, place),
@@ -86,7 +86,7 @@ pub fn value(out: &mut Lines, label: &str, end: &str, pair: Pair, place: &Place)
     }
 }
 
-fn whole(out: &mut Lines, sign: Sign, label: &str, end: &str, node: &Node, place: &Place) {
+fn whole(out: &mut Lines, sign: Sign, label: &str, end: &str, node: &Node, place: &DiffPlace) {
     let remark = if sign == Sign::Same {
         ""
     } else {
@@ -119,7 +119,7 @@ fn whole(out: &mut Lines, sign: Sign, label: &str, end: &str, node: &Node, place
     out.push(sign, &format!("{close}{end}"));
 }
 
-fn changed(out: &mut Lines, label: &str, end: &str, old: &Node, new: &Node, place: &Place) {
+fn changed(out: &mut Lines, label: &str, end: &str, old: &Node, new: &Node, place: &DiffPlace) {
     let nest = |out: &mut Lines, like: &Node, remark: &str, inside: &dyn Fn(&mut Lines)| {
         let (open, close) = brackets(like);
         // Left uncoloured, so that the lines which do change stand out.
@@ -190,14 +190,14 @@ fn changed(out: &mut Lines, label: &str, end: &str, old: &Node, new: &Node, plac
     }
 }
 
-fn list(out: &mut Lines, old: &[Node], new: &[Node], place: &Place) {
+fn list(out: &mut Lines, old: &[Node], new: &[Node], place: &DiffPlace) {
     let steps = align(old, new, |old, new| match (old, new) {
         (Node::Text(a), Node::Text(b)) => out.differ_out_of_view(&a.shown, &b.shown).into(),
         _ => likeness(old, new),
     });
     let mut skipped = 0;
     for (at, step) in steps.iter().enumerate() {
-        if let Step::Same(index) = *step
+        if let AlignmentStep::Same(index) = *step
             && !(near_change(&steps, at, 1) && inline(out, &old[index]).is_some())
         {
             skipped += 1;
@@ -211,16 +211,16 @@ fn list(out: &mut Lines, old: &[Node], new: &[Node], place: &Place) {
 }
 
 fn item<'n, 'p>(
-    step: Step,
+    step: AlignmentStep,
     old: &'n [Node],
     new: &'n [Node],
-    list: &Place<'p>,
-) -> (Pair<'n>, Place<'p>) {
+    list: &DiffPlace<'p>,
+) -> (Pair<'n>, DiffPlace<'p>) {
     let (pair, index) = match step {
-        Step::Same(at) => ((old.get(at), old.get(at)), at),
-        Step::Removed(at) => ((old.get(at), None), at),
-        Step::Added(at) => ((None, new.get(at)), at),
-        Step::Edited(from, to) => ((old.get(from), new.get(to)), to),
+        AlignmentStep::Same(at) => ((old.get(at), old.get(at)), at),
+        AlignmentStep::Removed(at) => ((old.get(at), None), at),
+        AlignmentStep::Added(at) => ((None, new.get(at)), at),
+        AlignmentStep::Edited(from, to) => ((old.get(from), new.get(to)), to),
     };
     let place = list.below(list.within, |step| *step == PathStep::Index(index));
     (pair, place)

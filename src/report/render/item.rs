@@ -6,8 +6,8 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use serde_json::Value;
 
 use super::lines::{Lines, Sign};
-use super::node::{Fields, Node, Side, Text};
-use super::place::{PathStep, Place};
+use super::node::{ChangeSide, Fields, Node, Text};
+use super::place::{DiffPlace, PathStep};
 use super::{diff, fit};
 use crate::gate::Inherited;
 use crate::terraform::plan::{
@@ -37,7 +37,7 @@ pub enum ItemKind {
 
 /// The part of the plan's JSON that an item comes from.
 #[derive(Clone, Copy)]
-pub enum Origin<'a> {
+pub enum PlanItemOrigin<'a> {
     Resource(&'a ResourceChange),
     Deferred(&'a DeferredChange),
     Output(&'a OutputChange),
@@ -46,7 +46,7 @@ pub enum Origin<'a> {
 
 pub struct PlanItem<'a> {
     pub kind: ItemKind,
-    pub origin: Origin<'a>,
+    pub origin: PlanItemOrigin<'a>,
     pub secrets: &'a Secrets,
     /// Counted from 1, and only where the plan has several.
     pub unit: Option<usize>,
@@ -71,11 +71,15 @@ pub fn all<'a>(
         secrets,
         unit: (plan.units.len() > 1).then_some(unit + 1),
         inherited: match origin {
-            Origin::Resource(_) if kind == ItemKind::Drift => None,
-            Origin::Resource(resource) => inherited.get(resource.address.as_str()),
-            Origin::Deferred(deferred) => inherited.get(deferred.resource_change.address.as_str()),
-            Origin::Output(output) => inherited.get(format!("output.{}", output.name).as_str()),
-            Origin::Invocation(action) => inherited.get(action.address.as_str()),
+            PlanItemOrigin::Resource(_) if kind == ItemKind::Drift => None,
+            PlanItemOrigin::Resource(resource) => inherited.get(resource.address.as_str()),
+            PlanItemOrigin::Deferred(deferred) => {
+                inherited.get(deferred.resource_change.address.as_str())
+            }
+            PlanItemOrigin::Output(output) => {
+                inherited.get(format!("output.{}", output.name).as_str())
+            }
+            PlanItemOrigin::Invocation(action) => inherited.get(action.address.as_str()),
         }
         .copied(),
     };
@@ -85,29 +89,37 @@ pub fn all<'a>(
         changing.insert((resource.unit, &resource.address));
         items.push(item(
             kind(resource),
-            Origin::Resource(resource),
+            PlanItemOrigin::Resource(resource),
             resource.unit,
         ));
     }
     for action in &plan.action_invocations {
         items.push(item(
             ItemKind::Invoke,
-            Origin::Invocation(action),
+            PlanItemOrigin::Invocation(action),
             action.unit,
         ));
     }
     for output in &plan.output_changes {
         if output.change.action() != Action::NoOp {
-            items.push(item(ItemKind::Output, Origin::Output(output), output.unit));
+            items.push(item(
+                ItemKind::Output,
+                PlanItemOrigin::Output(output),
+                output.unit,
+            ));
         }
     }
     for deferred in &plan.deferred_changes {
         let unit = deferred.resource_change.unit;
-        items.push(item(ItemKind::Deferred, Origin::Deferred(deferred), unit));
+        items.push(item(
+            ItemKind::Deferred,
+            PlanItemOrigin::Deferred(deferred),
+            unit,
+        ));
     }
     // Drift matters to a reviewer where the plan may undo it.
     for drift in &plan.resource_drift {
-        let item = item(ItemKind::Drift, Origin::Resource(drift), drift.unit);
+        let item = item(ItemKind::Drift, PlanItemOrigin::Resource(drift), drift.unit);
         if changing.contains(&(drift.unit, &drift.address)) && !item.changed_names().is_empty() {
             items.push(item);
         }
@@ -149,9 +161,9 @@ fn is_same_layer(resource: &ResourceChange) -> bool {
 impl PlanItem<'_> {
     pub fn resource(&self) -> Option<&ResourceChange> {
         match self.origin {
-            Origin::Resource(resource) => Some(resource),
-            Origin::Deferred(deferred) => Some(&deferred.resource_change),
-            Origin::Output(_) | Origin::Invocation(_) => None,
+            PlanItemOrigin::Resource(resource) => Some(resource),
+            PlanItemOrigin::Deferred(deferred) => Some(&deferred.resource_change),
+            PlanItemOrigin::Output(_) | PlanItemOrigin::Invocation(_) => None,
         }
     }
 
@@ -167,7 +179,7 @@ impl PlanItem<'_> {
 
     pub fn action(&self) -> Option<Action> {
         match self.origin {
-            Origin::Output(output) => Some(output.change.action()),
+            PlanItemOrigin::Output(output) => Some(output.change.action()),
             _ => self.resource().map(ResourceChange::action),
         }
     }
@@ -176,10 +188,10 @@ impl PlanItem<'_> {
     pub fn diff(&self, width: usize) -> Vec<String> {
         let mut out = Lines::new(width);
         match self.origin {
-            Origin::Output(output) => self.output(&mut out, output),
-            Origin::Invocation(action) => self.invocation(&mut out, action),
-            Origin::Resource(resource) => self.block(&mut out, resource),
-            Origin::Deferred(deferred) => self.block(&mut out, &deferred.resource_change),
+            PlanItemOrigin::Output(output) => self.output(&mut out, output),
+            PlanItemOrigin::Invocation(action) => self.invocation(&mut out, action),
+            PlanItemOrigin::Resource(resource) => self.block(&mut out, resource),
+            PlanItemOrigin::Deferred(deferred) => self.block(&mut out, &deferred.resource_change),
         }
         out.lines
     }
@@ -279,7 +291,7 @@ impl PlanItem<'_> {
         let (old, new) = self.attributes();
         let forcing = self.forcing();
         out.indented(|out| {
-            let place = Place::root(&forcing, self.kind == ItemKind::Import);
+            let place = DiffPlace::root(&forcing, self.kind == ItemKind::Import);
             diff::fields(out, &old, &new, &place);
             if action == Action::Update && old == new {
                 let why = "# (no value differs: a sensitive mark or a write-only value may)";
@@ -301,16 +313,16 @@ impl PlanItem<'_> {
             "{} = ",
             out.key(&Text::attribute(&output.name, self.secrets))
         );
-        diff::value(out, &label, "", pair, &Place::value());
+        diff::value(out, &label, "", pair, &DiffPlace::value());
     }
 
     fn invocation(&self, out: &mut Lines, action: &Invocation) {
         let (config, unknown) = (action.config_values.value(), action.config_unknown.value());
         let sensitive = action.config_sensitive.value();
-        let config = Side::new(&config, &unknown, [&sensitive; 2]).attributes(self.secrets);
+        let config = ChangeSide::new(&config, &unknown, [&sensitive; 2]).attributes(self.secrets);
         let config = Node::Map(config);
         let pair = (None, Some(&config));
-        diff::value(out, "config ", "", pair, &Place::root(&[], false));
+        diff::value(out, "config ", "", pair, &DiffPlace::root(&[], false));
     }
 }
 
@@ -343,10 +355,10 @@ fn changed_paths(path: &str, old: &Node, new: &Node, lines: &mut Vec<String>) {
     }
 }
 
-fn sides(values: &Values) -> [Side<'_>; 2] {
+fn sides(values: &Values) -> [ChangeSide<'_>; 2] {
     let sensitive = [&values.before_sensitive, &values.after_sensitive];
     [
-        Side::new(&values.before, &Value::Null, sensitive),
-        Side::new(&values.after, &values.after_unknown, sensitive),
+        ChangeSide::new(&values.before, &Value::Null, sensitive),
+        ChangeSide::new(&values.after, &values.after_unknown, sensitive),
     ]
 }

@@ -1,7 +1,7 @@
 //! The lines of a diff. They read like Terraform's, except that the sign is in the first column
 //! and `~` is `!`, which is what makes GitHub colour them.
 
-use super::align::{Step, align, near_change};
+use super::align::{AlignmentStep, align, near_change};
 use super::fit;
 use super::node::Text;
 use crate::text::count;
@@ -116,16 +116,16 @@ impl Lines {
         let steps = align(&old, &new, |a, b| self.differ_out_of_view(a, b).into());
         let mut skipped = 0;
         for (at, step) in steps.iter().enumerate() {
-            if matches!(step, Step::Same(_)) && !near_change(&steps, at, CONTEXT) {
+            if matches!(step, AlignmentStep::Same(_)) && !near_change(&steps, at, CONTEXT) {
                 skipped += 1;
                 continue;
             }
             self.unchanged(&mut skipped, "line");
             match *step {
-                Step::Same(index) => self.text(Sign::Same, old[index]),
-                Step::Removed(index) => self.text(Sign::Removed, old[index]),
-                Step::Added(index) => self.text(Sign::Added, new[index]),
-                Step::Edited(from, to) => {
+                AlignmentStep::Same(index) => self.text(Sign::Same, old[index]),
+                AlignmentStep::Removed(index) => self.text(Sign::Removed, old[index]),
+                AlignmentStep::Added(index) => self.text(Sign::Added, new[index]),
+                AlignmentStep::Edited(from, to) => {
                     let [from, to] = self.in_view(old[from], new[to]);
                     self.text(Sign::Removed, &from);
                     self.text(Sign::Added, &to);

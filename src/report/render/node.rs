@@ -58,7 +58,7 @@ impl Text {
 
 /// One side of a change, with the masks that apply at this depth.
 #[derive(Clone, Copy)]
-pub struct Side<'a> {
+pub struct ChangeSide<'a> {
     value: &'a Value,
     unknown: &'a Value,
     /// Both sides' masks: a path is hidden if either marks it.
@@ -66,7 +66,7 @@ pub struct Side<'a> {
     embeddings: usize,
 }
 
-impl<'a> Side<'a> {
+impl<'a> ChangeSide<'a> {
     pub fn new(value: &'a Value, unknown: &'a Value, sensitive: [&'a Value; 2]) -> Self {
         Self {
             value,
@@ -110,9 +110,9 @@ impl<'a> Side<'a> {
         let Some(document) = document.flatten() else {
             return Node::Text(Text::of(text, secrets));
         };
-        let inside = Side {
+        let inside = ChangeSide {
             embeddings: self.embeddings + 1,
-            ..Side::new(&document, &Value::Null, [&Value::Null; 2])
+            ..ChangeSide::new(&document, &Value::Null, [&Value::Null; 2])
         };
         Node::Json(Box::new(inside.node(secrets)), Sha256::of(text))
     }

@@ -18,7 +18,7 @@ pub enum Within {
 }
 
 #[derive(Clone)]
-pub struct Place<'a> {
+pub struct DiffPlace<'a> {
     pub within: Within,
     /// What remains of each path that forces a replacement and leads through here.
     pub forcing: Vec<&'a [PathStep]>,
@@ -26,7 +26,7 @@ pub struct Place<'a> {
     pub show_all: bool,
 }
 
-impl<'a> Place<'a> {
+impl<'a> DiffPlace<'a> {
     pub fn root(forcing: &'a [Vec<PathStep>], show_all: bool) -> Self {
         Self {
             within: Within::Block,

@@ -1,7 +1,7 @@
 //! One item of a plan in words: a sentence for the top of the comment, and a headline for its diff.
 
 use super::fit;
-use super::item::{ItemKind, Origin, PlanItem};
+use super::item::{ItemKind, PlanItem, PlanItemOrigin};
 use super::node::Text;
 use super::place::PathStep;
 use crate::markdown;
@@ -119,10 +119,10 @@ fn waiting_merges(item: &PlanItem, quote: Quote) -> Option<String> {
 
 fn name(item: &PlanItem, quote: Quote) -> String {
     let address = match item.origin {
-        Origin::Resource(resource) => &resource.address,
-        Origin::Deferred(deferred) => &deferred.resource_change.address,
-        Origin::Output(output) => &output.name,
-        Origin::Invocation(action) => &action.address,
+        PlanItemOrigin::Resource(resource) => &resource.address,
+        PlanItemOrigin::Deferred(deferred) => &deferred.resource_change.address,
+        PlanItemOrigin::Output(output) => &output.name,
+        PlanItemOrigin::Invocation(action) => &action.address,
     };
     let mut name = quote(&item.secrets.scrub_address(address));
     let deposed = item.resource().and_then(|r| r.deposed.as_deref());
@@ -134,9 +134,11 @@ fn name(item: &PlanItem, quote: Quote) -> String {
 fn remarks(item: &PlanItem, quote: Quote) -> Vec<String> {
     let address = |address: &str| quote(&item.secrets.scrub_address(address));
     let resource = match item.origin {
-        Origin::Resource(resource) if item.kind != ItemKind::Drift => resource,
-        Origin::Deferred(deferred) => return vec![format!("for {}", quote(&deferred.reason))],
-        Origin::Invocation(action) => {
+        PlanItemOrigin::Resource(resource) if item.kind != ItemKind::Drift => resource,
+        PlanItemOrigin::Deferred(deferred) => {
+            return vec![format!("for {}", quote(&deferred.reason))];
+        }
+        PlanItemOrigin::Invocation(action) => {
             let trigger = action.lifecycle_action_trigger.value();
             let resource = trigger["triggering_resource_address"].as_str();
             return resource

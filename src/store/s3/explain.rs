@@ -5,7 +5,7 @@ use crate::aws::Failure;
 use crate::error::Error;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Call {
+pub enum S3Call {
     Read,
     Write,
     List,
@@ -13,12 +13,12 @@ pub enum Call {
 }
 
 impl Bucket {
-    pub(super) fn explain(&self, call: Call, key: &str, failure: &Failure) -> Error {
+    pub(super) fn explain(&self, call: S3Call, key: &str, failure: &Failure) -> Error {
         let (verb, permission, kms) = match call {
-            Call::Read => ("read", "s3:GetObject", Some("kms:Decrypt")),
-            Call::Write => ("store", "s3:PutObject", Some("kms:GenerateDataKey")),
-            Call::List => ("list", "s3:ListBucket", None),
-            Call::Delete => ("delete", "s3:DeleteObject", None),
+            S3Call::Read => ("read", "s3:GetObject", Some("kms:Decrypt")),
+            S3Call::Write => ("store", "s3:PutObject", Some("kms:GenerateDataKey")),
+            S3Call::List => ("list", "s3:ListBucket", None),
+            S3Call::Delete => ("delete", "s3:DeleteObject", None),
         };
         let error = failure.explain(format!("cannot {verb} {}", self.locate(key)), permission);
         match failure.code.as_str() {
@@ -38,7 +38,7 @@ impl Bucket {
             "NotImplemented" if failure.cause.contains("KMS") => {
                 error.help("set up KMS on this server, or remove `kms_key_id`")
             }
-            "NotImplemented" if call == Call::Write => error.help(
+            "NotImplemented" if call == S3Call::Write => error.help(
                 "use a server that supports conditional writes (If-None-Match) and SHA-256 checksums",
             ),
             code if code.starts_with("KMS.") => {
@@ -53,8 +53,8 @@ impl Bucket {
     }
 
     /// S3 gives the same 403 for all of these.
-    fn other_reasons_for_denial(&self, mut error: Error, call: Call, kms: Option<&str>) -> Error {
-        if call == Call::Read {
+    fn other_reasons_for_denial(&self, mut error: Error, call: S3Call, kms: Option<&str>) -> Error {
+        if call == S3Call::Read {
             error = error.detail("Without s3:ListBucket, a key that does not exist is denied too.");
         }
         if let Some(action) = kms {

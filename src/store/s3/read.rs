@@ -8,7 +8,7 @@ use aws_sdk_s3::primitives::{ByteStream, DateTime};
 use jiff::Timestamp;
 
 use super::Bucket;
-use super::explain::Call;
+use super::explain::S3Call;
 use crate::aws::Failure;
 use crate::digest::Sha256;
 use crate::error::{Error, Result, causes};
@@ -25,7 +25,7 @@ impl Bucket {
             Ok(head) => Ok(Some(object(key, head.content_length, head.last_modified))),
             // 405: the version is a delete marker.
             Err(failure) if matches!(failure.status, Some(404 | 405)) => Ok(None),
-            Err(failure) => Err(self.explain(Call::Read, key, &failure)),
+            Err(failure) => Err(self.explain(S3Call::Read, key, &failure)),
         }
     }
 
@@ -74,7 +74,7 @@ impl Bucket {
                 request.set_expected_bucket_owner(self.owner.clone()).send()
             });
             let page = page.await;
-            let page = page.map_err(|failure| self.explain(Call::List, prefix, &failure))?;
+            let page = page.map_err(|failure| self.explain(S3Call::List, prefix, &failure))?;
             let found = page.contents().iter();
             objects.extend(found.filter_map(|o| Some(object(o.key()?, o.size, o.last_modified))));
             match page.next_continuation_token {
@@ -109,7 +109,7 @@ impl Bucket {
             let reply = match reply.await {
                 Ok(reply) => reply,
                 Err(failure) if is_absent(&failure) => return Ok(None),
-                Err(failure) => return Err(self.explain(Call::Read, key, &failure)),
+                Err(failure) => return Err(self.explain(S3Call::Read, key, &failure)),
             };
             let mut sink = new_sink()?;
             attempts_left -= 1;
@@ -118,7 +118,7 @@ impl Bucket {
                 Some(failure) if attempts_left > 0 => {
                     tracing::debug!("downloading {key} again: {}", failure.cause);
                 }
-                Some(failure) => return Err(self.explain(Call::Read, key, &failure)),
+                Some(failure) => return Err(self.explain(S3Call::Read, key, &failure)),
             }
         }
     }

@@ -8,20 +8,21 @@ use aws_sdk_s3::types::{
 };
 
 use super::Bucket;
-use super::explain::Call;
+use super::explain::S3Call;
 use crate::aws::Failure;
 use crate::digest::{Hasher, Sha256};
 use crate::error::{Result, causes};
-use crate::store::{Body, Content, Holding, Stored};
+use crate::store::{Holding, Stored, UploadBody, UploadContent};
 use crate::ui;
 
-/// A key can be deleted between the write that finds it taken and the read that compares it.
+/// How often a write is tried. A key can be deleted between the write that finds it taken and the
+/// read that compares it.
 const ROUNDS: usize = 3;
 const READ_BUFFER: usize = 256 * 1024;
 
 impl Bucket {
     /// Stores the content unless the key is taken. Costs one request if the content is there already.
-    pub async fn put(&self, key: &str, content: &Content) -> Result<Holding> {
+    pub async fn put(&self, key: &str, content: &UploadContent) -> Result<Holding> {
         let holding = match self.head_with_checksum(key).await {
             Ok(head) => self.compare_checksum(key, &head, &content.sha256).await?,
             // Without s3:ListBucket a missing key is a 403. The write's reply will say more.
@@ -29,7 +30,7 @@ impl Bucket {
                 tracing::debug!("uploading {key}, which was not found ({})", failure.cause);
                 Holding::Nothing
             }
-            Err(failure) => return Err(self.explain(Call::Write, key, &failure)),
+            Err(failure) => return Err(self.explain(S3Call::Write, key, &failure)),
         };
         match holding {
             Holding::Nothing => self.create(key, content).await,
@@ -37,7 +38,7 @@ impl Bucket {
         }
     }
 
-    pub async fn create(&self, key: &str, content: &Content) -> Result<Holding> {
+    pub async fn create(&self, key: &str, content: &UploadContent) -> Result<Holding> {
         for _ in 0..ROUNDS {
             match self.upload(key, content).await? {
                 Ok(stored) => return Ok(Holding::Same(stored)),
@@ -45,7 +46,7 @@ impl Bucket {
                 Err(failure) if failure.status == Some(412) => {
                     tracing::debug!("{key} is taken, so its bytes are compared");
                 }
-                Err(failure) => return Err(self.explain(Call::Write, key, &failure)),
+                Err(failure) => return Err(self.explain(S3Call::Write, key, &failure)),
             }
             let holding = self.compare(key, &content.sha256).await.map_err(|error| {
                 error.detail("The key exists, and is not used until its bytes have been checked.")
@@ -65,7 +66,7 @@ impl Bucket {
             Err(failure) if matches!(failure.status, Some(400..500)) => {
                 self.compare_by_download(key, wanted).await
             }
-            Err(failure) => Err(self.explain(Call::Read, key, &failure)),
+            Err(failure) => Err(self.explain(S3Call::Read, key, &failure)),
         }
     }
 
@@ -76,7 +77,7 @@ impl Bucket {
         });
         match reply.await {
             Ok(reply) => Ok(reply.delete_marker == Some(true)),
-            Err(failure) => Err(self.explain(Call::Delete, key, &failure)),
+            Err(failure) => Err(self.explain(S3Call::Delete, key, &failure)),
         }
     }
 
@@ -125,10 +126,10 @@ impl Bucket {
     }
 
     /// The outer error is about the local file, the inner one about S3.
-    async fn upload(&self, key: &str, content: &Content) -> Result<Result<Stored, Failure>> {
+    async fn upload(&self, key: &str, content: &UploadContent) -> Result<Result<Stored, Failure>> {
         let size = match &content.body {
-            Body::File(path) => fs_err::metadata(path)?.len(),
-            Body::Memory(bytes) => bytes.len() as u64,
+            UploadBody::File(path) => fs_err::metadata(path)?.len(),
+            UploadBody::Memory(bytes) => bytes.len() as u64,
         };
         let encryption = self.kms_key_id.as_ref();
         let reply = self.send(|s3| async move {
@@ -156,10 +157,10 @@ impl Bucket {
 }
 
 /// A body that the SDK can read again for each retry.
-async fn stream(body: &Body) -> Result<ByteStream, Failure> {
+async fn stream(body: &UploadBody) -> Result<ByteStream, Failure> {
     match body {
-        Body::Memory(bytes) => Ok(bytes.clone().into()),
-        Body::File(path) => {
+        UploadBody::Memory(bytes) => Ok(bytes.clone().into()),
+        UploadBody::File(path) => {
             let file = ByteStream::read_from().path(path).buffer_size(READ_BUFFER);
             let opened = file.build().await;
             opened.map_err(|error| Failure::broken_off(causes(&error)))
@@ -167,7 +168,7 @@ async fn stream(body: &Body) -> Result<ByteStream, Failure> {
     }
 }
 
-/// An object from before versioning was turned on has the id `null`, or none.
+/// An object's version id. One from before versioning was turned on has the id `null`, or none.
 fn version(id: Option<&str>) -> Option<String> {
     id.filter(|id| *id != "null").map(str::to_owned)
 }

@@ -20,7 +20,7 @@ pub struct SyntaxError {
     pub message: String,
 }
 
-type Result<T> = std::result::Result<T, SyntaxError>;
+type JsonSyntaxResult<T> = std::result::Result<T, SyntaxError>;
 
 /// What a JSON string stands for, which depends on where it is.
 #[derive(Clone, Copy)]
@@ -50,16 +50,16 @@ const STRICT: ParseOptions = ParseOptions {
 };
 
 /// Reads a `.tf.json` or `.tofu.json` file.
-pub fn configuration(text: &str) -> Result<Vec<Spanned>> {
+pub fn configuration(text: &str) -> JsonSyntaxResult<Vec<Spanned>> {
     file(text, MODULE)
 }
 
 /// Reads a `.tfvars.json` file.
-pub fn variables(text: &str) -> Result<Vec<Spanned>> {
+pub fn variables(text: &str) -> JsonSyntaxResult<Vec<Spanned>> {
     file(text, VARIABLE_FILE)
 }
 
-fn file(text: &str, kind: &str) -> Result<Vec<Spanned>> {
+fn file(text: &str, kind: &str) -> JsonSyntaxResult<Vec<Spanned>> {
     let parsed = parse_to_ast(text, &CollectOptions::default(), &STRICT);
     let parsed = parsed.map_err(|error| SyntaxError {
         offset: error.range().start,
@@ -114,7 +114,7 @@ fn strings_in(parent: &str, name: &str) -> Strings {
     }
 }
 
-fn body(objects: &[&Object], parent: &str) -> Result<Vec<Spanned>> {
+fn body(objects: &[&Object], parent: &str) -> JsonSyntaxResult<Vec<Spanned>> {
     let mut structures = Vec::new();
     let properties = objects.iter().flat_map(|object| &object.properties);
     for (name, properties) in by_name(properties) {
@@ -143,7 +143,7 @@ fn add_blocks(
     count: usize,
     property: &ObjectProp,
     blocks: &mut Vec<Spanned>,
-) -> Result<()> {
+) -> JsonSyntaxResult<()> {
     for (index, object) in objects(&property.value).into_iter().enumerate() {
         if labels.len() < count {
             for inner in &object.properties {
@@ -191,7 +191,7 @@ fn by_name<'a>(
 }
 
 /// A name that repeats is a nested block that repeats, which is the same as a list of them.
-fn joined(properties: &[&ObjectProp], strings: Strings) -> Result<Expression> {
+fn joined(properties: &[&ObjectProp], strings: Strings) -> JsonSyntaxResult<Expression> {
     match properties {
         [only] => expression(&only.value, strings),
         all => all
@@ -201,7 +201,7 @@ fn joined(properties: &[&ObjectProp], strings: Strings) -> Result<Expression> {
     }
 }
 
-fn expression(value: &Value, strings: Strings) -> Result<Expression> {
+fn expression(value: &Value, strings: Strings) -> JsonSyntaxResult<Expression> {
     match value {
         Value::StringLit(text) => string(&text.value, text.start(), strings),
         Value::NumberLit(number) => string(number.value, number.start(), Strings::Expression),
@@ -222,7 +222,7 @@ fn expression(value: &Value, strings: Strings) -> Result<Expression> {
     }
 }
 
-fn string(text: &str, offset: usize, strings: Strings) -> Result<Expression> {
+fn string(text: &str, offset: usize, strings: Strings) -> JsonSyntaxResult<Expression> {
     let parsed = match strings {
         Strings::Literal => return Ok(text.into()),
         Strings::Expression if !text.starts_with("${") => parse_expr(text),

@@ -9,7 +9,7 @@ use hcl_edit::expr::{
 use hcl_edit::structure::{Block, Body, Structure};
 use hcl_edit::{Decorated, Ident};
 
-use super::{Disk, Known, Log, Outline, Value, functions};
+use super::{Disk, KnownContents, Log, Outline, Value, functions};
 use crate::terraform::config::{attribute, name_set_by};
 
 /// Gives names their meaning: Terraform's in a module, or Terragrunt's in a unit.
@@ -80,7 +80,9 @@ impl<'a> Evaluation<'a> {
                 let (operator, operand) = (*unary.operator.value(), self.value(&unary.expr));
                 let result = Value::derived(operator.as_str(), [&operand]);
                 match (operator, operand.as_bool()) {
-                    (UnaryOperator::Not, Some(switch)) => result.holding(Known::Bool(!switch)),
+                    (UnaryOperator::Not, Some(switch)) => {
+                        result.holding(KnownContents::Bool(!switch))
+                    }
                     _ => result,
                 }
             }
@@ -105,7 +107,7 @@ impl<'a> Evaluation<'a> {
         let parts = parts.map(|part| self.value(part));
         let [condition, yes, no] = &parts;
         // A list beside a set may be converted to one, which changes its order.
-        let is_set = |value: &Value| matches!(value.known(), Known::Set(_));
+        let is_set = |value: &Value| matches!(value.known(), KnownContents::Set(_));
         match condition.as_bool() {
             Some(true) if is_set(yes) || !is_set(no) => yes.clone(),
             Some(false) if is_set(no) || !is_set(yes) => no.clone(),
@@ -118,25 +120,25 @@ impl<'a> Evaluation<'a> {
         let operator = *binary.operator.value();
         let (left, right) = (self.value(&binary.lhs_expr), self.value(&binary.rhs_expr));
         let equal = || match (left.known(), right.known()) {
-            (Known::Text(a), Known::Text(b)) => Some(a == b),
-            (Known::Integer(a), Known::Integer(b)) => Some(a == b),
-            (Known::Bool(a), Known::Bool(b)) => Some(a == b),
-            (Known::Null, Known::Null) => Some(true),
+            (KnownContents::Text(a), KnownContents::Text(b)) => Some(a == b),
+            (KnownContents::Integer(a), KnownContents::Integer(b)) => Some(a == b),
+            (KnownContents::Bool(a), KnownContents::Bool(b)) => Some(a == b),
+            (KnownContents::Null, KnownContents::Null) => Some(true),
             _ if left.may_be_null() || right.may_be_null() => None,
-            (Known::Null, _) | (_, Known::Null) => Some(false),
+            (KnownContents::Null, _) | (_, KnownContents::Null) => Some(false),
             _ => None,
         };
         let truth = match (operator, left.known(), right.known()) {
             (Op::Eq, ..) => equal(),
             (Op::NotEq, ..) => equal().map(|equal| !equal),
-            (Op::And, Known::Bool(a), Known::Bool(b)) => Some(*a && *b),
-            (Op::Or, Known::Bool(a), Known::Bool(b)) => Some(*a || *b),
-            (Op::Greater, Known::Integer(a), Known::Integer(b)) => Some(a > b),
-            (Op::Less, Known::Integer(a), Known::Integer(b)) => Some(a < b),
+            (Op::And, KnownContents::Bool(a), KnownContents::Bool(b)) => Some(*a && *b),
+            (Op::Or, KnownContents::Bool(a), KnownContents::Bool(b)) => Some(*a || *b),
+            (Op::Greater, KnownContents::Integer(a), KnownContents::Integer(b)) => Some(a > b),
+            (Op::Less, KnownContents::Integer(a), KnownContents::Integer(b)) => Some(a < b),
             _ => None,
         };
         let result = Value::derived(operator.as_str(), [&left, &right]).without_path();
-        result.holding(truth.map_or(Known::Nothing, Known::Bool))
+        result.holding(truth.map_or(KnownContents::Nothing, KnownContents::Bool))
     }
 
     fn reference(&self, root: &str, steps: &[Value]) -> (Value, usize) {
@@ -171,7 +173,7 @@ impl<'a> Evaluation<'a> {
     /// Like [`Value::index`], and notes an artifact that is looked up by name.
     pub fn index(&self, collection: &Value, key: &Value) -> Value {
         match (collection.known(), key.to_text()) {
-            (Known::Artifacts, Some(name)) => {
+            (KnownContents::Artifacts, Some(name)) => {
                 self.scope.log().artifacts.borrow_mut().insert(name);
                 Value::derived("artifact", [key])
             }
@@ -249,7 +251,7 @@ impl<'a> Evaluation<'a> {
             let operation = format!("for {is_map} {}", each.grouping);
             let whole = Value::derived(&operation, kept.iter().flatten().chain([&collection]));
             let entries = (is_known && !each.grouping).then(|| by_key(kept)).flatten();
-            whole.holding(entries.map_or(Known::Nothing, Known::Filtered))
+            whole.holding(entries.map_or(KnownContents::Nothing, KnownContents::Filtered))
         } else if is_map {
             let entries: Vec<_> = kept.into_iter().map(|[_, key, item]| (key, item)).collect();
             map_of(&entries)
@@ -346,15 +348,18 @@ pub(super) fn loop_names(
 /// The argument that `try` returns, if that is certain.
 fn first_that_succeeds<'a>(call: &FuncCall, arguments: &'a [Value]) -> Option<&'a Value> {
     let mut rest = call.args.iter().zip(arguments).enumerate();
-    let is_missing = |value: &Value| matches!(value.known(), Known::Missing);
+    let is_missing = |value: &Value| matches!(value.known(), KnownContents::Missing);
     let (place, (written, value)) = rest.find(|(_, (_, value))| !is_missing(value))?;
     // A collection that is built here may have an item that fails, but one that is named cannot.
     let is_named = written
         .as_traversal()
         .is_some_and(|traversal| traversal.expr.is_variable());
     let succeeds = match value.known() {
-        Known::Nothing => false,
-        Known::List(_) | Known::Map(_) | Known::Filtered(_) | Known::Set(_) => is_named,
+        KnownContents::Nothing => false,
+        KnownContents::List(_)
+        | KnownContents::Map(_)
+        | KnownContents::Filtered(_)
+        | KnownContents::Set(_) => is_named,
         _ => true,
     };
     (succeeds || place + 1 == arguments.len()).then_some(value)

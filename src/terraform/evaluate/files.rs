@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use globset::GlobBuilder;
 
-use super::{ARTIFACTS_VARIABLE, Evaluation, Known, Log, Scope, Value};
+use super::{ARTIFACTS_VARIABLE, Evaluation, KnownContents, Log, Scope, Value};
 use crate::log::OrLog as _;
 
 /// A larger file is compared, but its text is not looked into.
@@ -86,7 +86,9 @@ impl Disk {
             }
             let bytes = fs_err::read(path)?;
             let contents = Value::named(&blake3::hash(&bytes).to_hex());
-            Ok(contents.holding(String::from_utf8(bytes).map_or(Known::Nothing, Known::Text)))
+            Ok(contents.holding(
+                String::from_utf8(bytes).map_or(KnownContents::Nothing, KnownContents::Text),
+            ))
         })
     }
 
@@ -160,7 +162,7 @@ fn handoff_file(path: &Path) -> Value {
         }
         _ => Value::derived("hand-over", [&Value::artifacts()]),
     };
-    Value::derived("json", [&contents]).holding(Known::Encoded(contents))
+    Value::derived("json", [&contents]).holding(KnownContents::Encoded(contents))
 }
 
 fn matching_files(root: &Path, pattern: &str) -> std::io::Result<BTreeSet<String>> {

@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::{Known, Outline, Scope, Value, files};
+use super::{KnownContents, Outline, Scope, Value, files};
 use crate::log::OrLog as _;
 
 /// Functions that give another result at each call.
@@ -43,7 +43,7 @@ fn largest_result(name: &str, arguments: &[Value]) -> usize {
 /// Calls a function whose result follows from its arguments alone.
 fn pure(scope: &dyn Scope, name: &str, arguments: &[Value]) -> Value {
     collection(name, arguments).unwrap_or_else(|| {
-        let known = scalar(scope, name, arguments).unwrap_or(Known::Nothing);
+        let known = scalar(scope, name, arguments).unwrap_or(KnownContents::Nothing);
         let result = Value::derived(&format!("{name}()"), arguments).holding(known);
         let result = result.outlined(Outline::Apart(arguments.to_vec()));
         // `basename(path.cwd)` is a common way to name things, and leads nowhere.
@@ -87,7 +87,7 @@ fn collection(name: &str, arguments: &[Value]) -> Option<Value> {
             found.or(default.first())?.clone()
         }
         ("jsondecode", [text]) => {
-            if let Known::Encoded(value) = text.known() {
+            if let KnownContents::Encoded(value) = text.known() {
                 return Some(value.clone());
             }
             let parsed = serde_json::from_str(text.as_str()?);
@@ -113,22 +113,24 @@ fn collection(name: &str, arguments: &[Value]) -> Option<Value> {
 /// None if an item is unknown, since it may be a list itself.
 fn flatten(value: &Value) -> Option<Vec<Value>> {
     match value.known() {
-        Known::List(_) | Known::Set(_) => {
+        KnownContents::List(_) | KnownContents::Set(_) => {
             let items = value.entries()?.into_iter().map(|(_, item)| flatten(&item));
             Some(items.collect::<Option<Vec<_>>>()?.concat())
         }
-        Known::Nothing | Known::Missing => None,
+        KnownContents::Nothing | KnownContents::Missing => None,
         _ => Some(vec![value.clone()]),
     }
 }
 
-fn scalar(scope: &dyn Scope, name: &str, arguments: &[Value]) -> Option<Known> {
+fn scalar(scope: &dyn Scope, name: &str, arguments: &[Value]) -> Option<KnownContents> {
     match (name, arguments) {
-        ("length", [items]) => return Some(Known::Integer(items.entries()?.len() as i64)),
-        ("contains", [items, wanted]) => return contains(items, wanted.as_str()?).map(Known::Bool),
+        ("length", [items]) => return Some(KnownContents::Integer(items.entries()?.len() as i64)),
+        ("contains", [items, wanted]) => {
+            return contains(items, wanted.as_str()?).map(KnownContents::Bool);
+        }
         ("join", [separator, items]) => {
             let texts: Option<Vec<_>> = items.as_list()?.iter().map(Value::to_text).collect();
-            return Some(Known::Text(texts?.join(separator.as_str()?)));
+            return Some(KnownContents::Text(texts?.join(separator.as_str()?)));
         }
         _ => {}
     }
@@ -156,16 +158,16 @@ fn scalar(scope: &dyn Scope, name: &str, arguments: &[Value]) -> Option<Known> {
         }
         _ => return None,
     };
-    Some(Known::Text(text))
+    Some(KnownContents::Text(text))
 }
 
 /// Whether a collection has this text. None unless all its items are known texts.
 fn contains(items: &Value, wanted: &str) -> Option<bool> {
     let or_equal = |found, item: &Value| Some(found | (item.as_str()? == wanted));
     match items.known() {
-        Known::List(items) => items.iter().try_fold(false, or_equal),
-        Known::Map(entries) => entries.values().try_fold(false, or_equal),
-        Known::Set(items) => items.as_list()?.iter().try_fold(false, or_equal),
+        KnownContents::List(items) => items.iter().try_fold(false, or_equal),
+        KnownContents::Map(entries) => entries.values().try_fold(false, or_equal),
+        KnownContents::Set(items) => items.as_list()?.iter().try_fold(false, or_equal),
         _ => None,
     }
 }

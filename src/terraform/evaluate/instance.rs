@@ -8,7 +8,10 @@ use std::rc::Rc;
 use hcl_edit::expr::Expression;
 
 use super::extension::{self, Extension};
-use super::{ARTIFACTS_VARIABLE, Disk, Evaluation, Findings, Known, Log, Scope, Value, types};
+use super::{
+    ARTIFACTS_VARIABLE, Disk, Evaluation, EvaluationFindings, KnownContents, Log, Scope, Value,
+    types,
+};
 use crate::terraform::config::{Block, Module, ModuleTree, attribute, child_key};
 
 /// Arguments that say how many instances there are and when, and set no value.
@@ -35,7 +38,7 @@ pub struct Evaluator<'a> {
 }
 
 /// Each named value by its module instance and name. None while it is being worked out.
-type Results = HashMap<(Rc<str>, String), Option<Rc<(Value, Findings)>>>;
+type Results = HashMap<(Rc<str>, String), Option<Rc<(Value, EvaluationFindings)>>>;
 
 /// One instance of a module, and within it perhaps one instance of a block.
 #[derive(Clone)]
@@ -66,7 +69,8 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    /// For before `init`: a module that is not in the tree has unknown outputs, and is no doubt.
+    /// Allows for modules that `init` has not downloaded yet: their outputs are unknown, and raise
+    /// no doubt.
     pub fn without_remote_modules(mut self) -> Self {
         self.needs_remote_modules = false;
         self
@@ -256,11 +260,13 @@ impl<'a> Instance<'a> {
         let (collection, key) = (self.repetition(block)?, key.as_ref()?);
         // The instance exists, so its key is in the collection.
         Some(match collection.known() {
-            Known::Set(_) => key.clone(),
-            Known::Filtered(entries) => match key.as_str().and_then(|name| entries.get(name)) {
-                Some([_, item]) => item.clone(),
-                None => collection.index(key),
-            },
+            KnownContents::Set(_) => key.clone(),
+            KnownContents::Filtered(entries) => {
+                match key.as_str().and_then(|name| entries.get(name)) {
+                    Some([_, item]) => item.clone(),
+                    None => collection.index(key),
+                }
+            }
             _ => self.evaluation().index(&collection, key),
         })
     }
@@ -313,7 +319,7 @@ impl<'a> Instance<'a> {
         all.index(key).is_null()
     }
 
-    /// What a data source or an ephemeral resource gives follows from its arguments.
+    /// The value of a data source or an ephemeral resource, which is derived from its arguments.
     fn read_source(&self) -> Value {
         let Some((block, key)) = &self.within else {
             return Value::null();
@@ -410,7 +416,7 @@ impl Scope for Instance<'_> {
 /// The keys of the instances that a `for_each` or a `count` makes, if they are known.
 fn keys(repetition: &Value) -> Option<Vec<Value>> {
     match repetition.known() {
-        Known::Integer(count @ 0..=MOST_INSTANCES) => {
+        KnownContents::Integer(count @ 0..=MOST_INSTANCES) => {
             Some((0..*count as usize).map(Value::integer).collect())
         }
         _ => Some(

@@ -2,7 +2,7 @@
 
 use serde_json::Value as Json;
 
-use super::{Known, Value};
+use super::{KnownContents, Value};
 
 /// This bounds the work on locals that repeat each other, level upon level.
 const MOST_PARTS: usize = 100_000;
@@ -15,12 +15,14 @@ pub fn to_json(value: &Value) -> Json {
         };
         *parts_left = left;
         match value.known() {
-            Known::Bool(switch) => (*switch).into(),
-            Known::Integer(number) => (*number).into(),
-            Known::Text(text) => text.as_str().into(),
-            Known::Set(items) => convert(items, parts_left),
-            Known::List(items) => items.iter().map(|item| convert(item, parts_left)).collect(),
-            Known::Map(entries) => {
+            KnownContents::Bool(switch) => (*switch).into(),
+            KnownContents::Integer(number) => (*number).into(),
+            KnownContents::Text(text) => text.as_str().into(),
+            KnownContents::Set(items) => convert(items, parts_left),
+            KnownContents::List(items) => {
+                items.iter().map(|item| convert(item, parts_left)).collect()
+            }
+            KnownContents::Map(entries) => {
                 let set = entries.iter().filter(|(_, item)| !item.is_null());
                 set.map(|(key, item)| (key.clone(), convert(item, parts_left)))
                     .collect()

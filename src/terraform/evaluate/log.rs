@@ -19,7 +19,7 @@ const TOO_LARGE: &str = "its expressions are too large or too deeply nested to f
 
 /// What went into a value, besides its digest.
 #[derive(Clone, Debug, Default)]
-pub struct Findings {
+pub struct EvaluationFindings {
     /// The root variables that were looked at.
     pub variables: BTreeSet<String>,
     /// Why the digest may have missed something, if it may.
@@ -28,7 +28,7 @@ pub struct Findings {
 
 #[derive(Default)]
 pub struct Log {
-    current: RefCell<Findings>,
+    current: RefCell<EvaluationFindings>,
     steps: Cell<usize>,
     depth: Cell<usize>,
     /// The results of calls with large arguments, by the digest of the call.
@@ -41,14 +41,14 @@ pub struct Log {
 
 impl Log {
     /// Runs an evaluation, and returns what that alone came across.
-    pub fn watch<T>(&self, evaluate: impl FnOnce() -> T) -> (T, Findings) {
+    pub fn watch<T>(&self, evaluate: impl FnOnce() -> T) -> (T, EvaluationFindings) {
         let outer = self.current.take();
         let result = evaluate();
         (result, self.current.replace(outer))
     }
 
     /// Adds the findings of a value that is used again.
-    pub fn add(&self, findings: &Findings) {
+    pub fn add(&self, findings: &EvaluationFindings) {
         let variables = findings.variables.iter().cloned();
         self.current.borrow_mut().variables.extend(variables);
         if let Some(reason) = &findings.doubt {

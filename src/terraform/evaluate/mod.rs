@@ -46,9 +46,9 @@ pub use expression::{Evaluation, Scope};
 pub use files::{Disk, is_handoff_file};
 pub use instance::{Evaluator, Instance};
 pub use json::to_json;
-pub use log::{Findings, Log};
+pub use log::{EvaluationFindings, Log};
 use outline::Outline;
-pub use value::{Known, Value};
+pub use value::{KnownContents, Value};
 
 /// The root variable through which lambdaseal passes artifacts.
 pub const ARTIFACTS_VARIABLE: &str = "lambda_artifacts";

@@ -1,6 +1,6 @@
 //! What can be told of a text that is only partly known, such as `"./run.sh ${self.id}"`.
 
-use super::{Known, Value};
+use super::{KnownContents, Value};
 
 /// Stands for each part that only Terraform can tell.
 const UNKNOWN: char = '\0';
@@ -31,12 +31,14 @@ impl Value {
                 continue;
             };
             let lines: Vec<&Self> = match (value.known(), value.outline()) {
-                (Known::List(items), _) => items.iter().collect(),
-                (Known::Map(entries), _) => entries.values().collect(),
-                (Known::Filtered(entries), _) => entries.values().map(|[_, item]| item).collect(),
-                (Known::Set(items), _) => vec![items],
-                (Known::Nothing, Some(Outline::Apart(parts))) => parts.iter().collect(),
-                (Known::Nothing, Some(Outline::Joined(parts))) => {
+                (KnownContents::List(items), _) => items.iter().collect(),
+                (KnownContents::Map(entries), _) => entries.values().collect(),
+                (KnownContents::Filtered(entries), _) => {
+                    entries.values().map(|[_, item]| item).collect()
+                }
+                (KnownContents::Set(items), _) => vec![items],
+                (KnownContents::Nothing, Some(Outline::Apart(parts))) => parts.iter().collect(),
+                (KnownContents::Nothing, Some(Outline::Joined(parts))) => {
                     waiting.extend(parts.iter().rev().map(Some));
                     continue;
                 }

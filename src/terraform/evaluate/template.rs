@@ -3,7 +3,7 @@
 use hcl_edit::template::{Directive, Element, HeredocTemplate, Strip, Template};
 
 use super::expression::loop_names;
-use super::{Evaluation, Known, Outline, Value};
+use super::{Evaluation, KnownContents, Outline, Value};
 
 impl Evaluation<'_> {
     pub(super) fn heredoc(&mut self, heredoc: &HeredocTemplate) -> Value {
@@ -33,7 +33,7 @@ impl Evaluation<'_> {
             let text: Option<String> = parts.iter().map(Value::to_text).collect();
             log.spend(text.as_ref().map_or(0, String::len));
             Value::derived("template", &parts)
-                .holding(text.map_or(Known::Nothing, Known::Text))
+                .holding(text.map_or(KnownContents::Nothing, KnownContents::Text))
                 .outlined(Outline::Joined(parts))
         })
     }

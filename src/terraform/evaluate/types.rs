@@ -2,7 +2,7 @@
 
 use hcl_edit::expr::Expression;
 
-use super::{Evaluation, Known, Value};
+use super::{Evaluation, KnownContents, Value};
 use crate::terraform::config::plain_key;
 
 /// The value as the module sees it. Where its shape is not known, the whole type counts.
@@ -20,20 +20,20 @@ fn converted(value: &Value, kind: &Expression, evaluation: &mut Evaluation) -> O
     };
     Some(match (name, &parameters[..], value.known()) {
         ("any", ..)
-        | (.., Known::Null | Known::Artifacts)
-        | ("string", _, Known::Text(_))
-        | ("number", _, Known::Integer(_))
-        | ("bool", _, Known::Bool(_)) => value.clone(),
+        | (.., KnownContents::Null | KnownContents::Artifacts)
+        | ("string", _, KnownContents::Text(_))
+        | ("number", _, KnownContents::Integer(_))
+        | ("bool", _, KnownContents::Bool(_)) => value.clone(),
         ("string", ..) => Value::text(&value.to_text()?),
         ("list", [kind], _) => Value::list(items(kind)?),
         ("set", [kind], _) => match items(kind) {
             Some(items) => Value::set(&Value::list(items)),
             None => Value::set(&Value::derived("convert", [value, &evaluation.value(kind)])),
         },
-        ("map", [kind], Known::Map(entries)) => {
+        ("map", [kind], KnownContents::Map(entries)) => {
             Value::map(entries.keys().cloned().zip(items(kind)?).collect())
         }
-        ("object", [Expression::Object(attributes)], Known::Map(given)) => {
+        ("object", [Expression::Object(attributes)], KnownContents::Map(given)) => {
             let attributes = attributes.iter().map(|(name, kind)| {
                 let name = plain_key(name)?;
                 let given = given.get(name).cloned().unwrap_or_else(Value::null);
@@ -59,7 +59,7 @@ fn attribute(given: Value, kind: &Expression, evaluation: &mut Evaluation) -> Va
 /// The default in place of null. An unknown value may turn out to be null.
 pub fn or_default(given: Value, default: Value) -> Value {
     match given.known() {
-        Known::Null => default,
+        KnownContents::Null => default,
         _ if given.may_be_null() => Value::derived("or", [&given, &default]),
         _ => given,
     }

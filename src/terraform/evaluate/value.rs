@@ -7,11 +7,11 @@ use serde_json::Value as Json;
 
 use super::Outline;
 
-/// It may hold secrets, so it has no `Debug`.
+/// The result of an expression. It may hold secrets, so it has no `Debug`.
 #[derive(Clone)]
 pub struct Value {
     digest: blake3::Hash,
-    known: Rc<Known>,
+    known: Rc<KnownContents>,
     outline: Option<Rc<Outline>>,
     size: usize,
     /// It is made from a path that may lead out of the stack's folder.
@@ -21,7 +21,7 @@ pub struct Value {
 }
 
 /// What can be told of a value. The items of a collection may be unknown in turn.
-pub enum Known {
+pub enum KnownContents {
     /// Only Terraform can tell.
     Nothing,
     /// A key that the collection does not have, which is an error unless `try` catches it.
@@ -56,7 +56,7 @@ impl Value {
         }
         Self {
             digest: hasher.finalize(),
-            known: Rc::new(Known::Nothing),
+            known: Rc::new(KnownContents::Nothing),
             outline: None,
             size: 0,
             has_path,
@@ -69,13 +69,13 @@ impl Value {
         Self::derived(name, [])
     }
 
-    /// Says what the value holds. Its digest stays that of how it was made.
-    pub fn holding(mut self, known: Known) -> Self {
+    /// Sets the known contents. The digest still says only how the value was made.
+    pub fn holding(mut self, known: KnownContents) -> Self {
         let inner = match &known {
-            Known::List(items) => Self::size_of_all(items),
-            Known::Map(entries) => Self::size_of_all(entries.values()),
-            Known::Filtered(entries) => Self::size_of_all(entries.values().flatten()),
-            Known::Set(inner) | Known::Encoded(inner) => inner.size,
+            KnownContents::List(items) => Self::size_of_all(items),
+            KnownContents::Map(entries) => Self::size_of_all(entries.values()),
+            KnownContents::Filtered(entries) => Self::size_of_all(entries.values().flatten()),
+            KnownContents::Set(inner) | KnownContents::Encoded(inner) => inner.size,
             _ => 0,
         };
         self.known = Rc::new(known);
@@ -98,18 +98,18 @@ impl Value {
     /// The bytes of its text or of its list of items, without what the items hold.
     pub fn own_size(&self) -> usize {
         match self.known() {
-            Known::Text(text) => text.len(),
-            Known::List(items) => items.len() * size_of::<Self>(),
-            Known::Map(entries) => entries.len() * size_of::<Self>(),
-            Known::Filtered(entries) => entries.len() * size_of::<Self>(),
-            Known::Set(items) => items.own_size(),
+            KnownContents::Text(text) => text.len(),
+            KnownContents::List(items) => items.len() * size_of::<Self>(),
+            KnownContents::Map(entries) => entries.len() * size_of::<Self>(),
+            KnownContents::Filtered(entries) => entries.len() * size_of::<Self>(),
+            KnownContents::Set(items) => items.own_size(),
             _ => 0,
         }
     }
 
     /// Says which values' text is in this one, in case its own is not known.
     pub(super) fn outlined(mut self, outline: Outline) -> Self {
-        if let Known::Nothing = self.known() {
+        if let KnownContents::Nothing = self.known() {
             self.outline = Some(Rc::new(outline));
         }
         self
@@ -119,25 +119,26 @@ impl Value {
         self.outline.as_deref()
     }
 
-    /// For what is read from a path: the result is no path itself.
+    /// Clears `has_path`, for a value such as a file's contents that was read from a path but is
+    /// not one.
     pub fn without_path(mut self) -> Self {
         self.has_path = false;
         self
     }
 
     pub fn null() -> Self {
-        Self::named("null").holding(Known::Null)
+        Self::named("null").holding(KnownContents::Null)
     }
 
     pub fn bool(switch: bool) -> Self {
-        Self::named(&switch.to_string()).holding(Known::Bool(switch))
+        Self::named(&switch.to_string()).holding(KnownContents::Bool(switch))
     }
 
     /// A number as it is written. Only whole ones can select anything, so only they are known.
     pub fn number(written: &str) -> Self {
         let value = Self::named(&format!("number {written}"));
         match written.parse() {
-            Ok(integer) => value.holding(Known::Integer(integer)),
+            Ok(integer) => value.holding(KnownContents::Integer(integer)),
             Err(_) => value,
         }
     }
@@ -147,7 +148,8 @@ impl Value {
     }
 
     pub fn text(text: &str) -> Self {
-        let mut value = Self::named(&format!("text {text}")).holding(Known::Text(text.into()));
+        let mut value =
+            Self::named(&format!("text {text}")).holding(KnownContents::Text(text.into()));
         value.has_path = text.contains("../") || text == "..";
         value
     }
@@ -155,29 +157,30 @@ impl Value {
     /// A folder whose place differs between checkouts, so that only its name is in the digest.
     pub fn folder(name: &str, path: &std::path::Path) -> Self {
         let path = path.to_string_lossy().into_owned();
-        let mut value = Self::named(name).holding(Known::Text(path));
+        let mut value = Self::named(name).holding(KnownContents::Text(path));
         value.has_path = true;
         value
     }
 
     pub fn list(items: Vec<Self>) -> Self {
-        Self::derived("list", &items).holding(Known::List(items))
+        Self::derived("list", &items).holding(KnownContents::List(items))
     }
 
     pub fn map(entries: BTreeMap<String, Self>) -> Self {
         let keys: Vec<Self> = entries.keys().map(|key| Self::text(key)).collect();
-        Self::derived("map", keys.iter().chain(entries.values())).holding(Known::Map(entries))
+        Self::derived("map", keys.iter().chain(entries.values()))
+            .holding(KnownContents::Map(entries))
     }
 
     pub fn set(items: &Self) -> Self {
         match items.known() {
-            Known::Set(_) | Known::Null => items.clone(),
-            _ => Self::derived("set", [items]).holding(Known::Set(items.clone())),
+            KnownContents::Set(_) | KnownContents::Null => items.clone(),
+            _ => Self::derived("set", [items]).holding(KnownContents::Set(items.clone())),
         }
     }
 
     pub fn artifacts() -> Self {
-        let mut value = Self::named("artifacts").holding(Known::Artifacts);
+        let mut value = Self::named("artifacts").holding(KnownContents::Artifacts);
         value.has_artifacts = true;
         value
     }
@@ -201,47 +204,47 @@ impl Value {
         self.digest.to_hex().to_string()
     }
 
-    pub fn known(&self) -> &Known {
+    pub fn known(&self) -> &KnownContents {
         &self.known
     }
 
     pub fn is_null(&self) -> bool {
-        matches!(self.known(), Known::Null)
+        matches!(self.known(), KnownContents::Null)
     }
 
     /// Whether it is unknown, and so may turn out to be null.
     pub fn may_be_null(&self) -> bool {
         match self.known() {
-            Known::Nothing | Known::Missing => true,
-            Known::Set(items) => items.may_be_null(),
+            KnownContents::Nothing | KnownContents::Missing => true,
+            KnownContents::Set(items) => items.may_be_null(),
             _ => false,
         }
     }
 
     pub fn as_bool(&self) -> Option<bool> {
         match self.known() {
-            Known::Bool(switch) => Some(*switch),
+            KnownContents::Bool(switch) => Some(*switch),
             _ => None,
         }
     }
 
     pub fn as_str(&self) -> Option<&str> {
         match self.known() {
-            Known::Text(text) => Some(text),
+            KnownContents::Text(text) => Some(text),
             _ => None,
         }
     }
 
     pub fn as_list(&self) -> Option<&[Self]> {
         match self.known() {
-            Known::List(items) => Some(items),
+            KnownContents::List(items) => Some(items),
             _ => None,
         }
     }
 
     pub fn as_map(&self) -> Option<&BTreeMap<String, Self>> {
         match self.known() {
-            Known::Map(entries) => Some(entries),
+            KnownContents::Map(entries) => Some(entries),
             _ => None,
         }
     }
@@ -249,9 +252,9 @@ impl Value {
     /// The text that it gives in a template, or as a key.
     pub fn to_text(&self) -> Option<String> {
         match self.known() {
-            Known::Text(text) => Some(text.clone()),
-            Known::Integer(integer) => Some(integer.to_string()),
-            Known::Bool(switch) => Some(switch.to_string()),
+            KnownContents::Text(text) => Some(text.clone()),
+            KnownContents::Integer(integer) => Some(integer.to_string()),
+            KnownContents::Bool(switch) => Some(switch.to_string()),
             _ => None,
         }
     }
@@ -265,10 +268,10 @@ impl Value {
             return whole();
         };
         let item = match (self.known(), name.parse::<usize>()) {
-            (Known::Map(entries), _) => entries.get(&name),
-            (Known::List(items), Ok(place)) => items.get(place),
-            (Known::Null | Known::Missing, _) => None,
-            (Known::Filtered(entries), _) if entries.contains_key(&name) => {
+            (KnownContents::Map(entries), _) => entries.get(&name),
+            (KnownContents::List(items), Ok(place)) => items.get(place),
+            (KnownContents::Null | KnownContents::Missing, _) => None,
+            (KnownContents::Filtered(entries), _) if entries.contains_key(&name) => {
                 let kept = &entries[&name];
                 return Self::derived("if kept", kept)
                     .outlined(Outline::Joined(vec![kept[1].clone()]));
@@ -276,18 +279,20 @@ impl Value {
             _ => return whole(),
         };
         item.cloned()
-            .unwrap_or_else(|| whole().holding(Known::Missing))
+            .unwrap_or_else(|| whole().holding(KnownContents::Missing))
     }
 
     /// Each key and item, in the order of a `for` expression. None unless all keys are known.
     pub fn entries(&self) -> Option<Vec<(Self, Self)>> {
         match self.known() {
-            Known::List(items) => Some((0..).map(Self::integer).zip(items.clone()).collect()),
-            Known::Map(entries) => {
+            KnownContents::List(items) => {
+                Some((0..).map(Self::integer).zip(items.clone()).collect())
+            }
+            KnownContents::Map(entries) => {
                 let entry = |(key, item): (&String, &Self)| (Self::text(key), item.clone());
                 Some(entries.iter().map(entry).collect())
             }
-            Known::Set(items) => {
+            KnownContents::Set(items) => {
                 let items = items.as_list()?.iter();
                 let sorted = items.map(|item| Some((item.as_str()?, item.clone())));
                 let sorted = sorted.collect::<Option<BTreeMap<_, _>>>()?.into_values();

@@ -20,7 +20,7 @@ pub enum Lineage {
 }
 
 #[derive(Deserialize)]
-struct State {
+struct StateInPlanFile {
     lineage: String,
     resources: Vec<IgnoredAny>,
 }
@@ -28,7 +28,7 @@ struct State {
 impl Plan {
     /// Adds the lineage of the copy of the state that its saved form embeds.
     pub fn with_state_of(self, path: &Path) -> Self {
-        let read = || -> Result<State, Box<dyn std::error::Error>> {
+        let read = || -> Result<StateInPlanFile, Box<dyn std::error::Error>> {
             let mut archive = zip::ZipArchive::new(fs_err::File::open(path)?)?;
             let state = BufReader::new(archive.by_name("tfstate")?);
             // The parser's own message may quote a value.

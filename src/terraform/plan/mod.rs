@@ -20,7 +20,7 @@ pub use counts::Counts;
 pub use lineage::Lineage;
 pub use raw::Raw;
 pub use read::{MAX_BYTES, too_large};
-pub use unit::{Snapshot, Unit};
+pub use unit::{PlanUnit, Snapshot};
 
 use crate::config::Stack;
 use crate::error::Result;
@@ -46,7 +46,7 @@ pub struct Plan {
     /// The tool says that more remains after this plan, as with `-target`.
     pub incomplete: bool,
     /// One for each JSON document, never empty once parsed. A change's `unit` is an index here.
-    pub units: Vec<Unit>,
+    pub units: Vec<PlanUnit>,
     /// Only a saved plan tells this.
     pub lineage: Lineage,
 }
@@ -117,7 +117,7 @@ impl Plan {
         changes.filter(|resource| resource.is_effective())
     }
 
-    fn append(&mut self, document: read::Document, json: Option<String>) {
+    fn append(&mut self, document: read::PlanDocument, json: Option<String>) {
         let unit = self.units.len();
         let resources = |all: &mut Vec<ResourceChange>, more: Option<Vec<ResourceChange>>| {
             let mut more = more.unwrap_or_default();
@@ -144,12 +144,12 @@ impl Plan {
         }
         let checks = document.checks.unwrap_or_default().into_iter();
         self.failed_checks
-            .extend(checks.flat_map(read::Check::failures));
+            .extend(checks.flat_map(read::PlanCheck::failures));
         self.errored |= document.errored == Some(true);
         self.incomplete |= document.complete == Some(false);
         let variables = document.variables.unwrap_or_default().into_iter();
         let variables: BTreeMap<_, _> = variables.map(|(name, set)| (name, set.value)).collect();
-        self.units.push(Unit {
+        self.units.push(PlanUnit {
             variables,
             configuration: document.configuration,
             prior_state: document.prior_state,

@@ -34,7 +34,7 @@ impl<'de> Visitor<'de> for Keys {
 
     fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
         while let Some(key) = map.next_key()? {
-            let value = map.next_value_seed(Walk { depth: 1 })?;
+            let value = map.next_value_seed(JsonWalk { depth: 1 })?;
             self.0.insert(key, value);
         }
         Ok(self)
@@ -43,11 +43,11 @@ impl<'de> Visitor<'de> for Keys {
 
 /// Goes through a value without keeping it. Unlike [`IgnoredAny`], it checks depth and escapes.
 #[derive(Clone, Copy)]
-struct Walk {
+struct JsonWalk {
     depth: usize,
 }
 
-impl Walk {
+impl JsonWalk {
     fn deeper<E: de::Error>(self) -> Result<Self, E> {
         let depth = self.depth + 1;
         (depth <= MAX_DEPTH)
@@ -56,7 +56,7 @@ impl Walk {
     }
 }
 
-impl<'de> de::DeserializeSeed<'de> for Walk {
+impl<'de> de::DeserializeSeed<'de> for JsonWalk {
     type Value = Option<String>;
 
     fn deserialize<D: de::Deserializer<'de>>(self, from: D) -> Result<Self::Value, D::Error> {
@@ -64,7 +64,7 @@ impl<'de> de::DeserializeSeed<'de> for Walk {
     }
 }
 
-impl<'de> Visitor<'de> for Walk {
+impl<'de> Visitor<'de> for JsonWalk {
     type Value = Option<String>;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

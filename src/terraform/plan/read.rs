@@ -21,14 +21,14 @@ const WRITE_AGAIN: &str =
 /// Terraform leaves out whatever is empty.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct Document {
+pub struct PlanDocument {
     pub resource_changes: Option<Vec<ResourceChange>>,
     pub resource_drift: Option<Vec<ResourceChange>>,
     pub output_changes: Option<BTreeMap<String, Change>>,
     pub deferred_changes: Option<Vec<DeferredChange>>,
     pub action_invocations: Option<Vec<Invocation>>,
-    pub variables: Option<BTreeMap<String, Variable>>,
-    pub checks: Option<Vec<Check>>,
+    pub variables: Option<BTreeMap<String, PlanVariable>>,
+    pub checks: Option<Vec<PlanCheck>>,
     pub planned_values: Option<PlannedValues>,
     pub configuration: Raw,
     pub prior_state: Raw,
@@ -38,7 +38,7 @@ pub struct Document {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct Variable {
+pub struct PlanVariable {
     pub value: Raw,
 }
 
@@ -51,10 +51,10 @@ pub struct PlannedValues {
 /// A check, or one instance of it.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct Check {
+pub struct PlanCheck {
     address: CheckAddress,
     status: String,
-    instances: Vec<Check>,
+    instances: Vec<PlanCheck>,
     problems: Vec<Problem>,
 }
 
@@ -70,7 +70,7 @@ struct Problem {
     message: String,
 }
 
-impl Check {
+impl PlanCheck {
     pub fn failures(self) -> Vec<String> {
         let address = self.address.to_display;
         if !matches!(self.status.as_str(), "fail" | "error") {
@@ -88,7 +88,7 @@ impl Check {
     }
 }
 
-pub fn each_document(text: &str, found: impl FnMut(Document, &str)) -> Result<()> {
+pub fn each_document(text: &str, found: impl FnMut(PlanDocument, &str)) -> Result<()> {
     if text.len() as u64 > MAX_BYTES {
         return Err(too_large());
     }
@@ -110,7 +110,7 @@ fn is_for_people(text: &str) -> bool {
     phrases.iter().any(|phrase| text.contains(phrase)) && !text.contains("\"format_version\"")
 }
 
-fn scan(text: &str, mut found: impl FnMut(Document, &str)) -> Result<()> {
+fn scan(text: &str, mut found: impl FnMut(PlanDocument, &str)) -> Result<()> {
     let (mut offset, mut plans) = (0, 0);
     while let Some(start) = next_start(text, offset)? {
         let (keys, length) = outline(&text[start..]).map_err(|e| invalid(text, start, &e))?;

@@ -9,7 +9,7 @@ use crate::error::{Error, Result};
 
 /// One root module.
 #[derive(Default)]
-pub struct Unit {
+pub struct PlanUnit {
     /// Root variables' values. Sensitive ones are in clear, and marked only in `configuration`.
     pub variables: BTreeMap<String, Raw>,
     pub configuration: Raw,
@@ -35,14 +35,14 @@ pub struct StateResource {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct State<T> {
+struct ShownState<T> {
     values: T,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Resources {
-    root_module: Module,
+    root_module: StateModule,
 }
 
 #[derive(Default, Deserialize)]
@@ -53,9 +53,9 @@ struct Outputs {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Module {
+struct StateModule {
     resources: Vec<StateResource>,
-    child_modules: Vec<Module>,
+    child_modules: Vec<StateModule>,
 }
 
 /// A state as `show -json` writes it, with its values in the form that a plan has them.
@@ -69,7 +69,7 @@ impl Snapshot {
         #[derive(Default, Deserialize)]
         #[serde(default)]
         struct Values {
-            root_module: Module,
+            root_module: StateModule,
             outputs: BTreeMap<String, Output>,
         }
         #[derive(Default, Deserialize)]
@@ -78,7 +78,7 @@ impl Snapshot {
             value: Raw,
         }
         // The parser's own message may quote a value.
-        let state: State<Values> = serde_json::from_str(json).map_err(|error| {
+        let state: ShownState<Values> = serde_json::from_str(json).map_err(|error| {
             Error::new("cannot read the state's values")
                 .detail(format!("Line {} is not as expected.", error.line()))
         })?;
@@ -90,7 +90,7 @@ impl Snapshot {
     }
 }
 
-impl Module {
+impl StateModule {
     fn all_resources(self) -> Vec<StateResource> {
         let (mut modules, mut resources) = (vec![self], Vec::new());
         while let Some(module) = modules.pop() {
@@ -101,16 +101,16 @@ impl Module {
     }
 }
 
-impl Unit {
+impl PlanUnit {
     /// Every resource and data source of every module, as refreshed for this plan.
     pub fn prior_resources(&self) -> Vec<StateResource> {
-        let state: State<Resources> = self.prior_state.parse().unwrap_or_default();
+        let state: ShownState<Resources> = self.prior_state.parse().unwrap_or_default();
         state.values.root_module.all_resources()
     }
 
     /// A map from name to `value` and `sensitive`.
     pub fn prior_outputs(&self) -> Raw {
-        let state: State<Outputs> = self.prior_state.parse().unwrap_or_default();
+        let state: ShownState<Outputs> = self.prior_state.parse().unwrap_or_default();
         state.values.outputs
     }
 }

@@ -6,26 +6,26 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::Secrets;
-use crate::terraform::plan::{Plan, Raw, Unit};
+use crate::terraform::plan::{Plan, PlanUnit, Raw};
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Configuration {
-    root_module: Module,
+struct ConfigurationJson {
+    root_module: ModuleConfigJson,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Module {
+struct ModuleConfigJson {
     variables: BTreeMap<String, Declared>,
-    module_calls: BTreeMap<String, Call>,
+    module_calls: BTreeMap<String, ModuleCallJson>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Call {
+struct ModuleCallJson {
     expressions: BTreeMap<String, Raw>,
-    module: Module,
+    module: ModuleConfigJson,
 }
 
 /// A variable or an output.
@@ -56,7 +56,7 @@ pub fn plan(secrets: &mut Secrets, plan: &Plan) {
     plan.units.iter().for_each(|each| unit(secrets, each));
 }
 
-fn unit(secrets: &mut Secrets, unit: &Unit) {
+fn unit(secrets: &mut Secrets, unit: &PlanUnit) {
     for resource in unit.prior_resources() {
         masked(secrets, &[&resource.values], &[&resource.sensitive_values]);
     }
@@ -66,14 +66,18 @@ fn unit(secrets: &mut Secrets, unit: &Unit) {
             secrets.add_value(&output.value.value());
         }
     }
-    let configuration: Configuration = unit.configuration.parse().unwrap_or_default();
+    let configuration: ConfigurationJson = unit.configuration.parse().unwrap_or_default();
     variables(secrets, &configuration.root_module, &|name| {
         unit.variables.get(name).map(Raw::value)
     });
 }
 
 /// `given` has the value of each of the module's variables, as far as the plan tells.
-fn variables(secrets: &mut Secrets, module: &Module, given: &dyn Fn(&str) -> Option<Value>) {
+fn variables(
+    secrets: &mut Secrets,
+    module: &ModuleConfigJson,
+    given: &dyn Fn(&str) -> Option<Value>,
+) {
     for (name, variable) in module.variables.iter().filter(|(_, v)| v.sensitive) {
         secrets.add_value(&variable.value.value());
         secrets.add_value(&given(name).unwrap_or_default());

@@ -23,12 +23,12 @@ const SECRET_WORDS: [&str; 10] = [
 const NAMING: [&str; 7] = ["id", "arn", "name", "url", "bucket", "endpoint", "region"];
 
 #[derive(Deserialize)]
-struct Function {
-    environment: Option<Vec<Environment>>,
+struct FunctionValuesJson {
+    environment: Option<Vec<FunctionEnvironmentJson>>,
 }
 
 #[derive(Deserialize)]
-struct Environment {
+struct FunctionEnvironmentJson {
     variables: Option<BTreeMap<String, Option<String>>>,
 }
 
@@ -97,7 +97,7 @@ fn is_function(resource: &&ResourceChange) -> bool {
 fn variables(side: &Raw) -> BTreeMap<String, String> {
     let blocks = side
         .parse()
-        .and_then(|function: Function| function.environment);
+        .and_then(|function: FunctionValuesJson| function.environment);
     let all = blocks
         .into_iter()
         .flatten()

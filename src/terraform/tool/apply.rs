@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use tokio::sync::watch;
 
-use super::events::{Event, StepAction};
-use super::process::Order;
+use super::events::{StepAction, TerraformEvent};
+use super::process::CommandOrder;
 use super::transcript::Transcript;
 use super::{SavedPlan, State, Terraform};
 use crate::error::{Error, Result};
@@ -15,17 +15,17 @@ use crate::ui;
 
 /// Terraform began or completed a change to one resource.
 #[derive(Clone, Debug)]
-pub struct Step {
+pub struct ApplyStep {
     pub address: String,
     /// Never a read.
     pub action: StepAction,
-    pub stage: Stage,
+    pub stage: ApplyStepStage,
     /// Left out if it holds a secret.
     pub id: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Stage {
+pub enum ApplyStepStage {
     Started,
     Completed,
 }
@@ -45,8 +45,8 @@ impl Terraform {
     pub async fn apply(
         &self,
         saved: &SavedPlan,
-        orders: watch::Receiver<Order>,
-        mut on_step: impl FnMut(Step),
+        orders: watch::Receiver<CommandOrder>,
+        mut on_step: impl FnMut(ApplyStep),
     ) -> Result<ApplyEnd> {
         let _group = ui::group(self.title("apply"));
         let mut command = self.command(["apply", "-json", "-input=false"]);
@@ -162,17 +162,17 @@ fn is_collision(summary: &str) -> bool {
     phrases.iter().any(|phrase| summary.contains(phrase))
 }
 
-fn step(event: &Event, secrets: &Secrets) -> Option<Step> {
+fn step(event: &TerraformEvent, secrets: &Secrets) -> Option<ApplyStep> {
     let stage = match event.kind.as_str() {
-        "apply_start" => Stage::Started,
-        "apply_complete" => Stage::Completed,
+        "apply_start" => ApplyStepStage::Started,
+        "apply_complete" => ApplyStepStage::Completed,
         _ => return None,
     };
     let address = event.address()?;
     // The id of a `random_*` resource is the very value that it made up.
     let made_up = address.split('.').any(|part| part.starts_with("random_"));
     let id = event.hook.as_ref()?.id_value.clone();
-    Some(Step {
+    Some(ApplyStep {
         address: address.to_owned(),
         action: event
             .action()

@@ -71,7 +71,7 @@ pub struct Diagnostic {
     #[serde(default)]
     pub detail: String,
     pub address: Option<String>,
-    range: Option<Range>,
+    range: Option<DiagnosticRange>,
     snippet: Option<Snippet>,
     /// The start of the detail, if the configuration has that very text.
     #[serde(skip)]
@@ -102,13 +102,13 @@ impl fmt::Debug for Snippet {
 }
 
 #[derive(Clone, Debug, Deserialize)]
-struct Range {
+struct DiagnosticRange {
     filename: String,
-    start: Position,
+    start: DiagnosticPosition,
 }
 
 #[derive(Clone, Debug, Deserialize)]
-struct Position {
+struct DiagnosticPosition {
     line: usize,
 }
 
@@ -125,9 +125,9 @@ impl Diagnostic {
             address: None,
             snippet: None,
             written_message: None,
-            range: found.get(2).map(|file| Range {
+            range: found.get(2).map(|file| DiagnosticRange {
                 filename: file.as_str().to_owned(),
-                start: Position {
+                start: DiagnosticPosition {
                     line: found[3].parse().unwrap_or_default(),
                 },
             }),

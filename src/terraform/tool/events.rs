@@ -10,7 +10,7 @@ use super::diagnostic::Diagnostic;
 use super::version::ToolVersion;
 
 #[derive(Debug, Deserialize)]
-pub struct Event {
+pub struct TerraformEvent {
     #[serde(rename = "type", default)]
     pub kind: String,
     #[serde(rename = "@message")]
@@ -23,7 +23,7 @@ pub struct Event {
 
 #[derive(Debug, Deserialize)]
 pub struct Hook {
-    pub resource: Option<Resource>,
+    pub resource: Option<HookResource>,
     #[serde(default)]
     action: serde_json::Value,
     pub id_value: Option<String>,
@@ -32,7 +32,7 @@ pub struct Hook {
 }
 
 #[derive(Debug, Deserialize)]
-pub struct Resource {
+pub struct HookResource {
     pub addr: String,
 }
 
@@ -72,7 +72,7 @@ impl From<StepAction> for String {
     }
 }
 
-impl Event {
+impl TerraformEvent {
     /// None for a line that is not an event, such as the output of a Terragrunt hook.
     pub fn parse(line: &str) -> Option<Self> {
         serde_json::from_str(line).ok()
@@ -130,7 +130,7 @@ mod tests {
 
     #[test]
     fn progress_shows_no_id_output_or_state() {
-        let progress = |line: &str| Event::parse(line).unwrap().progress();
+        let progress = |line: &str| TerraformEvent::parse(line).unwrap().progress();
         let complete = r#"{"@message":"a.b: done [id=hunter2]","type":"apply_complete","hook":
             {"resource":{"addr":"a.b"},"action":"create","id_value":"hunter2","elapsed_seconds":3}}"#;
         assert_eq!(progress(complete).unwrap(), "a.b: created in 3s");

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use tokio::process::Command;
 
-use super::program::{self, Program};
+use super::program::{self, TerraformProgram};
 use super::version::ToolVersion;
 use super::{Terraform, process};
 use crate::config::{Stack, Tool};
@@ -41,7 +41,7 @@ pub struct Versions(Memo<(PathBuf, Option<PathBuf>), String>);
 impl Versions {
     /// The version of the stack's tool. For Terragrunt, also those of the tools that it may run.
     pub async fn of(&self, stack: &Stack) -> Result<String> {
-        let Program { tool, path } = Program::find(stack)?;
+        let TerraformProgram { tool, path } = TerraformProgram::find(stack)?;
         let mut programs = vec![path];
         if tool == Tool::Terragrunt {
             let named = std::env::var("TG_TF_PATH").ok();

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Lock {
+pub struct StateLock {
     pub id: String,
     pub operation: String,
     /// `user@host`.
@@ -12,7 +12,7 @@ pub struct Lock {
     pub created: Option<Timestamp>,
 }
 
-impl Lock {
+impl StateLock {
     /// Reads the `Lock Info:` block of an error.
     pub fn parse(text: &str) -> Option<Self> {
         let block = text.split_once("Lock Info:")?.1;
@@ -46,7 +46,7 @@ impl Lock {
 /// Why a lock could not be taken. Terraform gives every cause the same headline.
 #[derive(Debug, PartialEq, Eq)]
 pub enum LockFailure {
-    Held(Option<Lock>),
+    Held(Option<StateLock>),
     Denied,
     Unreachable,
 }
@@ -65,7 +65,7 @@ impl LockFailure {
             if !lost_race && says(&["StatusCode: 403", "AccessDenied"]) {
                 Self::Denied
             } else if lost_race || says(&["Lock Info:"]) {
-                Self::Held(Lock::parse(text))
+                Self::Held(StateLock::parse(text))
             } else {
                 Self::Unreachable
             },
@@ -87,7 +87,7 @@ mod tests {
 
     #[test]
     fn contention_names_the_holder() {
-        let lock = Lock {
+        let lock = StateLock {
             id: "3f-a1".into(),
             operation: "OperationTypeApply".into(),
             who: "runner@vm".into(),

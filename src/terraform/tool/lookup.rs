@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 use std::fmt::Write as _;
 
-use super::events::Event;
+use super::events::TerraformEvent;
 use super::planning::flag;
 use super::transcript::Transcript;
 use super::watchdog::{PrivateDir, Watchdog};
@@ -154,7 +154,7 @@ impl Terraform {
         let (mut said, mut found) = (Transcript::default(), BTreeMap::new());
         let ended = self
             .run(command, None, |line| {
-                let Some(mut event) = Event::parse(&line) else {
+                let Some(mut event) = TerraformEvent::parse(&line) else {
                     return;
                 };
                 said.diagnostics.extend(event.diagnostic.take());

@@ -29,16 +29,16 @@ use serde::Deserialize;
 use tokio::process::Command;
 use tokio::sync::{OnceCell, watch};
 
-pub use self::apply::{Stage, Step};
+pub use self::apply::{ApplyStep, ApplyStepStage};
 use self::credentials::TokenFile;
 pub use self::events::StepAction;
 pub use self::facts::Versions;
-pub use self::lock::Lock;
+pub use self::lock::StateLock;
 pub use self::lookup::{Answer, By, Query, quoted};
 pub use self::planning::{PlanOptions, SavedPlan};
-use self::process::Ended;
-pub use self::process::Order;
-use self::program::Program;
+use self::process::CommandEnd;
+pub use self::process::CommandOrder;
+use self::program::TerraformProgram;
 pub use self::provider_cache::ProviderCache;
 pub use self::state::{Instance, State};
 use self::transcript::Transcript;
@@ -66,7 +66,7 @@ const SETTINGS: [(&str, &str); 6] = [
 /// One stack, and the tool that runs it.
 pub struct Terraform {
     stack: Stack,
-    program: Program,
+    program: TerraformProgram,
     access: Access,
     /// Where Terraform itself runs: under Terragrunt, a directory in its cache.
     working_dir: PathBuf,
@@ -97,7 +97,7 @@ impl Terraform {
         }
         let mut terraform = Self {
             stack: stack.clone(),
-            program: Program::find(stack)?,
+            program: TerraformProgram::find(stack)?,
             access: Access::of(stack),
             working_dir: stack.dir.clone(),
             engine: None,
@@ -302,7 +302,13 @@ impl Terraform {
         Err(self.failure(verb, &Transcript::default(), &ended, &self.secrets()))
     }
 
-    fn failure(&self, verb: &str, said: &Transcript, ended: &Ended, secrets: &Secrets) -> Error {
+    fn failure(
+        &self,
+        verb: &str,
+        said: &Transcript,
+        ended: &CommandEnd,
+        secrets: &Secrets,
+    ) -> Error {
         let (program, stack) = (self.program.name(), &self.stack.name);
         let headline = format!("`{program} {verb}` failed for the stack `{stack}`");
         let error = said.failure(headline, ended, secrets);
@@ -344,15 +350,15 @@ impl Terraform {
     async fn run(
         &self,
         mut command: Command,
-        orders: Option<watch::Receiver<Order>>,
+        orders: Option<watch::Receiver<CommandOrder>>,
         on_stdout: impl FnMut(String),
-    ) -> Result<Ended> {
+    ) -> Result<CommandEnd> {
         let _token = TokenFile::give(&self.access, &mut command).await?;
         process::run(command, orders, on_stdout).await
     }
 
     /// Runs a command and returns its stdout, unmasked, whether or not it succeeded.
-    async fn capture(&self, command: Command) -> Result<(String, Ended)> {
+    async fn capture(&self, command: Command) -> Result<(String, CommandEnd)> {
         let mut stdout = String::new();
         let append = |line: String| {
             // A plan is one very long line, which is moved and not copied.

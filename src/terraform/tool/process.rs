@@ -22,14 +22,14 @@ const STDERR_LINES_KEPT: usize = 400;
 
 /// What the caller wants of a running command.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Order {
+pub enum CommandOrder {
     Run,
     Interrupt,
     Kill,
 }
 
 /// How a command ended.
-pub struct Ended {
+pub struct CommandEnd {
     /// None if a signal ended it.
     pub code: Option<i32>,
     pub interrupted: bool,
@@ -37,13 +37,13 @@ pub struct Ended {
     pub stderr: String,
 }
 
-impl Ended {
+impl CommandEnd {
     pub fn succeeded(&self) -> bool {
         self.code == Some(0)
     }
 }
 
-enum Line {
+enum CommandOutputLine {
     Out(String),
     Err(String),
 }
@@ -51,9 +51,9 @@ enum Line {
 /// Runs the command and hands over each line of its stdout. `orders` can stop it early.
 pub async fn run(
     mut command: Command,
-    orders: Option<watch::Receiver<Order>>,
+    orders: Option<watch::Receiver<CommandOrder>>,
     mut on_stdout: impl FnMut(String),
-) -> Result<Ended> {
+) -> Result<CommandEnd> {
     let _hold = cancel::Hold::new()?;
     let program = command.as_std().get_program().display().to_string();
     if cancel::is_requested() {
@@ -72,12 +72,16 @@ pub async fn run(
         .context(|| format!("cannot start `{program}`"))?;
 
     let (sender, mut lines) = mpsc::unbounded_channel();
-    tokio::spawn(forward(child.stdout.take(), sender.clone(), Line::Out));
-    tokio::spawn(forward(child.stderr.take(), sender, Line::Err));
+    tokio::spawn(forward(
+        child.stdout.take(),
+        sender.clone(),
+        CommandOutputLine::Out,
+    ));
+    tokio::spawn(forward(child.stderr.take(), sender, CommandOutputLine::Err));
     let mut stderr = std::collections::VecDeque::new();
     let mut take = |line| match line {
-        Line::Out(text) => on_stdout(text),
-        Line::Err(text) => {
+        CommandOutputLine::Out(text) => on_stdout(text),
+        CommandOutputLine::Err(text) => {
             stderr.push_back(text);
             stderr.drain(..stderr.len().saturating_sub(STDERR_LINES_KEPT));
         }
@@ -90,7 +94,7 @@ pub async fn run(
     let status = loop {
         tokio::select! {
             biased;
-            () = ordered(orders.clone(), Order::Kill), if watchdog.is_some() => {
+            () = ordered(orders.clone(), CommandOrder::Kill), if watchdog.is_some() => {
                 interrupted = true;
                 watchdog = None;
             }
@@ -110,7 +114,7 @@ pub async fn run(
     while let Ok(Some(line)) = tokio::time::timeout(DRAIN, lines.recv()).await {
         take(line);
     }
-    Ok(Ended {
+    Ok(CommandEnd {
         code: status.code(),
         interrupted,
         stderr: Vec::from(stderr).join("\n"),
@@ -146,14 +150,14 @@ fn describe(command: &std::process::Command) -> String {
     format!("{} in {}", log::command_line(words), dir.display())
 }
 
-async fn stop_wanted(orders: Option<watch::Receiver<Order>>) {
+async fn stop_wanted(orders: Option<watch::Receiver<CommandOrder>>) {
     tokio::select! {
         () = cancel::requested() => {}
-        () = ordered(orders, Order::Interrupt) => {}
+        () = ordered(orders, CommandOrder::Interrupt) => {}
     }
 }
 
-async fn ordered(orders: Option<watch::Receiver<Order>>, wanted: Order) {
+async fn ordered(orders: Option<watch::Receiver<CommandOrder>>, wanted: CommandOrder) {
     let given = match orders {
         Some(mut orders) => orders.wait_for(|order| *order == wanted).await.is_ok(),
         None => false,
@@ -165,8 +169,8 @@ async fn ordered(orders: Option<watch::Receiver<Order>>, wanted: Order) {
 
 async fn forward(
     pipe: Option<impl AsyncRead + Unpin>,
-    lines: mpsc::UnboundedSender<Line>,
-    wrap: fn(String) -> Line,
+    lines: mpsc::UnboundedSender<CommandOutputLine>,
+    wrap: fn(String) -> CommandOutputLine,
 ) {
     let Some(pipe) = pipe else { return };
     let mut pipe = BufReader::with_capacity(1 << 16, pipe).split(b'\n');

@@ -10,12 +10,12 @@ use crate::text;
 const LOCK_FILE_LIMIT: u64 = 4_000_000;
 
 #[derive(Clone, Debug)]
-pub struct Program {
+pub struct TerraformProgram {
     pub tool: Tool,
     pub path: PathBuf,
 }
 
-impl Program {
+impl TerraformProgram {
     pub fn find(stack: &Stack) -> Result<Self> {
         let wanted = stack.tool.or_else(|| detect(&stack.dir));
         let candidates = wanted.map_or(vec![Tool::Terraform, Tool::Tofu], |tool| vec![tool]);

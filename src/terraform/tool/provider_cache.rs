@@ -98,7 +98,7 @@ fn user_has_cache() -> bool {
     variable(CACHE_DIR).is_some() || settings.any(|text| text.contains("plugin_cache_dir"))
 }
 
-/// Empty if there is no such file.
+/// A file's text, or nothing if there is no such file.
 fn read(file: &Path) -> String {
     let text = file.exists().then(|| text::read(file, FILE_LIMIT));
     let text = text.and_then(|text| text.or_log(format_args!("read {}", file.display())));
@@ -128,7 +128,8 @@ fn entry(found: &Captures) -> ((String, String), BTreeSet<String>) {
     (provider, hashes.map(str::to_owned).collect())
 }
 
-/// Two entries that share a checksum describe one release, so each may have the other's too.
+/// Adds cached checksums to a lock file's text. Two entries that share a checksum describe one
+/// release, so each may have the other's too.
 fn with_checksums(lock: &str, cached: &Checksums) -> String {
     let completed = ENTRY.replace_all(lock, |found: &Captures| {
         let (provider, own) = entry(found);
@@ -150,7 +151,7 @@ mod tests {
     fn lock(version: &str, hashes: &[&str]) -> String {
         let hashes: String = hashes
             .iter()
-            .map(|hash| format!("    \"{one}\",\n"))
+            .map(|hash| format!("    \"{hash}\",\n"))
             .collect();
         format!(
             "provider \"example.com/a/b\" {{\n  version     = \"{version}\"\n  \

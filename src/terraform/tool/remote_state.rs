@@ -19,7 +19,7 @@ use crate::terraform::secrets::{RemoteState, Secrets};
 use crate::ui;
 
 #[derive(Deserialize)]
-struct Output {
+struct RemoteOutput {
     sensitive: bool,
 }
 
@@ -82,7 +82,7 @@ impl Terraform {
         run("init", "-input=false").await?;
         let outputs = document(run("output", "-json").await?);
         // The parser's own message may quote a value.
-        let outputs: BTreeMap<String, Output> =
+        let outputs: BTreeMap<String, RemoteOutput> =
             serde_json::from_str(&outputs).map_err(|_| Error::new("cannot read the outputs"))?;
         let plain = outputs.into_iter().filter(|(_, output)| !output.sensitive);
         Ok(plain.map(|(name, _)| name).collect())

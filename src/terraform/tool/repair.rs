@@ -4,8 +4,8 @@ use std::ffi::OsStr;
 
 use serde_json::Value;
 
-use super::lock::{Lock, LockFailure};
-use super::process::Ended;
+use super::lock::{LockFailure, StateLock};
+use super::process::CommandEnd;
 use super::transcript::Transcript;
 use super::watchdog::PrivateDir;
 use super::{SavedPlan, State, Terraform};
@@ -26,7 +26,7 @@ impl Terraform {
     ///
     /// No command shows a lock. S3 describes it on refusing to remove it under an id that no lock
     /// has. Other backends may not compare the id, so there we try to take the lock.
-    pub async fn lock(&self) -> Result<Option<Lock>> {
+    pub async fn lock(&self) -> Result<Option<StateLock>> {
         let on_s3 = self.backend()["type"] == "s3";
         let (mut said, mut ended) = if on_s3 {
             self.look("force-unlock", ["-force", "lambdaseal-only-looking"])
@@ -42,7 +42,7 @@ impl Terraform {
             ended.code.is_some() && LockFailure::of(&said).is_none()
         };
         // Without s3:ListBucket, S3 denies the read of a lock file that does not exist.
-        if on_s3 && is_denial(&said) && Lock::parse(&said).is_none() && !ended.interrupted {
+        if on_s3 && is_denial(&said) && StateLock::parse(&said).is_none() && !ended.interrupted {
             tracing::debug!(
                 "reading the lock was denied, so it is taken to see whether it is free"
             );
@@ -51,7 +51,7 @@ impl Terraform {
             free = tried.contains("state file is empty") && !is_denial(&tried);
             (said, ended) = (format!("{said}\n{tried}"), how);
         }
-        if let Some(lock) = Lock::parse(&said) {
+        if let Some(lock) = StateLock::parse(&said) {
             return Ok(Some(lock));
         }
         if !ended.interrupted && (ended.succeeded() || free) {
@@ -72,13 +72,13 @@ impl Terraform {
     }
 
     /// Takes the lock and releases it, with a command that changes nothing.
-    async fn try_to_lock(&self) -> Result<(String, Ended)> {
+    async fn try_to_lock(&self) -> Result<(String, CommandEnd)> {
         self.look("untaint", ["-allow-missing", "lambdaseal.only_looking"])
             .await
     }
 
     /// Runs a command for what it says on both streams, whether or not it succeeds.
-    async fn look(&self, verb: &str, args: [&str; 2]) -> Result<(String, Ended)> {
+    async fn look(&self, verb: &str, args: [&str; 2]) -> Result<(String, CommandEnd)> {
         let mut command = self.command([verb, "-no-color"]);
         command.args(self.early_variables(verb).await).args(args);
         let (stdout, ended) = self.capture(command).await?;
@@ -123,7 +123,7 @@ impl Terraform {
         format!("{} (workspace {workspace})", words.join(":"))
     }
 
-    pub async fn unlock(&self, lock: &Lock) -> Result<()> {
+    pub async fn unlock(&self, lock: &StateLock) -> Result<()> {
         let mut command = self.command(["force-unlock", "-no-color"]);
         command
             .args(self.early_variables("force-unlock").await)

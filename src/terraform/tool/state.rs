@@ -28,26 +28,26 @@ pub struct Instance {
 }
 
 #[derive(Deserialize)]
-struct File {
+struct StateFileJson {
     lineage: String,
     serial: u64,
     #[serde(default)]
-    resources: Vec<Resource>,
+    resources: Vec<StateResourceJson>,
 }
 
 #[derive(Deserialize)]
-struct Resource {
+struct StateResourceJson {
     module: Option<String>,
     mode: String,
     #[serde(rename = "type")]
     kind: String,
     name: String,
     #[serde(default)]
-    instances: Vec<Object>,
+    instances: Vec<StateObjectJson>,
 }
 
 #[derive(Deserialize)]
-struct Object {
+struct StateObjectJson {
     index_key: Option<Value>,
     status: Option<String>,
     deposed: Option<String>,
@@ -57,7 +57,7 @@ struct Object {
     sensitive_attributes: Vec<Vec<Value>>,
 }
 
-impl Object {
+impl StateObjectJson {
     fn secrets(&self) -> Vec<String> {
         let mut texts = Vec::new();
         for path in &self.sensitive_attributes {
@@ -76,7 +76,7 @@ impl Object {
 impl State {
     pub fn parse(text: String) -> Result<Self> {
         // The parser's own message may quote a value.
-        let file: File = serde_json::from_str(&text).map_err(|error| {
+        let file: StateFileJson = serde_json::from_str(&text).map_err(|error| {
             Error::new("cannot read the state")
                 .detail(format!("It is not a state file, at line {}.", error.line()))
         })?;
@@ -118,7 +118,7 @@ impl Instance {
     }
 }
 
-fn instances(resource: Resource) -> impl Iterator<Item = Instance> {
+fn instances(resource: StateResourceJson) -> impl Iterator<Item = Instance> {
     let module = resource.module.map_or(String::new(), |module| module + ".");
     let base = format!("{module}{}.{}", resource.kind, resource.name);
     let current = resource

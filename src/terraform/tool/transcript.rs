@@ -5,9 +5,9 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::diagnostic::Diagnostic;
-use super::events::Event;
+use super::events::TerraformEvent;
 use super::lock::LockFailure;
-use super::process::Ended;
+use super::process::CommandEnd;
 use crate::error::Error;
 use crate::terraform::evaluate::ARTIFACTS_VARIABLE;
 use crate::terraform::secrets::Secrets;
@@ -41,7 +41,7 @@ impl Transcript {
     }
 
     /// Whether anything that was said could hold a secret that the apply made.
-    pub fn has_free_text(&self, ended: &Ended) -> bool {
+    pub fn has_free_text(&self, ended: &CommandEnd) -> bool {
         let held = self.held.iter().flatten().count();
         held + self.other.len() + self.diagnostics.len() + ended.stderr.len() > 0
     }
@@ -65,8 +65,8 @@ impl Transcript {
     }
 
     /// Prints the line's progress, keeps the rest, and returns the event if it is one.
-    pub fn take(&mut self, line: String, secrets: &Secrets) -> Option<Event> {
-        let Some(mut event) = Event::parse(&line) else {
+    pub fn take(&mut self, line: String, secrets: &Secrets) -> Option<TerraformEvent> {
+        let Some(mut event) = TerraformEvent::parse(&line) else {
             // An event that was cut short may hold state or outputs.
             if !line.trim().is_empty() && !line.starts_with("{\"@") {
                 self.other.push(line);
@@ -83,7 +83,7 @@ impl Transcript {
     }
 
     /// Prints all that was kept and that an error would not repeat.
-    pub fn print(&self, ended: &Ended, secrets: &Secrets) {
+    pub fn print(&self, ended: &CommandEnd, secrets: &Secrets) {
         let warnings = self.diagnostics.iter().filter(|found| !found.is_error());
         let held = self.held.as_deref().unwrap_or_default();
         let mut texts = vec![held.join("\n"), self.other.join("\n")];
@@ -116,7 +116,7 @@ impl Transcript {
     }
 
     /// Makes the error for a failed command: masked, and with the reasons in full only for the log.
-    pub fn failure(&self, headline: String, ended: &Ended, secrets: &Secrets) -> Error {
+    pub fn failure(&self, headline: String, ended: &CommandEnd, secrets: &Secrets) -> Error {
         let mut errors: Vec<_> = self.errors().cloned().collect();
         let mut reasons = listed(&errors);
         if errors.is_empty() {
@@ -214,7 +214,7 @@ mod tests {
     fn a_failure_holds_no_secret_source_line_or_login() {
         let mut secrets = Secrets::default();
         secrets.add("hunter2-hunter2");
-        let ended = Ended {
+        let ended = CommandEnd {
             code: Some(1),
             interrupted: false,
             stderr: "Error: bad hunter2-hunter2\n  on a.tfvars line 3:\n   3: key = \"quoted\"\n\

@@ -14,10 +14,10 @@ use crate::terraform::config::{self, Block, SourceFile};
 /// The declarations of each variable: an override file may declare one again. They come from every
 /// file that either tool may read, since it is better to mask too much than too little.
 #[derive(Default)]
-pub struct Variables(BTreeMap<String, Vec<Declaration>>);
+pub struct Variables(BTreeMap<String, Vec<VariableDeclaration>>);
 
 #[derive(Default)]
-struct Declaration {
+struct VariableDeclaration {
     is_sensitive: bool,
     is_ephemeral: bool,
     is_const: bool,
@@ -28,7 +28,7 @@ impl Variables {
     pub fn declared_in(dir: &Path) -> Self {
         let files = config::module_files(dir).unwrap_or_default();
         let files = files.iter().flat_map(|file| SourceFile::read(file));
-        let mut declared = BTreeMap::<String, Vec<Declaration>>::new();
+        let mut declared = BTreeMap::<String, Vec<VariableDeclaration>>::new();
         for file in files {
             let found = match file.parse() {
                 Ok(parsed) => parsed.blocks.iter().filter_map(declaration).collect(),
@@ -129,9 +129,9 @@ pub fn flag_values<'a>(args: &'a [String], flags: &[&str]) -> Vec<(&'a str, &'a 
     found
 }
 
-fn declaration(block: &Block) -> Option<(String, Declaration)> {
+fn declaration(block: &Block) -> Option<(String, VariableDeclaration)> {
     (block.keyword == "variable").then(|| {
-        let declaration = Declaration {
+        let declaration = VariableDeclaration {
             is_sensitive: block.is_set("sensitive"),
             is_const: block.is_set("const"),
             is_ephemeral: block.is_set("ephemeral"),
@@ -143,15 +143,15 @@ fn declaration(block: &Block) -> Option<(String, Declaration)> {
 
 /// Finds declarations in a file whose syntax Terraform knows and the parser does not. In doubt a
 /// variable is sensitive.
-fn scan(text: &str) -> Vec<(String, Declaration)> {
+fn scan(text: &str) -> Vec<(String, VariableDeclaration)> {
     let names = text.lines().filter_map(|line| {
         let mut words = line.split([' ', '\t', '"', '{']).filter(|w| !w.is_empty());
         (words.next()? == "variable").then(|| words.next())?
     });
     let is_sensitive = text.contains("sensitive");
-    let declaration = || Declaration {
+    let declaration = || VariableDeclaration {
         is_sensitive,
-        ..Declaration::default()
+        ..VariableDeclaration::default()
     };
     names.map(|name| (name.to_owned(), declaration())).collect()
 }

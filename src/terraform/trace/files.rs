@@ -9,7 +9,7 @@ use globset::GlobBuilder;
 use regex::Regex;
 
 use super::{READ_FILE, Tracer, WATCHED};
-use crate::terraform::evaluate::{Disk, Known, Value, is_handoff_file};
+use crate::terraform::evaluate::{Disk, KnownContents, Value, is_handoff_file};
 
 /// Past these, planning is quicker than reading.
 const MOST_FILES: usize = 50_000;
@@ -81,14 +81,14 @@ impl Tracer<'_> {
     /// it is given. So each text that names files or a folder of the repository adds those.
     pub(super) fn paths_in(&mut self, value: &Value, disk: &Disk, user: &str) {
         match value.known() {
-            Known::List(items) => items
+            KnownContents::List(items) => items
                 .iter()
                 .for_each(|item| self.paths_in(item, disk, user)),
-            Known::Map(entries) => entries
+            KnownContents::Map(entries) => entries
                 .values()
                 .for_each(|item| self.paths_in(item, disk, user)),
-            Known::Set(items) => self.paths_in(items, disk, user),
-            Known::Text(text) => {
+            KnownContents::Set(items) => self.paths_in(items, disk, user),
+            KnownContents::Text(text) => {
                 self.named_path(text, value.has_path, disk, user);
                 // As in `-var-file=PATH`.
                 if text.starts_with('-')
@@ -97,7 +97,9 @@ impl Tracer<'_> {
                     self.named_path(path, value.has_path, disk, user);
                 }
             }
-            Known::Nothing | Known::Missing | Known::Filtered(_) if value.has_path => {
+            KnownContents::Nothing | KnownContents::Missing | KnownContents::Filtered(_)
+                if value.has_path =>
+            {
                 self.found
                     .untraced(format!("`{user}` is given a computed path"));
             }

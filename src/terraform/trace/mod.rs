@@ -25,7 +25,7 @@ pub use terragrunt::UnitSettings;
 
 use super::backend::Backend;
 use super::config::SourceFile;
-use super::evaluate::{ARTIFACTS_VARIABLE, Disk, Findings, Log};
+use super::evaluate::{ARTIFACTS_VARIABLE, Disk, EvaluationFindings, Log};
 use super::tool::flag_values;
 use crate::config::{Project, Stack, Tool, absolute, relative, repository_root};
 use crate::digest::Sha256;
@@ -65,7 +65,7 @@ pub enum ArtifactUse {
     Any,
 }
 
-type Environment = BTreeMap<String, String>;
+type TraceEnvironment = BTreeMap<String, String>;
 
 pub fn trace(project: &Project, stack: &Stack) -> Trace {
     let text = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
@@ -74,12 +74,12 @@ pub fn trace(project: &Project, stack: &Stack) -> Trace {
     trace_in(&repository, stack, &environment.collect())
 }
 
-fn trace_in(repository: &Path, stack: &Stack, environment: &Environment) -> Trace {
+fn trace_in(repository: &Path, stack: &Stack, environment: &TraceEnvironment) -> Trace {
     let mut tracer = Tracer {
         repository,
         stack,
         environment,
-        found: Found::default(),
+        found: TraceFindings::default(),
     };
     tracer.settings();
     tracer.path(FOLDER, &stack.dir);
@@ -110,12 +110,12 @@ fn trace_in(repository: &Path, stack: &Stack, environment: &Environment) -> Trac
 struct Tracer<'a> {
     repository: &'a Path,
     stack: &'a Stack,
-    environment: &'a Environment,
-    found: Found,
+    environment: &'a TraceEnvironment,
+    found: TraceFindings,
 }
 
 #[derive(Default)]
-struct Found {
+struct TraceFindings {
     /// By kind and then by name, a text that changes when the input does.
     inputs: BTreeMap<String, BTreeMap<String, String>>,
     untraced: Option<String>,
@@ -133,7 +133,7 @@ struct Found {
     remote_states: Vec<RemoteState>,
 }
 
-impl Found {
+impl TraceFindings {
     fn add(&mut self, kind: &str, name: &str, state: &str) {
         let inputs = self.inputs.entry(kind.to_owned()).or_default();
         inputs.insert(name.to_owned(), state.to_owned());
@@ -241,7 +241,7 @@ impl<'a> Tracer<'a> {
     }
 
     /// Takes in what an evaluation has read and come across.
-    fn evaluated(&mut self, disk: &Disk, log: &Log, findings: Findings) {
+    fn evaluated(&mut self, disk: &Disk, log: &Log, findings: EvaluationFindings) {
         for (path, contents) in disk.reads() {
             let name = self.show(&path);
             self.found.add(READ_FILE, &name, &contents.digest());

@@ -3,7 +3,11 @@
 use super::*;
 use crate::name::Name;
 
-fn traced(files: &str, edit: &str, settings: impl Fn(&mut Stack, &mut Environment, &str)) -> Trace {
+fn traced(
+    files: &str,
+    edit: &str,
+    settings: impl Fn(&mut Stack, &mut TraceEnvironment, &str),
+) -> Trace {
     let checkout = tempfile::tempdir().unwrap();
     let root = checkout.path().canonicalize().unwrap();
     let text = format!("live/app/main.tf\n{}", files.replace('@', edit));
@@ -14,13 +18,13 @@ fn traced(files: &str, edit: &str, settings: impl Fn(&mut Stack, &mut Environmen
     }
     let name = Name::new("app").unwrap();
     let mut stack = Stack::new(name, root.join("live/app"), Default::default());
-    let mut environment = Environment::new();
+    let mut environment = TraceEnvironment::new();
     settings(&mut stack, &mut environment, edit);
     trace_in(&root, &stack, &environment)
 }
 
 /// The kinds of input that the edit changes. The same files in another checkout must change none.
-fn changed(files: &str, settings: impl Fn(&mut Stack, &mut Environment, &str)) -> String {
+fn changed(files: &str, settings: impl Fn(&mut Stack, &mut TraceEnvironment, &str)) -> String {
     let [first, again, edited] = ["1", "1", "2"].map(|edit| traced(files, edit, &settings));
     assert_eq!(first.untraced, None, "{files}");
     assert_eq!(first.digests, again.digests, "{files}");
@@ -34,7 +38,7 @@ fn changed(files: &str, settings: impl Fn(&mut Stack, &mut Environment, &str)) -
         .join(", ")
 }
 
-fn plain(_: &mut Stack, _: &mut Environment, _: &str) {}
+fn plain(_: &mut Stack, _: &mut TraceEnvironment, _: &str) {}
 
 fn resource(value: &str, rest: &str) -> String {
     format!("resource \"t\" \"a\" {{\n x = {value}\n}}\n{rest}")
@@ -106,7 +110,7 @@ fn an_edit_to_any_file_of_the_plan_changes_the_digest_of_its_kind() {
 
 #[test]
 fn so_does_an_edit_to_its_settings_or_to_what_they_name() {
-    type Settings = fn(&mut Stack, &mut Environment, &str);
+    type Settings = fn(&mut Stack, &mut TraceEnvironment, &str);
     let files = "variable \"v\" {}\n--- live/v.tfvars\nv = @\n--- live/policies/deep/a.json\n@";
     let cases: [(Settings, &str); 9] = [
         (
@@ -176,7 +180,7 @@ fn a_unit_depends_on_what_it_includes_and_reads() {
         ("inputs = { a = get_env(\"EDIT\", \"\") }".into(), ENVIRONMENT),
         ("dependency \"net\" { config_path = \"../net\" }\n--- live/net/terragrunt.hcl\n# @".into(), ""),
     ] {
-        let set = |_: &mut Stack, all: &mut Environment, edit: &str| drop(all.insert("EDIT".into(), edit.into()));
+        let set = |_: &mut Stack, all: &mut TraceEnvironment, edit: &str| drop(all.insert("EDIT".into(), edit.into()));
         assert_eq!(changed(&unit(&text), set), expected, "{text}");
     }
     let trace = traced(
@@ -274,7 +278,7 @@ fn what_cannot_be_followed_is_untraced_with_its_reason() {
         let untraced = traced(&files, "", plain).untraced.unwrap_or_default();
         assert!(untraced.contains(reason), "{files}: {untraced}");
     }
-    let misspelt = |stack: &mut Stack, _: &mut Environment, _: &str| {
+    let misspelt = |stack: &mut Stack, _: &mut TraceEnvironment, _: &str| {
         stack.watch = vec![stack.dir.join("polices")]
     };
     let untraced = traced("", "", misspelt).untraced.unwrap();

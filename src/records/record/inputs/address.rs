@@ -6,12 +6,12 @@ use crate::error::{Error, Result};
 use crate::terraform::evaluate::Value;
 
 /// One name of an address, with the index that follows it.
-pub struct Part {
+pub struct AddressPart {
     pub name: String,
     pub key: Option<Value>,
 }
 
-pub fn parse(address: &str) -> Result<Vec<Part>> {
+pub fn parse(address: &str) -> Result<Vec<AddressPart>> {
     // An address can hold a secret, so the error does not quote it.
     let unreadable = || Error::new("cannot read an address in the plan").help("upgrade lambdaseal");
     let expression = address.parse().map_err(|_| unreadable())?;
@@ -19,9 +19,9 @@ pub fn parse(address: &str) -> Result<Vec<Part>> {
 }
 
 /// None if the expression is not an address.
-pub fn parts(expression: &Expression) -> Option<Vec<Part>> {
+pub fn parts(expression: &Expression) -> Option<Vec<AddressPart>> {
     let traversal = expression.as_traversal()?;
-    let part = |name: &str| Part {
+    let part = |name: &str| AddressPart {
         name: name.to_owned(),
         key: None,
     };
@@ -41,6 +41,6 @@ pub fn parts(expression: &Expression) -> Option<Vec<Part>> {
     Some(parts)
 }
 
-pub fn names(parts: &[Part]) -> Vec<&str> {
+pub fn names(parts: &[AddressPart]) -> Vec<&str> {
     parts.iter().map(|part| part.name.as_str()).collect()
 }

@@ -7,18 +7,18 @@ use std::path::PathBuf;
 use hcl_edit::expr::Expression;
 use hcl_edit::structure::Body;
 
-use super::address::{self, Part};
+use super::address::{self, AddressPart};
 use super::{Input, PROVISIONER, scripts};
 use crate::error::{Error, Result};
 use crate::records::record::planned::{Planned, VALUE, entry_name, is_entry};
 use crate::records::record::{Digest, FullPlan, Patterns, Salt};
 use crate::terraform::config::{Block, attribute, name_set_by};
 use crate::terraform::evaluate::{
-    ARTIFACTS_VARIABLE, Evaluator, Findings, Instance, Scope as _, Value,
+    ARTIFACTS_VARIABLE, EvaluationFindings, Evaluator, Instance, Scope as _, Value,
 };
 use crate::terraform::plan::Action;
 
-pub struct Evaluated<'a> {
+pub struct EvaluatedInputs<'a> {
     evaluator: Evaluator<'a>,
     salt: &'a Salt,
     /// The root variables that are compared.
@@ -35,7 +35,7 @@ struct Blocks<'a> {
     removed: Vec<(Instance<'a>, &'a Block)>,
 }
 
-impl<'a> Evaluated<'a> {
+impl<'a> EvaluatedInputs<'a> {
     /// None if the plan came as JSON.
     pub fn new(full_plan: FullPlan<'a>, salt: &'a Salt, ignore: &Patterns) -> Option<Self> {
         let source = full_plan.source?;
@@ -93,7 +93,7 @@ impl<'a> Evaluated<'a> {
         Ok(inputs)
     }
 
-    fn find(&self, mut address: &[Part]) -> Blocks<'_> {
+    fn find(&self, mut address: &[AddressPart]) -> Blocks<'_> {
         let mut blocks = Blocks::default();
         let mut next = self.evaluator.root();
         while let Some(instance) = next.take() {
@@ -139,7 +139,7 @@ impl<'a> Evaluated<'a> {
     }
 
     /// In doubt, anything may be written and anything may reach it, so everything is compared.
-    fn input(&self, value: Option<Value>, findings: Findings) -> Result<Option<Input>> {
+    fn input(&self, value: Option<Value>, findings: EvaluationFindings) -> Result<Option<Input>> {
         let digest = value.as_ref().map(Value::digest);
         if let Some(doubt) = findings.doubt {
             let everything = self.everything.get_or_init(|| self.everything(&doubt));

@@ -12,12 +12,12 @@ use crate::terraform::config::child_key;
 
 /// The plan's `configuration`, with each block left as raw JSON until it is asked for.
 #[derive(Default)]
-pub struct Configuration<'a> {
-    modules: HashMap<String, Module<'a>>,
+pub struct ListedConfiguration<'a> {
+    modules: HashMap<String, ListedModule<'a>>,
 }
 
 #[derive(Default)]
-struct Module<'a> {
+struct ListedModule<'a> {
     /// By names such as `aws_iam_role.this`, `module.api` and `output.arn`.
     blocks: BTreeMap<String, &'a RawValue>,
     variables: Vec<String>,
@@ -82,7 +82,7 @@ impl ExpressionPlace {
     }
 }
 
-impl<'a> Configuration<'a> {
+impl<'a> ListedConfiguration<'a> {
     pub fn read(json: &'a str) -> Result<Self> {
         let mut modules = HashMap::new();
         let root: Option<&RawValue> = parse(json)?;
@@ -104,7 +104,7 @@ impl<'a> Configuration<'a> {
                 calls.push((child_key(&path, &name), call));
             }
             let variables = body.variables.into_keys().collect();
-            modules.insert(path, Module { blocks, variables });
+            modules.insert(path, ListedModule { blocks, variables });
         }
         Ok(Self { modules })
     }
@@ -269,7 +269,7 @@ mod tests {
             }},
         }});
         let json = json.to_string();
-        let configuration = Configuration::read(&json).unwrap();
+        let configuration = ListedConfiguration::read(&json).unwrap();
         let variables = configuration.variables(r#"module.api[0].policy.p["a.b"]"#, attribute);
         variables.unwrap().into_iter().collect()
     }

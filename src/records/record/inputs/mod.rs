@@ -13,8 +13,8 @@ mod tests;
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
 
-use self::evaluated::Evaluated;
-use self::listed::Configuration;
+use self::evaluated::EvaluatedInputs;
+use self::listed::ListedConfiguration;
 use super::change::Input;
 use super::full_plan::FullPlan;
 use super::patterns::Patterns;
@@ -31,9 +31,9 @@ pub struct InputReader<'a> {
     full_plan: FullPlan<'a>,
     salt: &'a Salt,
     ignore: &'a Patterns,
-    evaluated: Option<Evaluated<'a>>,
+    evaluated: Option<EvaluatedInputs<'a>>,
     /// One for each of the plan's units.
-    listed: OnceCell<Result<Vec<Configuration<'a>>>>,
+    listed: OnceCell<Result<Vec<ListedConfiguration<'a>>>>,
 }
 
 impl<'a> InputReader<'a> {
@@ -42,7 +42,7 @@ impl<'a> InputReader<'a> {
             full_plan,
             salt,
             ignore,
-            evaluated: Evaluated::new(full_plan, salt, ignore),
+            evaluated: EvaluatedInputs::new(full_plan, salt, ignore),
             listed: OnceCell::new(),
         }
     }
@@ -110,11 +110,11 @@ impl<'a> InputReader<'a> {
         Ok(inputs)
     }
 
-    fn configuration(&self, planned: &Planned<'_>) -> Result<&Configuration<'a>> {
+    fn configuration(&self, planned: &Planned<'_>) -> Result<&ListedConfiguration<'a>> {
         let all = self.listed.get_or_init(|| {
             let units = self.full_plan.plan.units.iter();
             units
-                .map(|unit| Configuration::read(unit.configuration.text()))
+                .map(|unit| ListedConfiguration::read(unit.configuration.text()))
                 .collect()
         });
         Ok(&all.as_ref().map_err(Clone::clone)?[planned.unit])

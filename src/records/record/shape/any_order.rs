@@ -23,8 +23,8 @@ fn matches(shapes: &[Shape], items: &[Partial<'_>], salt: &Salt, work: &mut usiz
         *counts.entry(shape).or_default() += 1;
     }
     let (shapes, needs): (Vec<&Shape>, Vec<usize>) = counts.into_iter().unzip();
-    let mut index = Index::default();
-    let wanted: Vec<Vec<Fact>> = shapes
+    let mut index = ItemIndex::default();
+    let wanted: Vec<Vec<ItemFact>> = shapes
         .iter()
         .map(|shape| index.facts_of(shape, ROOT))
         .collect();
@@ -43,23 +43,23 @@ fn matches(shapes: &[Shape], items: &[Partial<'_>], salt: &Salt, work: &mut usiz
 }
 
 /// A place inside an item. All the items of an inner list share one, as their order is free.
-type Place = usize;
-const ROOT: Place = 0;
+type PlaceInItem = usize;
+const ROOT: PlaceInItem = 0;
 
 /// That an item has a place, or has a known value there.
-type Fact = (Place, Option<Digest>);
+type ItemFact = (PlaceInItem, Option<Digest>);
 
 #[derive(Default)]
-struct Index {
+struct ItemIndex {
     /// Each place that a shape has, by its parent and its key.
-    places: HashMap<(Place, Option<Digest>), Place>,
+    places: HashMap<(PlaceInItem, Option<Digest>), PlaceInItem>,
     /// The items, in order, for each fact that a shape asks for.
-    items: HashMap<Fact, Vec<usize>>,
+    items: HashMap<ItemFact, Vec<usize>>,
 }
 
-impl Index {
+impl ItemIndex {
     /// What must be true of any item that the shape admits.
-    fn facts_of(&mut self, shape: &Shape, place: Place) -> Vec<Fact> {
+    fn facts_of(&mut self, shape: &Shape, place: PlaceInItem) -> Vec<ItemFact> {
         let (value, children) = match shape {
             Shape::Unknown => (None, Vec::new()),
             Shape::Known(digest) => (Some(*digest), Vec::new()),
@@ -79,7 +79,7 @@ impl Index {
         facts
     }
 
-    fn add(&mut self, number: usize, part: Partial<'_>, place: Place, salt: &Salt) {
+    fn add(&mut self, number: usize, part: Partial<'_>, place: PlaceInItem, salt: &Salt) {
         let value = part.is_known().then(|| Some(salt.value(part.value)));
         for value in value.into_iter().chain([None]) {
             let items = self.items.get_mut(&(place, value));
@@ -97,7 +97,7 @@ impl Index {
     }
 
     /// Starts from the rarest fact.
-    fn items_with(&self, facts: &[Fact], work: &mut usize) -> Vec<usize> {
+    fn items_with(&self, facts: &[ItemFact], work: &mut usize) -> Vec<usize> {
         let mut lists: Vec<&Vec<usize>> = facts.iter().map(|fact| &self.items[fact]).collect();
         lists.sort_by_key(|items| items.len());
         *work += lists[0].len();

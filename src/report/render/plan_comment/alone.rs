@@ -1,6 +1,6 @@
 //! Drawing a stack that has a comment to itself. Nothing needs summing up, so its plan is not folded.
 
-use super::section::{Section, Status};
+use super::section::{Section, SectionStatus};
 use crate::records::upgrade::comment::{OUTCOME_END, OUTCOME_START};
 use crate::report::render::comment::{LIMIT, outcome_box};
 use crate::report::render::{GAP, fit, footer, heading, join};
@@ -14,7 +14,7 @@ pub fn comment(marker: &str, section: &Section) -> String {
         let text = fit::markdown(&note.text, LIMIT / 2);
         top = join([top, OUTCOME_START.into(), title, text, OUTCOME_END.into()]);
     }
-    let end = if section.status == Status::Unplanned {
+    let end = if section.status == SectionStatus::Unplanned {
         String::new()
     } else {
         let (commit, run_url) = (section.commit.as_deref(), section.run_url.as_deref());

@@ -12,7 +12,7 @@ mod stored;
 mod tests;
 
 pub use self::section::Section;
-use self::section::{ApplyNote, Status};
+use self::section::{ApplyNote, SectionStatus};
 use super::{Outcome, PlanView, heading};
 use crate::name::Name;
 use crate::records::marker::Marker;
@@ -83,7 +83,8 @@ impl PlanComment {
     ) -> bool {
         let note = ApplyNote::new(outcome, markdown, run_url);
         let at = self.position(stack).unwrap_or_else(|| {
-            self.sections.push(Section::new(stack, Status::Unplanned));
+            self.sections
+                .push(Section::new(stack, SectionStatus::Unplanned));
             self.sections.len() - 1
         });
         let revision = note.revision.clone();

@@ -6,7 +6,7 @@ use serde_json::json;
 use crate::digest::Sha256;
 use crate::name::Name;
 use crate::records::marker::Marker;
-use crate::records::upgrade::comment::Body;
+use crate::records::upgrade::comment::OldCommentBody;
 use crate::report::code_diff::{CodeRow, without_timings};
 use crate::report::render::comment::LIMIT;
 use crate::report::render::{Medium, Outcome, PlanView, alert, body, fit, short, wording};
@@ -25,7 +25,7 @@ pub struct Section {
     pub(super) plan_id: Option<String>,
     /// The short id of the plan that is displayed, if it has taken the place of the reviewed one.
     pub(super) shown_id: Option<String>,
-    pub(super) status: Status,
+    pub(super) status: SectionStatus,
     /// Such as "1 to add, 2 to change".
     pub(super) tally: String,
     pub(super) commit: Option<String>,
@@ -48,7 +48,7 @@ pub struct Section {
 /// In the order in which the comment lists stacks.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Status {
+pub enum SectionStatus {
     Destroys,
     Failed,
     Changes,
@@ -93,7 +93,7 @@ impl ApplyNote {
 }
 
 impl Section {
-    pub(super) fn new(label: &Name, status: Status) -> Self {
+    pub(super) fn new(label: &Name, status: SectionStatus) -> Self {
         Self {
             label: label.clone(),
             plan_id: None,
@@ -120,10 +120,10 @@ impl Section {
         let mut dangers = report.taken_back();
         dangers.extend(destroys.take(MOST_AT_TOP + 1).map(wording::sentence));
         let status = match report.plan {
-            plan if plan.errored => Status::Failed,
-            _ if !dangers.is_empty() => Status::Destroys,
-            plan if plan.is_empty() => Status::Unchanged,
-            _ => Status::Changes,
+            plan if plan.errored => SectionStatus::Failed,
+            _ if !dangers.is_empty() => SectionStatus::Destroys,
+            plan if plan.is_empty() => SectionStatus::Unchanged,
+            _ => SectionStatus::Changes,
         };
         let mut section = Self {
             plan_id: report.id().map(str::to_owned),
@@ -154,7 +154,7 @@ impl Section {
 
     /// Reads a plan that is drawn with its heading and footer. `plan_id` is the one in the marker.
     pub(super) fn of_markdown(stack: &Name, plan_id: Option<&str>, markdown: &str) -> Self {
-        let body = Body::read(markdown);
+        let body = OldCommentBody::read(markdown);
         let caution = body.plan.strip_prefix("> [!CAUTION]\n").unwrap_or_default();
         let dangers: Vec<String> = caution
             .lines()
@@ -162,9 +162,9 @@ impl Section {
             .map(|line| line.trim_start_matches("- ").to_owned())
             .collect();
         let status = match (body.tally, &dangers[..]) {
-            ("", _) => Status::Unplanned,
-            (_, []) => Status::Changes,
-            _ => Status::Destroys,
+            ("", _) => SectionStatus::Unplanned,
+            (_, []) => SectionStatus::Changes,
+            _ => SectionStatus::Destroys,
         };
         let is_another = body.plan_id != plan_id.map(short).as_deref();
         let section = Self {
@@ -189,7 +189,7 @@ impl Section {
         run_url: Option<&str>,
     ) -> Self {
         let section = Self {
-            status: Status::Failed,
+            status: SectionStatus::Failed,
             dangers: Vec::new(),
             ..Self::of_markdown(stack, None, markdown)
         };
@@ -207,7 +207,7 @@ impl Section {
             tally: "leaves the config".into(),
             warnings: vec![markdown.to_owned()],
             forms: vec![alert("WARNING", markdown)],
-            ..Self::new(stack, Status::Removed)
+            ..Self::new(stack, SectionStatus::Removed)
         };
         section.made_by(commit, run_url)
     }
@@ -217,7 +217,7 @@ impl Section {
         let section = Self {
             tally: "skipped".into(),
             forms: vec!["Its inputs are those of its last apply.".into()],
-            ..Self::new(stack, Status::Skipped)
+            ..Self::new(stack, SectionStatus::Skipped)
         };
         section.made_by(commit, run_url)
     }
@@ -272,6 +272,9 @@ impl Section {
 
     /// Whether the stack needs no row of its own.
     pub(super) fn is_unchanged(&self) -> bool {
-        matches!(self.status, Status::Unchanged | Status::Skipped) && self.outcome.is_none()
+        matches!(
+            self.status,
+            SectionStatus::Unchanged | SectionStatus::Skipped
+        ) && self.outcome.is_none()
     }
 }

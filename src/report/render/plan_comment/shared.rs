@@ -1,7 +1,7 @@
 //! Drawing the stacks that share a comment. The top must settle it for a reviewer, so it takes its
 //! room first, and the folds share what is left.
 
-use super::section::{Section, Status};
+use super::section::{Section, SectionStatus};
 use super::stored::{self, FILES, OUTCOME, PLAN};
 use crate::markdown::cell;
 use crate::name::Name;
@@ -87,7 +87,7 @@ fn latest(sections: &[Section]) -> Option<&Section> {
 fn listed(sections: &[Section]) -> Vec<(usize, &Section)> {
     let all = sections.iter().enumerate();
     let mut listed: Vec<_> = all.filter(|(_, section)| !section.is_unchanged()).collect();
-    listed.sort_by_key(|(_, section)| section.status.min(Status::Changes));
+    listed.sort_by_key(|(_, section)| section.status.min(SectionStatus::Changes));
     listed
 }
 
@@ -116,20 +116,24 @@ fn top(sections: &[Section]) -> String {
 }
 
 fn headline(sections: &[Section]) -> String {
-    let with = |all: &[Status]| {
+    let with = |all: &[SectionStatus]| {
         let found = sections
             .iter()
             .filter(|section| all.contains(&section.status));
         found.count()
     };
     let stacks = count(sections.len(), "stack");
-    let mut text = match with(&[Status::Destroys, Status::Changes, Status::Removed]) {
+    let mut text = match with(&[
+        SectionStatus::Destroys,
+        SectionStatus::Changes,
+        SectionStatus::Removed,
+    ]) {
         0 => format!("No changes in {stacks}"),
         changed if changed == sections.len() => format!("Changes in {stacks}"),
         changed => format!("Changes in {changed} of {stacks}"),
     };
-    match with(&[Status::Failed]) {
-        0 if with(&[Status::Unplanned]) == sections.len() => text = "Deploy".into(),
+    match with(&[SectionStatus::Failed]) {
+        0 if with(&[SectionStatus::Unplanned]) == sections.len() => text = "Deploy".into(),
         0 => {}
         failed if text.starts_with("No") => {
             text = format!("{failed} of {stacks} could not be planned");
@@ -172,9 +176,11 @@ fn table(sections: &[Section]) -> String {
     let commit = latest(sections).and_then(|section| section.commit.as_ref());
     let row = |(_, section): (usize, &Section)| {
         let mut plan = match section.status {
-            Status::Destroys | Status::Failed | Status::Removed => format!("**{}**", section.tally),
-            Status::Changes | Status::Unchanged => section.tally.clone(),
-            Status::Skipped | Status::Unplanned => "not planned".into(),
+            SectionStatus::Destroys | SectionStatus::Failed | SectionStatus::Removed => {
+                format!("**{}**", section.tally)
+            }
+            SectionStatus::Changes | SectionStatus::Unchanged => section.tally.clone(),
+            SectionStatus::Skipped | SectionStatus::Unplanned => "not planned".into(),
         };
         if let Some(older) = section.commit.as_ref().filter(|own| Some(*own) != commit) {
             plan += &format!(", at commit {}", short(older));
@@ -197,7 +203,7 @@ fn outcome(section: &Section) -> String {
     match (&section.outcome, &section.environment) {
         (Some(note), _) if note.is_good => note.title.clone(),
         (Some(note), _) => format!("**{}**", note.title),
-        (None, _) if section.status == Status::Removed => "Nothing to apply".into(),
+        (None, _) if section.status == SectionStatus::Removed => "Nothing to apply".into(),
         (None, _) if section.plan_id.is_none() => "Cannot be applied".into(),
         (None, Some(environment)) => format!("Needs approval in {}", cell(environment)),
         (None, None) => "Not applied yet".into(),
@@ -205,15 +211,18 @@ fn outcome(section: &Section) -> String {
 }
 
 fn unchanged(sections: &[Section]) -> String {
-    let with = |status: Status, words: &str| {
+    let with = |status: SectionStatus, words: &str| {
         let stacks = sections.iter();
         let stacks = stacks.filter(|section| section.is_unchanged() && section.status == status);
         let stacks: Vec<_> = stacks.map(|section| label(&section.label)).collect();
         (!stacks.is_empty()).then(|| format!("{words} {}.", stacks.join(", ")))
     };
     let parts = [
-        with(Status::Unchanged, "**No changes:**"),
-        with(Status::Skipped, "**Skipped**, with unchanged inputs:"),
+        with(SectionStatus::Unchanged, "**No changes:**"),
+        with(
+            SectionStatus::Skipped,
+            "**Skipped**, with unchanged inputs:",
+        ),
     ];
     parts.into_iter().flatten().collect::<Vec<_>>().join(" ")
 }
@@ -289,13 +298,13 @@ impl Fold<'_> {
     }
 
     /// Where not all folds have room, the lowest are drawn.
-    fn rank(&self) -> Status {
+    fn rank(&self) -> SectionStatus {
         match self {
             Self::Stack(_, one) if one.outcome.as_ref().is_some_and(|note| !note.is_good) => {
-                Status::Destroys
+                SectionStatus::Destroys
             }
             Self::Stack(_, one) => one.status,
-            Self::Files(..) => Status::Skipped,
+            Self::Files(..) => SectionStatus::Skipped,
         }
     }
 }
@@ -315,7 +324,7 @@ fn stack_fold(number: usize, section: &Section, bytes: usize) -> String {
         let link = link(&section.run_url).unwrap_or_default();
         blocks.push(format!("<sub>plan `{}`{link}</sub>", short(&id)));
     }
-    let has_failed = section.status == Status::Failed;
+    let has_failed = section.status == SectionStatus::Failed;
     let is_bad = section.outcome.as_ref().map_or(has_failed, |n| !n.is_good);
     let open = if is_bad { " open" } else { "" };
     let mut title = format!("<b>{}</b>", section.label);

@@ -9,7 +9,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
-use super::section::{ApplyNote, Section, Status};
+use super::section::{ApplyNote, Section, SectionStatus};
 use crate::log::OrLog as _;
 use crate::name::Name;
 use crate::records::{marker, upgrade};
@@ -21,7 +21,7 @@ pub const OUTCOME: &str = "outcome";
 pub const FILES: &str = "files";
 
 #[derive(Default, Serialize, Deserialize)]
-struct State {
+struct HiddenCommentState {
     /// The commit and the link of each run that planned a stack.
     runs: Vec<(Option<String>, Option<String>)>,
     /// The cells of each row of code.
@@ -33,7 +33,7 @@ struct State {
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 struct StackState {
-    status: Status,
+    status: SectionStatus,
     #[serde(skip_serializing_if = "String::is_empty")]
     tally: String,
     run: usize,
@@ -75,7 +75,7 @@ fn number<T: PartialEq>(list: &mut Vec<T>, item: T) -> usize {
 
 /// The two hidden lines. Rows of code are numbered as they first appear in `sections`.
 pub fn head(marker: &str, sections: &[Section]) -> String {
-    let mut state = State::default();
+    let mut state = HiddenCommentState::default();
     for section in sections {
         let (runs, rows) = (&mut state.runs, &mut state.code);
         let code = section.code.iter();
@@ -137,8 +137,9 @@ fn read_shared(comment: &str) -> Vec<Section> {
     };
     let json = comment.lines().nth(1).unwrap_or_default();
     let json = json.trim_start_matches("<!--").trim_end_matches("-->");
-    let state: Option<State> = serde_json::from_str(json).or_log("read the comment's second line");
-    let State { runs, code, stacks } = state.unwrap_or_default();
+    let state: Option<HiddenCommentState> =
+        serde_json::from_str(json).or_log("read the comment's second line");
+    let HiddenCommentState { runs, code, stacks } = state.unwrap_or_default();
     let run = |number: usize| runs.get(number).cloned().unwrap_or_default();
     let row = |(name, number): (String, usize)| {
         let (cells, files) = (code.get(number)?.clone(), text(FILES, number));

@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 use hcl_edit::expr::Expression;
 use regex::Regex;
 
-use self::scope::{Evaluated, Unit};
+use self::scope::{TerragruntFile, TerragruntUnit};
 pub use self::settings::UnitSettings;
 use super::variables::UnitInputs;
 use super::{ENVIRONMENT, TERRAGRUNT_FILE, Tracer, remote};
@@ -45,7 +45,7 @@ impl Tracer<'_> {
             }
         }
         let dir = &self.stack.dir;
-        let unit = Unit::new(dir, self.repository, self.environment, self.disk(dir));
+        let unit = TerragruntUnit::new(dir, self.repository, self.environment, self.disk(dir));
         let (own, findings) = unit.log.watch(|| unit.evaluate());
         self.evaluated(&unit.disk, &unit.log, findings);
         for (name, value) in unit.variables_read.take() {
@@ -115,7 +115,7 @@ impl Tracer<'_> {
         }
     }
 
-    fn module_of_unit(&mut self, unit: &Evaluated, disk: &Disk) {
+    fn module_of_unit(&mut self, unit: &TerragruntFile, disk: &Disk) {
         let inputs = UnitInputs {
             values: unit.merged_inputs(),
             is_overridden: unit.passes_other_variables(),

@@ -8,7 +8,9 @@ use std::sync::Arc;
 
 use crate::config::{absolute, relative};
 use crate::terraform::config::{Block, ConfigFile, SourceFile};
-use crate::terraform::evaluate::{Disk, Evaluation, Known, Log, Scope, Value, is_handoff_file};
+use crate::terraform::evaluate::{
+    Disk, Evaluation, KnownContents, Log, Scope, Value, is_handoff_file,
+};
 
 const UNIT_FILE: &str = "terragrunt.hcl";
 
@@ -16,14 +18,14 @@ const UNIT_FILE: &str = "terragrunt.hcl";
 const MOST_FILES: usize = 200;
 
 /// What the files of one unit share.
-pub struct Unit<'a> {
+pub struct TerragruntUnit<'a> {
     dir: &'a Path,
     repository: &'a Path,
     environment: &'a BTreeMap<String, String>,
     pub disk: Disk,
     pub log: Log,
     /// Every file that was evaluated: the unit's own, and those that it includes or reads.
-    pub files: RefCell<Vec<Rc<Evaluated>>>,
+    pub files: RefCell<Vec<Rc<TerragruntFile>>>,
     /// What `get_env` asked for, and got.
     pub variables_read: RefCell<BTreeMap<String, Option<String>>>,
     /// What `find_in_parent_folders` gave.
@@ -32,28 +34,28 @@ pub struct Unit<'a> {
 }
 
 /// One file with the values of all that is in it.
-pub struct Evaluated {
+pub struct TerragruntFile {
     pub source: Arc<SourceFile>,
     pub blocks: Vec<(Block, Value)>,
     /// The file as `read_terragrunt_config` and an exposed `include` give it.
     value: Value,
     /// Each with the settings of its `include` block.
-    includes: Vec<(Value, Rc<Evaluated>)>,
+    includes: Vec<(Value, Rc<TerragruntFile>)>,
 }
 
 /// The names and functions in one file.
 struct FileScope<'a> {
-    unit: &'a Unit<'a>,
+    unit: &'a TerragruntUnit<'a>,
     file: &'a ConfigFile,
     /// What `get_terragrunt_dir` gives: for an included file, the folder of the including one.
     dir: &'a Path,
     /// None while it is being worked out.
     locals: RefCell<HashMap<String, Option<Value>>>,
     /// By the label of the `include` block.
-    includes: RefCell<BTreeMap<String, Rc<Evaluated>>>,
+    includes: RefCell<BTreeMap<String, Rc<TerragruntFile>>>,
 }
 
-impl<'a> Unit<'a> {
+impl<'a> TerragruntUnit<'a> {
     pub fn new(
         dir: &'a Path,
         repository: &'a Path,
@@ -74,11 +76,11 @@ impl<'a> Unit<'a> {
     }
 
     /// Evaluates the unit's own file. None, and a doubt, if it cannot be read.
-    pub fn evaluate(&self) -> Option<Rc<Evaluated>> {
+    pub fn evaluate(&self) -> Option<Rc<TerragruntFile>> {
         self.file(&self.dir.join(UNIT_FILE), self.dir)
     }
 
-    fn file(&self, path: &Path, dir: &Path) -> Option<Rc<Evaluated>> {
+    fn file(&self, path: &Path, dir: &Path) -> Option<Rc<TerragruntFile>> {
         let is_too_many = self.opened.replace_with(|count| *count + 1) >= MOST_FILES;
         let parsed = match SourceFile::read(path).and_then(|source| source.parse()) {
             Ok(_) if is_too_many => Err("it reads too many Terragrunt files".to_owned()),
@@ -99,7 +101,7 @@ impl<'a> Unit<'a> {
     }
 }
 
-impl Evaluated {
+impl TerragruntFile {
     pub fn attribute(&self, name: &str) -> Option<&Value> {
         self.value.as_map()?.get(name)
     }
@@ -162,7 +164,7 @@ fn strategy(include: &Value) -> Option<&str> {
 }
 
 impl FileScope<'_> {
-    fn evaluate(&self) -> Evaluated {
+    fn evaluate(&self) -> TerragruntFile {
         let settings = |block: &Block| Evaluation::new(self).body(&block.body, &|_| true);
         let mut includes = Vec::new();
         for block in self.blocks("include") {
@@ -198,7 +200,7 @@ impl FileScope<'_> {
             let so_far = whole.get(&block.keyword).into_iter().chain([settings]);
             whole.insert(block.keyword.clone(), Value::derived("blocks", so_far));
         }
-        Evaluated {
+        TerragruntFile {
             source: self.file.source.clone(),
             blocks,
             value: Value::map(whole),
@@ -315,7 +317,7 @@ impl Scope for FileScope<'_> {
     }
 
     fn call(&self, name: &str, arguments: &[Value]) -> Option<Value> {
-        let Unit {
+        let TerragruntUnit {
             repository,
             log,
             disk,
@@ -351,7 +353,7 @@ impl Scope for FileScope<'_> {
                 let contents = disk.read(&path, log);
                 Some(match (name, contents.known()) {
                     ("mark_as_read", _) => first?.clone(),
-                    (_, Known::Encoded(_)) => contents,
+                    (_, KnownContents::Encoded(_)) => contents,
                     _ => Value::derived(name, [&contents]),
                 })
             }

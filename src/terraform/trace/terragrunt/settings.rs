@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use super::scope::Unit;
+use super::scope::TerragruntUnit;
 use crate::config::absolute;
 use crate::terraform::evaluate::{Disk, Value};
 
@@ -24,7 +24,7 @@ impl UnitSettings {
     pub fn read(dir: &Path, repository: &Path) -> Self {
         let environment = BTreeMap::new();
         let disk = Disk::new(dir.to_owned(), vec![repository.to_owned()]);
-        let unit = Unit::new(dir, repository, &environment, disk);
+        let unit = TerragruntUnit::new(dir, repository, &environment, disk);
         let Some(own) = unit.evaluate() else {
             return Self::default();
         };
