@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::Duration;
 
-use super::document::Document;
+use super::document::TomlDocument;
 use super::file::{BackendConfig, StackEntry};
 use super::paths::{written, written_near};
 use super::{Project, Stack, Storage, given, unknown};
@@ -13,14 +13,19 @@ use crate::name::Name;
 use crate::text::escape_templates;
 
 pub fn resolve(
-    document: &Document,
+    document: &TomlDocument,
     entries: &BTreeMap<String, StackEntry>,
     storage: &Storage,
 ) -> Result<Vec<Stack>> {
     let mut stacks = Vec::new();
     for (name, entry) in entries {
         let after = entry.after.iter().map(|other| ("after", other));
-        let mut named = after.chain(entry.promote_from.iter().map(|one| ("promote_from", one)));
+        let mut named = after.chain(
+            entry
+                .promote_from
+                .iter()
+                .map(|stack| ("promote_from", stack)),
+        );
         if let Some((key, missing)) = named.find(|(_, other)| !entries.contains_key(*other)) {
             let others = entries.keys().filter(|other| *other != name);
             let error = unknown("stack", missing, others.map(String::as_str));
@@ -69,7 +74,7 @@ pub fn resolve(
 
 /// Refuses a release of something that is not one of the config's functions. A config without any
 /// leaves them to a `package` step.
-pub fn check_released_names(document: &Document, project: &Project) -> Result<()> {
+pub fn check_released_names(document: &TomlDocument, project: &Project) -> Result<()> {
     let functions = || {
         let functions = project.targets.values().filter(|target| !target.is_layer);
         functions.map(|function| function.name.as_str())
@@ -143,10 +148,11 @@ fn policy_timeout(text: &str) -> Result<Duration> {
 fn check_role(arn: &str) -> Result<()> {
     let pattern =
         regex::Regex::new(r"(?-u)^arn:aws[a-z-]*:iam::\d{12}:role/([!-~]+/)?[\w+=,.@-]+$");
-    match pattern.expect("a valid pattern").is_match(arn.trim()) {
-        true => Ok(()),
-        false => Err(Error::usage(format!("`{arn}` is not the ARN of a role"))
-            .help("write it in full, such as `arn:aws:iam::111122223333:role/lambdaseal-plan`")),
+    if pattern.expect("a valid pattern").is_match(arn.trim()) {
+        Ok(())
+    } else {
+        Err(Error::usage(format!("`{arn}` is not the ARN of a role"))
+            .help("write it in full, such as `arn:aws:iam::111122223333:role/lambdaseal-plan`"))
     }
 }
 

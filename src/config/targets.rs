@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::document::{Document, at_line};
-use super::file::{File, IncludeEntry, TargetEntry, Variable};
+use super::document::{TomlDocument, at_line};
+use super::file::{IncludeEntry, TargetEntry, TomlSettings, VariableSetting};
 use super::function_list::Listed;
 use super::paths::written;
 use super::{
-    Check, Code, EsbuildSettings, Fault, Include, Source, Target, given, storage, unknown,
+    Check, Code, ConfigMistake, EsbuildSettings, Include, Source, Target, given, storage, unknown,
 };
 use crate::error::{Error, Result};
 use crate::name::Name;
@@ -17,8 +17,8 @@ use crate::text::count;
 const MOST_LAYERS: usize = 5;
 
 pub fn resolve(
-    document: &Document,
-    file: &File,
+    document: &TomlDocument,
+    file: &TomlSettings,
     mut listed: BTreeMap<String, Listed>,
 ) -> Result<BTreeMap<Name, Target>> {
     let defaults = file.defaults.clone().unwrap_or_default();
@@ -61,7 +61,9 @@ pub fn resolve(
         format!("the config has {}", count(number, "mistake"))
     })?;
     let targets = results.into_iter().flatten();
-    Ok(targets.map(|one| (one.name.clone(), one)).collect())
+    Ok(targets
+        .map(|target| (target.name.clone(), target))
+        .collect())
 }
 
 fn taken(name: &str) -> Error {
@@ -84,7 +86,7 @@ fn present<const N: usize>(keys: [(&'static str, bool); N]) -> Vec<&'static str>
 }
 
 /// A table of the same name adds to a listed function, and can give it other code.
-fn over_listed(own: &TargetEntry, item: Listed) -> Result<TargetEntry, Fault> {
+fn over_listed(own: &TargetEntry, item: Listed) -> Result<TargetEntry, ConfigMistake> {
     let mut listed = item.entry;
     if !code_keys(own).is_empty() {
         (listed.source, listed.image, listed.placeholder) = (None, None, None);
@@ -99,7 +101,7 @@ fn with_defaults(
     entry: TargetEntry,
     defaults: &TargetEntry,
     is_layer: bool,
-) -> Result<TargetEntry, Fault> {
+) -> Result<TargetEntry, ConfigMistake> {
     let for_functions = present([
         ("handler", entry.handler.is_some()),
         ("layers", entry.layers.is_some()),
@@ -108,7 +110,7 @@ fn with_defaults(
         ("image", entry.image.is_some()),
         ("placeholder", entry.placeholder == Some(true)),
     ]);
-    if let Some(key) = for_functions.first().filter(|_| is_layer) {
+    if is_layer && let Some(key) = for_functions.first() {
         let error = Error::usage(format!("a layer cannot have `{key}`")).help("remove it");
         return Err((key, error));
     }
@@ -173,7 +175,7 @@ fn merge(own: TargetEntry, base: TargetEntry) -> TargetEntry {
     }
 }
 
-fn check_layers(entry: &TargetEntry, file: &File) -> Result<(), Fault> {
+fn check_layers(entry: &TargetEntry, file: &TomlSettings) -> Result<(), ConfigMistake> {
     let layers = entry.layers.as_deref().unwrap_or_default();
     if let Some(missing) = layers.iter().find(|name| !file.layers.contains_key(*name)) {
         let error = unknown("layer", missing, file.layers.keys().map(String::as_str))
@@ -188,7 +190,12 @@ fn check_layers(entry: &TargetEntry, file: &File) -> Result<(), Fault> {
     Ok(())
 }
 
-fn target(root: &Path, name: &str, entry: TargetEntry, is_layer: bool) -> Result<Target, Fault> {
+fn target(
+    root: &Path,
+    name: &str,
+    entry: TargetEntry,
+    is_layer: bool,
+) -> Result<Target, ConfigMistake> {
     let checked = |name: &str| Name::new(name).map_err(|error| ("", error));
     match code_keys(&entry)[..] {
         [_] => {}
@@ -212,9 +219,13 @@ fn target(root: &Path, name: &str, entry: TargetEntry, is_layer: bool) -> Result
             return Err(("source", error));
         }
         (Some(path), _) => {
-            let includes = entry.include.iter().flatten().map(|one| include(root, one));
+            let includes = entry
+                .include
+                .iter()
+                .flatten()
+                .map(|listed| include(root, listed));
             let includes: Result<_> = includes.collect();
-            let paths = |list: &Vec<String>| list.iter().map(|one| written(root, one)).collect();
+            let paths = |list: &Vec<String>| list.iter().map(|path| written(root, path)).collect();
             Code::Source(Source {
                 path: written(root, &path),
                 include: includes.map_err(|error| ("include", error))?,
@@ -242,7 +253,16 @@ fn target(root: &Path, name: &str, entry: TargetEntry, is_layer: bool) -> Result
     };
     // An image brings its own runtime, and Lambda refuses these settings for one.
     let is_zip = !matches!(code, Code::Image(_));
-    let layers = entry.layers.iter().flatten().filter(|_| is_zip);
+    let (runtime, handler, layers) = if is_zip {
+        (
+            given(&entry.runtime),
+            given(&entry.handler),
+            entry.layers.as_ref(),
+        )
+    } else {
+        (None, None, None)
+    };
+    let layers = layers.into_iter().flatten();
     let skip_checks = entry.skip_checks.unwrap_or_default();
     // These say that what starts the function is in a layer that the config lacks.
     let starts_elsewhere =
@@ -252,8 +272,8 @@ fn target(root: &Path, name: &str, entry: TargetEntry, is_layer: bool) -> Result
         name: checked(name)?,
         is_layer,
         code,
-        runtime: given(&entry.runtime).filter(|_| is_zip).map(Into::into),
-        handler: given(&entry.handler).filter(|_| is_zip).map(Into::into),
+        runtime: runtime.map(Into::into),
+        handler: handler.map(Into::into),
         architecture: entry.architecture.unwrap_or_default(),
         region: region.map_err(|error| ("region", error))?,
         layers: layers.map(|name| checked(name)).collect::<Result<_, _>>()?,
@@ -263,12 +283,12 @@ fn target(root: &Path, name: &str, entry: TargetEntry, is_layer: bool) -> Result
     })
 }
 
-fn variables(written: BTreeMap<String, Variable>) -> Result<BTreeMap<String, String>> {
-    let checked = |(name, value): (String, Variable)| {
+fn variables(written: BTreeMap<String, VariableSetting>) -> Result<BTreeMap<String, String>> {
+    let checked = |(name, value): (String, VariableSetting)| {
         let value = match value {
-            Variable::Text(text) => text,
-            Variable::Number(number) => number.to_string(),
-            Variable::Switch(on) => on.to_string(),
+            VariableSetting::Text(text) => text,
+            VariableSetting::Number(number) => number.to_string(),
+            VariableSetting::Switch(on) => on.to_string(),
         };
         check_variable(&name, &value)?;
         Ok((name, value))

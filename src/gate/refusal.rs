@@ -214,8 +214,8 @@ impl Refusal {
             }
             Self::PlaceholderOverLiveCode(functions) => {
                 let headline = "the plan would send a placeholder over live code";
-                listing(headline, functions, |one| {
-                    format!("`{one}` runs other code.")
+                listing(headline, functions, |function| {
+                    format!("`{function}` runs other code.")
                 })
                 .help(
                     "give the function a `source`, or undo the change to its placeholder; \

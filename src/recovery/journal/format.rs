@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::digest::Sha256;
+use crate::terraform::tool::StepAction;
 
 pub const VERSION: u32 = 1;
 
@@ -65,15 +66,15 @@ pub struct JournalEntry {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Event {
     pub address: String,
-    pub action: String,
-    pub stage: Stage,
+    pub action: StepAction,
+    pub stage: JournalStage,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub id: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Stage {
+pub enum JournalStage {
     Started,
     Completed,
     /// The create failed because its name was taken.

@@ -1,7 +1,7 @@
 //! One item of a plan in words: a sentence for the top of the comment, and a headline for its diff.
 
 use super::fit;
-use super::item::{ItemKind, Origin, PlanItem};
+use super::item::{ItemKind, PlanItem, PlanItemOrigin};
 use super::node::Text;
 use super::place::PathStep;
 use crate::markdown;
@@ -119,10 +119,10 @@ fn waiting_merges(item: &PlanItem, quote: Quote) -> Option<String> {
 
 fn name(item: &PlanItem, quote: Quote) -> String {
     let address = match item.origin {
-        Origin::Resource(resource) => &resource.address,
-        Origin::Deferred(deferred) => &deferred.resource_change.address,
-        Origin::Output(output) => &output.name,
-        Origin::Invocation(action) => &action.address,
+        PlanItemOrigin::Resource(resource) => &resource.address,
+        PlanItemOrigin::Deferred(deferred) => &deferred.resource_change.address,
+        PlanItemOrigin::Output(output) => &output.name,
+        PlanItemOrigin::Invocation(action) => &action.address,
     };
     let mut name = quote(&item.secrets.scrub_address(address));
     let deposed = item.resource().and_then(|r| r.deposed.as_deref());
@@ -134,12 +134,17 @@ fn name(item: &PlanItem, quote: Quote) -> String {
 fn remarks(item: &PlanItem, quote: Quote) -> Vec<String> {
     let address = |address: &str| quote(&item.secrets.scrub_address(address));
     let resource = match item.origin {
-        Origin::Resource(resource) if item.kind != ItemKind::Drift => resource,
-        Origin::Deferred(deferred) => return vec![format!("for {}", quote(&deferred.reason))],
-        Origin::Invocation(action) => {
+        PlanItemOrigin::Resource(resource) if item.kind != ItemKind::Drift => resource,
+        PlanItemOrigin::Deferred(deferred) => {
+            return vec![format!("for {}", quote(&deferred.reason))];
+        }
+        PlanItemOrigin::Invocation(action) => {
             let trigger = action.lifecycle_action_trigger.value();
             let resource = trigger["triggering_resource_address"].as_str();
-            return Vec::from_iter(resource.map(|by| format!("triggered by {}", address(by))));
+            return resource
+                .map(|by| format!("triggered by {}", address(by)))
+                .into_iter()
+                .collect();
         }
         _ => return Vec::new(),
     };
@@ -222,4 +227,30 @@ fn dotted(path: &[PathStep]) -> String {
         PathStep::Index(index) => format!("[{index}]"),
     });
     steps.collect()
+}
+
+/// Counts the items that were left out, such as `3 more to destroy, 40 more to create`.
+pub fn remainder<'a>(items: impl Iterator<Item = &'a PlanItem<'a>>) -> String {
+    let mut kinds: Vec<ItemKind> = items.map(|item| item.kind).collect();
+    kinds.sort();
+    let groups = kinds.chunk_by(|a, b| a == b).map(|group| {
+        let words = match group[0] {
+            ItemKind::Unknown => "unknown",
+            ItemKind::Destroy => "to destroy",
+            ItemKind::Replace => "to replace",
+            ItemKind::Forget => "to forget",
+            ItemKind::Invoke => "to invoke",
+            ItemKind::Publish => "to publish",
+            ItemKind::Update => "to change",
+            ItemKind::Create => "to add",
+            ItemKind::Import => "to import",
+            ItemKind::Move => "to move",
+            ItemKind::Output => "in outputs",
+            ItemKind::Deferred => "deferred",
+            ItemKind::Read => "to read",
+            ItemKind::Drift => "changed outside Terraform",
+        };
+        format!("{} more {words}", group.len())
+    });
+    groups.collect::<Vec<_>>().join(", ")
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use globset::GlobBuilder;
 
-use super::{ARTIFACTS_VARIABLE, Evaluation, Known, Log, Scope, Value};
+use super::{ARTIFACTS_VARIABLE, Evaluation, KnownContents, Log, Scope, Value};
 use crate::log::OrLog as _;
 
 /// A larger file is compared, but its text is not looked into.
@@ -86,7 +86,9 @@ impl Disk {
             }
             let bytes = fs_err::read(path)?;
             let contents = Value::named(&blake3::hash(&bytes).to_hex());
-            Ok(contents.holding(String::from_utf8(bytes).map_or(Known::Nothing, Known::Text)))
+            Ok(contents.holding(
+                String::from_utf8(bytes).map_or(KnownContents::Nothing, KnownContents::Text),
+            ))
         })
     }
 
@@ -112,8 +114,8 @@ impl Disk {
         let is_clean = start
             .split_terminator('/')
             .all(|part| !matches!(part, "" | "." | ".."));
-        let name = |one: &Value| Some(Value::text(&format!("{start}{}", one.as_str()?)));
-        let names = found.as_list().filter(|_| is_clean);
+        let name = |file: &Value| Some(Value::text(&format!("{start}{}", file.as_str()?)));
+        let names = if is_clean { found.as_list() } else { None };
         let names = names.and_then(|names| names.iter().map(name).collect());
         Value::set(&names.map_or(found.clone(), Value::list))
     }
@@ -160,15 +162,16 @@ fn handoff_file(path: &Path) -> Value {
         }
         _ => Value::derived("hand-over", [&Value::artifacts()]),
     };
-    Value::derived("json", [&contents]).holding(Known::Encoded(contents))
+    Value::derived("json", [&contents]).holding(KnownContents::Encoded(contents))
 }
 
 fn matching_files(root: &Path, pattern: &str) -> std::io::Result<BTreeSet<String>> {
     let glob = GlobBuilder::new(pattern).literal_separator(true).build();
     let glob = glob.map_err(std::io::Error::other)?.compile_matcher();
-    let depth = match pattern.contains("**") {
-        true => usize::MAX,
-        false => pattern.split('/').count(),
+    let depth = if pattern.contains("**") {
+        usize::MAX
+    } else {
+        pattern.split('/').count()
     };
     let mut names = BTreeSet::new();
     if root.is_dir() {

@@ -8,7 +8,10 @@ use std::rc::Rc;
 use hcl_edit::expr::Expression;
 
 use super::extension::{self, Extension};
-use super::{ARTIFACTS_VARIABLE, Disk, Evaluation, Findings, Known, Log, Scope, Value, types};
+use super::{
+    ARTIFACTS_VARIABLE, Disk, Evaluation, EvaluationFindings, KnownContents, Log, Scope, Value,
+    types,
+};
 use crate::terraform::config::{Block, Module, ModuleTree, attribute, child_key};
 
 /// Arguments that say how many instances there are and when, and set no value.
@@ -35,7 +38,7 @@ pub struct Evaluator<'a> {
 }
 
 /// Each named value by its module instance and name. None while it is being worked out.
-type Results = HashMap<(Rc<str>, String), Option<Rc<(Value, Findings)>>>;
+type Results = HashMap<(Rc<str>, String), Option<Rc<(Value, EvaluationFindings)>>>;
 
 /// One instance of a module, and within it perhaps one instance of a block.
 #[derive(Clone)]
@@ -66,7 +69,8 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    /// For before `init`: a module that is not in the tree has unknown outputs, and is no doubt.
+    /// Allows for modules that `init` has not downloaded yet: their outputs are unknown, and raise
+    /// no doubt.
     pub fn without_remote_modules(mut self) -> Self {
         self.needs_remote_modules = false;
         self
@@ -180,7 +184,7 @@ impl<'a> Instance<'a> {
         self.once(block.address.clone(), |module| {
             let value = block
                 .get("value")
-                .map_or(Value::null(), |one| module.value(one));
+                .map_or(Value::null(), |expression| module.value(expression));
             match block.get("type") {
                 Some(kind) => types::convert(&value, kind, &mut module.evaluation()),
                 None => value,
@@ -256,11 +260,13 @@ impl<'a> Instance<'a> {
         let (collection, key) = (self.repetition(block)?, key.as_ref()?);
         // The instance exists, so its key is in the collection.
         Some(match collection.known() {
-            Known::Set(_) => key.clone(),
-            Known::Filtered(entries) => match key.as_str().and_then(|name| entries.get(name)) {
-                Some([_, item]) => item.clone(),
-                None => collection.index(key),
-            },
+            KnownContents::Set(_) => key.clone(),
+            KnownContents::Filtered(entries) => {
+                match key.as_str().and_then(|name| entries.get(name)) {
+                    Some([_, item]) => item.clone(),
+                    None => collection.index(key),
+                }
+            }
             _ => self.evaluation().index(&collection, key),
         })
     }
@@ -284,16 +290,17 @@ impl<'a> Instance<'a> {
         };
         if let Some((key, rest)) = steps.split_first() {
             let (value, used) = read(&self.within(block, Some(key.clone())), rest);
-            return match self.has_instance(block, key) {
-                true => (value, used + 1),
-                false => (
+            return if self.has_instance(block, key) {
+                (value, used + 1)
+            } else {
+                (
                     Value::derived("instance", [&collection, key, &value]),
                     used + 1,
-                ),
+                )
             };
         }
         let instances = self.instances(block).into_iter();
-        let values: Vec<Value> = instances.map(|one| read(&one, &[]).0).collect();
+        let values: Vec<Value> = instances.map(|instance| read(&instance, &[]).0).collect();
         let whole = match keys(&collection) {
             None => Value::derived("instances", values.iter().chain([&collection])),
             Some(_) if block.get("count").is_some() => Value::list(values),
@@ -312,7 +319,7 @@ impl<'a> Instance<'a> {
         all.index(key).is_null()
     }
 
-    /// What a data source or an ephemeral resource gives follows from its arguments.
+    /// The value of a data source or an ephemeral resource, which is derived from its arguments.
     fn read_source(&self) -> Value {
         let Some((block, key)) = &self.within else {
             return Value::null();
@@ -337,7 +344,7 @@ impl<'a> Instance<'a> {
         }
         let all = callee.module.blocks_of("output");
         let all: BTreeMap<_, _> = all
-            .map(|one| (one.name().to_owned(), callee.output(one)))
+            .map(|output| (output.name().to_owned(), callee.output(output)))
             .collect();
         (Value::map(all), 0)
     }
@@ -409,7 +416,7 @@ impl Scope for Instance<'_> {
 /// The keys of the instances that a `for_each` or a `count` makes, if they are known.
 fn keys(repetition: &Value) -> Option<Vec<Value>> {
     match repetition.known() {
-        Known::Integer(count @ 0..=MOST_INSTANCES) => {
+        KnownContents::Integer(count @ 0..=MOST_INSTANCES) => {
             Some((0..*count as usize).map(Value::integer).collect())
         }
         _ => Some(

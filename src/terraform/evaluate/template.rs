@@ -3,7 +3,7 @@
 use hcl_edit::template::{Directive, Element, HeredocTemplate, Strip, Template};
 
 use super::expression::loop_names;
-use super::{Evaluation, Known, Outline, Value};
+use super::{Evaluation, KnownContents, Outline, Value};
 
 impl Evaluation<'_> {
     pub(super) fn heredoc(&mut self, heredoc: &HeredocTemplate) -> Value {
@@ -18,7 +18,7 @@ impl Evaluation<'_> {
     pub fn template_with(&mut self, template: &Template, variables: &Value) -> Value {
         let variables = variables.as_map().into_iter().flatten();
         self.bound = variables
-            .map(|(name, one)| (name.clone(), one.clone()))
+            .map(|(name, value)| (name.clone(), value.clone()))
             .collect();
         self.template(template)
     }
@@ -33,7 +33,7 @@ impl Evaluation<'_> {
             let text: Option<String> = parts.iter().map(Value::to_text).collect();
             log.spend(text.as_ref().map_or(0, String::len));
             Value::derived("template", &parts)
-                .holding(text.map_or(Known::Nothing, Known::Text))
+                .holding(text.map_or(KnownContents::Nothing, KnownContents::Text))
                 .outlined(Outline::Joined(parts))
         })
     }
@@ -63,7 +63,7 @@ impl Evaluation<'_> {
                     None => format!("%if ({start}, None, {end})"),
                 };
                 let mut parts = vec![self.value(&first.cond_expr), self.template(&first.template)];
-                parts.extend(otherwise.map(|one| self.template(&one.template)));
+                parts.extend(otherwise.map(|branch| self.template(&branch.template)));
                 Value::derived(&operation, &parts).outlined(Outline::Apart(parts[1..].to_vec()))
             }
             Directive::For(each) => {

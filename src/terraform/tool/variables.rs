@@ -14,10 +14,10 @@ use crate::terraform::config::{self, Block, SourceFile};
 /// The declarations of each variable: an override file may declare one again. They come from every
 /// file that either tool may read, since it is better to mask too much than too little.
 #[derive(Default)]
-pub struct Variables(BTreeMap<String, Vec<Declaration>>);
+pub struct Variables(BTreeMap<String, Vec<VariableDeclaration>>);
 
 #[derive(Default)]
-struct Declaration {
+struct VariableDeclaration {
     is_sensitive: bool,
     is_ephemeral: bool,
     is_const: bool,
@@ -28,7 +28,7 @@ impl Variables {
     pub fn declared_in(dir: &Path) -> Self {
         let files = config::module_files(dir).unwrap_or_default();
         let files = files.iter().flat_map(|file| SourceFile::read(file));
-        let mut declared = BTreeMap::<String, Vec<Declaration>>::new();
+        let mut declared = BTreeMap::<String, Vec<VariableDeclaration>>::new();
         for file in files {
             let found = match file.parse() {
                 Ok(parsed) => parsed.blocks.iter().filter_map(declaration).collect(),
@@ -47,12 +47,18 @@ impl Variables {
 
     /// A saved plan does not hold these, so apply must be given them again.
     pub fn any_ephemeral(&self) -> bool {
-        self.0.values().flatten().any(|one| one.is_ephemeral)
+        self.0
+            .values()
+            .flatten()
+            .any(|declaration| declaration.is_ephemeral)
     }
 
     /// Terraform needs these even to read the configuration.
     pub fn any_const(&self) -> bool {
-        self.0.values().flatten().any(|one| one.is_const)
+        self.0
+            .values()
+            .flatten()
+            .any(|declaration| declaration.is_const)
     }
 
     /// Every text given to a sensitive variable, for masking when there is no plan to learn from.
@@ -75,7 +81,7 @@ impl Variables {
         for (name, declarations) in &self.0 {
             if !declarations
                 .iter()
-                .any(|one| one.is_sensitive || one.is_ephemeral)
+                .any(|declaration| declaration.is_sensitive || declaration.is_ephemeral)
             {
                 continue;
             }
@@ -92,7 +98,9 @@ impl Variables {
                     }
                 }
             }
-            let defaults = declarations.iter().filter_map(|one| one.default.as_ref());
+            let defaults = declarations
+                .iter()
+                .filter_map(|declaration| declaration.default.as_ref());
             let assigned = assignments.iter().filter(|(key, _)| key == name);
             for value in defaults.chain(assigned.map(|(_, value)| value)) {
                 collect_literals(value, &mut texts);
@@ -121,9 +129,9 @@ pub fn flag_values<'a>(args: &'a [String], flags: &[&str]) -> Vec<(&'a str, &'a 
     found
 }
 
-fn declaration(block: &Block) -> Option<(String, Declaration)> {
+fn declaration(block: &Block) -> Option<(String, VariableDeclaration)> {
     (block.keyword == "variable").then(|| {
-        let declaration = Declaration {
+        let declaration = VariableDeclaration {
             is_sensitive: block.is_set("sensitive"),
             is_const: block.is_set("const"),
             is_ephemeral: block.is_set("ephemeral"),
@@ -135,15 +143,15 @@ fn declaration(block: &Block) -> Option<(String, Declaration)> {
 
 /// Finds declarations in a file whose syntax Terraform knows and the parser does not. In doubt a
 /// variable is sensitive.
-fn scan(text: &str) -> Vec<(String, Declaration)> {
+fn scan(text: &str) -> Vec<(String, VariableDeclaration)> {
     let names = text.lines().filter_map(|line| {
         let mut words = line.split([' ', '\t', '"', '{']).filter(|w| !w.is_empty());
         (words.next()? == "variable").then(|| words.next())?
     });
     let is_sensitive = text.contains("sensitive");
-    let declaration = || Declaration {
+    let declaration = || VariableDeclaration {
         is_sensitive,
-        ..Declaration::default()
+        ..VariableDeclaration::default()
     };
     names.map(|name| (name.to_owned(), declaration())).collect()
 }

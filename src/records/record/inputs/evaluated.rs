@@ -7,18 +7,18 @@ use std::path::PathBuf;
 use hcl_edit::expr::Expression;
 use hcl_edit::structure::Body;
 
-use super::address::{self, Part};
+use super::address::{self, AddressPart};
 use super::{Input, PROVISIONER, scripts};
 use crate::error::{Error, Result};
 use crate::records::record::planned::{Planned, VALUE, entry_name, is_entry};
 use crate::records::record::{Digest, FullPlan, Patterns, Salt};
 use crate::terraform::config::{Block, attribute, name_set_by};
 use crate::terraform::evaluate::{
-    ARTIFACTS_VARIABLE, Evaluator, Findings, Instance, Scope as _, Value,
+    ARTIFACTS_VARIABLE, EvaluationFindings, Evaluator, Instance, Scope as _, Value,
 };
 use crate::terraform::plan::Action;
 
-pub struct Evaluated<'a> {
+pub struct EvaluatedInputs<'a> {
     evaluator: Evaluator<'a>,
     salt: &'a Salt,
     /// The root variables that are compared.
@@ -35,7 +35,7 @@ struct Blocks<'a> {
     removed: Vec<(Instance<'a>, &'a Block)>,
 }
 
-impl<'a> Evaluated<'a> {
+impl<'a> EvaluatedInputs<'a> {
     /// None if the plan came as JSON.
     pub fn new(full_plan: FullPlan<'a>, salt: &'a Salt, ignore: &Patterns) -> Option<Self> {
         let source = full_plan.source?;
@@ -93,7 +93,7 @@ impl<'a> Evaluated<'a> {
         Ok(inputs)
     }
 
-    fn find(&self, mut address: &[Part]) -> Blocks<'_> {
+    fn find(&self, mut address: &[AddressPart]) -> Blocks<'_> {
         let mut blocks = Blocks::default();
         let mut next = self.evaluator.root();
         while let Some(instance) = next.take() {
@@ -139,7 +139,7 @@ impl<'a> Evaluated<'a> {
     }
 
     /// In doubt, anything may be written and anything may reach it, so everything is compared.
-    fn input(&self, value: Option<Value>, findings: Findings) -> Result<Option<Input>> {
+    fn input(&self, value: Option<Value>, findings: EvaluationFindings) -> Result<Option<Input>> {
         let digest = value.as_ref().map(Value::digest);
         if let Some(doubt) = findings.doubt {
             let everything = self.everything.get_or_init(|| self.everything(&doubt));
@@ -173,7 +173,7 @@ impl<'a> Evaluated<'a> {
         let mut texts = Vec::new();
         for (key, module) in self.evaluator.modules {
             let has_text = |path: &PathBuf| module.files.iter().any(|file| file.path == *path);
-            let lost = module.unreadable.iter().find(|one| !has_text(&one.path));
+            let lost = module.unreadable.iter().find(|file| !has_text(&file.path));
             let mut calls = module.blocks_of("module");
             let absent = calls.find(|call| !self.evaluator.has_callee(key, call));
             let absent = absent.map(|call| format!("cannot find `{}`", call.address));
@@ -201,10 +201,13 @@ impl Blocks<'_> {
             return (name == VALUE).then(|| instance.output(block));
         }
         // An action has its arguments in a block of their own.
-        let config = block.body.get_blocks("config").next();
-        let config = config.filter(|_| block.keyword == "action");
+        let config = if block.keyword == "action" {
+            block.body.get_blocks("config").next()
+        } else {
+            None
+        };
         let body = config.map_or(&block.body, |config| &config.body);
-        let is_written = body.iter().any(|one| name_set_by(one) == name);
+        let is_written = body.iter().any(|structure| name_set_by(structure) == name);
         let value = is_written.then(|| instance.evaluation().body(body, &|other| other == name))?;
         // An unknown value that is ignored would never be sent, and would look as if it had stayed the same.
         if block.ignores(name) {
@@ -220,7 +223,7 @@ impl Blocks<'_> {
         for (instance, block) in self.own.iter().chain(&self.removed) {
             let all = block.body.get_blocks(PROVISIONER);
             let mut run = all
-                .filter(|one| action.creates() || runs_on_destroy(&one.body))
+                .filter(|provisioner| action.creates() || runs_on_destroy(&provisioner.body))
                 .peekable();
             if run.peek().is_some() {
                 let mut evaluation = instance.evaluation();

@@ -12,15 +12,31 @@ mod stored;
 mod tests;
 
 pub use self::section::Section;
-use self::section::{ApplyNote, Status};
-use super::{Outcome, heading};
+use self::section::{ApplyNote, SectionStatus};
+use super::{Outcome, PlanView, heading};
 use crate::name::Name;
 use crate::records::marker::Marker;
+
+/// The comment that a stack would have to itself.
+pub fn comment(report: &PlanView) -> String {
+    let marker = Marker::Stack(report.stack.clone());
+    let section = Section::of_plan(report, None, &marker);
+    let mut comment = PlanComment::read(marker, &[]);
+    comment.set_plan(&section);
+    comment.write()
+}
 
 /// What a comment says, stack by stack.
 pub struct PlanComment {
     marker: Marker,
     sections: Vec<Section>,
+}
+
+impl Section {
+    /// The sections of a comment that has been posted.
+    pub fn all_in(comment: &str) -> Vec<Self> {
+        stored::read(comment)
+    }
 }
 
 impl PlanComment {
@@ -42,7 +58,9 @@ impl PlanComment {
     }
 
     fn position(&self, stack: &Name) -> Option<usize> {
-        self.sections.iter().position(|one| one.label == *stack)
+        self.sections
+            .iter()
+            .position(|section| section.label == *stack)
     }
 
     /// Puts in a stack's plan, in place of all that was said of it. False if it was there already.
@@ -65,7 +83,8 @@ impl PlanComment {
     ) -> bool {
         let note = ApplyNote::new(outcome, markdown, run_url);
         let at = self.position(stack).unwrap_or_else(|| {
-            self.sections.push(Section::new(stack, Status::Unplanned));
+            self.sections
+                .push(Section::new(stack, SectionStatus::Unplanned));
             self.sections.len() - 1
         });
         let revision = note.revision.clone();
@@ -105,13 +124,14 @@ impl PlanComment {
         if !self.is_shared() {
             return false;
         }
-        let place = |one: &Section| order.iter().position(|label| *label == one.label);
+        let place = |section: &Section| order.iter().position(|label| *label == section.label);
         let before = self.sections.len();
-        let is_current = |one: &Section| commit.is_none() || one.commit.as_deref() == commit;
+        let is_current =
+            |section: &Section| commit.is_none() || section.commit.as_deref() == commit;
         self.sections
-            .retain(|one| order.is_empty() || place(one).is_some() || is_current(one));
+            .retain(|section| order.is_empty() || place(section).is_some() || is_current(section));
         self.sections
-            .sort_by_key(|one| place(one).unwrap_or(usize::MAX));
+            .sort_by_key(|section| place(section).unwrap_or(usize::MAX));
         self.sections.len() < before
     }
 

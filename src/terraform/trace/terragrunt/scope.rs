@@ -8,7 +8,9 @@ use std::sync::Arc;
 
 use crate::config::{absolute, relative};
 use crate::terraform::config::{Block, ConfigFile, SourceFile};
-use crate::terraform::evaluate::{Disk, Evaluation, Known, Log, Scope, Value, is_handoff_file};
+use crate::terraform::evaluate::{
+    Disk, Evaluation, KnownContents, Log, Scope, Value, is_handoff_file,
+};
 
 const UNIT_FILE: &str = "terragrunt.hcl";
 
@@ -16,14 +18,14 @@ const UNIT_FILE: &str = "terragrunt.hcl";
 const MOST_FILES: usize = 200;
 
 /// What the files of one unit share.
-pub struct Unit<'a> {
+pub struct TerragruntUnit<'a> {
     dir: &'a Path,
     repository: &'a Path,
     environment: &'a BTreeMap<String, String>,
     pub disk: Disk,
     pub log: Log,
     /// Every file that was evaluated: the unit's own, and those that it includes or reads.
-    pub files: RefCell<Vec<Rc<Evaluated>>>,
+    pub files: RefCell<Vec<Rc<TerragruntFile>>>,
     /// What `get_env` asked for, and got.
     pub variables_read: RefCell<BTreeMap<String, Option<String>>>,
     /// What `find_in_parent_folders` gave.
@@ -32,28 +34,28 @@ pub struct Unit<'a> {
 }
 
 /// One file with the values of all that is in it.
-pub struct Evaluated {
+pub struct TerragruntFile {
     pub source: Arc<SourceFile>,
     pub blocks: Vec<(Block, Value)>,
     /// The file as `read_terragrunt_config` and an exposed `include` give it.
     value: Value,
     /// Each with the settings of its `include` block.
-    includes: Vec<(Value, Rc<Evaluated>)>,
+    includes: Vec<(Value, Rc<TerragruntFile>)>,
 }
 
 /// The names and functions in one file.
 struct FileScope<'a> {
-    unit: &'a Unit<'a>,
+    unit: &'a TerragruntUnit<'a>,
     file: &'a ConfigFile,
     /// What `get_terragrunt_dir` gives: for an included file, the folder of the including one.
     dir: &'a Path,
     /// None while it is being worked out.
     locals: RefCell<HashMap<String, Option<Value>>>,
     /// By the label of the `include` block.
-    includes: RefCell<BTreeMap<String, Rc<Evaluated>>>,
+    includes: RefCell<BTreeMap<String, Rc<TerragruntFile>>>,
 }
 
-impl<'a> Unit<'a> {
+impl<'a> TerragruntUnit<'a> {
     pub fn new(
         dir: &'a Path,
         repository: &'a Path,
@@ -74,11 +76,11 @@ impl<'a> Unit<'a> {
     }
 
     /// Evaluates the unit's own file. None, and a doubt, if it cannot be read.
-    pub fn evaluate(&self) -> Option<Rc<Evaluated>> {
+    pub fn evaluate(&self) -> Option<Rc<TerragruntFile>> {
         self.file(&self.dir.join(UNIT_FILE), self.dir)
     }
 
-    fn file(&self, path: &Path, dir: &Path) -> Option<Rc<Evaluated>> {
+    fn file(&self, path: &Path, dir: &Path) -> Option<Rc<TerragruntFile>> {
         let is_too_many = self.opened.replace_with(|count| *count + 1) >= MOST_FILES;
         let parsed = match SourceFile::read(path).and_then(|source| source.parse()) {
             Ok(_) if is_too_many => Err("it reads too many Terragrunt files".to_owned()),
@@ -99,7 +101,7 @@ impl<'a> Unit<'a> {
     }
 }
 
-impl Evaluated {
+impl TerragruntFile {
     pub fn attribute(&self, name: &str) -> Option<&Value> {
         self.value.as_map()?.get(name)
     }
@@ -123,15 +125,18 @@ impl Evaluated {
     /// None if the unit is its own module.
     pub fn source(&self) -> Option<Value> {
         let mut settings = self.settings("terraform");
-        settings.find_map(|one| one.get("source").cloned())
+        settings.find_map(|setting| setting.get("source").cloned())
     }
 
     /// Whether variables reach the module by arguments or by a generated file.
     pub fn passes_other_variables(&self) -> bool {
         let is_variables = |path: &Value| path.as_str().is_none_or(|path| path.contains("tfvars"));
-        let mut generated = self.settings("generate").filter_map(|one| one.get("path"));
+        let mut generated = self
+            .settings("generate")
+            .filter_map(|setting| setting.get("path"));
         let mut settings = self.settings("terraform");
-        generated.any(is_variables) || settings.any(|one| one.contains_key("extra_arguments"))
+        generated.any(is_variables)
+            || settings.any(|setting| setting.contains_key("extra_arguments"))
     }
 
     /// The file's `inputs` over those of its includes. Any merge but the usual one gives an unknown.
@@ -143,9 +148,11 @@ impl Evaluated {
             .iter()
             .all(|(how, _)| strategy(how) == Some("shallow"));
         let maps: Option<Vec<_>> = all.iter().map(|inputs| inputs.as_map().cloned()).collect();
-        match maps.filter(|_| is_shallow || all.len() == 1 && self.attribute("inputs").is_some()) {
-            Some(maps) => Value::map(maps.into_iter().flatten().collect()),
-            None => Value::derived("inputs", all),
+        match maps {
+            Some(maps) if is_shallow || all.len() == 1 && self.attribute("inputs").is_some() => {
+                Value::map(maps.into_iter().flatten().collect())
+            }
+            _ => Value::derived("inputs", all),
         }
     }
 }
@@ -157,7 +164,7 @@ fn strategy(include: &Value) -> Option<&str> {
 }
 
 impl FileScope<'_> {
-    fn evaluate(&self) -> Evaluated {
+    fn evaluate(&self) -> TerragruntFile {
         let settings = |block: &Block| Evaluation::new(self).body(&block.body, &|_| true);
         let mut includes = Vec::new();
         for block in self.blocks("include") {
@@ -184,8 +191,8 @@ impl FileScope<'_> {
         let names = self
             .blocks("locals")
             .flat_map(|block| block.body.attributes());
-        let locals =
-            names.filter_map(|one| Some((one.key.as_str().to_owned(), self.local(&one.key)?)));
+        let locals = names
+            .filter_map(|local| Some((local.key.as_str().to_owned(), self.local(&local.key)?)));
         let attributes = Evaluation::new(self).body(&self.file.attributes, &|_| true);
         let mut whole = attributes.as_map().cloned().unwrap_or_default();
         whole.insert("locals".into(), Value::map(locals.collect()));
@@ -193,7 +200,7 @@ impl FileScope<'_> {
             let so_far = whole.get(&block.keyword).into_iter().chain([settings]);
             whole.insert(block.keyword.clone(), Value::derived("blocks", so_far));
         }
-        Evaluated {
+        TerragruntFile {
             source: self.file.source.clone(),
             blocks,
             value: Value::map(whole),
@@ -205,7 +212,7 @@ impl FileScope<'_> {
         self.file
             .blocks
             .iter()
-            .filter(move |one| one.keyword == keyword)
+            .filter(move |block| block.keyword == keyword)
     }
 
     fn local(&self, name: &str) -> Option<Value> {
@@ -214,7 +221,7 @@ impl FileScope<'_> {
         }
         self.locals.borrow_mut().insert(name.into(), None);
         let value =
-            Evaluation::new(self).value(self.blocks("locals").find_map(|one| one.get(name))?);
+            Evaluation::new(self).value(self.blocks("locals").find_map(|block| block.get(name))?);
         self.locals
             .borrow_mut()
             .insert(name.into(), Some(value.clone()));
@@ -228,7 +235,8 @@ impl FileScope<'_> {
     /// The folder of the included file that a function means: this file, or the one that is named.
     fn included_dir(&self, label: Option<&Value>) -> Option<PathBuf> {
         let includes = self.includes.borrow();
-        let file = match (label, &Vec::from_iter(includes.values())[..]) {
+        let included: Vec<_> = includes.values().collect();
+        let file = match (label, &included[..]) {
             (_, []) => return Some(self.own_dir().to_owned()),
             (None, &[only]) => only,
             (label, _) => includes.get(label?.as_str()?)?,
@@ -309,7 +317,7 @@ impl Scope for FileScope<'_> {
     }
 
     fn call(&self, name: &str, arguments: &[Value]) -> Option<Value> {
-        let Unit {
+        let TerragruntUnit {
             repository,
             log,
             disk,
@@ -345,7 +353,7 @@ impl Scope for FileScope<'_> {
                 let contents = disk.read(&path, log);
                 Some(match (name, contents.known()) {
                     ("mark_as_read", _) => first?.clone(),
-                    (_, Known::Encoded(_)) => contents,
+                    (_, KnownContents::Encoded(_)) => contents,
                     _ => Value::derived(name, [&contents]),
                 })
             }

@@ -6,7 +6,7 @@
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 
-use super::shape::{Digest, Partial, Salt, Shape};
+use super::{Digest, Partial, Salt, Shape};
 
 /// Whether each shape can have an item of its own that it admits.
 pub fn admits_in_any_order(shapes: &[Shape], items: &[Partial<'_>], salt: &Salt) -> bool {
@@ -23,8 +23,11 @@ fn matches(shapes: &[Shape], items: &[Partial<'_>], salt: &Salt, work: &mut usiz
         *counts.entry(shape).or_default() += 1;
     }
     let (shapes, needs): (Vec<&Shape>, Vec<usize>) = counts.into_iter().unzip();
-    let mut index = Index::default();
-    let wanted: Vec<Vec<Fact>> = shapes.iter().map(|one| index.facts_of(one, ROOT)).collect();
+    let mut index = ItemIndex::default();
+    let wanted: Vec<Vec<ItemFact>> = shapes
+        .iter()
+        .map(|shape| index.facts_of(shape, ROOT))
+        .collect();
     for (number, item) in items.iter().enumerate() {
         index.add(number, *item, ROOT, salt);
     }
@@ -40,23 +43,23 @@ fn matches(shapes: &[Shape], items: &[Partial<'_>], salt: &Salt, work: &mut usiz
 }
 
 /// A place inside an item. All the items of an inner list share one, as their order is free.
-type Place = usize;
-const ROOT: Place = 0;
+type PlaceInItem = usize;
+const ROOT: PlaceInItem = 0;
 
 /// That an item has a place, or has a known value there.
-type Fact = (Place, Option<Digest>);
+type ItemFact = (PlaceInItem, Option<Digest>);
 
 #[derive(Default)]
-struct Index {
+struct ItemIndex {
     /// Each place that a shape has, by its parent and its key.
-    places: HashMap<(Place, Option<Digest>), Place>,
+    places: HashMap<(PlaceInItem, Option<Digest>), PlaceInItem>,
     /// The items, in order, for each fact that a shape asks for.
-    items: HashMap<Fact, Vec<usize>>,
+    items: HashMap<ItemFact, Vec<usize>>,
 }
 
-impl Index {
+impl ItemIndex {
     /// What must be true of any item that the shape admits.
-    fn facts_of(&mut self, shape: &Shape, place: Place) -> Vec<Fact> {
+    fn facts_of(&mut self, shape: &Shape, place: PlaceInItem) -> Vec<ItemFact> {
         let (value, children) = match shape {
             Shape::Unknown => (None, Vec::new()),
             Shape::Known(digest) => (Some(*digest), Vec::new()),
@@ -76,7 +79,7 @@ impl Index {
         facts
     }
 
-    fn add(&mut self, number: usize, part: Partial<'_>, place: Place, salt: &Salt) {
+    fn add(&mut self, number: usize, part: Partial<'_>, place: PlaceInItem, salt: &Salt) {
         let value = part.is_known().then(|| Some(salt.value(part.value)));
         for value in value.into_iter().chain([None]) {
             let items = self.items.get_mut(&(place, value));
@@ -86,7 +89,7 @@ impl Index {
         }
         let items = part.items().into_iter().flatten().map(|item| (None, item));
         let fields = part.fields().into_iter().flatten();
-        for (key, child) in items.chain(fields.map(|(key, one)| (Some(salt.text(key)), one))) {
+        for (key, child) in items.chain(fields.map(|(key, field)| (Some(salt.text(key)), field))) {
             if let Some(&inner) = self.places.get(&(place, key)) {
                 self.add(number, child, inner, salt);
             }
@@ -94,11 +97,11 @@ impl Index {
     }
 
     /// Starts from the rarest fact.
-    fn items_with(&self, facts: &[Fact], work: &mut usize) -> Vec<usize> {
+    fn items_with(&self, facts: &[ItemFact], work: &mut usize) -> Vec<usize> {
         let mut lists: Vec<&Vec<usize>> = facts.iter().map(|fact| &self.items[fact]).collect();
         lists.sort_by_key(|items| items.len());
         *work += lists[0].len();
-        let has_all = |item: &&usize| lists.iter().all(|one| one.binary_search(item).is_ok());
+        let has_all = |item: &&usize| lists.iter().all(|list| list.binary_search(item).is_ok());
         lists[0].iter().filter(has_all).copied().collect()
     }
 }
@@ -160,11 +163,15 @@ impl Assignment {
         let mut queue = VecDeque::from([start]);
         while let Some(shape) = queue.pop_front() {
             let rest = &self.groups[shape][self.exhausted[shape]..];
-            let empty = rest.iter().take_while(|&&one| self.free[one] == 0).count();
+            let empty = rest
+                .iter()
+                .take_while(|&&other| self.free[other] == 0)
+                .count();
             *work += empty + 1;
             self.exhausted[shape] += empty;
             if let Some(&group) = rest.get(empty) {
-                let chain = std::iter::successors(Some((shape, group)), |(one, _)| asked_by[one]);
+                let chain =
+                    std::iter::successors(Some((shape, group)), |(asker, _)| asked_by[asker]);
                 return Some(chain.collect());
             }
             for &group in &self.groups[shape] {
