@@ -3,7 +3,7 @@
 use crate::config::Stack;
 
 /// The stacks that share an account, and with it a bucket stack and a drift job.
-pub struct Account<'a> {
+pub struct AccountStacks<'a> {
     /// None for the stacks that name no role, and so use the job's credentials.
     pub id: Option<&'a str>,
     /// A name for its folder and its jobs, such as `prod`.
@@ -12,7 +12,7 @@ pub struct Account<'a> {
 }
 
 /// The accounts, in the order in which their first stacks are applied.
-pub fn of(stacks: &[Stack]) -> Vec<Account<'_>> {
+pub fn of(stacks: &[Stack]) -> Vec<AccountStacks<'_>> {
     let mut groups: Vec<(Option<&str>, Vec<&Stack>)> = Vec::new();
     for stack in stacks {
         let role = stack.apply_role.as_ref().or(stack.plan_role.as_ref());
@@ -23,7 +23,7 @@ pub fn of(stacks: &[Stack]) -> Vec<Account<'_>> {
         }
     }
     let labels = labels(groups.iter().map(|(_, members)| &members[..]));
-    let account = |((id, stacks), label)| Account { id, label, stacks };
+    let account = |((id, stacks), label)| AccountStacks { id, label, stacks };
     groups.into_iter().zip(labels).map(account).collect()
 }
 

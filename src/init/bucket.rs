@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::accounts::{self, Account};
+use super::accounts::{self, AccountStacks};
+use super::bucket_folder::{MAIN, is_bucket_stack};
 use super::files::InitFile;
-use super::git::Origin;
+use super::git::OriginRemote;
 use super::scan::{FoundStack, StateLocation};
 use crate::config::{Project, Stack, Storage};
 use crate::error::{Error, Result};
@@ -15,7 +16,6 @@ use crate::name::Name;
 use crate::terraform::config::edit::assignments;
 use crate::text;
 
-const MAIN: &str = include_str!("../../examples/bucket/main.tf");
 const FILES: [(&str, &str); 6] = [
     ("main.tf", MAIN),
     (
@@ -56,7 +56,7 @@ extra_policy_arns = {
 pub struct BucketSettings<'a> {
     pub project: &'a Project,
     pub found: &'a [FoundStack],
-    pub origin: Option<&'a Origin>,
+    pub origin: Option<&'a OriginRemote>,
     pub branch: &'a str,
 }
 
@@ -84,16 +84,14 @@ pub struct BucketStack {
     pub region: Option<String>,
 }
 
-/// Whether a folder holds this stack. The workflows must not apply the roles that they run as.
-pub fn is_in(dir: &Path) -> bool {
-    let main = text::read(&dir.join("main.tf"), 1_000_000);
-    main.is_ok_and(|main| main.lines().next() == MAIN.lines().next())
-}
-
 /// The stack in `dir`, or with several accounts, a module and a folder for each that calls it.
 pub fn files(dir: &Path, settings: &BucketSettings) -> Result<(Vec<BucketStack>, Vec<InitFile>)> {
     let mut present = fs_err::read_dir(dir).into_iter().flatten();
-    if dir.is_file() || (present.next().is_some() && !is_in(dir) && !is_in(&dir.join(MODULE))) {
+    if dir.is_file()
+        || (present.next().is_some()
+            && !is_bucket_stack(dir)
+            && !is_bucket_stack(&dir.join(MODULE)))
+    {
         let message = format!("cannot put the bucket's stack in `{}`", dir.display());
         return Err(Error::usage(message)
             .detail("That place has other files. Nothing was written.")
@@ -111,7 +109,7 @@ pub fn files(dir: &Path, settings: &BucketSettings) -> Result<(Vec<BucketStack>,
     };
     let gitignore = InitFile::new(dir.join(".gitignore"), GITIGNORE.into());
     let accounts = accounts::of(&settings.project.stacks);
-    let stack = |dir: PathBuf, account: Option<&Account>| {
+    let stack = |dir: PathBuf, account: Option<&AccountStacks>| {
         let stacks = account.map_or(&[][..], |one| &one.stacks);
         BucketStack {
             dir,
@@ -140,7 +138,7 @@ pub fn files(dir: &Path, settings: &BucketSettings) -> Result<(Vec<BucketStack>,
 }
 
 /// The root module of one account among several.
-fn caller(account: &Account, settings: &BucketSettings) -> Result<String> {
+fn caller(account: &AccountStacks, settings: &BucketSettings) -> Result<String> {
     let mut text = format!("{}\n\n", MAIN.lines().next().unwrap_or_default());
     if let Some(id) = account.id {
         text += &format!(
@@ -164,7 +162,7 @@ fn values(stacks: &[&Stack], settings: &BucketSettings) -> Result<String> {
     let storage = shared_storage(stacks, settings.project)?;
     let apply_role = stacks.iter().find_map(|stack| stack.apply_role.as_deref());
     let role_prefix = apply_role.and_then(|arn| arn.rsplit('/').next()?.strip_suffix("apply"));
-    let issuer = settings.origin.and_then(Origin::oidc_issuer);
+    let issuer = settings.origin.and_then(OriginRemote::oidc_issuer);
     let known = [
         ("bucket", storage.bucket.as_deref()),
         (

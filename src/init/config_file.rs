@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use super::git::Origin;
+use super::git::OriginRemote;
 use super::scan::{FoundFunction, FoundStack, RepositoryFiles, RepositoryScan};
 use crate::config::{self, StorageSettings, Tool};
 use crate::digest::Sha256;
@@ -68,7 +68,7 @@ fn bucket_stem(tree: &RepositoryFiles, bucket: Option<&str>) -> String {
         .ok()
         .and_then(|project| project.storage.bucket);
     named.unwrap_or_else(|| {
-        let origin = Origin::of(&tree.repository).map(|origin| origin.repository);
+        let origin = OriginRemote::of(&tree.repository).map(|origin| origin.repository);
         let seed = origin.unwrap_or_else(|| tree.repository.display().to_string());
         format!("lambdaseal-{}", Sha256::of(seed).short())
     })

@@ -1,7 +1,8 @@
 //! What git knows about the repository, without asking its remote.
 
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+
+use crate::git;
 
 /// The branch that `origin` calls its default; failing that, `main` or `master`.
 pub fn default_branch(repository: &Path) -> String {
@@ -22,13 +23,13 @@ pub fn default_branch(repository: &Path) -> String {
 }
 
 /// Where the remote `origin` is.
-pub struct Origin {
+pub struct OriginRemote {
     host: String,
     /// As `owner/name`.
     pub repository: String,
 }
 
-impl Origin {
+impl OriginRemote {
     /// Reads the remote's URL, in its HTTPS or SSH form.
     pub fn of(repository: &Path) -> Option<Self> {
         let url = ask(repository, &["config", "remote.origin.url"])?;
@@ -105,15 +106,8 @@ pub fn is_committed(repository: &Path, file: &Path) -> bool {
 
 /// What git prints, if it succeeds.
 fn ask(repository: &Path, args: &[&str]) -> Option<String> {
-    let mut git = Command::new("git");
-    let output = git
-        .args(args)
-        .current_dir(repository)
-        .stdin(Stdio::null())
-        .output()
-        .inspect_err(|error| tracing::debug!("cannot run git: {error}"))
+    let answer = git::text(git::command(repository).args(args))
+        .inspect_err(|error| tracing::debug!("git {} failed: {error}", args.join(" ")))
         .ok()?;
-    tracing::debug!("git {}: {}", args.join(" "), output.status);
-    let answer = String::from_utf8_lossy(&output.stdout);
-    output.status.success().then(|| answer.trim().to_owned())
+    Some(answer.trim_start().to_owned())
 }

@@ -2,6 +2,7 @@
 
 mod accounts;
 mod bucket;
+mod bucket_folder;
 mod config_file;
 mod files;
 mod git;
@@ -107,7 +108,7 @@ pub fn run(request: InitRequest) -> Result<InitReport> {
 
     let mut bucket_stacks = Vec::new();
     if let Some(dir) = &request.bucket_stack {
-        let origin = git::Origin::of(&tree.repository);
+        let origin = git::OriginRemote::of(&tree.repository);
         let settings = BucketSettings {
             project: &project,
             found: &scan.stacks,

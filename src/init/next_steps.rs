@@ -27,11 +27,11 @@ pub struct Remaining<'a> {
 }
 
 /// A sentence, and the commands that do what it says.
-type Step = (String, Vec<String>);
+type NextStep = (String, Vec<String>);
 
 /// None if nothing remains.
 pub fn text(remaining: &Remaining) -> Option<String> {
-    let mut steps: Vec<Step> = Vec::new();
+    let mut steps: Vec<NextStep> = Vec::new();
     if remaining.can_migrate {
         let command = "lambdaseal init --migrate".to_owned();
         steps.push((
@@ -62,7 +62,7 @@ pub fn text(remaining: &Remaining) -> Option<String> {
     (!steps.is_empty()).then(|| format!("Next:{}", numbered.collect::<String>()))
 }
 
-fn first_pull_request(remaining: &Remaining) -> Step {
+fn first_pull_request(remaining: &Remaining) -> NextStep {
     let base = word(remaining.branch);
     let commands = vec![
         "git switch -c lambdaseal && git add -A && git commit -m 'Deploy with lambdaseal'".into(),
@@ -72,7 +72,7 @@ fn first_pull_request(remaining: &Remaining) -> Step {
 }
 
 /// GitHub starts schedules, manual runs and comments' runs only from the default branch's workflows.
-fn copy_to_default_branch(remaining: &Remaining) -> Option<Step> {
+fn copy_to_default_branch(remaining: &Remaining) -> Option<NextStep> {
     let default = super::git::default_branch(&remaining.tree.repository);
     if default == remaining.branch {
         return None;
@@ -93,7 +93,7 @@ fn copy_to_default_branch(remaining: &Remaining) -> Option<Step> {
 }
 
 /// Making a workspace writes its state, which the plan role may not do.
-fn workspaces(remaining: &Remaining) -> Option<Step> {
+fn workspaces(remaining: &Remaining) -> Option<NextStep> {
     let command = |stack: &Stack| {
         let dir = word(&remaining.tree.show(&stack.dir));
         let program = format!("{} -chdir={dir}", remaining.program);
@@ -121,7 +121,7 @@ fn stack_to_build(project: &Project) -> Option<&Stack> {
     own.first().map(|own| *shared.first().unwrap_or(own))
 }
 
-fn check_the_build(stack: Option<&Stack>) -> Step {
+fn check_the_build(stack: Option<&Stack>) -> NextStep {
     let only = stack.iter().map(|stack| format!(" --stack {}", stack.name));
     (
         "Check that every function builds, with credentials for that bucket".into(),
@@ -130,7 +130,7 @@ fn check_the_build(stack: Option<&Stack>) -> Step {
 }
 
 /// The build is checked as soon as its bucket exists, while the user has that account's credentials.
-fn buckets(remaining: &Remaining) -> Vec<Step> {
+fn buckets(remaining: &Remaining) -> Vec<NextStep> {
     let project = remaining.project;
     let to_build = stack_to_build(project);
     if remaining.bucket_stacks.is_empty() {
@@ -180,7 +180,7 @@ fn buckets(remaining: &Remaining) -> Vec<Step> {
 }
 
 /// A token's subject names the environment and not the branch, so the environment must check that.
-fn approvals(remaining: &Remaining) -> Vec<Step> {
+fn approvals(remaining: &Remaining) -> Vec<NextStep> {
     let stacks = remaining.project.stacks.iter();
     let names: BTreeSet<&str> = stacks
         .filter_map(|one| one.environment.as_deref())
@@ -217,7 +217,7 @@ fn approvals(remaining: &Remaining) -> Vec<Step> {
     names.into_iter().flat_map(step).collect()
 }
 
-fn required_status(remaining: &Remaining) -> Step {
+fn required_status(remaining: &Remaining) -> NextStep {
     let folder = super::scan::relative(&remaining.tree.root, &remaining.tree.repository);
     let context = crate::github::status_context(&folder);
     let ruleset = json!({

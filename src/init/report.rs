@@ -9,7 +9,7 @@ use super::config_file;
 use super::files::{FileAction, InitFile};
 use super::migrate::Migration;
 use super::next_steps::{self, Remaining};
-use super::scan::{BlockLocation, Edit, RepositoryFiles, RepositoryScan, VARIABLE_BLOCK};
+use super::scan::{BlockLocation, RepositoryFiles, RepositoryScan, VARIABLE_BLOCK, WiringEdit};
 use crate::config::{Code, FILE_NAME, Project, Target};
 use crate::terraform::config::edit::assignments;
 use crate::ui;
@@ -280,7 +280,7 @@ impl InitReport {
     }
 }
 
-fn describe(edit: &Edit) -> String {
+fn describe(edit: &WiringEdit) -> String {
     let removal = match edit.remove.join("`, `") {
         none if none.is_empty() => none,
         names => format!("remove `{names}` and "),

@@ -22,11 +22,11 @@ const MOST_FETCHES: usize = 1000;
 pub struct Source {
     pub location: String,
     pub size: u64,
-    origin: Origin,
+    origin: ZipBytesOrigin,
     deadline: Option<Instant>,
 }
 
-enum Origin {
+enum ZipBytesOrigin {
     File(std::fs::File),
     Stored(Remote),
     Memory(Vec<u8>),
@@ -52,7 +52,7 @@ impl Source {
         Ok(Self {
             location: path.display().to_string(),
             size: metadata.len(),
-            origin: Origin::File(fs_err::File::open(path)?.into()),
+            origin: ZipBytesOrigin::File(fs_err::File::open(path)?.into()),
             deadline: None,
         })
     }
@@ -62,7 +62,7 @@ impl Source {
         Self {
             location: path.to_owned(),
             size: bytes.len() as u64,
-            origin: Origin::Memory(bytes),
+            origin: ZipBytesOrigin::Memory(bytes),
             deadline: None,
         }
     }
@@ -76,7 +76,7 @@ impl Source {
         Ok(Self {
             location,
             size: object.size,
-            origin: Origin::Stored(Remote {
+            origin: ZipBytesOrigin::Stored(Remote {
                 store,
                 key: key.to_owned(),
                 version_id: version_id.map(str::to_owned),
@@ -127,9 +127,9 @@ impl ReaderAt for Source {
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
         match &self.origin {
             _ if offset >= self.size => Ok(0),
-            Origin::File(file) => file.read_at(buffer, offset),
-            Origin::Memory(bytes) => io::Read::read(&mut &bytes[offset as usize..], buffer),
-            Origin::Stored(remote) => self
+            ZipBytesOrigin::File(file) => file.read_at(buffer, offset),
+            ZipBytesOrigin::Memory(bytes) => io::Read::read(&mut &bytes[offset as usize..], buffer),
+            ZipBytesOrigin::Stored(remote) => self
                 .read_remote(remote, buffer, offset)
                 .map_err(|error| io::Error::other(FetchFailed(error))),
         }

@@ -57,9 +57,9 @@ struct Type {
 }
 
 /// Reads little-endian numbers from the front of a slice.
-struct Reader<'a>(&'a [u8]);
+struct AssemblyReader<'a>(&'a [u8]);
 
-impl Reader<'_> {
+impl AssemblyReader<'_> {
     fn number(&mut self, width: usize) -> Option<usize> {
         let bytes = self.0.split_off(..width)?.iter().rev();
         Some(bytes.fold(0, |number, byte| number << 8 | usize::from(*byte)))
@@ -95,14 +95,14 @@ fn metadata<Headers: ImageNtHeaders>(bytes: &[u8]) -> Option<&[u8]> {
     let sections = file.section_table();
     let directory = file.data_directory(object::pe::IMAGE_DIRECTORY_ENTRY_COM_DESCRIPTOR)?;
     let header = directory.data(bytes, &sections).ok()?;
-    let address = Reader(header.get(8..)?).number(4)?;
+    let address = AssemblyReader(header.get(8..)?).number(4)?;
     sections.pe_data_at(bytes, address as u32)
 }
 
 /// One of the metadata's streams, such as `#Strings`.
 fn stream<'a>(metadata: &'a [u8], wanted: &str) -> Option<&'a [u8]> {
-    let version_length = Reader(metadata.get(12..)?).number(4)?;
-    let mut reader = Reader(metadata.get(16 + version_length + 2..)?);
+    let version_length = AssemblyReader(metadata.get(12..)?).number(4)?;
+    let mut reader = AssemblyReader(metadata.get(16 + version_length + 2..)?);
     for _ in 0..reader.number(2)? {
         let (offset, size) = (reader.number(4)?, reader.number(4)?);
         let name = text_at(reader.0, 0)?;
@@ -130,7 +130,7 @@ fn types(bytes: &[u8]) -> Option<Vec<Type>> {
     let metadata =
         metadata::<ImageNtHeaders32>(bytes).or_else(|| metadata::<ImageNtHeaders64>(bytes))?;
     let strings = stream(metadata, "#Strings")?;
-    let mut reader = Reader(stream(metadata, "#~")?);
+    let mut reader = AssemblyReader(stream(metadata, "#~")?);
     let [_, large_heaps, _, present, _] = reader.rows(1, [6, 1, 1, 8, 8])?[0];
     let count = |table: usize| {
         if present >> table & 1 == 1 {

@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::job::Folders;
-use super::{Function, Request, Runtime};
+use super::job::FunctionFolders;
+use super::{InvokeRuntime, Request, RunnableFunction};
 
 /// `folders` are as the function sees them, and `prefix` is where its interpreter is installed.
 pub fn variables(
-    function: &Function,
+    function: &RunnableFunction,
     request: &Request,
-    folders: &Folders,
+    folders: &FunctionFolders,
     prefix: Option<&Path>,
 ) -> BTreeMap<String, String> {
     let target = function.target;
@@ -59,13 +59,13 @@ pub fn variables(
         variables.push(("AWS_EXECUTION_ENV", format!("AWS_Lambda_{id}")));
     }
     match function.runtime {
-        Runtime::Python(..) => variables.push(("PYTHONPATH", sdk)),
-        Runtime::Node(major) => {
+        InvokeRuntime::Python(..) => variables.push(("PYTHONPATH", sdk)),
+        InvokeRuntime::Node(major) => {
             let shared =
                 format!("{layers}/nodejs/node{major}/node_modules:{layers}/nodejs/node_modules");
             variables.push(("NODE_PATH", format!("{shared}:{sdk}/node_modules:{task}")));
         }
-        Runtime::Ruby(major, minor) => {
+        InvokeRuntime::Ruby(major, minor) => {
             let version = format!("{major}.{minor}.0");
             let gems = format!("{task}/vendor/bundle/ruby/{version}:{layers}/ruby/gems/{version}");
             variables.push(("GEM_PATH", format!("{gems}:{sdk}")));

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use super::{Runtime, platform};
+use super::{InvokeRuntime, platform};
 use crate::config::Architecture;
 use crate::log::OrLog as _;
 
@@ -25,7 +25,7 @@ impl Interpreter {
 }
 
 /// What to look for.
-pub struct Wanted {
+pub struct WantedInterpreter {
     /// As people write it, and as the tool cache of GitHub's runners does but for Node.
     language: &'static str,
     version: String,
@@ -44,11 +44,11 @@ const NODE_QUESTION: &str = "[parseInt(process.versions.node), process.execPath,
     .filter((flag) => process.allowedNodeEnvironmentFlags.has(flag))].join('\\n')";
 const RUBY_QUESTION: &str = "puts RUBY_VERSION[/\\d+\\.\\d+/], RbConfig.ruby";
 
-impl Wanted {
+impl WantedInterpreter {
     /// None for a runtime that has no interpreter.
-    pub fn for_runtime(runtime: Runtime) -> Option<Self> {
+    pub fn for_runtime(runtime: InvokeRuntime) -> Option<Self> {
         Some(match runtime {
-            Runtime::Python(major, minor) => Self {
+            InvokeRuntime::Python(major, minor) => Self {
                 language: "Python",
                 version: format!("{major}.{minor}"),
                 commands: vec![format!("python{major}.{minor}"), format!("python{major}")],
@@ -59,7 +59,7 @@ impl Wanted {
                     ("PYENV_ROOT", ".pyenv", "versions"),
                 ],
             },
-            Runtime::Node(major) => Self {
+            InvokeRuntime::Node(major) => Self {
                 language: "Node",
                 version: major.to_string(),
                 commands: vec!["node".to_owned()],
@@ -69,7 +69,7 @@ impl Wanted {
                     ("NVM_DIR", ".nvm", "versions/node"),
                 ],
             },
-            Runtime::Ruby(major, minor) => Self {
+            InvokeRuntime::Ruby(major, minor) => Self {
                 language: "Ruby",
                 version: format!("{major}.{minor}"),
                 commands: vec![format!("ruby{major}.{minor}"), "ruby".to_owned()],

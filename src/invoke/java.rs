@@ -7,18 +7,18 @@ use std::path::{Path, PathBuf};
 use zip::result::{ZipError, ZipResult};
 
 use super::Verdict;
-use super::job::Folders;
+use super::job::FunctionFolders;
 use crate::log::OrLog as _;
 
 /// A class file's major version is that of its Java plus this.
 const CLASS_VERSION_OFFSET: u32 = 44;
 
 /// `handler` is `package.Class::method`, or a class with `handleRequest`.
-pub fn check(handler: &str, version: u32, folders: &Folders) -> Verdict {
+pub fn check(handler: &str, version: u32, folders: &FunctionFolders) -> Verdict {
     let (class, method) = handler
         .split_once("::")
         .unwrap_or((handler, "handleRequest"));
-    let class_path = ClassPath::of(folders);
+    let class_path = LambdaClassPath::of(folders);
     let own = class.replace('.', "/");
     // The method can be inherited from a class or an interface.
     let mut pending = vec![own.clone()];
@@ -34,7 +34,7 @@ pub fn check(handler: &str, version: u32, folders: &Folders) -> Verdict {
         }
         let found = match class_path.read(&name) {
             Ok(found) => found,
-            Err(Unreadable(file)) => {
+            Err(UnreadableClassFile(file)) => {
                 return Verdict::not_proved(format!(
                     "`{file}` cannot be read, and may hold {name}"
                 ));
@@ -77,16 +77,16 @@ pub fn check(handler: &str, version: u32, folders: &Folders) -> Verdict {
 }
 
 /// The name of a file on the class path that could not be read.
-struct Unreadable(String);
+struct UnreadableClassFile(String);
 
 /// Where Lambda's Java runtime looks for classes, in order.
-struct ClassPath<'a> {
+struct LambdaClassPath<'a> {
     task: &'a Path,
     jars: Vec<PathBuf>,
 }
 
-impl<'a> ClassPath<'a> {
-    fn of(folders: &'a Folders) -> Self {
+impl<'a> LambdaClassPath<'a> {
+    fn of(folders: &'a FunctionFolders) -> Self {
         let libraries = [folders.task.join("lib"), folders.layers.join("java/lib")];
         let walk = |folder| walkdir::WalkDir::new(folder).sort_by_file_name();
         let entries = libraries.iter().filter(|dir| dir.is_dir()).flat_map(walk);
@@ -100,12 +100,12 @@ impl<'a> ClassPath<'a> {
     }
 
     /// A class's bytes. It is known to be absent only if every place could be read.
-    fn read(&self, class: &str) -> Result<Option<Vec<u8>>, Unreadable> {
+    fn read(&self, class: &str) -> Result<Option<Vec<u8>>, UnreadableClassFile> {
         let name = format!("{class}.class");
         let loose = self.task.join(&name);
         if loose.is_file() {
             let bytes = fs_err::read(loose).or_log("read a class");
-            return bytes.map(Some).ok_or(Unreadable(name));
+            return bytes.map(Some).ok_or(UnreadableClassFile(name));
         }
         let mut absent = Ok(None);
         for jar in &self.jars {
@@ -115,7 +115,7 @@ impl<'a> ClassPath<'a> {
                 Err(error) => {
                     tracing::debug!("cannot read `{}`: {error}", jar.display());
                     let file = jar.file_name().unwrap_or_default().to_string_lossy();
-                    absent = Err(Unreadable(file.into_owned()));
+                    absent = Err(UnreadableClassFile(file.into_owned()));
                 }
             }
         }

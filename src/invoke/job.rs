@@ -11,7 +11,7 @@ use crate::text;
 
 /// The folders of a function.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Folders {
+pub struct FunctionFolders {
     pub task: PathBuf,
     pub layers: PathBuf,
     /// Holds the loader scripts.
@@ -19,7 +19,7 @@ pub struct Folders {
     pub temporary: PathBuf,
 }
 
-impl Folders {
+impl FunctionFolders {
     pub fn on_lambda() -> Self {
         Self {
             task: "/var/task".into(),
@@ -31,12 +31,12 @@ impl Folders {
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Job {
+pub struct SupervisorJob {
     /// The program and its arguments.
     pub command: Vec<PathBuf>,
     pub env: BTreeMap<String, String>,
     /// Where they are on this machine.
-    pub folders: Folders,
+    pub folders: FunctionFolders,
     /// What the function needs to see of this machine, besides the system's own folders.
     pub visible: Vec<PathBuf>,
     /// Without one, the handler is loaded and not called.
@@ -50,21 +50,21 @@ pub struct Job {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct JobReport {
     /// None if the function never asked for an event.
-    pub start: Option<Usage>,
-    pub call: Option<Usage>,
+    pub start: Option<FunctionUsage>,
+    pub call: Option<FunctionUsage>,
     pub ending: Ending,
     /// The libraries that it had loaded from this machine at its start, and that Lambda may lack.
     pub borrowed_libraries: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Usage {
+pub struct FunctionUsage {
     pub time: Duration,
     /// The most that the runtime's process has held so far, in bytes.
     pub memory: Option<u64>,
 }
 
-impl Display for Usage {
+impl Display for FunctionUsage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} ms", self.time.as_millis())?;
         let memory = self.memory.map(text::size);

@@ -71,7 +71,7 @@ impl Linkage {
 
 /// A program or a shared library that a process has loaded.
 #[derive(Debug)]
-struct Loaded {
+struct LoadedBinary {
     /// The name by which others ask for it.
     name: String,
     needs: Vec<String>,
@@ -91,7 +91,7 @@ pub(super) fn borrowed(processes: &[Pid], is_shipped: impl Fn(&Path) -> bool) ->
 
 /// A library is borrowed if a shipped binary needs it, or if no binary does, since then the code
 /// opened it by name, as with `ctypes`. The rest belong to the interpreter, and Lambda has its own.
-fn borrowed_among(loaded: &[Loaded]) -> Vec<String> {
+fn borrowed_among(loaded: &[LoadedBinary]) -> Vec<String> {
     let mut names = BTreeSet::new();
     for library in loaded.iter().filter(|file| !file.is_shipped) {
         let users = || {
@@ -127,10 +127,10 @@ fn code_of(process: Pid) -> Vec<PathBuf> {
 }
 
 /// None if the file is gone, or is no dynamically linked binary.
-fn read(path: &Path, is_shipped: bool) -> Option<Loaded> {
+fn read(path: &Path, is_shipped: bool) -> Option<LoadedBinary> {
     let linkage = Linkage::read(&ReadCache::new(std::fs::File::open(path).ok()?))?;
     let file_name = path.file_name()?.to_string_lossy().into_owned();
-    Some(Loaded {
+    Some(LoadedBinary {
         name: linkage.name.unwrap_or(file_name),
         needs: linkage.needs,
         is_shipped,
@@ -169,7 +169,7 @@ mod tests {
             ("libpq.so.5", "libldap.so.2", false),
             ("libldap.so.2", "", false),
         ];
-        let loaded = loaded.map(|(name, needs, is_shipped)| Loaded {
+        let loaded = loaded.map(|(name, needs, is_shipped)| LoadedBinary {
             name: name.to_owned(),
             needs: needs.split_whitespace().map(str::to_owned).collect(),
             is_shipped,

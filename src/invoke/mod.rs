@@ -31,9 +31,9 @@ pub use verdict::{RuntimeError, Verdict};
 use crate::config::Target;
 
 /// A function's settings, with the zips to run.
-pub struct Function<'a> {
+pub struct RunnableFunction<'a> {
     pub target: &'a Target,
-    pub runtime: Runtime,
+    pub runtime: InvokeRuntime,
     pub zip: PathBuf,
     /// In the function's order: a later layer's files replace an earlier one's.
     pub layers: Vec<PathBuf>,
@@ -43,7 +43,7 @@ pub struct Function<'a> {
 
 /// What starts a function, with its major and minor version.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Runtime {
+pub enum InvokeRuntime {
     Python(u32, u32),
     Node(u32),
     Ruby(u32, u32),

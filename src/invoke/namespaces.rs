@@ -12,7 +12,7 @@ use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::statvfs::{FsFlags, statvfs};
 use nix::unistd::{getegid, geteuid, pivot_root};
 
-use super::job::{Folders, Job};
+use super::job::{FunctionFolders, SupervisorJob};
 use crate::error::{Context as _, Error, Result};
 
 /// What programs need in order to start, and to look up hosts and certificates.
@@ -42,7 +42,7 @@ pub fn run_as_first_process(mut command: Command) -> Result<()> {
 }
 
 /// Moves this process, and so the function that it starts, into a root of its own.
-pub fn isolate(job: &Job, is_offline: bool) -> Result<()> {
+pub fn isolate(job: &SupervisorJob, is_offline: bool) -> Result<()> {
     if is_offline {
         unshare(CloneFlags::CLONE_NEWNET).context(|| "cannot make a network namespace")?;
         start_loopback().context(|| "cannot start the loopback interface")?;
@@ -76,9 +76,9 @@ fn become_user(id: u32, others: CloneFlags) -> Result<()> {
     )?)
 }
 
-fn fill_root(root: &Path, job: &Job) -> Result<()> {
+fn fill_root(root: &Path, job: &SupervisorJob) -> Result<()> {
     let inside = |path: &Path| root.join(path.strip_prefix("/").unwrap_or(path));
-    let (here, there) = (&job.folders, Folders::on_lambda());
+    let (here, there) = (&job.folders, FunctionFolders::on_lambda());
     mount_new("tmpfs", root, "mode=755")?;
     mount_new("tmpfs", &inside(&there.temporary), "size=512m")?;
     mount_new("proc", &root.join("proc"), "")?;

@@ -1,6 +1,6 @@
 //! The modules that a function can import on Lambda without shipping them.
 
-use super::Runtime;
+use super::InvokeRuntime;
 
 /// The top-level modules of the layers that AWS and monitoring vendors publish. Terraform attaches
 /// such a layer by its ARN, so the config says nothing of it.
@@ -17,9 +17,9 @@ const IN_PUBLISHED_LAYERS: &[&str] = &[
 ];
 
 /// The AWS SDKs of a runtime, its own client, and what those depend on.
-fn in_runtime(runtime: Runtime) -> Vec<&'static str> {
+fn in_runtime(runtime: InvokeRuntime) -> Vec<&'static str> {
     match runtime {
-        Runtime::Python(major, minor) => {
+        InvokeRuntime::Python(major, minor) => {
             let mut names = vec![
                 "awslambdaric",
                 "boto3",
@@ -43,9 +43,9 @@ fn in_runtime(runtime: Runtime) -> Vec<&'static str> {
             }
             names
         }
-        Runtime::Node(..18) => vec!["aws-sdk"],
-        Runtime::Node(_) => vec!["@aws", "@aws-crypto", "@aws-sdk", "@smithy"],
-        Runtime::Ruby(..) => vec![
+        InvokeRuntime::Node(..18) => vec!["aws-sdk"],
+        InvokeRuntime::Node(_) => vec!["@aws", "@aws-crypto", "@aws-sdk", "@smithy"],
+        InvokeRuntime::Ruby(..) => vec![
             "aws-eventstream",
             "aws-partitions",
             "aws-sdk",
@@ -63,10 +63,10 @@ fn top_level(module: &str) -> &str {
 }
 
 /// The package of the runtime that a module belongs to, if the runtime has it.
-pub fn by_runtime(runtime: Runtime, module: &str) -> Option<&'static str> {
+pub fn by_runtime(runtime: InvokeRuntime, module: &str) -> Option<&'static str> {
     let mut name = top_level(module);
     // Ruby's SDK has a gem for each service.
-    if matches!(runtime, Runtime::Ruby(..)) && name.starts_with("aws-sdk-") {
+    if matches!(runtime, InvokeRuntime::Ruby(..)) && name.starts_with("aws-sdk-") {
         name = "aws-sdk";
     }
     in_runtime(runtime).into_iter().find(|known| *known == name)

@@ -1,22 +1,22 @@
 //! Unpacks a function, chooses what starts it, and has the supervisor run it.
 
-use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
 use std::fmt::{self, Display};
 use std::io::{BufRead as _, BufReader, Write as _};
 use std::os::unix::process::CommandExt as _;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
-use std::sync::Mutex;
 use std::time::Duration;
 
 use super::interpreter::Interpreter;
-use super::job::{Folders, Job, JobReport};
-use super::start::{Place, Starter};
-use super::supervisor::Mode;
+use super::job::{FunctionFolders, JobReport, SupervisorJob};
+use super::start::{StartPlace, Starter};
+use super::supervisor::SupervisorMode;
 use super::verdict::{self, Conditions, Verdict};
-use super::{Function, environment, platform, unpack};
+use super::{RunnableFunction, environment, platform, unpack};
 use crate::config::Project;
 use crate::error::{Context as _, Error, Result};
+use crate::memo::Memo;
 use crate::terraform::tool::PrivateDir;
 
 const LOADERS: [(&str, &str); 5] = [
@@ -125,7 +125,7 @@ pub struct Runner {
     _dir: PrivateDir,
     root: PathBuf,
     starter: Starter,
-    unpacked_layers: Mutex<HashMap<Vec<PathBuf>, PathBuf>>,
+    unpacked_layers: Memo<Vec<PathBuf>, Result<PathBuf>>,
 }
 
 impl Runner {
@@ -143,7 +143,7 @@ impl Runner {
             _dir: dir,
             root,
             starter: Starter::default(),
-            unpacked_layers: Mutex::default(),
+            unpacked_layers: Memo::default(),
         };
         if let Err(error) = runner.try_namespaces() {
             tracing::debug!(%error, "running functions without namespaces");
@@ -162,7 +162,7 @@ impl Runner {
         if std::env::var_os("LAMBDASEAL_NO_NAMESPACES").is_some_and(|value| !value.is_empty()) {
             return Err(Error::new("`LAMBDASEAL_NO_NAMESPACES` is set"));
         }
-        let job = Job {
+        let job = SupervisorJob {
             command: ["/bin/sh", "-c", ":"].map(PathBuf::from).into(),
             env: BTreeMap::new(),
             folders: self.folders(&self.root.join("trial"), &[])?,
@@ -176,7 +176,12 @@ impl Runner {
     }
 
     /// Loads the handler, and calls it if there is an event. `log` gets each line of its output.
-    pub fn run(&self, function: &Function, request: &Request, log: impl Fn(&str)) -> Result<Run> {
+    pub fn run(
+        &self,
+        function: &RunnableFunction,
+        request: &Request,
+        log: impl Fn(&str),
+    ) -> Result<Run> {
         if let Some(verdict) = self.starter.verdict_in_advance(function) {
             return Ok(Run::untried(verdict));
         }
@@ -190,11 +195,11 @@ impl Runner {
             request.kept.as_deref().filter(|_dir| is_isolated),
         )?;
         let seen = if is_isolated {
-            Folders::on_lambda()
+            FunctionFolders::on_lambda()
         } else {
             folders.clone()
         };
-        let place = Place {
+        let place = StartPlace {
             here: &folders,
             seen: &seen,
             has_own_network: self.isolation == Isolation::Namespaces { has_network: false },
@@ -211,7 +216,7 @@ impl Runner {
         let mut env = environment::variables(function, request, &seen, prefix);
         env.extend(start.variables);
         env.extend(function.target.env.clone());
-        let job = Job {
+        let job = SupervisorJob {
             env,
             command: start.command,
             folders,
@@ -243,7 +248,12 @@ impl Runner {
     ///
     /// If `import urllib3` stopped the first run, the function is loaded again with a stand-in for
     /// that, and for each further such module. A stand-in proves no start, so only a failure counts.
-    fn look_past_provided(&self, first: Run, mut job: Job, conditions: Conditions) -> Result<Run> {
+    fn look_past_provided(
+        &self,
+        first: Run,
+        mut job: SupervisorJob,
+        conditions: Conditions,
+    ) -> Result<Run> {
         let conditions = Conditions {
             has_stand_ins: true,
             ..conditions
@@ -266,7 +276,12 @@ impl Runner {
     }
 
     /// Unpacks a function into `dir`, or into `kept` where it cannot write to its own files.
-    fn unpack(&self, function: &Function, dir: &Path, kept: Option<&Path>) -> Result<Folders> {
+    fn unpack(
+        &self,
+        function: &RunnableFunction,
+        dir: &Path,
+        kept: Option<&Path>,
+    ) -> Result<FunctionFolders> {
         let zip = std::slice::from_ref(&function.zip);
         let Some(kept) = kept else {
             let folders = self.folders(dir, &function.layers)?;
@@ -275,24 +290,32 @@ impl Runner {
         let (task, layers) = (kept.join("task"), kept.join("layers"));
         unpack::changes(zip, &task)?;
         unpack::changes(&function.layers, &layers)?;
-        Ok(Folders {
+        Ok(FunctionFolders {
             task,
             layers,
             ..self.folders(dir, &[])?
         })
     }
 
-    /// Makes a function's folders in `dir`. Functions with the same layers share that folder.
-    fn folders(&self, dir: &Path, layers: &[PathBuf]) -> Result<Folders> {
-        let mut unpacked = self.unpacked_layers.lock().expect("no holder panics");
-        if !unpacked.contains_key(layers) {
+    /// The folder that holds these layers' files. After a failure, the next caller tries again.
+    fn unpack_layers(&self, layers: &[PathBuf]) -> Result<PathBuf> {
+        let key = layers.to_vec();
+        let unpacked = self.unpacked_layers.get_now(key.clone(), || {
             let folder = tempfile::tempdir_in(&self.root)?.keep();
             unpack::all(layers, &folder)?;
-            unpacked.insert(layers.to_vec(), folder);
+            Ok(folder)
+        });
+        if unpacked.is_err() {
+            self.unpacked_layers.forget(&key);
         }
-        let folders = Folders {
+        unpacked
+    }
+
+    /// Makes a function's folders in `dir`. Functions with the same layers share that folder.
+    fn folders(&self, dir: &Path, layers: &[PathBuf]) -> Result<FunctionFolders> {
+        let folders = FunctionFolders {
             task: dir.join("task"),
-            layers: unpacked[layers].clone(),
+            layers: self.unpack_layers(layers)?,
             runtime: self.root.join("runtime"),
             temporary: dir.join("tmp"),
         };
@@ -302,11 +325,15 @@ impl Runner {
     }
 
     /// Returns the supervisor's report, and the last lines of the function's output.
-    fn supervise(&self, job: &Job, log: impl Fn(&str)) -> Result<(JobReport, Vec<String>)> {
+    fn supervise(
+        &self,
+        job: &SupervisorJob,
+        log: impl Fn(&str),
+    ) -> Result<(JobReport, Vec<String>)> {
         let mode = match self.isolation {
-            Isolation::Namespaces { has_network: true } => Mode::Online,
-            Isolation::Namespaces { .. } => Mode::Offline,
-            Isolation::Folder { .. } => Mode::Plain,
+            Isolation::Namespaces { has_network: true } => SupervisorMode::Online,
+            Isolation::Namespaces { .. } => SupervisorMode::Offline,
+            Isolation::Folder { .. } => SupervisorMode::Plain,
         };
         let mut report = tempfile::tempfile_in(&self.root)?;
         let (output, output_end) = std::io::pipe()?;

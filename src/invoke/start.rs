@@ -1,14 +1,14 @@
 //! Chooses the command that starts a function: its `bootstrap`, a loader, or its own script.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
 
-use super::interpreter::{Interpreter, Wanted};
-use super::job::Folders;
+use super::interpreter::{Interpreter, WantedInterpreter};
+use super::job::FunctionFolders;
 use super::verdict::Verdict;
-use super::{Function, Runtime, dotnet, java, platform, web_server};
+use super::{InvokeRuntime, RunnableFunction, dotnet, java, platform, web_server};
 use crate::config::Architecture;
+use crate::memo::Memo;
 
 const MODULES: [&str; 5] = [".py", ".js", ".mjs", ".cjs", ".rb"];
 const NO_HANDLER: &str = "the config has no handler";
@@ -27,25 +27,25 @@ pub struct Start {
 
 /// Where a function is about to run.
 #[derive(Clone, Copy)]
-pub struct Place<'a> {
-    pub here: &'a Folders,
+pub struct StartPlace<'a> {
+    pub here: &'a FunctionFolders,
     /// The same folders, by the paths that the function will know them by.
-    pub seen: &'a Folders,
+    pub seen: &'a FunctionFolders,
     /// Whether it has a network to itself, in which it can open any port.
     pub has_own_network: bool,
 }
 
 /// An interpreter's name, and the architecture that it must have.
-type Search = (String, Option<Architecture>);
+type InterpreterSearch = (String, Option<Architecture>);
 
 /// Remembers the interpreters that it has found.
 #[derive(Default)]
-pub struct Starter(Mutex<HashMap<Search, Option<Interpreter>>>);
+pub struct Starter(Memo<InterpreterSearch, Option<Interpreter>>);
 
 impl Starter {
     /// The verdict that the config and this machine give alone, which saves unpacking the zip.
-    pub fn verdict_in_advance(&self, function: &Function) -> Option<Verdict> {
-        let wanted = Wanted::for_runtime(function.runtime)?;
+    pub fn verdict_in_advance(&self, function: &RunnableFunction) -> Option<Verdict> {
+        let wanted = WantedInterpreter::for_runtime(function.runtime)?;
         if function.target.handler.is_none() {
             return Some(Verdict::not_proved(NO_HANDLER));
         }
@@ -56,9 +56,12 @@ impl Starter {
     }
 
     /// The way to start a function, or else the verdict that can be given without starting it.
-    pub fn choose(&self, function: &Function, place: Place) -> Result<Start, Verdict> {
-        let (target, Place { here, seen, .. }) = (function.target, place);
-        if matches!(function.runtime, Runtime::Provided | Runtime::Unknown) {
+    pub fn choose(&self, function: &RunnableFunction, place: StartPlace) -> Result<Start, Verdict> {
+        let (target, StartPlace { here, seen, .. }) = (function.target, place);
+        if matches!(
+            function.runtime,
+            InvokeRuntime::Provided | InvokeRuntime::Unknown
+        ) {
             return bootstrap(function, place);
         }
         let handler = target.handler.as_deref();
@@ -78,10 +81,10 @@ impl Starter {
             return self.script(function, handler, place);
         }
         let loader = match function.runtime {
-            Runtime::Java(version) => return Err(java::check(handler, version, here)),
-            Runtime::Python(..) => "loader.py",
-            Runtime::Node(_) => "loader.mjs",
-            Runtime::Ruby(..) => "loader.rb",
+            InvokeRuntime::Java(version) => return Err(java::check(handler, version, here)),
+            InvokeRuntime::Python(..) => "loader.py",
+            InvokeRuntime::Node(_) => "loader.mjs",
+            InvokeRuntime::Ruby(..) => "loader.rb",
             _ => return Err(dotnet::check(handler, &here.task)),
         };
         let mut start = self.interpreter_alone(function, here)?;
@@ -94,8 +97,13 @@ impl Starter {
     }
 
     /// For a handler that names a file, which the Lambda Web Adapter runs to start a server.
-    fn script(&self, function: &Function, handler: &str, place: Place) -> Result<Start, Verdict> {
-        if !place.has_own_network || Wanted::for_runtime(function.runtime).is_none() {
+    fn script(
+        &self,
+        function: &RunnableFunction,
+        handler: &str,
+        place: StartPlace,
+    ) -> Result<Start, Verdict> {
+        if !place.has_own_network || WantedInterpreter::for_runtime(function.runtime).is_none() {
             return Err(Verdict::not_proved(
                 "its handler is a script, which only the start check runs: \
                  with user namespaces, for Python, Node or Ruby",
@@ -118,7 +126,11 @@ impl Starter {
     }
 
     /// A start of the runtime's interpreter, with its flags and nothing to run yet.
-    fn interpreter_alone(&self, function: &Function, here: &Folders) -> Result<Start, Verdict> {
+    fn interpreter_alone(
+        &self,
+        function: &RunnableFunction,
+        here: &FunctionFolders,
+    ) -> Result<Start, Verdict> {
         let interpreter = self.interpreter(function, here)?;
         // Lambda lets `NODE_OPTIONS` turn on again what it turns off.
         let options = function.target.env.get("NODE_OPTIONS");
@@ -141,8 +153,12 @@ impl Starter {
     }
 
     /// Code with no binaries runs on any machine's interpreter; other code needs Lambda's kind.
-    fn interpreter(&self, function: &Function, here: &Folders) -> Result<Interpreter, Verdict> {
-        let wanted = Wanted::for_runtime(function.runtime).expect("it has a loader");
+    fn interpreter(
+        &self,
+        function: &RunnableFunction,
+        here: &FunctionFolders,
+    ) -> Result<Interpreter, Verdict> {
+        let wanted = WantedInterpreter::for_runtime(function.runtime).expect("it has a loader");
         let architecture = function.target.architecture;
         let is_required = platform::native() == Some(architecture)
             || platform::has_binaries(&here.task)
@@ -156,22 +172,30 @@ impl Starter {
         })
     }
 
-    fn find(&self, wanted: &Wanted, architecture: Option<Architecture>) -> Option<Interpreter> {
-        let mut known = self.0.lock().expect("no holder panics");
-        let found = known.entry((wanted.name(), architecture));
-        found.or_insert_with(|| wanted.find(architecture)).clone()
+    fn find(
+        &self,
+        wanted: &WantedInterpreter,
+        architecture: Option<Architecture>,
+    ) -> Option<Interpreter> {
+        let search = (wanted.name(), architecture);
+        self.0.get_now(search, || wanted.find(architecture))
     }
 }
 
 /// Lambda looks for `bootstrap` in the function's zip, and then in its layers.
-fn bootstrap(function: &Function, Place { here, seen, .. }: Place) -> Result<Start, Verdict> {
+fn bootstrap(
+    function: &RunnableFunction,
+    StartPlace { here, seen, .. }: StartPlace,
+) -> Result<Start, Verdict> {
     let places = [(&here.task, &seen.task), (&here.layers, &seen.layers)];
     let mut places = places
         .into_iter()
         .map(|(here, seen)| (here.join("bootstrap"), seen.join("bootstrap")));
     let Some((file, program)) = places.find(|(file, _)| file.is_file()) else {
         return Err(match function.runtime {
-            Runtime::Provided => Verdict::fails("there is no `bootstrap` in the zip or its layers"),
+            InvokeRuntime::Provided => {
+                Verdict::fails("there is no `bootstrap` in the zip or its layers")
+            }
             _ => Verdict::not_proved("the config names no runtime that can be run here"),
         });
     };

@@ -1,6 +1,6 @@
 //! The process that runs one function, and leaves none of its processes behind.
 //!
-//! It reads a [`Job`] from stdin, copies the function's output to stderr, and writes a [`JobReport`]
+//! It reads a [`SupervisorJob`] from stdin, copies the function's output to stderr, and writes a [`JobReport`]
 //! to stdout. If stdin closes first, lambdaseal has died, and the function is ended at once.
 
 use std::io::{self, PipeReader, Read as _, Write as _};
@@ -15,7 +15,7 @@ use nix::unistd::Pid;
 use tokio::net::TcpListener;
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 
-use super::job::{Ending, Folders, Job, JobReport, Usage};
+use super::job::{Ending, FunctionFolders, FunctionUsage, JobReport, SupervisorJob};
 use super::runtime_api::Api;
 use super::{libraries, web_server};
 use crate::error::{Context as _, Result};
@@ -27,13 +27,13 @@ const MOST_OUTPUT: u64 = 1_000_000;
 
 /// How the supervisor isolates the function.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Mode {
+pub(super) enum SupervisorMode {
     Plain,
     Online,
     Offline,
 }
 
-impl Mode {
+impl SupervisorMode {
     /// The command that starts a supervisor.
     pub(super) fn command(self) -> Result<Command> {
         let mut command = Command::new(std::env::current_exe()?);
@@ -47,7 +47,12 @@ impl Mode {
 pub fn run_if_asked() -> Option<ExitCode> {
     let mut arguments = std::env::args_os().skip(1);
     let mode = (arguments.next()? == FLAG).then(|| arguments.next())??;
-    let mut modes = [Mode::Plain, Mode::Online, Mode::Offline].into_iter();
+    let mut modes = [
+        SupervisorMode::Plain,
+        SupervisorMode::Online,
+        SupervisorMode::Offline,
+    ]
+    .into_iter();
     let mode = modes.find(|known| mode == *format!("{known:?}"))?;
     Some(run(mode).map_or_else(
         |error| {
@@ -58,24 +63,24 @@ pub fn run_if_asked() -> Option<ExitCode> {
     ))
 }
 
-fn run(mode: Mode) -> Result<()> {
+fn run(mode: SupervisorMode) -> Result<()> {
     #[cfg(target_os = "linux")]
-    if mode != Mode::Plain && std::process::id() != 1 {
+    if mode != SupervisorMode::Plain && std::process::id() != 1 {
         return super::namespaces::run_as_first_process(mode.command()?);
     }
     let mut line = String::new();
     io::stdin().read_line(&mut line)?;
-    let job: Job = serde_json::from_str(&line).context(|| "cannot read the job")?;
+    let job: SupervisorJob = serde_json::from_str(&line).context(|| "cannot read the job")?;
     let report = match mode {
-        Mode::Plain => {
+        SupervisorMode::Plain => {
             set_writable(&job.folders.task, false)?;
             let report = supervise(&job, &job.folders);
             set_writable(&job.folders.task, true).and(report)?
         }
         #[cfg(target_os = "linux")]
         _ => {
-            super::namespaces::isolate(&job, mode == Mode::Offline)?;
-            supervise(&job, &Folders::on_lambda())?
+            super::namespaces::isolate(&job, mode == SupervisorMode::Offline)?;
+            supervise(&job, &FunctionFolders::on_lambda())?
         }
         #[cfg(not(target_os = "linux"))]
         _ => return Err(crate::error::Error::new("only Linux has namespaces")),
@@ -99,7 +104,7 @@ fn set_writable(folder: &Path, is_writable: bool) -> Result<()> {
 }
 
 /// `seen` are the function's folders, by the paths that it knows them by.
-fn supervise(job: &Job, seen: &Folders) -> Result<JobReport> {
+fn supervise(job: &SupervisorJob, seen: &FunctionFolders) -> Result<JobReport> {
     // Orphans then become our children, however they have detached themselves.
     #[cfg(target_os = "linux")]
     nix::sys::prctl::set_child_subreaper(true).context(|| "cannot adopt orphaned processes")?;
@@ -132,7 +137,11 @@ fn copy_output(mut output: PipeReader) -> io::Result<()> {
 }
 
 /// Starts the function, waits for each phase to end, and kills it.
-async fn watch(job: &Job, seen: &Folders, mut command: Command) -> Result<JobReport> {
+async fn watch(
+    job: &SupervisorJob,
+    seen: &FunctionFolders,
+    mut command: Command,
+) -> Result<JobReport> {
     let listener = TcpListener::bind("127.0.0.1:0").await?;
     let address = listener.local_addr()?;
     command.env("AWS_LAMBDA_RUNTIME_API", address.to_string());
@@ -166,7 +175,7 @@ async fn watch(job: &Job, seen: &Folders, mut command: Command) -> Result<JobRep
         let time = std::mem::replace(&mut since, Instant::now()).elapsed();
         let memory = peak_memory(pid);
         let ending = next.ok().flatten().unwrap_or(Ending::TimedOut);
-        (ending, Usage { time, memory })
+        (ending, FunctionUsage { time, memory })
     };
     let (mut ending, usage) = phase().await;
     let start = (ending == Ending::Ready).then_some(usage);

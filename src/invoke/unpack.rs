@@ -15,8 +15,8 @@ const MOST_UNZIPPED: u128 = 262_144_000;
 const FAILED: &str = "cannot unpack the zip";
 
 /// Each file's checksum, size and mode, by its path.
-type Listing = BTreeMap<PathBuf, (u32, u64, u32)>;
-type Archive = ZipArchive<BufReader<fs_err::File>>;
+type UnpackedFiles = BTreeMap<PathBuf, (u32, u64, u32)>;
+type ZipToUnpack = ZipArchive<BufReader<fs_err::File>>;
 
 /// Unpacks the zips in order, so that a later one's files replace an earlier one's.
 pub fn all(zips: &[PathBuf], into: &Path) -> Result<()> {
@@ -31,14 +31,14 @@ pub fn all(zips: &[PathBuf], into: &Path) -> Result<()> {
 pub fn changes(zips: &[PathBuf], into: &Path) -> Result<()> {
     let list = into.with_extension("json");
     let old = fs_err::read(&list).or_log("read what was unpacked last time");
-    let old: Option<Listing> =
+    let old: Option<UnpackedFiles> =
         old.and_then(|old| serde_json::from_slice(&old).or_log("parse that"));
     // Without the list, a call that is cut short leaves a folder that the next one makes anew.
     if list.exists() {
         fs_err::remove_file(&list)?;
     }
-    let mut archives: Vec<Archive> = zips.iter().map(|zip| open(zip)).collect::<Result<_>>()?;
-    let (mut new, mut places, mut is_plain) = (Listing::new(), BTreeMap::new(), true);
+    let mut archives: Vec<ZipToUnpack> = zips.iter().map(|zip| open(zip)).collect::<Result<_>>()?;
+    let (mut new, mut places, mut is_plain) = (UnpackedFiles::new(), BTreeMap::new(), true);
     for (number, archive) in archives.iter_mut().enumerate() {
         for index in 0..archive.len() {
             let file = archive.by_index_raw(index).context(|| FAILED)?;
@@ -75,12 +75,12 @@ pub fn changes(zips: &[PathBuf], into: &Path) -> Result<()> {
     save(&new, &list)
 }
 
-fn save(listing: &Listing, list: &Path) -> Result<()> {
+fn save(listing: &UnpackedFiles, list: &Path) -> Result<()> {
     let json = serde_json::to_vec(listing).context(|| "cannot list what was unpacked")?;
     Ok(fs_err::write(list, json)?)
 }
 
-fn open(zip: &Path) -> Result<Archive> {
+fn open(zip: &Path) -> Result<ZipToUnpack> {
     let archive = ZipArchive::new(BufReader::new(fs_err::File::open(zip)?)).context(|| FAILED)?;
     if archive
         .decompressed_size()

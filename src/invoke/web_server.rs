@@ -13,8 +13,8 @@ use std::time::Duration;
 use tokio::io::{AsyncReadExt as _, AsyncWriteExt as _};
 use tokio::net::TcpStream;
 
-use super::Runtime;
-use super::job::Folders;
+use super::InvokeRuntime;
+use super::job::FunctionFolders;
 use crate::error::{Context as _, Result};
 
 /// Where a loader that the script has started leaves its error. It cannot end the run through the
@@ -32,7 +32,7 @@ pub fn command(handler: &str, file: &Path) -> Result<Vec<PathBuf>> {
         .split(|byte| *byte == b'\n')
         .next()
         .unwrap_or_default();
-    let script = Folders::on_lambda().task.join(handler);
+    let script = FunctionFolders::on_lambda().task.join(handler);
     // Lambda's `sh` is bash, and this machine's may know less.
     if first_line.ends_with(b"/sh") || first_line.ends_with(b" sh") {
         return Ok(vec!["/bin/bash".into(), script]);
@@ -46,16 +46,16 @@ pub fn command(handler: &str, file: &Path) -> Result<Vec<PathBuf>> {
 /// Its `python`, `node` or `ruby` is `interpreter`, a command line for the runtime's version that
 /// sees none of this machine's packages. Those commands are written to a new folder in `loaders`.
 pub fn variables(
-    runtime: Runtime,
+    runtime: InvokeRuntime,
     interpreter: &[PathBuf],
     loaders: &Path,
 ) -> Result<BTreeMap<String, String>> {
     let (names, arguments) = match runtime {
-        Runtime::Python(major, minor) => (
+        InvokeRuntime::Python(major, minor) => (
             format!("python python{major} python{major}.{minor}"),
             "/var/runtime/loader.py /opt",
         ),
-        Runtime::Node(_) => ("node".to_owned(), "--import=/var/runtime/loader.mjs"),
+        InvokeRuntime::Node(_) => ("node".to_owned(), "--import=/var/runtime/loader.mjs"),
         _ => ("ruby".to_owned(), ""),
     };
     let words: Vec<_> = interpreter

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::files::{Blob, Listing, excludes};
+use super::files::{Blob, FolderListing, excludes};
 use crate::config::Source;
 use crate::error::{Error, Result};
 use crate::text;
@@ -14,13 +14,13 @@ pub const UNZIPPED_LIMIT: u64 = 262_144_000;
 
 /// Listed files, and where they go in the zip.
 #[derive(Clone)]
-pub struct Part {
-    pub files: Listing,
+pub struct ZipPart {
+    pub files: FolderListing,
     /// A folder, or the whole path of a file that was named by itself. Empty for the root.
     pub to: String,
 }
 
-impl Part {
+impl ZipPart {
     pub fn entries(&self) -> impl Iterator<Item = ZipEntry> {
         self.files.iter().map(|(name, blob)| {
             let path = match (self.to.as_str(), name.as_str()) {

@@ -4,10 +4,10 @@ use std::collections::HashMap;
 
 use tracing::debug;
 
-use super::builders::{Builds, Tree};
-use super::contents::{self, Part, Suppliers, ZipEntry};
+use super::builders::{TargetBuilds, Tree};
+use super::contents::{self, Suppliers, ZipEntry, ZipPart};
 use super::reuse::{BuildNotes, Dependencies, Key};
-use super::secrets::{Maker, Screen, Secrets};
+use super::secrets::{Maker, Screen, SecretScanner};
 use super::selection::{Selection, Selector, cannot_package};
 use crate::config::{Source, Target};
 use crate::error::{Error, Result};
@@ -19,8 +19,8 @@ pub struct Gatherer<'a> {
     pub source: &'a Source,
     pub selection: &'a Selection,
     pub selector: &'a Selector,
-    pub builds: &'a Builds,
-    pub secrets: &'a Secrets,
+    pub builds: &'a TargetBuilds,
+    pub secrets: &'a SecretScanner,
 }
 
 /// Where the builder's part of a zip comes from.
@@ -123,7 +123,7 @@ impl Gatherer<'_> {
                 .map_err(failed)?;
             entries.extend(
                 screen
-                    .sift(Part { files, to }, maker)
+                    .sift(ZipPart { files, to }, maker)
                     .map_err(failed)?
                     .entries(),
             );

@@ -11,6 +11,7 @@ mod failures;
 mod files;
 mod gather;
 pub mod handoff;
+mod layout;
 mod module_inputs;
 mod parallel;
 mod ready_made;
@@ -32,7 +33,7 @@ mod zips;
 use std::collections::BTreeMap;
 
 pub use artifact::{Artifact, Artifacts, Form, Kind, Zip};
-pub use builders::{BUNDLED_LIST, Manifest, manifests_in};
+pub use builders::{BUNDLED_LIST, DependencyManifest, manifests_in};
 pub use checks::{missing_handler, unloadable_binary};
 pub use contents::UNZIPPED_LIMIT;
 pub use copy::{copy_to, copy_to_region, upload_regional, upload_to};

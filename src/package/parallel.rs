@@ -1,9 +1,7 @@
-//! Spreading blocking work over threads, and doing shared work once.
+//! Spreading blocking work over threads.
 
-use std::collections::HashMap;
-use std::hash::Hash;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, LazyLock, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
 pub fn cores() -> usize {
     static CORES: LazyLock<usize> =
@@ -40,20 +38,4 @@ pub fn map<'a, T: Sync, R: Send>(
     });
     results.sort_by_key(|(index, _)| *index);
     results.into_iter().map(|(_, result)| result).collect()
-}
-
-/// One value for each key. Callers with the same key wait for the first; others do not.
-pub struct Memo<K, V>(Mutex<HashMap<K, Arc<OnceLock<V>>>>);
-
-impl<K, V> Default for Memo<K, V> {
-    fn default() -> Self {
-        Self(Mutex::default())
-    }
-}
-
-impl<K: Eq + Hash, V: Clone> Memo<K, V> {
-    pub fn get(&self, key: K, make: impl FnOnce() -> V) -> V {
-        let cell = Arc::clone(lock(&self.0).entry(key).or_default());
-        cell.get_or_init(make).clone()
-    }
 }

@@ -6,7 +6,7 @@ use std::sync::Mutex;
 
 use super::parallel;
 use super::ready_made::{self, Member};
-use super::zips::{Built, ZipBuilder};
+use super::zips::{BuiltZip, ZipBuilder};
 use crate::config::{Code, Project, Target};
 use crate::digest::Sha256;
 use crate::error::{Context, Error, Result};
@@ -42,7 +42,7 @@ impl Trial {
         ZipBuilder::new(&project, &scratch_path, None, Default::default()).build(
             &targets,
             |target, built| {
-                let read = |built: Built| Ok((built.sha256, ready_made::members(&built.file)?));
+                let read = |built: BuiltZip| Ok((built.sha256, ready_made::members(&built.file)?));
                 let result = built.and_then(read);
                 parallel::lock(&results).insert(target.name.clone(), result);
             },
@@ -50,7 +50,7 @@ impl Trial {
         Ok(Self(std::mem::take(&mut parallel::lock(&results))))
     }
 
-    pub fn compare(&self, name: &Name, built: &Built) -> Result<()> {
+    pub fn compare(&self, name: &Name, built: &BuiltZip) -> Result<()> {
         let (sha256, members) = self.0[name].as_ref().map_err(|error| {
             let headline = format!("`{name}` does not build in a copy of the repository");
             error.clone().within(headline)

@@ -9,13 +9,13 @@ use futures_util::{StreamExt, stream};
 use serde::Serialize;
 use tokio::sync::mpsc;
 
-use super::checks::Checks;
+use super::checks::ZipChecks;
 use super::reproducible::Trial;
 use super::reuse::Earlier;
 use super::sources::Pending;
 use super::start_check::{FailedStart, StartChecks};
 use super::warnings::{self, Notice};
-use super::zips::{Built, ZipBuilder};
+use super::zips::{BuiltZip, ZipBuilder};
 use super::{Artifact, builders, handoff};
 use crate::config::{Code, Project, Target};
 use crate::error::{Context, Error, Result};
@@ -42,7 +42,7 @@ pub struct Packaged {
 }
 
 /// None for a good zip that was not stored, because the run had failed by then.
-type Outcome = (Name, Result<Option<Packaged>>);
+type PackagingOutcome = (Name, Result<Option<Packaged>>);
 
 pub async fn run(
     project: &Project,
@@ -65,7 +65,7 @@ pub async fn run(
             let starts = StartChecks::new(&project, &zips, failed_start)?;
             let trial = check_reproducible.then(|| Trial::build(&project, &zips));
             let trial = trial.transpose()?;
-            let builder = ZipBuilder::new(&project, &dir, Some(Checks::default()), earlier);
+            let builder = ZipBuilder::new(&project, &dir, Some(ZipChecks::default()), earlier);
             let companions = starts.iter().flat_map(|starts| &starts.companions);
             let all: Vec<_> = zips.iter().chain(companions).cloned().collect();
             builder.build(&all, |target, mut built| {
@@ -106,11 +106,11 @@ pub async fn run(
 
 async fn settle(
     target: Target,
-    built: Result<Built>,
+    built: Result<BuiltZip>,
     store: &Store,
     dir: &Path,
     failed: &AtomicBool,
-) -> Outcome {
+) -> PackagingOutcome {
     let result = match built {
         Err(error) => Err(error.detail("Nothing was uploaded for it.")),
         Ok(_) if failed.load(Ordering::Relaxed) => Ok(None),
@@ -120,7 +120,7 @@ async fn settle(
     (target.name, result)
 }
 
-async fn put(target: &Target, built: Built, store: &Store, dir: &Path) -> Result<Packaged> {
+async fn put(target: &Target, built: BuiltZip, store: &Store, dir: &Path) -> Result<Packaged> {
     let name = &target.name;
     let key = store.artifact_key(name, &built.sha256);
     let _spinner = store
@@ -162,7 +162,7 @@ async fn put(target: &Target, built: Built, store: &Store, dir: &Path) -> Result
     })
 }
 
-async fn resolve(target: Target, store: &Store) -> Outcome {
+async fn resolve(target: Target, store: &Store) -> PackagingOutcome {
     let resolved = async {
         let Code::Image(reference) = &target.code else {
             return Ok(None);

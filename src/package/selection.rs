@@ -3,20 +3,21 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::builders::{self, Layout};
+use super::builders;
 use super::checks::{self, Origins};
-use super::contents::{self, Part};
-use super::files::{Files, Listing, excludes, leftovers};
-use super::parallel::Memo;
-use super::sources::{Pending, Sources};
+use super::contents::{self, ZipPart};
+use super::files::{Files, FolderListing, excludes, leftovers};
+use super::layout::Layout;
+use super::sources::{Pending, SourceDigester};
 use super::tracked::Tracked;
 use crate::config::{Code, Project, Source, Target};
 use crate::error::{Error, Result};
+use crate::memo::Memo;
 
 /// The files of one target that exist before its build.
 pub struct Selection {
     /// The source if it is shipped, and each include unless a command has yet to run.
-    pub parts: Vec<Part>,
+    pub parts: Vec<ZipPart>,
     pub digest: Pending,
     pub layout: Layout,
 }
@@ -24,7 +25,7 @@ pub struct Selection {
 /// Lists the files of the targets of one run.
 pub struct Selector {
     pub files: Files,
-    sources: Sources,
+    sources: SourceDigester,
     root: PathBuf,
     repository: PathBuf,
     leftovers: Memo<PathBuf, Arc<[String]>>,
@@ -34,7 +35,7 @@ impl Selector {
     pub fn new(project: &Project) -> Self {
         Self {
             files: Files::new(project.repository()),
-            sources: Sources::new(project.repository()),
+            sources: SourceDigester::new(project.repository()),
             root: project.root.clone(),
             repository: project.repository(),
             leftovers: Memo::default(),
@@ -68,7 +69,7 @@ impl Selector {
     /// What is left out of one of the user's folders: leftovers, the defaults, then each list.
     fn patterns(&self, folder: &Path, lists: &[&[String]]) -> Result<Vec<String>> {
         let real = self.files.locate(folder)?;
-        let leftovers = self.leftovers.get(real.clone(), || {
+        let leftovers = self.leftovers.get_now(real.clone(), || {
             // `package DIR` may name a folder in another repository.
             let repository = crate::config::repository_root(&real);
             let repository = repository.filter(|_| !real.starts_with(&self.repository));
@@ -101,7 +102,7 @@ impl Selector {
         })
     }
 
-    fn parts(&self, source: &Source, layout: &Layout) -> Result<Vec<Part>> {
+    fn parts(&self, source: &Source, layout: &Layout) -> Result<Vec<ZipPart>> {
         let mut parts = Vec::new();
         if let Some(folder) = &layout.source_at {
             let patterns =
@@ -118,7 +119,7 @@ impl Selector {
         Ok(parts)
     }
 
-    pub fn includes(&self, source: &Source) -> Result<Vec<Part>> {
+    pub fn includes(&self, source: &Source) -> Result<Vec<ZipPart>> {
         let parts = source.include.iter().map(|include| {
             let patterns = self.patterns(&include.from, &[&source.exclude])?;
             let files = match source.command {
@@ -134,7 +135,7 @@ impl Selector {
             if to.is_empty() || to.ends_with('/') {
                 return Ok(in_folder(&to, &include.from, files));
             }
-            Ok(Part { files, to })
+            Ok(ZipPart { files, to })
         });
         parts.collect()
     }
@@ -142,13 +143,13 @@ impl Selector {
 
 /// The files of `path`, inside a folder of the zip. One file keeps the name that it was given by,
 /// which for a link is not that of its target.
-fn in_folder(folder: &str, path: &Path, files: Listing) -> Part {
+fn in_folder(folder: &str, path: &Path, files: FolderListing) -> ZipPart {
     let mut to = folder.trim_end_matches('/').to_owned();
     if matches!(&files[..], [(name, _)] if name.is_empty()) {
         let name = path.file_name().unwrap_or_default().display();
         to = format!("{to}/{name}").trim_start_matches('/').to_owned();
     }
-    Part { files, to }
+    ZipPart { files, to }
 }
 
 fn archive_layout(source: &Source) -> Result<Layout> {

@@ -10,14 +10,14 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value, json};
 
-use super::builders::Layout;
-use super::contents::Part;
+use super::contents::ZipPart;
 use super::files::{Blob, Files, Stamp, excludes, leftovers};
-use super::parallel::Memo;
-use super::secrets::{Maker, Screen, Secrets};
+use super::layout::Layout;
+use super::secrets::{Maker, Screen, SecretScanner};
 use super::tracked::Tracked;
 use crate::config::{Code, EsbuildSettings, Source, Target};
 use crate::error::{Context, Result};
+use crate::memo::Memo;
 
 const FORMAT: &str = "lambdaseal sources v1";
 
@@ -54,7 +54,7 @@ enum Untracked {
 /// A digest that lacks only the shipped files, whose hashes come free with compressing them.
 pub struct Pending {
     hasher: Box<blake3::Hasher>,
-    shipped: Vec<Part>,
+    shipped: Vec<ZipPart>,
     /// The content of what the build reads, wherever it lies. Empty if nothing is built.
     pub build_inputs: Vec<blake3::Hash>,
 }
@@ -83,7 +83,7 @@ impl Pending {
 
     pub fn finish(&self) -> Result<String> {
         let mut hasher = self.hasher.clone();
-        for entry in self.shipped.iter().flat_map(Part::entries) {
+        for entry in self.shipped.iter().flat_map(ZipPart::entries) {
             add_file(&mut hasher, entry.path.as_bytes(), &entry.blob)?;
         }
         Ok(hasher.finalize().to_string())
@@ -151,18 +151,18 @@ fn source_settings(source: &Source) -> Value {
 }
 
 /// Works out the digests of one run, reading each input once.
-pub struct Sources {
+pub struct SourceDigester {
     repository: PathBuf,
     inputs: Memo<(PathBuf, Untracked), Result<blake3::Hash>>,
-    secrets: Secrets,
+    secrets: SecretScanner,
 }
 
-impl Sources {
+impl SourceDigester {
     pub fn new(repository: PathBuf) -> Self {
         Self {
             repository,
             inputs: Memo::default(),
-            secrets: Secrets::default(),
+            secrets: SecretScanner::default(),
         }
     }
 
@@ -172,7 +172,7 @@ impl Sources {
         files: &Files,
         (target, source): (&Target, &Source),
         layout: &Layout,
-        shipped: &[Part],
+        shipped: &[ZipPart],
     ) -> Result<Pending> {
         let tracked = Tracked::of(&self.repository);
         let mut pending = Pending::of_settings(target);
@@ -204,7 +204,7 @@ impl Sources {
         for path in inputs.into_iter().filter(|path| path.exists()) {
             let place = path.strip_prefix(&self.repository).unwrap_or("".as_ref());
             let read = || digest_input(files, &tracked, &files.locate(path)?, untracked);
-            let digest = self.inputs.get((path.clone(), untracked), read)?;
+            let digest = self.inputs.get_now((path.clone(), untracked), read)?;
             field(&mut pending.hasher, place.as_os_str().as_bytes());
             field(&mut pending.hasher, digest.as_bytes());
             pending.build_inputs.push(digest);
@@ -223,12 +223,12 @@ impl Sources {
 }
 
 /// A part without the untracked credentials that lie among its tracked files, since they do not ship.
-fn without_credentials(part: &Part, tracked: &Tracked, mut screen: Screen) -> Result<Part> {
+fn without_credentials(part: &ZipPart, tracked: &Tracked, mut screen: Screen) -> Result<ZipPart> {
     let all = part.files.iter();
     let untracked = all
         .clone()
         .filter(|(_, blob)| !tracked.contains(&blob.path));
-    let untracked = Part {
+    let untracked = ZipPart {
         files: untracked.cloned().collect(),
         to: part.to.clone(),
     };
@@ -238,7 +238,7 @@ fn without_credentials(part: &Part, tracked: &Tracked, mut screen: Screen) -> Re
     let sifted = screen.sift(untracked, Maker::User)?;
     let shipped: HashSet<&String> = sifted.files.iter().map(|(name, _)| name).collect();
     let files = all.filter(|(name, blob)| shipped.contains(name) || tracked.contains(&blob.path));
-    Ok(Part {
+    Ok(ZipPart {
         files: files.cloned().collect(),
         ..sifted.clone()
     })

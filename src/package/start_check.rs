@@ -10,13 +10,13 @@ use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 
 use super::parallel::{self, lock};
-use super::runtimes::{Family, Runtime, Version};
-use super::zips::Built;
+use super::runtimes::{Family, MajorMinor, Runtime};
+use super::zips::BuiltZip;
 use super::{Artifacts, cleanup, handoff};
 use crate::config::{Check, Code, Project, Target};
 use crate::digest::Sha256;
 use crate::error::{Error, Result};
-use crate::invoke::{self, Function, Request, Run, Runner, Verdict};
+use crate::invoke::{self, Request, Run, RunnableFunction, Runner, Verdict};
 use crate::name::Name;
 use crate::{text, ui};
 
@@ -167,7 +167,11 @@ impl StartChecks {
 
     /// Takes each build's result, and returns what the run goes on with: the zip of a target that
     /// may start, or an error. A companion gives nothing else than an error.
-    pub fn after_build(&self, target: &Target, built: Result<Built>) -> Option<Result<Built>> {
+    pub fn after_build(
+        &self,
+        target: &Target,
+        built: Result<BuiltZip>,
+    ) -> Option<Result<BuiltZip>> {
         let name = &target.name;
         let could_be_built = built.is_ok();
         let is_companion = self.companions.iter().any(|other| other.name == *name);
@@ -182,7 +186,7 @@ impl StartChecks {
     }
 
     /// A function waits here for its layers, whose builds always begin before its own.
-    fn check(&self, target: &Target, built: Result<Built>) -> Result<Built> {
+    fn check(&self, target: &Target, built: Result<BuiltZip>) -> Result<BuiltZip> {
         if let Some(layer) = self.layers.get(&target.name) {
             let built = built.and_then(|zip| Ok((self.copy(target, &zip)?, zip)));
             layer.get_or_init(|| Some(built.as_ref().ok()?.0.clone()));
@@ -216,7 +220,7 @@ impl StartChecks {
     }
 
     /// The zip itself is moved or deleted once it is stored.
-    fn copy(&self, target: &Target, built: &Built) -> Result<PathBuf> {
+    fn copy(&self, target: &Target, built: &BuiltZip) -> Result<PathBuf> {
         let copy = self.dir.path().join(target.name.as_str());
         fs_err::copy(&built.file, &copy)?;
         Ok(copy)
@@ -251,7 +255,7 @@ impl StartChecks {
         Ok(())
     }
 
-    fn run(&self, function: &Function) -> Result<Run> {
+    fn run(&self, function: &RunnableFunction) -> Result<Run> {
         let runner = self.runner.as_ref().map_err(Error::clone)?;
         let (free, changed) = &self.free;
         let turn = changed.wait_while(lock(free), |free| *free == 0);
@@ -306,7 +310,7 @@ pub fn run_again(project: &Project, reruns: &[Rerun]) -> Result<Vec<Result<Verdi
         text::count(reruns.len(), "function")
     ));
     Ok(parallel::map(reruns, parallel::cores(), |rerun| {
-        let function = Function {
+        let function = RunnableFunction {
             has_other_layers: rerun.has_other_layers,
             ..function(&rerun.target, rerun.zip.clone(), rerun.layers.clone())
         };
@@ -395,20 +399,22 @@ fn read(project: &Project) -> Saved {
 }
 
 /// A target and its zips, as [`Runner`] takes them.
-pub fn function(target: &Target, zip: PathBuf, layers: Vec<PathBuf>) -> Function<'_> {
+pub fn function(target: &Target, zip: PathBuf, layers: Vec<PathBuf>) -> RunnableFunction<'_> {
     let Runtime {
         family, version, ..
     } = Runtime::of(target);
     let runtime = match (family, version) {
-        (Family::Python, Some(Version(major, minor))) => invoke::Runtime::Python(major, minor),
-        (Family::Node, Some(Version(major, _))) => invoke::Runtime::Node(major),
-        (Family::Ruby, Some(Version(major, minor))) => invoke::Runtime::Ruby(major, minor),
-        (Family::Java, Some(Version(major, _))) => invoke::Runtime::Java(major),
-        (Family::Dotnet, _) => invoke::Runtime::Dotnet,
-        (Family::Provided, _) => invoke::Runtime::Provided,
-        _ => invoke::Runtime::Unknown,
+        (Family::Python, Some(MajorMinor(major, minor))) => {
+            invoke::InvokeRuntime::Python(major, minor)
+        }
+        (Family::Node, Some(MajorMinor(major, _))) => invoke::InvokeRuntime::Node(major),
+        (Family::Ruby, Some(MajorMinor(major, minor))) => invoke::InvokeRuntime::Ruby(major, minor),
+        (Family::Java, Some(MajorMinor(major, _))) => invoke::InvokeRuntime::Java(major),
+        (Family::Dotnet, _) => invoke::InvokeRuntime::Dotnet,
+        (Family::Provided, _) => invoke::InvokeRuntime::Provided,
+        _ => invoke::InvokeRuntime::Unknown,
     };
-    Function {
+    RunnableFunction {
         target,
         runtime,
         zip,

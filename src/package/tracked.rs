@@ -3,10 +3,10 @@
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 use std::sync::{Arc, LazyLock};
 
-use super::parallel::Memo;
+use crate::git;
+use crate::memo::Memo;
 
 /// Sorted absolute paths. There are none outside a repository, or without git.
 pub struct Tracked(Vec<Vec<u8>>);
@@ -14,7 +14,7 @@ pub struct Tracked(Vec<Vec<u8>>);
 impl Tracked {
     pub fn of(repository: &Path) -> Arc<Self> {
         static LISTED: LazyLock<Memo<PathBuf, Arc<Tracked>>> = LazyLock::new(Memo::default);
-        LISTED.get(repository.to_owned(), || {
+        LISTED.get_now(repository.to_owned(), || {
             let names = ask_git(repository).unwrap_or_default();
             let names = names.split(|byte| *byte == 0).filter(|n| !n.is_empty());
             let paths = names.map(|name| repository.join(OsStr::from_bytes(name)));
@@ -51,20 +51,12 @@ fn ask_git(repository: &Path) -> Option<Vec<u8>> {
     if !repository.join(".git").exists() {
         return None;
     }
-    let output = Command::new("git")
-        // In a container job the checkout belongs to another user.
-        .arg("-c")
-        .arg(format!("safe.directory={}", repository.display()))
-        .args(["-c", "core.fsmonitor=false"])
-        .args(["ls-files", "-z", "--recurse-submodules"])
-        .current_dir(repository)
-        .stdin(Stdio::null())
-        .output();
-    let why = match output {
-        Ok(output) if output.status.success() => return Some(output.stdout),
-        Ok(output) => String::from_utf8_lossy(&output.stderr).into_owned(),
-        Err(error) => error.to_string(),
-    };
-    tracing::debug!("`git ls-files` failed, so no file counts as tracked: {why}");
-    None
+    let mut list = git::command(repository);
+    list.args(["-c", "core.fsmonitor=false"]);
+    list.args(["ls-files", "-z", "--recurse-submodules"]);
+    git::bytes(&mut list)
+        .inspect_err(|why| {
+            tracing::debug!("`git ls-files` failed, so no file counts as tracked: {why}");
+        })
+        .ok()
 }

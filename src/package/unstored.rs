@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use super::checks::Checks;
+use super::checks::ZipChecks;
 use super::parallel::lock;
 use super::reuse::LocalBuilds;
 use super::selection::Selector;
@@ -17,13 +17,13 @@ use crate::name::Name;
 /// that the last call left there.
 pub fn build(project: &Project, targets: &[Target], dir: &Path) -> Result<BTreeMap<Name, PathBuf>> {
     let (mut kept, results) = (LocalBuilds::open(dir)?, Mutex::new(Vec::new()));
-    let builder = ZipBuilder::new(project, dir, Some(Checks::default()), kept.earlier());
+    let builder = ZipBuilder::new(project, dir, Some(ZipChecks::default()), kept.earlier());
     builder.build(targets, |target, built| {
         lock(&results).push((target.name.clone(), built))
     });
     let (mut zips, mut errors) = (BTreeMap::new(), Vec::new());
     for (name, built) in lock(&results).drain(..) {
-        match built.and_then(|built| kept.keep(&name, built)) {
+        match built.and_then(|built| kept.keep(&name, built.file, built.sha256, built.notes)) {
             Ok(path) => zips.extend([(name, path)]),
             Err(error) => errors.push(error),
         }

@@ -7,25 +7,26 @@ use std::sync::Arc;
 use tempfile::TempPath;
 
 use super::archive::{self, Archiver};
-use super::builders::Builds;
-use super::checks::{self, Checks, Origin};
+use super::builders::TargetBuilds;
+use super::checks::{self, BlobOrigin, ZipChecks};
 use super::contents::{self, ZipEntry};
 use super::files::Blob;
 use super::gather::Gatherer;
-use super::parallel::{self, Memo};
+use super::parallel;
 use super::ready_made::{self, Member};
 use super::reuse::{BuildNotes, Earlier};
-use super::secrets::Secrets;
+use super::secrets::SecretScanner;
 use super::selection::{Selection, Selector, cannot_package};
 use super::warnings::Notice;
 use crate::config::{Code, Project, Target};
 use crate::digest::Sha256;
 use crate::error::Result;
+use crate::memo::Memo;
 use crate::name::Name;
 use crate::ui;
 
 /// A finished zip, deleted when dropped.
-pub struct Built {
+pub struct BuiltZip {
     pub file: TempPath,
     pub sha256: Sha256,
     pub size: u64,
@@ -35,14 +36,14 @@ pub struct Built {
     pub warnings: Vec<Notice>,
 }
 
-enum Contents {
+enum ZipContents {
     Files(Vec<ZipEntry>, BuildNotes),
     ReadyMade(Arc<Blob>, Vec<Member>),
 }
 
-impl Contents {
-    fn files(&self) -> Vec<checks::File<'_>> {
-        let file = |path, size, executable, origin| checks::File {
+impl ZipContents {
+    fn files(&self) -> Vec<checks::CheckedFile<'_>> {
+        let file = |path, size, executable, origin| checks::CheckedFile {
             path,
             size,
             executable,
@@ -67,7 +68,7 @@ impl Contents {
                         &member.path,
                         member.size,
                         member.is_executable(),
-                        Origin::Zip(&zip.path),
+                        BlobOrigin::Zip(&zip.path),
                     )
                 })
                 .collect(),
@@ -75,14 +76,14 @@ impl Contents {
     }
 }
 
-struct Job<'a> {
+struct ZipJob<'a> {
     target: &'a Target,
     selection: Selection,
 }
 
 /// Layers, then one job for each install, then the jobs with none, and last those that would only
 /// hold a thread while they wait for another's install.
-fn schedule(jobs: &mut [Job]) {
+fn schedule(jobs: &mut [ZipJob]) {
     let mut installs = HashSet::new();
     let mut counts = HashMap::new();
     jobs.sort_by_cached_key(|job| {
@@ -100,22 +101,22 @@ fn schedule(jobs: &mut [Job]) {
 /// Builds, checks and zips the targets of one run.
 pub struct ZipBuilder {
     selector: Selector,
-    builds: Builds,
-    checks: Option<Checks>,
-    secrets: Secrets,
+    builds: TargetBuilds,
+    checks: Option<ZipChecks>,
+    secrets: SecretScanner,
     archiver: Archiver,
-    layers: Memo<Name, Result<Arc<Contents>>>,
+    layers: Memo<Name, Result<Arc<ZipContents>>>,
     dir: PathBuf,
 }
 
 impl ZipBuilder {
     /// The zips are made in `dir`.
-    pub fn new(project: &Project, dir: &Path, checks: Option<Checks>, earlier: Earlier) -> Self {
+    pub fn new(project: &Project, dir: &Path, checks: Option<ZipChecks>, earlier: Earlier) -> Self {
         Self {
             selector: Selector::new(project),
-            builds: Builds::new(earlier),
+            builds: TargetBuilds::new(earlier),
             checks,
-            secrets: Secrets::default(),
+            secrets: SecretScanner::default(),
             archiver: Archiver::new(dir.to_owned()),
             layers: Memo::default(),
             dir: dir.to_owned(),
@@ -123,14 +124,14 @@ impl ZipBuilder {
     }
 
     /// Gives each target's result to `deliver` as soon as it is known.
-    pub fn build(self, targets: &[Target], deliver: impl Fn(&Target, Result<Built>) + Sync) {
+    pub fn build(self, targets: &[Target], deliver: impl Fn(&Target, Result<BuiltZip>) + Sync) {
         // Every listing comes first, so that no command's output can slip into another zip.
         let select = |target| self.selector.select(target);
         let selections = parallel::map(targets, parallel::cores(), select);
         let mut jobs = Vec::new();
         for (target, selection) in targets.iter().zip(selections) {
             match selection {
-                Ok(selection) => jobs.push(Job { target, selection }),
+                Ok(selection) => jobs.push(ZipJob { target, selection }),
                 Err(error) => deliver(target, Err(error)),
             }
         }
@@ -150,7 +151,7 @@ impl ZipBuilder {
         std::thread::spawn(move || drop(self.selector));
     }
 
-    fn build_one(&self, job: &Job, jobs: &[Job]) -> Result<Built> {
+    fn build_one(&self, job: &ZipJob, jobs: &[ZipJob]) -> Result<BuiltZip> {
         let origins = self.selector.origins(&job.selection);
         if let Some(checks) = &self.checks {
             checks.before_build(job.target, origins, self.builds.warnings())?;
@@ -175,39 +176,39 @@ impl ZipBuilder {
             .map_err(|error| cannot_package(job.target, error))
     }
 
-    fn write(&self, job: &Job, contents: &Contents, unzipped_size: u64) -> Result<Built> {
+    fn write(&self, job: &ZipJob, contents: &ZipContents, unzipped_size: u64) -> Result<BuiltZip> {
         let mut file = super::handoff::temporary_in(&self.dir).map_err(archive::cannot_write)?;
         let sha256 = match contents {
-            Contents::Files(entries, _) => {
+            ZipContents::Files(entries, _) => {
                 let bar = ui::byte_bar(format!("Zipping {}", job.target.name), unzipped_size);
                 self.archiver.write(entries, file.as_file_mut(), &bar)?
             }
-            Contents::ReadyMade(zip, _) => ready_made::copy(zip, file.as_file_mut())?,
+            ZipContents::ReadyMade(zip, _) => ready_made::copy(zip, file.as_file_mut())?,
         };
-        Ok(Built {
+        Ok(BuiltZip {
             size: file.as_file().metadata()?.len(),
             file: file.into_temp_path(),
             sha256,
             unzipped_size,
             sources: job.selection.digest.finish()?,
             notes: match contents {
-                Contents::Files(_, notes) => notes.clone(),
-                Contents::ReadyMade(..) => BuildNotes::default(),
+                ZipContents::Files(_, notes) => notes.clone(),
+                ZipContents::ReadyMade(..) => BuildNotes::default(),
             },
             warnings: self.builds.warnings().about(&job.target.name),
         })
     }
 
-    fn contents(&self, job: &Job) -> Result<Arc<Contents>> {
+    fn contents(&self, job: &ZipJob) -> Result<Arc<ZipContents>> {
         let gather = || self.gather(job).map(Arc::new);
         if job.target.is_layer {
-            self.layers.get(job.target.name.clone(), gather)
+            self.layers.get_now(job.target.name.clone(), gather)
         } else {
             gather()
         }
     }
 
-    fn gather(&self, Job { target, selection }: &Job) -> Result<Contents> {
+    fn gather(&self, ZipJob { target, selection }: &ZipJob) -> Result<ZipContents> {
         let parts = &selection.parts;
         let failed = |error| cannot_package(target, error);
         let (mut entries, notes) = match &target.code {
@@ -222,7 +223,7 @@ impl ZipBuilder {
                     help
                 };
                 contents::check_size(sizes).map_err(|error| failed(error.help(help)))?;
-                return Ok(Contents::ReadyMade(zip, members));
+                return Ok(ZipContents::ReadyMade(zip, members));
             }
             Code::Source(source) => {
                 let gatherer = Gatherer {
@@ -246,6 +247,6 @@ impl ZipBuilder {
                 entry.is_started |= entry.path == script;
             }
         }
-        Ok(Contents::Files(entries, notes))
+        Ok(ZipContents::Files(entries, notes))
     }
 }

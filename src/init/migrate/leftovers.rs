@@ -8,8 +8,8 @@ use hcl_edit::expr::{Traversal, TraversalOperator};
 use hcl_edit::structure::Attribute;
 use hcl_edit::visit::{self, Visit};
 
-use super::{Migration, Repository, obstacles};
-use crate::init::scan::{Move, is_script};
+use super::{Migration, MigrationInput, obstacles};
+use crate::init::scan::{BlockMigration, is_script};
 use crate::terraform::config::edit::{Edits, span_of};
 use crate::terraform::config::{Block, Module, SourceFile};
 
@@ -23,7 +23,7 @@ const EQUIVALENTS: [(&str, &str); 5] = [
 ];
 
 /// One mention of an address in a module.
-struct Reference {
+struct AddressMention {
     address: String,
     /// The one attribute that it reads, if nothing else follows the address.
     field: Option<String>,
@@ -36,9 +36,9 @@ struct Reference {
 }
 
 pub fn remove(
-    repository: &Repository,
+    repository: &MigrationInput,
     module: &Module,
-    (moved, unmoved): (&[&Move], &[&Move]),
+    (moved, unmoved): (&[&BlockMigration], &[&BlockMigration]),
     edits: &mut Edits,
     migration: &mut Migration,
 ) {
@@ -101,11 +101,11 @@ pub fn remove(
 
 /// Returns the addresses that can go, and those that cannot, each with the reason.
 fn choose(
-    repository: &Repository,
+    repository: &MigrationInput,
     module: &Module,
-    (moved, unmoved): (&[&Move], &[&Move]),
+    (moved, unmoved): (&[&BlockMigration], &[&BlockMigration]),
     replaced: &BTreeMap<&str, &Block>,
-    references: &[Reference],
+    references: &[AddressMention],
 ) -> (BTreeSet<String>, BTreeMap<String, String>) {
     let mut gone: BTreeSet<String> = replaced.keys().map(|address| address.to_string()).collect();
     let reads_one = |value| {
@@ -120,7 +120,7 @@ fn choose(
     let may_forget = repository.scan.tools.has_removed_blocks();
     let mut kept = BTreeMap::<String, String>::new();
     loop {
-        let is_binding = |one: &&Reference| match one.depends_on {
+        let is_binding = |one: &&AddressMention| match one.depends_on {
             _ if gone.contains(&one.owner) => false,
             _ if obstacles::in_file(&one.file).is_some() => true,
             // What else waits for a script may need what it builds.
@@ -179,9 +179,9 @@ fn choose(
 /// one that hashes a build's output would fail every plan once nothing builds that.
 fn add_unused_locals(
     blocks: &[Block],
-    moved: &[&Move],
+    moved: &[&BlockMigration],
     was_used: &BTreeSet<String>,
-    references: &[Reference],
+    references: &[AddressMention],
     gone: &mut BTreeSet<String>,
 ) {
     let mut candidates = BTreeSet::<String>::new();
@@ -215,7 +215,7 @@ fn add_unused_locals(
 }
 
 /// The expression that says the same of the new artifact, if the block served only one.
-fn equivalent(moved: &[&Move], reference: &Reference) -> Option<String> {
+fn equivalent(moved: &[&BlockMigration], reference: &AddressMention) -> Option<String> {
     let (_, field) = EQUIVALENTS
         .iter()
         .find(|(old, _)| reference.field.as_deref() == Some(old))?;
@@ -243,13 +243,13 @@ fn remove_locals(block: &Block, gone: &BTreeSet<String>, edits: &mut Edits) {
     }
 }
 
-fn references(blocks: &[Block]) -> Vec<Reference> {
+fn references(blocks: &[Block]) -> Vec<AddressMention> {
     let mut found = Vec::new();
     for block in blocks {
         for part in &block.body {
             let attribute = part.as_attribute();
             let local = attribute.filter(|_| block.keyword == "locals");
-            let mut search = Search {
+            let mut search = MentionSearch {
                 owner: local.map_or(block.address.clone(), |one| {
                     format!("local.{}", one.key.as_str())
                 }),
@@ -265,14 +265,14 @@ fn references(blocks: &[Block]) -> Vec<Reference> {
     found
 }
 
-struct Search<'a> {
+struct MentionSearch<'a> {
     owner: String,
     file: &'a Arc<SourceFile>,
     depends_on: Option<Range<usize>>,
-    found: &'a mut Vec<Reference>,
+    found: &'a mut Vec<AddressMention>,
 }
 
-impl Visit for Search<'_> {
+impl Visit for MentionSearch<'_> {
     fn visit_traversal(&mut self, traversal: &Traversal) {
         if let Some(root) = traversal.expr.as_variable().map(|name| name.as_str()) {
             let names = traversal
@@ -286,7 +286,7 @@ impl Visit for Search<'_> {
             let (address, rest) =
                 names.split_at(names.len().min(if root == "data" { 3 } else { 2 }));
             let is_last = traversal.operators.len() == address.len();
-            self.found.push(Reference {
+            self.found.push(AddressMention {
                 address: address.join("."),
                 field: rest
                     .first()

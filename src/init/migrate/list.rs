@@ -2,7 +2,7 @@
 
 use hcl_edit::expr::Expression;
 
-use super::{Migration, Repository, obstacles};
+use super::{Migration, MigrationInput, obstacles};
 use crate::init::scan::{INPUTS, relative};
 use crate::terraform::config::Block;
 use crate::terraform::config::edit::{Edits, span_of, text_of};
@@ -10,7 +10,7 @@ use crate::terraform::config::edit::{Edits, span_of, text_of};
 const PACKAGES: &str = ".lambdaseal/module-inputs.json";
 
 /// Merges each function's package into its item, last, so that it beats the item's own.
-pub fn merge_packages(repository: &Repository, edits: &mut Edits, migration: &mut Migration) {
+pub fn merge_packages(repository: &MigrationInput, edits: &mut Edits, migration: &mut Migration) {
     for stack in &repository.project.stacks {
         let unit = repository.scan.configurations.units.get(&stack.dir);
         let Some(call) = unit

@@ -10,7 +10,9 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::files::{FileAction, InitFile};
-use super::scan::{INPUTS, Move, RepositoryFiles, RepositoryScan, VARIABLE, VARIABLE_BLOCK};
+use super::scan::{
+    BlockMigration, INPUTS, RepositoryFiles, RepositoryScan, VARIABLE, VARIABLE_BLOCK,
+};
 use crate::config::Project;
 use crate::error::{Error, Result};
 use crate::name::Name;
@@ -32,20 +34,20 @@ pub struct Migration {
 }
 
 /// What the migration works from.
-struct Repository<'a> {
+struct MigrationInput<'a> {
     tree: &'a RepositoryFiles,
     scan: &'a RepositoryScan,
     project: &'a Project,
 }
 
 pub fn plan(tree: &RepositoryFiles, scan: &RepositoryScan, project: &Project) -> Result<Migration> {
-    let repository = Repository {
+    let repository = MigrationInput {
         tree,
         scan,
         project,
     };
     let (mut migration, mut edits) = (Migration::default(), Edits::default());
-    let mut by_module = BTreeMap::<&Path, (Vec<&Move>, Vec<&Move>)>::new();
+    let mut by_module = BTreeMap::<&Path, (Vec<&BlockMigration>, Vec<&BlockMigration>)>::new();
     let mut passed_on = BTreeMap::new();
     for one in &scan.wiring.moves {
         let (moved, unmoved) = by_module.entry(&one.dir).or_default();
@@ -115,8 +117,8 @@ pub fn plan(tree: &RepositoryFiles, scan: &RepositoryScan, project: &Project) ->
 
 /// What each of a block's zips would lose. If that cannot be told, the reason for leaving it alone.
 fn lost_files(
-    repository: &Repository,
-    one: &Move,
+    repository: &MigrationInput,
+    one: &BlockMigration,
 ) -> Result<Vec<(Name, BTreeSet<String>)>, String> {
     let by_name: BTreeMap<_, _> = one.names.iter().flatten().zip(&one.functions).collect();
     let mut lost = Vec::new();
@@ -134,7 +136,7 @@ fn lost_files(
 }
 
 /// Points a block at its artifact, for its code and for the settings that the code is built for.
-fn rewrite(repository: &Repository, one: &Move, edits: &mut Edits) {
+fn rewrite(repository: &MigrationInput, one: &BlockMigration, edits: &mut Edits) {
     let targets = || {
         one.names
             .iter()
@@ -200,7 +202,7 @@ fn variables_file(module: &Module) -> Option<&Arc<SourceFile>> {
         .find(|file| obstacles::in_file(file).is_none())
 }
 
-fn expectations(one: &Move) -> impl Iterator<Item = String> {
+fn expectations(one: &BlockMigration) -> impl Iterator<Item = String> {
     let module = "terraform-aws-modules/lambda destroys or replaces its own packaging helpers, and with `store_on_s3` deletes the old zip. \
                   Lambda keeps its own copy of the code";
     let layer = "Each layer gets a new version, since a version cannot be changed";
@@ -237,7 +239,7 @@ fn rewritten((file, text): (Arc<SourceFile>, String)) -> Result<InitFile> {
     })
 }
 
-impl Repository<'_> {
+impl MigrationInput<'_> {
     fn place(&self, block: &Block) -> String {
         format!(
             "`{}` ({}:{})",

@@ -6,15 +6,15 @@ use std::sync::Arc;
 use hcl_edit::expr::Expression;
 use regex::Regex;
 
-use super::{BYTE_ORDER_MARK, Repository};
+use super::{BYTE_ORDER_MARK, MigrationInput};
 use crate::config::{Architecture, Code};
-use crate::init::scan::{INPUTS, Move, VARIABLE, is_archive, is_off};
+use crate::init::scan::{BlockMigration, INPUTS, VARIABLE, is_archive, is_off};
 use crate::terraform::config::{Block, SourceFile, attribute};
 
 const IGNORE_HASH: &str = "ignore_source_code_hash";
 
 /// The first reason, with what the user can do about it.
-pub fn of(repository: &Repository, one: &Move) -> Option<String> {
+pub fn of(repository: &MigrationInput, one: &BlockMigration) -> Option<String> {
     if one.ignores_code {
         return Some("its `ignore_changes` covers its code, so something else may deploy that. If not, take the code's attributes out".into());
     }
@@ -91,9 +91,9 @@ pub fn of(repository: &Repository, one: &Move) -> Option<String> {
 
 /// Whether Terraform reads a ready-made zip only to create the function.
 fn never_updates(
-    Move {
+    BlockMigration {
         block, replaces, ..
-    }: &Move,
+    }: &BlockMigration,
 ) -> bool {
     let is_unhashed = match block.keyword == "resource" {
         true => block.get("source_code_hash").is_none(),
@@ -103,7 +103,7 @@ fn never_updates(
 }
 
 /// Whether another block uses the zip that this call of terraform-aws-modules/lambda has on disk.
-fn lends_its_zip(repository: &Repository, one: &Move) -> bool {
+fn lends_its_zip(repository: &MigrationInput, one: &BlockMigration) -> bool {
     let address = regex::escape(&one.block.address);
     let output = Regex::new(&format!(r"\b{address}(\[.*\])?\.local_filename\b"));
     let output = output.expect("the address is escaped");
@@ -139,7 +139,7 @@ pub fn in_file(file: &SourceFile) -> Option<String> {
 }
 
 /// A module must be read whole, and each of its callers must be given the new variable.
-fn in_module(repository: &Repository, one: &Move, dir: &Path) -> Option<String> {
+fn in_module(repository: &MigrationInput, one: &BlockMigration, dir: &Path) -> Option<String> {
     let configurations = &repository.scan.configurations;
     let module = configurations.modules.get(dir)?;
     if let Some(file) = module.unreadable.first() {

@@ -6,13 +6,13 @@ use hcl_edit::expr::Expression;
 use hcl_edit::template::Element;
 
 use super::found::FoundFunction;
-use super::scope::{Scope, strings};
+use super::scope::{ScanScope, strings};
 use super::tree::{self, RepositoryFiles};
 use crate::name::Name;
 use crate::terraform::config::{Block, attribute};
 
 /// What a `source` block puts in the zip.
-enum Content {
+enum ArchiveSourceContent {
     File(PathBuf),
     /// Code that is written in the block itself.
     Text(String),
@@ -21,7 +21,7 @@ enum Content {
 /// Fills in the settings, and returns the source. `name` names the folder for any inline code.
 pub fn translate(
     tree: &RepositoryFiles,
-    scope: &Scope,
+    scope: &ScanScope,
     archive: &Block,
     name: &str,
     function: &mut FoundFunction,
@@ -66,18 +66,18 @@ pub fn translate(
     source
 }
 
-fn content(scope: &Scope, expression: &Expression) -> Option<Content> {
+fn content(scope: &ScanScope, expression: &Expression) -> Option<ArchiveSourceContent> {
     if let Some(call) = expression
         .as_func_call()
         .filter(|call| call.name.name.as_str() == "file")
     {
         let path = scope.value(call.args.get(0)?);
-        return Some(Content::File(scope.path(path.as_str()?)));
+        return Some(ArchiveSourceContent::File(scope.path(path.as_str()?)));
     }
     // A value that is filled in may differ from stack to stack, so it cannot move to a file.
     let is_literal = |element: &Element| matches!(element, Element::Literal(_));
     let is_fixed = expression.is_str() || expression.as_template()?.iter().all(is_literal);
-    Some(Content::Text(
+    Some(ArchiveSourceContent::Text(
         scope
             .value(expression)
             .as_str()
@@ -90,7 +90,7 @@ fn content(scope: &Scope, expression: &Expression) -> Option<Content> {
 /// name is the source. The other files are included.
 fn assemble(
     tree: &RepositoryFiles,
-    entries: Vec<(String, Content)>,
+    entries: Vec<(String, ArchiveSourceContent)>,
     name: &str,
     function: &mut FoundFunction,
 ) -> Option<PathBuf> {
@@ -100,8 +100,10 @@ fn assemble(
         .join(Name::nearest(name).as_str());
     for (in_zip, content) in entries {
         match content {
-            Content::File(path) => function.include.push((path, in_zip)),
-            Content::Text(text) => function.inline_code.push((folder.join(in_zip), text)),
+            ArchiveSourceContent::File(path) => function.include.push((path, in_zip)),
+            ArchiveSourceContent::Text(text) => {
+                function.inline_code.push((folder.join(in_zip), text))
+            }
         }
     }
     if function.inline_code.is_empty() {

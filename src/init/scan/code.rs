@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::found::FoundFunction;
 use super::handlers::Handler;
 use super::packaging::{ARCHIVE, is_script, words, zip_path};
-use super::scope::{Scope, strings};
+use super::scope::{ScanScope, strings};
 use super::tree::{self, RepositoryFiles};
 use super::{archive, dependencies, outside, provider, script, source_path, understood};
 use crate::package::anchored;
@@ -15,7 +15,7 @@ use crate::terraform::config::Block;
 pub fn function<'a>(
     tree: &RepositoryFiles,
     handlers: &[Handler],
-    scope: &Scope<'a>,
+    scope: &ScanScope<'a>,
     block: &'a Block,
     builders: &[&'a Block],
 ) -> FoundFunction {
@@ -57,7 +57,7 @@ pub fn function<'a>(
     let is_there = |path: &Path| {
         !function.inline_code.is_empty()
             || (tree.has(path) && !is_output(path))
-            || (is_layer && scripts.is_empty() && understood::has_committed_packages(tree, path))
+            || (is_layer && scripts.is_empty() && dependencies::has_committed_packages(tree, path))
     };
     let has_layers =
         scope.has(block, "layers") && scope.get(block, "layers") != serde_json::json!([]);
@@ -91,7 +91,7 @@ pub fn function<'a>(
         .filter(|_| with_source_path(block, builders).is_none())
     {
         // Otherwise a step before Terraform installs them, or the runtime has them.
-        let is_committed = understood::has_committed_packages(tree, &source);
+        let is_committed = dependencies::has_committed_packages(tree, &source);
         if has_layers || is_committed {
             function.install(tree, &source, None);
             function.counts_on_layers = !is_committed && function.build == Some("none");
@@ -111,7 +111,7 @@ pub fn function<'a>(
 /// Settles which of the source's files ship, and whether all about the function is understood.
 fn finished<'a>(
     tree: &RepositoryFiles,
-    scope: &Scope<'a>,
+    scope: &ScanScope<'a>,
     block: &'a Block,
     builders: &[&'a Block],
     mut function: FoundFunction,
@@ -134,7 +134,7 @@ fn finished<'a>(
 /// `pip install -r requirements.txt -t layer/python`.
 fn installed_as_layer<'a>(
     tree: &RepositoryFiles,
-    scope: &Scope<'a>,
+    scope: &ScanScope<'a>,
     scripts: &[&'a Block],
     layer: &FoundFunction,
     written: Option<&Path>,
@@ -155,7 +155,7 @@ fn installed_as_layer<'a>(
 fn written_source<'a>(
     tree: &RepositoryFiles,
     function: &mut FoundFunction,
-    scope: &Scope<'a>,
+    scope: &ScanScope<'a>,
     block: &'a Block,
     builders: &[&'a Block],
 ) -> Option<PathBuf> {
@@ -179,7 +179,7 @@ fn with_source_path<'a>(block: &'a Block, builders: &[&'a Block]) -> Option<&'a 
 /// Makes the function install and ship what its scripts do, or notes that they do more.
 fn follow_scripts<'a>(
     tree: &RepositoryFiles,
-    scope: &Scope<'a>,
+    scope: &ScanScope<'a>,
     scripts: &[&'a Block],
     function: &mut FoundFunction,
 ) {
@@ -234,7 +234,7 @@ fn follow_scripts<'a>(
 /// The folders that a build's scripts name, and the one that holds its missing output.
 fn hints<'a>(
     tree: &RepositoryFiles,
-    scope: &Scope<'a>,
+    scope: &ScanScope<'a>,
     scripts: &[&'a Block],
     output: Option<PathBuf>,
 ) -> Vec<PathBuf> {

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::configuration::CALL;
 use super::found::FoundFunction;
-use super::scope::Scope;
+use super::scope::ScanScope;
 use super::{code, handlers, packaging, tree::RepositoryFiles};
 use crate::terraform::config::{Block, Module};
 
@@ -24,7 +24,7 @@ pub enum Style {
 }
 
 /// A block that declares functions or layers.
-pub struct Declaration<'a> {
+pub struct FunctionDeclaration<'a> {
     pub module: &'a Module,
     pub block: &'a Block,
     pub style: Style,
@@ -34,7 +34,7 @@ pub struct Declaration<'a> {
 }
 
 pub struct FunctionInstance<'a> {
-    pub scope: Scope<'a>,
+    pub scope: ScanScope<'a>,
     /// The module calls that lead here from the stack, each with the module that it is in.
     pub calls: Vec<(&'a Module, &'a Block)>,
     pub function: FoundFunction,
@@ -44,7 +44,7 @@ pub struct DeclarationSearch<'a> {
     tree: &'a RepositoryFiles,
     handlers: &'a [handlers::Handler<'a>],
     calls_followed: usize,
-    declarations: BTreeMap<(&'a Path, usize, &'a str), Declaration<'a>>,
+    declarations: BTreeMap<(&'a Path, usize, &'a str), FunctionDeclaration<'a>>,
 }
 
 impl<'a> DeclarationSearch<'a> {
@@ -57,7 +57,7 @@ impl<'a> DeclarationSearch<'a> {
         }
     }
 
-    pub fn visit(&mut self, outer: &Scope<'a>, calls: &[(&'a Module, &'a Block)]) {
+    pub fn visit(&mut self, outer: &ScanScope<'a>, calls: &[(&'a Module, &'a Block)]) {
         let module = outer.module;
         for block in module.blocks() {
             let style = style_of(outer, block);
@@ -79,7 +79,7 @@ impl<'a> DeclarationSearch<'a> {
 
     fn add(
         &mut self,
-        scope: Scope<'a>,
+        scope: ScanScope<'a>,
         block: &'a Block,
         style: Style,
         calls: &[(&'a Module, &'a Block)],
@@ -94,13 +94,16 @@ impl<'a> DeclarationSearch<'a> {
             block.span.start,
             block.address.as_str(),
         );
-        let declaration = self.declarations.entry(place).or_insert(Declaration {
-            module: scope.module,
-            block,
-            style,
-            replaces: Vec::new(),
-            instances: Vec::new(),
-        });
+        let declaration = self
+            .declarations
+            .entry(place)
+            .or_insert(FunctionDeclaration {
+                module: scope.module,
+                block,
+                style,
+                replaces: Vec::new(),
+                instances: Vec::new(),
+            });
         // lambdaseal builds no image, so whatever does must stay. So do a caller's blocks, whose
         // results the call still passes.
         let is_replaced = |builder: &&Block| {
@@ -126,12 +129,12 @@ impl<'a> DeclarationSearch<'a> {
         });
     }
 
-    pub fn into_declarations(self) -> Vec<Declaration<'a>> {
+    pub fn into_declarations(self) -> Vec<FunctionDeclaration<'a>> {
         self.declarations.into_values().collect()
     }
 }
 
-fn style_of(scope: &Scope, block: &Block) -> Option<Style> {
+fn style_of(scope: &ScanScope, block: &Block) -> Option<Style> {
     match block.kind() {
         "aws_lambda_function" | "aws_lambda_layer_version" if block.keyword == "resource" => {
             Some(Style::Resource)

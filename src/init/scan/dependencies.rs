@@ -2,14 +2,16 @@
 //!
 //! Its packages are committed, in a layer, or installed by a step before Terraform.
 
+use std::path::Path;
+
 use super::found::FoundFunction;
 use super::tree::RepositoryFiles;
-use super::understood::has_committed_packages;
+use crate::package::Tracked;
 use crate::package::runtimes::Runtime;
-use crate::package::{Manifest, manifests_in};
+use crate::package::{DependencyManifest, manifests_in};
 
 /// The manifests of the source that need more than the runtime has.
-pub fn manifests(function: &FoundFunction) -> Vec<Manifest> {
+pub fn manifests(function: &FoundFunction) -> Vec<DependencyManifest> {
     match (function.shipped_source(), &function.runtime) {
         (Some(source), Some(runtime)) if source.is_dir() => {
             manifests_in(Runtime::parse(runtime).family, &source)
@@ -71,4 +73,19 @@ pub fn doubt_about_layers(
     Some(format!(
         "Terraform does not install `{file}`, and its layers may lack those packages: keep `build` if they have them, or else replace it with `manifest = \"{file}\"`"
     ))
+}
+
+/// Whether the packages of a source's manifest are committed beside its code.
+pub fn has_committed_packages(tree: &RepositoryFiles, source: &Path) -> bool {
+    let tracked = Tracked::of(&tree.repository);
+    let is_installed = |path: &Path| {
+        let path = format!("/{}", path.display());
+        let signs = ["/node_modules/", "/site-packages/", ".dist-info/"];
+        signs.iter().any(|sign| path.contains(sign))
+            || (path.contains("/specifications/") && path.ends_with(".gemspec"))
+    };
+    let files = tracked.under(source);
+    files
+        .flat_map(|file| file.strip_prefix(source))
+        .any(is_installed)
 }

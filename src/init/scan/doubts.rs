@@ -6,12 +6,12 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use super::configuration::ScannedModules;
 use super::found::FoundStack;
 use super::loaded::LoadedStack;
-use super::stacks::Configurations;
 use super::tree::RepositoryFiles;
 use super::var_files;
-use super::wiring::{Move, Wiring};
+use super::wiring::{BlockMigration, Wiring};
 use crate::terraform::config::Block;
 
 /// Each file costs one more evaluation of the stacks.
@@ -25,7 +25,7 @@ impl Doubts {
     /// `wire` works out the functions of one stack.
     pub fn find(
         tree: &RepositoryFiles,
-        configurations: &Configurations,
+        configurations: &ScannedModules,
         stacks: &[FoundStack],
         wire: impl Fn(LoadedStack) -> Wiring,
     ) -> Self {
@@ -50,7 +50,7 @@ impl Doubts {
                 other.var_files.push(file.clone());
                 let others = wire(&other).moves;
                 for moved in &usual {
-                    let is_same = |other: &Move| {
+                    let is_same = |other: &BlockMigration| {
                         place(&other.block) == place(&moved.block)
                             && (&other.functions, &other.names) == (&moved.functions, &moved.names)
                     };

@@ -8,7 +8,7 @@ use crate::name::Name;
 
 /// An environment, in the order in which a change passes through them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Stage {
+pub enum EnvironmentStage {
     Dev,
     Test,
     Staging,
@@ -16,26 +16,26 @@ pub enum Stage {
 }
 
 /// The usual names of each.
-const NAMES: [(Stage, &[&str]); 4] = [
-    (Stage::Dev, &["dev", "develop", "development"]),
+const NAMES: [(EnvironmentStage, &[&str]); 4] = [
+    (EnvironmentStage::Dev, &["dev", "develop", "development"]),
     (
-        Stage::Test,
+        EnvironmentStage::Test,
         &["test", "testing", "qa", "int", "integration"],
     ),
     (
-        Stage::Staging,
+        EnvironmentStage::Staging,
         &["staging", "stage", "stg", "uat", "preprod"],
     ),
-    (Stage::Prod, &["prod", "production", "prd"]),
+    (EnvironmentStage::Prod, &["prod", "production", "prd"]),
 ];
 
-fn stage_named(word: &str) -> Option<Stage> {
+fn stage_named(word: &str) -> Option<EnvironmentStage> {
     let found = NAMES.iter().find(|(_, names)| names.contains(&word));
     found.map(|(stage, _)| *stage)
 }
 
 /// A stack's stage, and the other words of its name, by which its counterparts are found.
-fn read(name: &str) -> Option<(Stage, Vec<String>)> {
+fn read(name: &str) -> Option<(EnvironmentStage, Vec<String>)> {
     let name = name.to_lowercase().replace('_', "-");
     let name = name
         .replace("pre-prod", "preprod")
@@ -48,7 +48,7 @@ fn read(name: &str) -> Option<(Stage, Vec<String>)> {
     Some((stage, words))
 }
 
-pub fn stage_of(name: &str) -> Option<Stage> {
+pub fn stage_of(name: &str) -> Option<EnvironmentStage> {
     read(name).map(|(stage, _)| stage)
 }
 
@@ -63,7 +63,8 @@ pub fn chain(stacks: &mut [FoundStack]) {
         let stages = places.iter().flatten().map(|(stage, _)| *stage);
         let Some(previous) = stages.clone().filter(|other| other < stage).max() else {
             // Alone, a stack called dev may be all that the team has.
-            stacks[at].builds_merged_code = *stage == Stage::Dev && stages.max() > Some(*stage);
+            stacks[at].builds_merged_code =
+                *stage == EnvironmentStage::Dev && stages.max() > Some(*stage);
             continue;
         };
         let earlier = (0..stacks.len()).filter(|other| {
@@ -77,7 +78,7 @@ pub fn chain(stacks: &mut [FoundStack]) {
         if let Some(counterpart) = earlier.iter().copied().find(is_counterpart) {
             earlier = vec![counterpart];
             stacks[at].promote_from =
-                (*stage == Stage::Prod).then(|| stacks[counterpart].name.clone());
+                (*stage == EnvironmentStage::Prod).then(|| stacks[counterpart].name.clone());
         }
         for other in earlier {
             let name = stacks[other].name.clone();
@@ -85,7 +86,7 @@ pub fn chain(stacks: &mut [FoundStack]) {
                 stacks[at].after.push(name);
             }
         }
-        stacks[at].needs_approval = *stage == Stage::Prod;
+        stacks[at].needs_approval = *stage == EnvironmentStage::Prod;
     }
 }
 

@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 
 use regex::Regex;
 
-use super::layers::Loading;
 use super::tree::{self, RepositoryFiles};
 use crate::config::{Stack, Tool};
 use crate::log::OrLog as _;
@@ -257,6 +256,18 @@ impl FoundFunction {
             self.exclude.push(pattern);
         }
     }
+}
+
+/// What the checks must know to load a function as Lambda does.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub struct Loading {
+    /// Its layers that the config has.
+    pub layers: Vec<Name>,
+    pub env: BTreeMap<String, String>,
+    /// Whether it may load code from a layer or a path that the config does not have.
+    pub has_more: bool,
+    /// The check that would refuse it because its entry point is not at the top of its zip.
+    pub skipped_check: Option<&'static str>,
 }
 
 fn is_usual_manifest(file: &Path) -> bool {

@@ -8,7 +8,7 @@ use regex::Regex;
 use super::found::FoundFunction;
 use super::tree::{self, RepositoryFiles};
 
-struct Language {
+struct HandlerLanguage {
     extensions: &'static [&'static str],
     /// The group that matches, if it has one, is the handler's name.
     declaration: Regex,
@@ -30,8 +30,8 @@ const JAVASCRIPT_EXPORT: &str = r"(?mx)
         [\ \t]* (?: ; | $ ) # with `from` here, the handler is another file's
     )";
 
-static LANGUAGES: LazyLock<[Language; 5]> = LazyLock::new(|| {
-    let language = |extensions, declaration, manifests, runtime| Language {
+static LANGUAGES: LazyLock<[HandlerLanguage; 5]> = LazyLock::new(|| {
+    let language = |extensions, declaration, manifests, runtime| HandlerLanguage {
         extensions,
         declaration: Regex::new(declaration).expect("the patterns below are valid"),
         manifests,

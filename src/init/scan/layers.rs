@@ -2,17 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use super::declared::Declaration;
+use super::declared::FunctionDeclaration;
 use super::dependencies::doubt_about_layers;
-use super::found::FoundFunction;
-use super::scope::{Scope, to_json};
+use super::found::{FoundFunction, Loading};
+use super::scope::{ScanScope, to_json};
 use super::tree::{self, RepositoryFiles};
 use crate::name::Name;
 use crate::package::runtimes::{Family, Runtime};
 use crate::terraform::config::{Block, attribute};
-use crate::terraform::evaluate::{Instance, Value};
-
-const LAYER: &str = "aws_lambda_layer_version";
+use crate::terraform::evaluate::Value;
 
 /// The variables that change how a runtime loads code. Others may be secrets, and are not copied.
 const LOADING_VARIABLES: [&str; 9] = [
@@ -27,59 +25,11 @@ const LOADING_VARIABLES: [&str; 9] = [
     "RUBYLIB",
 ];
 
-/// What the checks must know to load a function as Lambda does.
-#[derive(Clone, Default, PartialEq, Eq)]
-pub struct Loading {
-    /// Its layers that the config has.
-    pub layers: Vec<Name>,
-    pub env: BTreeMap<String, String>,
-    /// Whether it may load code from a layer or a path that the config does not have.
-    pub has_more: bool,
-    /// The check that would refuse it because its entry point is not at the top of its zip.
-    pub skipped_check: Option<&'static str>,
-}
-
 /// The name in the config of each layer, by its stack and the stand-in for its ARN.
 pub type LayerNames = BTreeMap<(Name, String), Name>;
 
-/// Text that stands for the ARN of one instance of a layer, wherever Terraform passes that.
-pub fn stand_in(module: &Instance, layer: &Block, key: Option<&str>) -> String {
-    format!(
-        "layer:{}{}:{}",
-        module.id(),
-        layer.address,
-        key.unwrap_or_default()
-    )
-}
-
-/// Makes a reference to a layer's ARN give its [`stand_in`].
-pub fn resolve_arn(module: &Instance, root: &str, steps: &[Value]) -> Option<(Value, usize)> {
-    let output = match root {
-        LAYER => "arn",
-        "module" => "lambda_layer_arn",
-        _ => return None,
-    };
-    let block = module
-        .module
-        .block(&format!("{root}.{}", steps.first()?.as_str()?))?;
-    if root != LAYER && block.get("create_layer").is_none() {
-        return None;
-    }
-    let is_repeated = block.get("for_each").or(block.get("count")).is_some();
-    let key = if is_repeated {
-        Some(steps.get(1)?.to_text()?)
-    } else {
-        None
-    };
-    let arn = Value::text(&stand_in(module, block, key.as_deref()));
-    Some((
-        Value::map([(output.to_owned(), arn)].into()),
-        1 + usize::from(is_repeated),
-    ))
-}
-
 /// Fills in how each instance of a function loads its code.
-pub fn link(tree: &RepositoryFiles, declaration: &mut Declaration, names: &LayerNames) {
+pub fn link(tree: &RepositoryFiles, declaration: &mut FunctionDeclaration, names: &LayerNames) {
     for instance in &mut declaration.instances {
         let function = &mut instance.function;
         if !function.is_layer && !function.is_image {
@@ -127,7 +77,7 @@ pub fn link(tree: &RepositoryFiles, declaration: &mut Declaration, names: &Layer
     }
 }
 
-fn loading(scope: &Scope, block: &Block, names: &LayerNames) -> Loading {
+fn loading(scope: &ScanScope, block: &Block, names: &LayerNames) -> Loading {
     let mut loading = Loading {
         has_more: scope.is_unknown(block, "layers"),
         ..Loading::default()
@@ -162,7 +112,10 @@ fn loading(scope: &Scope, block: &Block, names: &LayerNames) -> Loading {
 }
 
 /// The function's environment variables. None if even their names are unknown.
-fn variables(scope: &Scope, block: &Block) -> Option<serde_json::Map<String, serde_json::Value>> {
+fn variables(
+    scope: &ScanScope,
+    block: &Block,
+) -> Option<serde_json::Map<String, serde_json::Value>> {
     let value = if let Some(environment) = block.body.get_blocks("environment").next() {
         attribute(&environment.body, "variables").map(|written| scope.instance.value(written))
     } else if let Some(dynamic) = block

@@ -4,11 +4,10 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::configuration::{self, CALL};
+use super::configuration::{self, CALL, ScannedModules};
 use super::found::FoundStack;
-use super::stacks::Configurations;
 use super::tree::RepositoryFiles;
-use super::{layers, var_files};
+use super::{layer_arns, var_files};
 use crate::name::Name;
 use crate::terraform::config::{Module, ModuleTree, child_key};
 use crate::terraform::evaluate::{Disk, Evaluator, Value};
@@ -34,7 +33,7 @@ pub struct LoadedStack<'a> {
 impl<'a> LoadedStack<'a> {
     pub fn new(
         tree: &'a RepositoryFiles,
-        configurations: &'a Configurations,
+        configurations: &'a ScannedModules,
         stack: &FoundStack,
         notes: &mut Vec<String>,
     ) -> Self {
@@ -78,7 +77,7 @@ impl<'a> LoadedStack<'a> {
         let disk = Disk::new(self.dir.clone(), vec![self.repository.to_owned()]);
         let evaluator = Evaluator::new(&self.modules, disk, self.variables.clone())
             .without_remote_modules()
-            .extended_by(layers::resolve_arn);
+            .extended_by(layer_arns::resolve_arn);
         match &self.workspace {
             Some(name) => evaluator.in_workspace(name),
             None => evaluator,
@@ -103,7 +102,7 @@ pub fn values_in(
 }
 
 /// The root with the local modules that it calls, the nearest first.
-fn with_callees(configurations: &Configurations, root: Module) -> ModuleTree {
+fn with_callees(configurations: &ScannedModules, root: Module) -> ModuleTree {
     let mut modules = ModuleTree::from([(String::new(), Arc::new(root))]);
     let mut shared = HashMap::new();
     let mut level = vec![String::new()];

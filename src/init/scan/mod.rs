@@ -10,6 +10,7 @@ mod doubts;
 mod environments;
 mod found;
 mod handlers;
+mod layer_arns;
 mod layers;
 mod lists;
 mod loaded;
@@ -42,13 +43,13 @@ pub use packaging::{is_off, is_script};
 pub use stacks::region_notes;
 pub use tools::Tools;
 pub use tree::{RepositoryFiles, is_archive, relative};
-pub use wiring::{BlockLocation, Edit, Move, VARIABLE_BLOCK, Wiring};
+pub use wiring::{BlockLocation, BlockMigration, VARIABLE_BLOCK, Wiring, WiringEdit};
 
-use self::declared::Declaration;
+use self::declared::FunctionDeclaration;
 use self::doubts::Doubts;
 use self::loaded::LoadedStack;
 use self::names::{ArtifactKey, Names};
-use self::scope::Scope;
+use self::scope::ScanScope;
 use crate::config::{Code, Project, Target};
 use crate::name::Name;
 
@@ -60,7 +61,7 @@ pub struct RepositoryScan {
     pub undeclared: Vec<Name>,
     pub list: Option<FunctionList>,
     pub stacks: Vec<FoundStack>,
-    pub configurations: stacks::Configurations,
+    pub configurations: configuration::ScannedModules,
     pub tools: Tools,
     pub wiring: Wiring,
     /// What the user should know or decide.
@@ -70,7 +71,7 @@ pub struct RepositoryScan {
 /// Finds the stacks, the functions and the Terraform changes that an existing config still lacks.
 pub fn scan(tree: &RepositoryFiles, existing: Option<&Project>) -> RepositoryScan {
     let mut notes = Vec::new();
-    let configurations = stacks::Configurations::read(tree, &mut notes);
+    let configurations = configuration::ScannedModules::read(tree, &mut notes);
     let stacks = stacks::find(tree, &configurations, existing, &mut notes);
     let handlers = handlers::scan(tree);
     let list = existing
@@ -168,7 +169,7 @@ fn wire(
     let evaluators: Vec<_> = stacks.iter().map(LoadedStack::evaluator).collect();
     let mut search = declared::DeclarationSearch::new(tree, handlers);
     for (stack, evaluator) in stacks.iter().zip(&evaluators) {
-        search.visit(&Scope::top(stack, evaluator), &[]);
+        search.visit(&ScanScope::top(stack, evaluator), &[]);
     }
     let mut declarations = search.into_declarations();
     for declaration in &mut declarations {
@@ -178,7 +179,7 @@ fn wire(
             }
         }
     }
-    let key_of = |declaration: &Declaration, names: &mut Names| {
+    let key_of = |declaration: &FunctionDeclaration, names: &mut Names| {
         let functions = || {
             declaration
                 .instances
@@ -207,8 +208,11 @@ fn wire(
         {
             if let Some(name) = key.as_ref().and_then(|key| key.name_of(instance)) {
                 let scope = &instance.scope;
-                let arn =
-                    layers::stand_in(&scope.instance, declaration.block, scope.key().as_deref());
+                let arn = layer_arns::stand_in(
+                    &scope.instance,
+                    declaration.block,
+                    scope.key().as_deref(),
+                );
                 layer_names.insert((scope.stack.name.clone(), arn), name);
             }
         }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use hcl_edit::Decorate;
 use hcl_edit::expr::Expression;
 
-use super::declared::{Declaration, FunctionInstance};
+use super::declared::{FunctionDeclaration, FunctionInstance};
 use super::environments::stage_of;
 use super::found::{FoundFunction, unique_name};
 use super::handlers::Handler;
@@ -51,7 +51,7 @@ impl ArtifactKey {
 pub struct Names(pub BTreeMap<Name, FoundFunction>);
 
 impl Names {
-    pub fn add_declaration(&mut self, declaration: &Declaration) -> ArtifactKey {
+    pub fn add_declaration(&mut self, declaration: &FunctionDeclaration) -> ArtifactKey {
         let first = &declaration.instances[0];
         let has_each = declaration.block.get("for_each").is_some();
         if has_each
@@ -123,7 +123,7 @@ impl Names {
     }
 
     /// Names every instance by an expression's value, if that gives no name to two functions.
-    fn add_by(&mut self, declaration: &Declaration, expression: &str) -> Option<()> {
+    fn add_by(&mut self, declaration: &FunctionDeclaration, expression: &str) -> Option<()> {
         let expression = hcl_edit::parser::parse_expr(expression).ok()?;
         let mut added = BTreeMap::new();
         for FunctionInstance {
@@ -151,7 +151,7 @@ impl Names {
 
 /// Whether a key gives the same code other names in two environments, such as `api-dev` and `api-prod`.
 /// A promotion goes by name, so prod would then never get what dev has run.
-fn splits_a_function(declaration: &Declaration, key: &Expression) -> bool {
+fn splits_a_function(declaration: &FunctionDeclaration, key: &Expression) -> bool {
     let mut named = Vec::new();
     for instance in &declaration.instances {
         let stack = &instance.scope.stack.name;
@@ -170,7 +170,7 @@ fn splits_a_function(declaration: &Declaration, key: &Expression) -> bool {
 }
 
 /// Expressions that may tell a block's instances apart, the plainest first.
-fn candidates(declaration: &Declaration) -> Vec<String> {
+fn candidates(declaration: &FunctionDeclaration) -> Vec<String> {
     let mut candidates = vec!["each.key".to_owned()];
     if let Some(name) = declaration
         .block
@@ -196,7 +196,7 @@ fn candidates(declaration: &Declaration) -> Vec<String> {
     candidates
 }
 
-fn label(declaration: &Declaration, instance: &FunctionInstance) -> String {
+fn label(declaration: &FunctionDeclaration, instance: &FunctionInstance) -> String {
     let key = instance.scope.each_key();
     let calls = instance.calls.iter().rev().map(|(_, call)| call.name());
     let deployed = ["function_name", "layer_name"]

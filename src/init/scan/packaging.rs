@@ -7,9 +7,23 @@ use hcl_edit::expr::Expression;
 use regex::Regex;
 
 use super::configuration::CALL;
-use super::scope::Scope;
+use super::scope::ScanScope;
 use super::tree;
 use crate::terraform::config::Block;
+
+/// Inputs of terraform-aws-modules/lambda that only its own packaging uses.
+pub const MODULE_PACKAGING: &[&str] = &[
+    "create_package",
+    "store_on_s3",
+    "s3_prefix",
+    "artifacts_dir",
+    "build_in_docker",
+    "docker_image",
+    "docker_file",
+    "hash_extra",
+    "recreate_missing_package",
+    "trigger_on_package_timestamp",
+];
 
 /// What says where the code is, in the resources and in terraform-aws-modules/lambda.
 pub const ATTRIBUTES: &[&str] = &[
@@ -37,7 +51,7 @@ static BUILDS: LazyLock<Regex> = LazyLock::new(|| {
 
 /// The blocks that make or upload a function's zip: by reference, or by naming the same file. If
 /// the function is given its zip by a variable, they are looked for in the module that passes it.
-pub fn builders<'a>(scope: &Scope<'a>, function: &'a Block) -> Vec<&'a Block> {
+pub fn builders<'a>(scope: &ScanScope<'a>, function: &'a Block) -> Vec<&'a Block> {
     let mut leads: Vec<String> = ATTRIBUTES.iter().map(|name| name.to_string()).collect();
     let (mut scope, mut user) = (scope, function);
     loop {
@@ -59,7 +73,11 @@ pub fn builders<'a>(scope: &Scope<'a>, function: &'a Block) -> Vec<&'a Block> {
 }
 
 /// `code` names the attributes of `first` that lead to the zip.
-fn builders_in_module<'a>(scope: &Scope<'a>, first: &'a Block, code: &[String]) -> Vec<&'a Block> {
+fn builders_in_module<'a>(
+    scope: &ScanScope<'a>,
+    first: &'a Block,
+    code: &[String],
+) -> Vec<&'a Block> {
     let module = scope.module;
     let mut chain = vec![first];
     let mut next = 0;
@@ -134,7 +152,7 @@ fn builders_in_module<'a>(scope: &Scope<'a>, first: &'a Block, code: &[String]) 
 }
 
 /// The words of a script's provisioners. Its triggers may name a source without writing to it.
-fn commands_of(scope: &Scope, script: &Block) -> Vec<String> {
+fn commands_of(scope: &ScanScope, script: &Block) -> Vec<String> {
     let provisioners = script.body.get_blocks("provisioner");
     let text: String = provisioners
         .map(|provisioner| scope.all_text(&provisioner.body))
@@ -143,7 +161,7 @@ fn commands_of(scope: &Scope, script: &Block) -> Vec<String> {
 }
 
 /// The zip on disk that a function is given, or that an S3 object uploads.
-pub fn zip_path(scope: &Scope, block: &Block) -> Option<PathBuf> {
+pub fn zip_path(scope: &ScanScope, block: &Block) -> Option<PathBuf> {
     let names: &[&str] = match OBJECTS.contains(&block.kind()) {
         true => &["source"],
         false => &["filename", "local_existing_package"],

@@ -4,7 +4,7 @@ use hcl_edit::expr::{Expression, ObjectKey};
 
 use super::environments;
 use super::found::FoundFunction;
-use super::scope::{Scope, strings};
+use super::scope::{ScanScope, strings};
 use crate::terraform::config::Block;
 
 const DEFAULT: &str = "aws";
@@ -18,7 +18,7 @@ const OTHER_IDENTITY: [&str; 4] = [
 ];
 
 /// The one account that the stack's default provider is held to.
-pub fn account(root: &Scope) -> Option<String> {
+pub fn account(root: &ScanScope) -> Option<String> {
     let mut allowed = strings(&root.get(default_of(root)?, "allowed_account_ids"));
     allowed
         .pop()
@@ -26,17 +26,17 @@ pub fn account(root: &Scope) -> Option<String> {
 }
 
 /// The region of the stack's default provider.
-pub fn region(root: &Scope) -> Option<String> {
+pub fn region(root: &ScanScope) -> Option<String> {
     root.text(default_of(root)?, "region")
 }
 
-fn default_of<'a>(root: &Scope<'a>) -> Option<&'a Block> {
+fn default_of<'a>(root: &ScanScope<'a>) -> Option<&'a Block> {
     root.module.block("provider.aws")
 }
 
 /// Sets the region of a function that is not left to the stack's default provider. Lambda reads a
 /// zip only from its own region, and as whoever deploys it.
-pub fn place(scope: &Scope, block: &Block, function: &mut FoundFunction) {
+pub fn place(scope: &ScanScope, block: &Block, function: &mut FoundFunction) {
     let mut name = match block.get("provider") {
         Some(written) => reference(written),
         None => passed(block, DEFAULT),
@@ -67,7 +67,7 @@ pub fn place(scope: &Scope, block: &Block, function: &mut FoundFunction) {
     } else {
         provider.and_then(|provider| owner.text(provider, "region"))
     };
-    let identity = |scope: &Scope, provider: Option<&Block>| {
+    let identity = |scope: &ScanScope, provider: Option<&Block>| {
         let settings = provider.map(|provider| {
             scope
                 .instance

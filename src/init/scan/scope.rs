@@ -20,11 +20,11 @@ use crate::terraform::evaluate::{Evaluator, Instance, Scope as _, Value};
 use crate::terraform::trace::UnitSettings;
 
 #[derive(Clone)]
-pub struct Scope<'a> {
+pub struct ScanScope<'a> {
     pub module: &'a Module,
     pub stack: &'a LoadedStack<'a>,
     /// The instance of the call that leads to this module.
-    pub caller: Option<Rc<Scope<'a>>>,
+    pub caller: Option<Rc<ScanScope<'a>>>,
     /// The block that this is an instance of.
     pub block: Option<&'a Block>,
     pub instance: Instance<'a>,
@@ -32,7 +32,7 @@ pub struct Scope<'a> {
     unit: Option<&'a UnitSettings>,
 }
 
-impl<'a> Scope<'a> {
+impl<'a> ScanScope<'a> {
     /// The stack's root module, or its Terragrunt unit.
     pub fn top(stack: &'a LoadedStack<'a>, evaluator: &'a Evaluator<'a>) -> Self {
         let instance = evaluator.root().expect("a loaded stack has a root");
@@ -224,7 +224,7 @@ impl Visit for IndexSearch<'_> {
 }
 
 struct Texts<'s, 'a> {
-    scope: &'s Scope<'a>,
+    scope: &'s ScanScope<'a>,
     text: String,
 }
 

@@ -8,7 +8,7 @@ use wildmatch::WildMatch;
 
 use super::commands::{self, NPM, PIP};
 use super::found::FoundFunction;
-use super::scope::{Scope, strings};
+use super::scope::{ScanScope, strings};
 use super::tree::{self, RepositoryFiles};
 use crate::config;
 use crate::log::OrLog as _;
@@ -51,7 +51,7 @@ pub struct Packaging {
 /// If the scripts do anything else, or cannot be read before Terraform runs, the error says what.
 pub fn read<'a>(
     tree: &RepositoryFiles,
-    scope: &Scope<'a>,
+    scope: &ScanScope<'a>,
     scripts: &[&'a Block],
     function: &FoundFunction,
 ) -> Result<Packaging, String> {
@@ -85,7 +85,7 @@ pub fn read<'a>(
 
 /// The folder and the text of a provisioner that runs a shell on this machine.
 fn commands_of(
-    scope: &Scope,
+    scope: &ScanScope,
     provisioner: &hcl_edit::structure::Block,
 ) -> Option<(PathBuf, String)> {
     let setting = |name| attribute(&provisioner.body, name).map(|value| scope.value(value));

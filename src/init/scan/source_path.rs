@@ -7,7 +7,7 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::found::FoundFunction;
-use super::scope::{Scope, strings};
+use super::scope::{ScanScope, strings};
 use super::tree::{self, RepositoryFiles};
 use crate::log::OrLog as _;
 use crate::package::anchored;
@@ -64,7 +64,7 @@ struct Item {
 /// and the others are included beside it.
 pub fn translate(
     tree: &RepositoryFiles,
-    scope: &Scope,
+    scope: &ScanScope,
     value: &Value,
     function: &mut FoundFunction,
 ) -> Option<PathBuf> {
@@ -85,7 +85,7 @@ pub fn translate(
 /// None if a part of it is not known before Terraform runs.
 fn read(
     tree: &RepositoryFiles,
-    scope: &Scope,
+    scope: &ScanScope,
     value: &Value,
     function: &mut FoundFunction,
 ) -> Option<Item> {

@@ -1,20 +1,17 @@
 //! Which folders are Terraform roots or Terragrunt units, and what runs them.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use super::configuration::{ScannedModules, has_partial_backend};
 use super::found::{FoundStack, unique_name};
 use super::loaded::LoadedStack;
-use super::scope::Scope;
+use super::scope::ScanScope;
 use super::state;
-use super::tree::{self, RepositoryFiles};
-use super::{configuration, environments, provider, tools, var_files};
-use crate::config::{self, Project, Stack, Tool};
-use crate::terraform::config::{Block, Module, local_source};
-use crate::terraform::trace::UnitSettings;
-
-/// The file that declares a Terragrunt stack, whose units exist only once they are generated.
-const STACK_FILE: &str = "terragrunt.stack.hcl";
+use super::tree::RepositoryFiles;
+use super::{environments, provider, tools, var_files};
+use crate::config::{Project, Stack, Tool};
+use crate::terraform::config::Module;
 
 /// Folders that group stacks, and add nothing to their names.
 const GROUPING: &[&str] = &[
@@ -32,111 +29,11 @@ const GROUPING: &[&str] = &[
     "tofu",
 ];
 
-/// The Terraform modules and Terragrunt units of a repository, by folder.
-pub struct Configurations {
-    pub modules: BTreeMap<PathBuf, Module>,
-    pub units: BTreeMap<PathBuf, Module>,
-    pub unit_settings: BTreeMap<PathBuf, UnitSettings>,
-    /// Each `terragrunt.stack.hcl`.
-    pub stack_files: Vec<PathBuf>,
-}
-
-impl Configurations {
-    pub fn read(tree: &RepositoryFiles, notes: &mut Vec<String>) -> Self {
-        let is_unit = |file: &&Path| {
-            tree::file_name(file) == "terragrunt.hcl"
-                && !["examples", "fixtures"]
-                    .iter()
-                    .any(|name| tree.passes_through(file, name))
-        };
-        let files: Vec<&Path> = tree.files_under(&tree.root).filter(is_unit).collect();
-        // In older layouts, the config that units include has the same name as theirs.
-        let is_parent = |file: &Path| {
-            let dir = tree::folder(file);
-            files
-                .iter()
-                .any(|other| *other != file && other.starts_with(dir))
-        };
-        let stack_files = tree
-            .files_under(&tree.root)
-            .filter(|file| file.ends_with(STACK_FILE) && !tree.is_sample(file));
-        let stack_files: Vec<PathBuf> = stack_files.map(Path::to_owned).collect();
-        let stack_texts: String = stack_files
-            .iter()
-            .flat_map(|file| tree::read(file))
-            .collect();
-        // A unit of a stack's catalogue is a template, and is never run where it lies.
-        let is_template = |unit: &Module| {
-            let parts: Vec<&str> = unit
-                .dir
-                .iter()
-                .rev()
-                .take(2)
-                .filter_map(|part| part.to_str())
-                .collect();
-            let is_named = matches!(parts[..], [name, folder] if stack_texts.contains(&format!("{folder}/{name}")));
-            let reads_values = unit
-                .blocks()
-                .iter()
-                .any(|block| block.file.text.contains("values."));
-            !stack_files.is_empty()
-                && (is_named || reads_values)
-                && !tree.has(&unit.dir.join("terragrunt.values.hcl"))
-        };
-        let units = files.iter().filter_map(|file| {
-            let unit = configuration::unit(tree, file, notes);
-            let is_unit = unit.blocks_of("include").next().is_some() || !is_parent(file);
-            (is_unit && !is_template(&unit)).then(|| (unit.dir.clone(), unit))
-        });
-        let units: BTreeMap<PathBuf, Module> = units.collect();
-        let settings = |dir: &PathBuf| (dir.clone(), UnitSettings::read(dir, &tree.repository));
-        Self {
-            unit_settings: units.keys().map(settings).collect(),
-            units,
-            stack_files,
-            modules: configuration::modules(tree, notes),
-        }
-    }
-
-    /// The module that a call names by its path. The caller may be a unit.
-    pub fn callee(&self, caller: &Module, call: &Block) -> Option<&Module> {
-        if call.address == configuration::INPUTS {
-            return self.module_of_unit(&caller.dir);
-        }
-        self.modules
-            .get(&config::absolute(&caller.dir, local_source(call)?))
-    }
-
-    /// The module that a unit runs, if the repository has it.
-    pub fn module_of_unit(&self, dir: &Path) -> Option<&Module> {
-        let source = self.unit_settings.get(dir)?.source.as_ref()?;
-        let dir = source
-            .starts_with(['.', '/'])
-            .then(|| config::absolute(dir, source))?;
-        self.modules.get(&dir)
-    }
-
-    /// Every call in the repository that leads to one of its modules, with its caller and that module.
-    fn calls(&self) -> impl Iterator<Item = (&Module, &Block, &Module)> {
-        let callers = self.modules.values().chain(self.units.values());
-        callers.flat_map(move |caller| {
-            let calls = caller.blocks_of(configuration::CALL);
-            calls.filter_map(move |call| Some((caller, call, self.callee(caller, call)?)))
-        })
-    }
-
-    /// Every call of the module in a folder, from any module or unit of the repository.
-    pub fn calls_of<'a>(&'a self, dir: &'a Path) -> impl Iterator<Item = &'a Block> {
-        let calls = self.calls().filter(move |(_, _, callee)| callee.dir == dir);
-        calls.map(|(_, call, _)| call)
-    }
-}
-
 /// The stacks: every Terragrunt unit, and every module that nothing calls. Where an existing config
 /// has stacks in such a folder, they are taken as it has them.
 pub fn find(
     tree: &RepositoryFiles,
-    configurations: &Configurations,
+    configurations: &ScannedModules,
     existing: Option<&Project>,
     notes: &mut Vec<String>,
 ) -> Vec<FoundStack> {
@@ -197,7 +94,7 @@ pub fn find(
 /// Fills in each stack's account, region and state, and puts it after those whose state it reads.
 fn read_settings(
     tree: &RepositoryFiles,
-    configurations: &Configurations,
+    configurations: &ScannedModules,
     stacks: &mut [FoundStack],
 ) {
     let (mut own, mut read) = (Vec::new(), Vec::new());
@@ -205,7 +102,7 @@ fn read_settings(
         // The scan for functions loads it again, and names the files that cannot be read.
         let loaded = LoadedStack::new(tree, configurations, stack, &mut Vec::new());
         let evaluator = loaded.evaluator();
-        let top = Scope::top(&loaded, &evaluator);
+        let top = ScanScope::top(&loaded, &evaluator);
         let backend = state::backend(tree, &top, stack);
         stack.state = backend.as_ref().and_then(state::location);
         (stack.account, stack.region) = (provider::account(&top), provider::region(&top));
@@ -253,7 +150,7 @@ pub fn region_notes(stacks: &[FoundStack]) -> Vec<String> {
     stacks.iter().filter_map(note).collect()
 }
 
-fn roots<'a>(tree: &RepositoryFiles, configurations: &'a Configurations) -> Vec<&'a PathBuf> {
+fn roots<'a>(tree: &RepositoryFiles, configurations: &'a ScannedModules) -> Vec<&'a PathBuf> {
     let calls = configurations.calls();
     let calls =
         calls.filter(|(caller, ..)| caller.backend().is_some() || !tree.is_sample(&caller.dir));
@@ -266,7 +163,7 @@ fn roots<'a>(tree: &RepositoryFiles, configurations: &'a Configurations) -> Vec<
         stands_alone
             && dir.starts_with(&tree.root)
             && !called.contains(dir)
-            && !crate::init::bucket::is_in(dir)
+            && !crate::init::bucket_folder::is_bucket_stack(dir)
     };
     configurations
         .modules
@@ -285,18 +182,10 @@ fn name_of(tree: &RepositoryFiles, dir: &Path) -> String {
     if own.is_empty() { path } else { own.join("-") }
 }
 
-/// Whether the root's S3 backend leaves its bucket or its key to `init`.
-pub fn has_partial_backend(root: &Module) -> bool {
-    let backend = root.backend().filter(|block| block.has_labels(&["s3"]));
-    backend.is_some_and(|block| {
-        !block.body.has_attribute("bucket") || !block.body.has_attribute("key")
-    })
-}
-
 /// One note for the roots that have no remote backend, and one for each whose backend is partial.
 fn backend_notes(
     tree: &RepositoryFiles,
-    configurations: &Configurations,
+    configurations: &ScannedModules,
     stacks: &[FoundStack],
 ) -> Vec<String> {
     let (mut local, mut partial) = (BTreeSet::new(), BTreeSet::new());

@@ -3,13 +3,13 @@
 use super::configuration::CALL;
 use super::found::{FoundStack, StateLocation};
 use super::loaded::values_in;
-use super::scope::{Scope, to_json};
+use super::scope::{ScanScope, to_json};
 use super::tree::RepositoryFiles;
 use crate::terraform::backend::Backend;
 use crate::terraform::evaluate::Value;
 
 /// The stack's own backend.
-pub fn backend(tree: &RepositoryFiles, top: &Scope, stack: &FoundStack) -> Option<Backend> {
+pub fn backend(tree: &RepositoryFiles, top: &ScanScope, stack: &FoundStack) -> Option<Backend> {
     let (kind, mut settings) = match (top.stack.unit, top.module.backend()) {
         (Some((_, unit)), _) => {
             let block = to_json(unit.remote_state.as_ref()?);
@@ -68,7 +68,7 @@ pub fn location(backend: &Backend) -> Option<StateLocation> {
 }
 
 /// Each `terraform_remote_state` of a module and of the local modules that it calls.
-pub fn read_by(scope: &Scope) -> Vec<Backend> {
+pub fn read_by(scope: &ScanScope) -> Vec<Backend> {
     let mut found = Vec::new();
     for block in scope.module.blocks() {
         if block.kind() == "terraform_remote_state" {
@@ -87,7 +87,7 @@ pub fn read_by(scope: &Scope) -> Vec<Backend> {
             }
         } else if block.keyword == CALL {
             // The instances of a call seldom read different states, and may be very many.
-            let callee = scope.instances(block).first().and_then(Scope::callee);
+            let callee = scope.instances(block).first().and_then(ScanScope::callee);
             found.extend(callee.iter().flat_map(read_by));
         }
     }

@@ -9,15 +9,15 @@ use std::path::Path;
 use wildmatch::WildMatch;
 
 use super::configuration::{CALL, INPUTS};
+use super::dependencies;
 use super::found::FoundFunction;
-use super::packaging::{self, ARCHIVE, OBJECTS};
-use super::scope::Scope;
+use super::packaging::{self, ARCHIVE, MODULE_PACKAGING, OBJECTS};
+use super::scope::ScanScope;
 use super::tree::{self, RepositoryFiles};
-use super::wiring::MODULE_PACKAGING;
 use crate::log::OrLog as _;
 use crate::package::Tracked;
 use crate::package::runtimes::Runtime;
-use crate::package::secrets::{self, Evidence, Published};
+use crate::package::secrets::{self, PublishedPackageFiles, SecretEvidence};
 use crate::terraform::config::Block;
 
 /// In each list, a name that ends with `*` stands for all that begin so.
@@ -84,7 +84,7 @@ fn is_in(list: &str, name: &str) -> bool {
 /// The first thing about a function's packaging that no setting of the config is known to repeat.
 pub fn doubt<'a>(
     tree: &RepositoryFiles,
-    scope: &Scope<'a>,
+    scope: &ScanScope<'a>,
     block: &'a Block,
     builders: &[&'a Block],
     function: &FoundFunction,
@@ -146,7 +146,8 @@ fn committed_credentials(tree: &RepositoryFiles, function: &FoundFunction) -> Op
         .map(|file| tree::relative(file, &source))
         .collect();
     let paths: Vec<&str> = paths.iter().map(String::as_str).collect();
-    let published = Published::among(&paths, |index| tree::read(&source.join(paths[index])));
+    let published =
+        PublishedPackageFiles::among(&paths, |index| tree::read(&source.join(paths[index])));
     let published = published.or_log("tell installed packages from a function's own files")?;
     paths.iter().find_map(|path| {
         let file = source.join(path);
@@ -161,7 +162,7 @@ fn committed_credentials(tree: &RepositoryFiles, function: &FoundFunction) -> Op
             return None;
         }
         let content = fs_err::read(&file).or_log("look for credentials")?;
-        let Evidence::Certain(what) = secrets::evidence(path, &content)? else {
+        let SecretEvidence::Certain(what) = secrets::evidence(path, &content)? else {
             return None;
         };
         Some(format!(
@@ -171,7 +172,7 @@ fn committed_credentials(tree: &RepositoryFiles, function: &FoundFunction) -> Op
     })
 }
 
-fn unknown_argument<'a>(scope: &Scope<'a>, block: &'a Block) -> Option<&'a str> {
+fn unknown_argument<'a>(scope: &ScanScope<'a>, block: &'a Block) -> Option<&'a str> {
     let lists: &[&str] = match block.kind() {
         ARCHIVE => &[OF_ARCHIVE],
         CALL => &[FUNCTION, MODULE],
@@ -208,7 +209,7 @@ fn unknown_argument<'a>(scope: &Scope<'a>, block: &'a Block) -> Option<&'a str> 
 }
 
 fn of_archive(
-    scope: &Scope,
+    scope: &ScanScope,
     archive: &Block,
     builders: &[&Block],
     function: &FoundFunction,
@@ -296,7 +297,7 @@ pub fn doubt_about_ignored_files(
     let source = function.shipped_source()?;
     let has_manifest = function.manifest.is_some()
         || function.manifest_in(tree, &source).is_some()
-        || !super::dependencies::manifests(function).is_empty();
+        || !dependencies::manifests(function).is_empty();
     if has_manifest && function.build != Some("none") {
         return None;
     }
@@ -319,19 +320,4 @@ pub fn doubt_about_ignored_files(
         "its zip has `{}`, which git ignores and a job's checkout lacks: commit it, exclude it, or have a `command` make it",
         tree.show(path)
     ))
-}
-
-/// Whether the packages of a source's manifest are committed beside its code.
-pub fn has_committed_packages(tree: &RepositoryFiles, source: &Path) -> bool {
-    let tracked = Tracked::of(&tree.repository);
-    let is_installed = |path: &Path| {
-        let path = format!("/{}", path.display());
-        let signs = ["/node_modules/", "/site-packages/", ".dist-info/"];
-        signs.iter().any(|sign| path.contains(sign))
-            || (path.contains("/specifications/") && path.ends_with(".gemspec"))
-    };
-    let files = tracked.under(source);
-    files
-        .flat_map(|file| file.strip_prefix(source))
-        .any(is_installed)
 }

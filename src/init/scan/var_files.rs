@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use super::configuration::{ScannedModules, has_partial_backend};
 use super::environments::stage_of;
 use super::found::FoundStack;
-use super::stacks::Configurations;
 use super::tree::{self, RepositoryFiles};
 
 /// The names of files whose values every environment takes.
@@ -36,7 +36,7 @@ fn is_example(file: &Path) -> bool {
 /// repository that are in no module's folder, as `envs/prod.tfvars` beside `infra/` is.
 pub fn unused(
     tree: &RepositoryFiles,
-    configurations: &Configurations,
+    configurations: &ScannedModules,
     stack: &FoundStack,
 ) -> Vec<PathBuf> {
     let is_loose = |file: &&Path| {
@@ -60,7 +60,7 @@ fn stem(file: &Path) -> &str {
 /// if several have a variable file, as with `vars/dev.tfvars` and `vars/prod.tfvars`.
 pub fn stacks_of(
     tree: &RepositoryFiles,
-    configurations: &Configurations,
+    configurations: &ScannedModules,
     mut root: FoundStack,
 ) -> Vec<(Option<String>, FoundStack)> {
     let dir = root.dir.clone();
@@ -128,7 +128,7 @@ pub fn stacks_of(
             return vec![(None, with_files(environment, files))];
         }
     } else if values.len() > 1 {
-        let is_partial = super::stacks::has_partial_backend(&configurations.modules[&dir]);
+        let is_partial = has_partial_backend(&configurations.modules[&dir]);
         let stack = |(environment, files): (&String, &Vec<PathBuf>)| {
             let mut stack = with_files(environment, files);
             if stack.backend_config.is_empty() && !is_partial {

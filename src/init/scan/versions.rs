@@ -1,13 +1,13 @@
 //! Chooses one release of a tool from Terraform's version constraints.
 
-type Version = [u32; 3];
+type ToolRelease = [u32; 3];
 
 /// The version to install for a `required_version`: the first of `releases` that it allows, or else
 /// one that it names. None if the first release will do, or the text is no constraint.
 pub fn choose(constraint: &str, releases: &[&str]) -> Option<String> {
     let bounds: Option<Vec<_>> = constraint.split(',').map(bounds).collect();
     let bounds = bounds?.concat();
-    let is_allowed = |candidate: &Version| {
+    let is_allowed = |candidate: &ToolRelease| {
         bounds.iter().all(|(operator, version)| match *operator {
             "<" => candidate < version,
             "<=" => candidate <= version,
@@ -30,7 +30,7 @@ pub fn choose(constraint: &str, releases: &[&str]) -> Option<String> {
 }
 
 /// Whether a version is at least `wanted`.
-pub fn reaches(installed: &str, wanted: Version) -> bool {
+pub fn reaches(installed: &str, wanted: ToolRelease) -> bool {
     numbers(installed).is_some_and(|numbers| padded(&numbers) >= wanted)
 }
 
@@ -39,7 +39,7 @@ pub fn exact(text: &str) -> Option<&str> {
     (numbers(text)?.len() == 3).then(|| text.trim_start_matches('v'))
 }
 
-fn bounds(condition: &str) -> Option<Vec<(&str, Version)>> {
+fn bounds(condition: &str) -> Option<Vec<(&str, ToolRelease)>> {
     let version = condition.trim_start_matches([' ', '~', '<', '>', '=', '!']);
     let operator = condition[..condition.len() - version.len()].trim();
     let numbers = numbers(version.trim())?;
@@ -61,7 +61,7 @@ fn numbers(text: &str) -> Option<Vec<u32>> {
     parts.map(|part| part.parse().ok()).collect()
 }
 
-fn padded(numbers: &[u32]) -> Version {
+fn padded(numbers: &[u32]) -> ToolRelease {
     std::array::from_fn(|index| numbers.get(index).copied().unwrap_or(0))
 }
 

@@ -6,42 +6,28 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use super::configuration::INPUTS;
-use super::declared::{Declaration, Style, VARIABLE};
+use super::declared::{FunctionDeclaration, Style, VARIABLE};
 use super::found::FoundFunction;
 use super::names::ArtifactKey;
-use super::packaging;
+use super::packaging::{self, MODULE_PACKAGING};
 use super::tree::{self, RepositoryFiles};
 use crate::name::Name;
 use crate::terraform::config::{Block, Module, attribute};
 
 pub const VARIABLE_BLOCK: &str = "variable \"lambda_artifacts\" {\n  type = any\n}";
 
-/// Inputs of terraform-aws-modules/lambda that only its own packaging uses.
-pub const MODULE_PACKAGING: &[&str] = &[
-    "create_package",
-    "store_on_s3",
-    "s3_prefix",
-    "artifacts_dir",
-    "build_in_docker",
-    "docker_image",
-    "docker_file",
-    "hash_extra",
-    "recreate_missing_package",
-    "trigger_on_package_timestamp",
-];
-
 #[derive(Default, Serialize)]
 pub struct Wiring {
     /// The folders whose module must declare the variable.
     pub declare_in: BTreeSet<String>,
-    pub edits: Vec<Edit>,
+    pub edits: Vec<WiringEdit>,
     /// The same changes, as `--migrate` needs them.
     #[serde(skip)]
-    pub moves: Vec<Move>,
+    pub moves: Vec<BlockMigration>,
 }
 
 /// All that it takes for one block to get its code from lambdaseal.
-pub struct Move {
+pub struct BlockMigration {
     /// The folder of its module or unit.
     pub dir: PathBuf,
     pub block: Block,
@@ -58,11 +44,11 @@ pub struct Move {
     /// The blocks that package its code now, from the zip back to the first step.
     pub replaces: Vec<Block>,
     /// The module calls that must pass the variable on.
-    pub calls: Vec<Call>,
+    pub calls: Vec<WiringCall>,
     pub ignores_code: bool,
 }
 
-pub struct Call {
+pub struct WiringCall {
     pub dir: PathBuf,
     pub block: Block,
     /// How it reaches the map of artifacts.
@@ -70,7 +56,7 @@ pub struct Call {
 }
 
 #[derive(Serialize)]
-pub struct Edit {
+pub struct WiringEdit {
     pub block: BlockLocation,
     /// Attributes to take out.
     pub remove: Vec<String>,
@@ -92,10 +78,10 @@ impl Wiring {
     pub(super) fn add(
         &mut self,
         tree: &RepositoryFiles,
-        declaration: &Declaration,
+        declaration: &FunctionDeclaration,
         key: &ArtifactKey,
     ) {
-        let mut edit = Edit::of(tree, declaration.block);
+        let mut edit = WiringEdit::of(tree, declaration.block);
         let index = match key {
             ArtifactKey::Expression(expression) => expression.as_str(),
             ArtifactKey::OneOf(names) => {
@@ -127,7 +113,7 @@ impl Wiring {
             .collect();
         let facts = facts(declaration, &artifact);
         let functions = declaration.instances.iter().map(|one| one.function.clone());
-        let mut moved = Move {
+        let mut moved = BlockMigration {
             dir: declaration.module.dir.clone(),
             block: declaration.block.clone(),
             remove: edit.remove.clone(),
@@ -161,13 +147,16 @@ impl Wiring {
             if call.get(VARIABLE).is_some() {
                 continue;
             }
-            let (mut edit, artifacts) = (Edit::of(tree, call), self.artifacts(tree, module, call));
+            let (mut edit, artifacts) = (
+                WiringEdit::of(tree, call),
+                self.artifacts(tree, module, call),
+            );
             if self.edits.iter().all(|other| other.block != edit.block) {
                 edit.add = vec![(VARIABLE, artifacts.clone())];
                 self.edits.push(edit);
             }
             let (dir, block) = (module.dir.clone(), (*call).clone());
-            moved.calls.push(Call {
+            moved.calls.push(WiringCall {
                 dir,
                 block,
                 artifacts,
@@ -194,7 +183,7 @@ impl Wiring {
 
 /// The settings that a function's zip is built for. Read from the artifact, they move with the code
 /// in an upgrade and in a rollback.
-fn facts(declaration: &Declaration, artifact: &str) -> Vec<(&'static str, String)> {
+fn facts(declaration: &FunctionDeclaration, artifact: &str) -> Vec<(&'static str, String)> {
     let functions = || {
         declaration
             .instances
@@ -225,7 +214,7 @@ fn ignores_code(block: &Block) -> bool {
             .any(|name| ignored.contains(name))
 }
 
-fn code_lines(declaration: &Declaration, artifact: &str) -> Vec<(&'static str, String)> {
+fn code_lines(declaration: &FunctionDeclaration, artifact: &str) -> Vec<(&'static str, String)> {
     let field = |name| format!("{artifact}.{name}");
     let mut lines = match declaration.style {
         _ if declaration.instances[0].function.is_image => vec![("image_uri", field("image_uri"))],
@@ -249,7 +238,7 @@ fn code_lines(declaration: &Declaration, artifact: &str) -> Vec<(&'static str, S
     lines
 }
 
-impl Edit {
+impl WiringEdit {
     fn of(tree: &RepositoryFiles, block: &Block) -> Self {
         let in_json = block
             .file
@@ -265,7 +254,7 @@ impl Edit {
     }
 
     /// Deals with settings that would name a deleted block, or hide the new code from Terraform.
-    fn drop_leftovers(&mut self, declaration: &Declaration) {
+    fn drop_leftovers(&mut self, declaration: &FunctionDeclaration) {
         let awaited = declaration
             .block
             .get("depends_on")

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::LARGEST_WORKFLOW;
-use super::template::Values;
+use super::template::TemplateValues;
 use crate::error::{Error, Result};
 use crate::text;
 
@@ -93,7 +93,7 @@ impl Additions {
         self.runs_on != RUNNER
     }
 
-    pub fn add_to(&self, values: Values) -> Values {
+    pub fn add_to(&self, values: TemplateValues) -> TemplateValues {
         values
             .with("RUNS_ON", &self.runs_on)
             .with("OWN_PERMISSIONS", &self.permissions)

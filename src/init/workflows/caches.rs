@@ -2,7 +2,7 @@
 //!
 //! Only a job that applies saves them, since it alone is sure to run merged code. All others restore.
 
-use super::template::Values;
+use super::template::TemplateValues;
 use crate::config::{Code, Project};
 use crate::package::runtimes::{Family, Runtime};
 
@@ -66,22 +66,24 @@ const INSTALLERS: [(Family, &[&str], &[&str]); 5] = [
 ];
 
 #[derive(Clone, Copy)]
-pub enum Access {
+pub enum CacheAccess {
     Restore,
     RestoreAndSave,
 }
 
 /// The steps for one job of the workflow with this name.
-pub fn steps(project: &Project, name: &str, access: Access) -> String {
+pub fn steps(project: &Project, name: &str, access: CacheAccess) -> String {
     let (action, remark) = match access {
-        Access::Restore => ("actions/cache/restore", ""),
+        CacheAccess::Restore => ("actions/cache/restore", ""),
         // zizmor warns of any cache in a workflow whose branch is named like a release.
-        Access::RestoreAndSave => (
+        CacheAccess::RestoreAndSave => (
             "actions/cache",
             " # zizmor: ignore[cache-poisoning] only merged code saves it",
         ),
     };
-    let values = Values::default().with("ACTION", action).with("NAME", name);
+    let values = TemplateValues::default()
+        .with("ACTION", action)
+        .with("NAME", name);
     let values = values.with("REMARK", remark);
     let (mut folders, mut manifests) = (Vec::new(), Vec::new());
     for (family, own_folders, own_manifests) in INSTALLERS {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use crate::config::Stack;
 
 /// The stacks that one job applies.
-pub struct Step<'a> {
+pub struct ChainStep<'a> {
     pub stacks: Vec<&'a Stack>,
     /// The earlier steps that must have ended, by their places in the chain.
     pub needs: BTreeSet<usize>,
@@ -14,11 +14,11 @@ pub struct Step<'a> {
 /// Returns the steps in an order in which they can run. Stacks that share a role share a step,
 /// unless one of them waits for a step that waits for the other. A stack with an `environment` has
 /// a step of its own, since its reviewers approve one plan.
-pub fn steps(stacks: &[Stack]) -> Vec<Step<'_>> {
-    let mut steps: Vec<Step> = Vec::new();
+pub fn steps(stacks: &[Stack]) -> Vec<ChainStep<'_>> {
+    let mut steps: Vec<ChainStep> = Vec::new();
     for stack in stacks {
         let is_awaited =
-            |step: &Step| (step.stacks.iter()).any(|one| stack.after.contains(&one.name));
+            |step: &ChainStep| (step.stacks.iter()).any(|one| stack.after.contains(&one.name));
         let needs = (0..steps.len()).filter(|place| is_awaited(&steps[*place]));
         let mut needs: BTreeSet<usize> = needs.collect();
         let may_join = |place: &usize| {
@@ -36,7 +36,7 @@ pub fn steps(stacks: &[Stack]) -> Vec<Step<'_>> {
                 steps[place].stacks.push(stack);
                 steps[place].needs.extend(needs);
             }
-            None => steps.push(Step {
+            None => steps.push(ChainStep {
                 stacks: vec![stack],
                 needs,
             }),
@@ -46,7 +46,7 @@ pub fn steps(stacks: &[Stack]) -> Vec<Step<'_>> {
 }
 
 /// The steps with reviewers that a step with these needs waits for, directly or not.
-pub fn approvals_before(steps: &[Step], needs: &BTreeSet<usize>) -> BTreeSet<usize> {
+pub fn approvals_before(steps: &[ChainStep], needs: &BTreeSet<usize>) -> BTreeSet<usize> {
     let mut awaited = needs.clone();
     for place in (0..steps.len()).rev() {
         if awaited.contains(&place) {
@@ -68,7 +68,7 @@ mod tests {
             .replace("@", "arn:aws:iam::111122223333:role/");
         let config = format!("[stacks]\n{}", config.replace('{', "{dir='.',"));
         let project = crate::config::from_text("/lambdaseal.toml".as_ref(), config).unwrap();
-        let describe = |step: &Step| {
+        let describe = |step: &ChainStep| {
             let names: Vec<_> = step.stacks.iter().map(|one| one.name.as_str()).collect();
             format!("{}<{:?}", names.join(","), step.needs)
         };

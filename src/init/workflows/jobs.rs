@@ -1,7 +1,7 @@
 //! The jobs that depend on the config's stacks: those that apply, and those that look for drift.
 
 use super::chain;
-use super::template::{Values, quoted};
+use super::template::{TemplateValues, quoted};
 use crate::config::Stack;
 use crate::error::Result;
 use crate::init::accounts;
@@ -40,7 +40,7 @@ options: ${{ inputs.options }}
 \"yes\": ${{ inputs.command == 'rollback' }}";
 
 /// One job applies all stacks, unless they have different roles or some need approval.
-pub fn apply(stacks: &[Stack], values: &Values) -> Result<String> {
+pub fn apply(stacks: &[Stack], values: &TemplateValues) -> Result<String> {
     let steps = chain::steps(stacks);
     let gated = || stacks.iter().filter(|stack| stack.environment.is_some());
     let job = |id: &str, title: &str, condition: String, inputs: &str| {
@@ -126,7 +126,7 @@ pub fn apply(stacks: &[Stack], values: &Values) -> Result<String> {
 }
 
 /// One job for each account, so that a failure in one does not hide another's drift.
-pub fn drift(stacks: &[Stack], values: &Values) -> Result<String> {
+pub fn drift(stacks: &[Stack], values: &TemplateValues) -> Result<String> {
     let job = |id: String, title: String, inputs: String| {
         let values = values.clone().with("ID", id).with("TITLE", title);
         values.with("INPUTS", inputs).fill(DRIFT)

@@ -11,7 +11,7 @@ mod template;
 use std::path::{Path, PathBuf};
 
 use super::files::{FileAction, InitFile};
-use super::git::Origin;
+use super::git::OriginRemote;
 use super::scan::{self, RepositoryFiles, Tools};
 use super::{InitRequest, git};
 use crate::config::Project;
@@ -20,9 +20,9 @@ use crate::log::OrLog as _;
 use crate::name::Name;
 use crate::text;
 use additions::Additions;
-use caches::Access;
+use caches::CacheAccess;
 use header::{Choices, Generated};
-use template::{Values, quoted};
+use template::{TemplateValues, quoted};
 
 const DEPLOY: &str = include_str!("templates/deploy.yml");
 const DRIFT: &str = include_str!("templates/drift.yml");
@@ -62,7 +62,7 @@ pub fn render(
         .find_map(|path| generated(path))
         .map(|one| one.choices);
     let choices = Choices {
-        enterprise_server: match Origin::of(&tree.repository) {
+        enterprise_server: match OriginRemote::of(&tree.repository) {
             Some(origin) => origin.is_enterprise_server(),
             None => earlier.as_ref().is_some_and(|was| was.enterprise_server),
         },
@@ -137,7 +137,7 @@ fn common_values(
     name: &str,
     choices: &Choices,
     additions: &Additions,
-) -> Result<Values> {
+) -> Result<TemplateValues> {
     let action = choices.action.as_deref().unwrap_or(ACTION);
     let mut first_steps = setup::checkout_and_tools(tree, tools, project)?;
     if choices.action.is_some() {
@@ -165,7 +165,7 @@ fn common_values(
         "queue: max"
     };
     Ok(additions
-        .add_to(Values::default())
+        .add_to(TemplateValues::default())
         .with("QUEUE", queue)
         .with("ACTION", uses(action, "")?)
         .with("BRANCH", quoted("branch", branch)?)
@@ -174,8 +174,8 @@ fn common_values(
             format!("'{}'", branch.replace('\'', "''")),
         )
         .with("ENV", env)
-        .with("PLAN_SETUP", setup("PLAN", Access::Restore))
-        .with("APPLY_SETUP", setup("APPLY", Access::RestoreAndSave)))
+        .with("PLAN_SETUP", setup("PLAN", CacheAccess::Restore))
+        .with("APPLY_SETUP", setup("APPLY", CacheAccess::RestoreAndSave)))
 }
 
 fn existing_text(path: &Path) -> Option<String> {

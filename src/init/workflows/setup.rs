@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use super::template::{Values, quoted};
+use super::template::{TemplateValues, quoted};
 use crate::config::{Build, Code, Project, Target};
 use crate::error::Result;
 use crate::init::scan::{RepositoryFiles, Tools, relative};
-use crate::package::runtimes::{Family, Runtime, Version, machine};
+use crate::package::runtimes::{Family, MajorMinor, Runtime, machine};
 
 const CHECKOUT: &str = "\
 - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
@@ -81,7 +81,7 @@ const LANGUAGES: [(Family, &str); 5] = [
 ];
 
 /// The runner's image has no older Python. Such a function is packaged with another interpreter.
-const OLDEST_PYTHON: Version = Version(3, 8);
+const OLDEST_PYTHON: MajorMinor = MajorMinor(3, 8);
 
 /// Each setup-ruby takes the one before it off `PATH`, so that one is kept under its version.
 const KEEP_RUBY: &str = r#"- name: Keep Ruby %VERSION%
@@ -140,7 +140,11 @@ pub fn checkout_and_tools(
         (TOFU, &tools.tofu),
         (TERRAGRUNT, &tools.terragrunt),
     ] {
-        let fill = |version| Values::default().with("VERSION", version).fill(step);
+        let fill = |version| {
+            TemplateValues::default()
+                .with("VERSION", version)
+                .fill(step)
+        };
         steps.extend(version.as_ref().map(fill));
     }
     for (family, step) in LANGUAGES {
@@ -148,7 +152,7 @@ pub fn checkout_and_tools(
         let mut versions = versions(project, family);
         versions.retain(|version| family != Family::Python || *version >= OLDEST_PYTHON);
         for version in &versions {
-            let values = Values::default().with("VERSION", version.to_string());
+            let values = TemplateValues::default().with("VERSION", version.to_string());
             let values = values.with("MAJOR", version.0.to_string());
             steps += &values.fill(step);
             if family == Family::Ruby && Some(version) != versions.last() {
@@ -184,7 +188,7 @@ fn compilers(tree: &RepositoryFiles, project: &Project) -> Result<String> {
         steps += RUST;
     }
     for (folder, machine) in rust_targets {
-        let values = Values::default().with("FOLDER", quoted("folder", &folder)?);
+        let values = TemplateValues::default().with("FOLDER", quoted("folder", &folder)?);
         steps += &values.with("MACHINE", machine).fill(RUST_TARGET);
     }
     Ok(steps)
@@ -214,10 +218,12 @@ fn compiled_in<'a>(
 
 /// The step that assumes the `PLAN` or `APPLY` role for stacks that name no role of their own.
 pub fn credentials(role: &str) -> String {
-    Values::default().with("ROLE", role).fill(CREDENTIALS)
+    TemplateValues::default()
+        .with("ROLE", role)
+        .fill(CREDENTIALS)
 }
 
-fn versions(project: &Project, family: Family) -> BTreeSet<Version> {
+fn versions(project: &Project, family: Family) -> BTreeSet<MajorMinor> {
     let targets = project.targets.values();
     let built = targets.filter(|target| matches!(target.code, Code::Source(_)));
     let runtimes = built.map(Runtime::of).filter(|one| one.family == family);

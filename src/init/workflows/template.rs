@@ -9,9 +9,9 @@ use crate::error::{Error, Result};
 
 /// The text for each placeholder, by its name.
 #[derive(Clone, Default)]
-pub struct Values(BTreeMap<&'static str, String>);
+pub struct TemplateValues(BTreeMap<&'static str, String>);
 
-impl Values {
+impl TemplateValues {
     pub fn with(mut self, name: &'static str, text: impl Into<String>) -> Self {
         self.0.insert(name, text.into());
         self
@@ -52,7 +52,9 @@ mod tests {
 
     #[test]
     fn lines_take_the_indent_and_values_stay_text() {
-        let values = Values::default().with("A", "x\n\n%B%\n").with("B", "");
+        let values = TemplateValues::default()
+            .with("A", "x\n\n%B%\n")
+            .with("B", "");
         assert_eq!(values.fill("  # %A%\n# %B%\nb%B%c"), "  x\n\n  %B%\nbc");
     }
 }

@@ -14,9 +14,9 @@ use super::{Archive, Inventory};
 use crate::error::Result;
 
 /// Finds one ecosystem's packages in a zip. It need only find those that the changed paths touch.
-type Finder = fn(&Archive, changed: &[&str]) -> Result<Vec<Package>>;
+type PackageFinder = fn(&Archive, changed: &[&str]) -> Result<Vec<Package>>;
 
-const FINDERS: &[Finder] = &[
+const FINDERS: &[PackageFinder] = &[
     python::packages,
     node::packages,
     java::packages,

@@ -30,7 +30,7 @@ impl RuntimeError {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub(super) struct Diagnosis {
-    pub cause: Cause,
+    pub cause: LoadErrorCause,
     /// The modules that were not found.
     pub modules: Vec<String>,
     /// Whether one of them is part of the language's standard library.
@@ -38,7 +38,7 @@ pub(super) struct Diagnosis {
     /// Of the error, and of those that led to it.
     pub messages: Vec<String>,
     /// What the shipped code was doing, in each frame of the error's stack.
-    pub steps: Vec<Step>,
+    pub steps: Vec<FrameActivity>,
     /// Whether the handler's file has the handler's name anywhere in it.
     pub mentions_handler: bool,
     /// The variables that the function's own code asked for and did not get.
@@ -54,10 +54,11 @@ pub(super) struct Diagnosis {
 impl Diagnosis {
     /// Whether the code chose what to load, so that under other conditions it may not have failed.
     pub fn made_a_choice(&self) -> bool {
-        let is_choice = |step: &Step| matches!(step, Step::Branch | Step::Computed);
+        let is_choice =
+            |step: &FrameActivity| matches!(step, FrameActivity::Branch | FrameActivity::Computed);
         match self.cause {
-            Cause::Handler => self.mentions_handler,
-            Cause::Module if !self.searched.is_empty() => true,
+            LoadErrorCause::Handler => self.mentions_handler,
+            LoadErrorCause::Module if !self.searched.is_empty() => true,
             _ => self.steps.iter().any(is_choice),
         }
     }
@@ -65,7 +66,7 @@ impl Diagnosis {
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub(super) enum Cause {
+pub(super) enum LoadErrorCause {
     Module,
     Handler,
     Syntax,
@@ -77,7 +78,7 @@ pub(super) enum Cause {
 /// What one frame of a stack was doing. Each loader asks its language's own parser.
 #[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub(super) enum Step {
+pub(super) enum FrameActivity {
     /// An import of a written name that runs whenever its file does, as `import yaml`.
     Import,
     /// Any other code that always runs, as `tracer = Tracer()`.

@@ -13,8 +13,8 @@ use serde::{Deserialize, Serialize};
 pub use diagnosis::RuntimeError;
 
 use super::job::{Ending, JobReport};
-use super::{Runtime, libraries, provided};
-use diagnosis::{Cause, Diagnosis, Step};
+use super::{InvokeRuntime, libraries, provided};
+use diagnosis::{Diagnosis, FrameActivity, LoadErrorCause};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "verdict", rename_all = "snake_case")]
@@ -47,7 +47,7 @@ pub const IN_ANOTHER_LAYER: &str = "what it lacks here may be in a layer that Te
 
 /// How far the run was like Lambda.
 pub struct Conditions {
-    pub runtime: Runtime,
+    pub runtime: InvokeRuntime,
     /// Whether the code was at `/var/task` and `/opt`.
     pub is_isolated: bool,
     /// Whether this machine runs Linux on the function's architecture.
@@ -115,7 +115,7 @@ pub fn decide(report: &JobReport, logs: &[String], conditions: &Conditions) -> V
 }
 
 /// The package of Lambda's runtime for want of which the function did not load here, if any.
-pub fn lacked_package(report: &JobReport, runtime: Runtime) -> Option<&'static str> {
+pub fn lacked_package(report: &JobReport, runtime: InvokeRuntime) -> Option<&'static str> {
     let Ending::Error(json) = &report.ending else {
         return None;
     };
@@ -160,7 +160,7 @@ fn after_error(error: &RuntimeError, logs: &str, conditions: &Conditions) -> Ver
     let messages = diagnosis.messages.join("\n");
     let messages = format!("{kind}: {}\n{messages}", error.error_message);
     let wanted = wanted(diagnosis, &messages);
-    if diagnosis.cause == Cause::Other {
+    if diagnosis.cause == LoadErrorCause::Other {
         let raised = || format!("it raised {kind} while it loaded");
         return Verdict::not_proved(wanted.unwrap_or_else(raised));
     }
@@ -182,7 +182,7 @@ fn path_doubt(
     let made_a_choice = diagnosis.made_a_choice();
     // The function can pass what it lacked to a library, as in `create_engine(getenv("URL"))`.
     let own_code_lacked = !diagnosis.unset.is_empty() || !diagnosis.sdk_calls.is_empty();
-    let may_have_passed_it_on = own_code_lacked && diagnosis.steps.contains(&Step::Call);
+    let may_have_passed_it_on = own_code_lacked && diagnosis.steps.contains(&FrameActivity::Call);
     if wanted.is_some() && (made_a_choice || may_have_passed_it_on) {
         return wanted;
     }
@@ -190,8 +190,8 @@ fn path_doubt(
         return Some("what it loads may depend on a module of Lambda's runtime".to_owned());
     }
     let is_by_platform = match diagnosis.cause {
-        Cause::Native => true,
-        Cause::Handler => false,
+        LoadErrorCause::Native => true,
+        LoadErrorCause::Handler => false,
         _ => made_a_choice,
     };
     let doubt = "what it loads may depend on the platform";
@@ -228,7 +228,12 @@ fn module_doubt(diagnosis: &Diagnosis, conditions: &Conditions) -> Option<String
             ));
         }
     }
-    if conditions.has_other_layers && matches!(diagnosis.cause, Cause::Module | Cause::Native) {
+    if conditions.has_other_layers
+        && matches!(
+            diagnosis.cause,
+            LoadErrorCause::Module | LoadErrorCause::Native
+        )
+    {
         return Some(match diagnosis.modules.first() {
             Some(name) => {
                 format!("it needs {name}, which may be in a layer that Terraform attaches")
@@ -249,7 +254,8 @@ fn module_doubt(diagnosis: &Diagnosis, conditions: &Conditions) -> Option<String
             .any(|one| one.starts_with(**place))
     };
     let place = places.iter().find(is_searched)?;
-    let is_import = diagnosis.cause != Cause::Handler && diagnosis.cause != Cause::Syntax;
+    let is_import =
+        diagnosis.cause != LoadErrorCause::Handler && diagnosis.cause != LoadErrorCause::Syntax;
     is_import.then(|| format!("it looks for modules in {place}, which differs on Lambda"))
 }
 

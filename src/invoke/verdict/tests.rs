@@ -3,7 +3,7 @@ use serde_json::{Value, json};
 use super::*;
 
 const LIKE_LAMBDA: Conditions = Conditions {
-    runtime: Runtime::Python(3, 13),
+    runtime: InvokeRuntime::Python(3, 13),
     is_isolated: true,
     is_native: true,
     has_layers: false,
@@ -69,25 +69,29 @@ fn an_unset_variable_excuses_only_an_import_that_could_depend_on_it() {
 #[test]
 fn what_a_runtime_provides_is_never_missing() {
     for (runtime, module, is_there) in [
-        (Runtime::Python(3, 13), "urllib3.util", true),
-        (Runtime::Python(3, 13), "requests", false),
-        (Runtime::Python(3, 11), "pkg_resources", true),
-        (Runtime::Python(3, 12), "pkg_resources", false),
+        (InvokeRuntime::Python(3, 13), "urllib3.util", true),
+        (InvokeRuntime::Python(3, 13), "requests", false),
+        (InvokeRuntime::Python(3, 11), "pkg_resources", true),
+        (InvokeRuntime::Python(3, 12), "pkg_resources", false),
         (
-            Runtime::Python(3, 13),
+            InvokeRuntime::Python(3, 13),
             "aws_durable_execution_sdk_python",
             true,
         ),
         (
-            Runtime::Python(3, 12),
+            InvokeRuntime::Python(3, 12),
             "aws_durable_execution_sdk_python",
             false,
         ),
-        (Runtime::Node(24), "@aws/durable-execution-sdk-js", true),
-        (Runtime::Node(16), "aws-sdk/clients/s3", true),
-        (Runtime::Node(20), "aws-sdk", false),
-        (Runtime::Node(20), "@smithy/signature-v4", true),
-        (Runtime::Ruby(3, 4), "aws-sdk-s3", true),
+        (
+            InvokeRuntime::Node(24),
+            "@aws/durable-execution-sdk-js",
+            true,
+        ),
+        (InvokeRuntime::Node(16), "aws-sdk/clients/s3", true),
+        (InvokeRuntime::Node(20), "aws-sdk", false),
+        (InvokeRuntime::Node(20), "@smithy/signature-v4", true),
+        (InvokeRuntime::Ruby(3, 4), "aws-sdk-s3", true),
     ] {
         let conditions = Conditions {
             runtime,

@@ -19,14 +19,14 @@ const DEFLATED: u16 = 8;
 /// 1980-01-01, the first day that a zip can express.
 const DATE: u16 = (1 << 5) | 1;
 
-pub struct Header<'a> {
+pub struct ZipEntryHeader<'a> {
     pub path: &'a str,
     pub executable: bool,
     pub crc: u32,
     pub size: u64,
 }
 
-pub struct Writer<W> {
+pub struct ZipFormatWriter<W> {
     sink: W,
     offset: u64,
     entries: u64,
@@ -38,7 +38,7 @@ macro_rules! put {
     ($bytes:expr, $($number:expr),+) => { $($bytes.extend_from_slice(&$number.to_le_bytes());)+ };
 }
 
-impl<W: Write> Writer<W> {
+impl<W: Write> ZipFormatWriter<W> {
     pub fn new(sink: W) -> Self {
         Self {
             sink,
@@ -49,7 +49,7 @@ impl<W: Write> Writer<W> {
     }
 
     /// `data` is deflated if it is shorter than the file, and otherwise the file itself.
-    pub fn add(&mut self, header: &Header, data: &[u8]) -> io::Result<()> {
+    pub fn add(&mut self, header: &ZipEntryHeader, data: &[u8]) -> io::Result<()> {
         let name = header.path.as_bytes();
         let stored_size = data.len() as u64;
         let flags = if name.is_ascii() { 0 } else { NAME_IS_UTF8 };

@@ -88,7 +88,8 @@ impl Archiver {
     ) -> Result<Sha256> {
         let mut packer = Packer::new(&self.spool);
         let mut buffer = Vec::new();
-        let mut zip = format::Writer::new(BufWriter::with_capacity(256 << 10, Hashing::new(sink)));
+        let mut zip =
+            format::ZipFormatWriter::new(BufWriter::with_capacity(256 << 10, Hashing::new(sink)));
         let is_drawn = !bar.is_hidden();
         for entry in entries {
             while entry.blob.compressed.get().is_none() {
@@ -100,7 +101,7 @@ impl Archiver {
                 .wait()
                 .as_ref()
                 .map_err(Error::clone)?;
-            let header = format::Header {
+            let header = format::ZipEntryHeader {
                 path: &entry.path,
                 executable: entry.is_executable(),
                 crc: packed.crc,

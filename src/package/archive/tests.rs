@@ -107,7 +107,7 @@ fn a_shared_file_is_read_and_compressed_once() {
     let [first, second] = ["*.md", "*.txt"].map(|exclude| {
         let files = files.list(&root, &[exclude.into()]).unwrap();
         let to = String::new();
-        Vec::from_iter(crate::package::contents::Part { files, to }.entries())
+        Vec::from_iter(crate::package::contents::ZipPart { files, to }.entries())
     });
     let bytes = zip(&first, 1, MEMORY_BUDGET);
     std::fs::remove_file(root.join("shared.py")).unwrap();

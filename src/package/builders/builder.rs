@@ -9,8 +9,9 @@ use super::files::{self, Scratch};
 use crate::config::{Build, Check, Source, Target};
 use crate::digest::Sha256;
 use crate::error::{Error, Result};
+use crate::memo::Memo;
 use crate::name::Name;
-use crate::package::parallel::{Memo, lock};
+use crate::package::parallel::lock;
 use crate::package::reuse::Earlier;
 use crate::package::runtimes::Family;
 use crate::package::warnings::{Warning, Warnings};
@@ -59,28 +60,28 @@ pub trait Builder {
 
     /// All that decides what it installs besides its inputs: the tool's version and the indexes. None if
     /// the result cannot be taken from an earlier zip, as when it is made from the source.
-    fn installer(&self, _job: Job) -> Result<Option<String>> {
+    fn installer(&self, _job: BuildJob) -> Result<Option<String>> {
         Ok(None)
     }
 
     /// What decides the whole zip besides the digest of the sources, which leaves out an installer's
     /// settings. None if that cannot be told.
-    fn settings(&self, _job: Job) -> Result<Option<String>> {
+    fn settings(&self, _job: BuildJob) -> Result<Option<String>> {
         Ok(Some(String::new()))
     }
 
     /// Makes the checks of the source that [`Self::build`] would, where that does not run. `ships`
     /// tells whether the zip has a folder of the install.
-    fn check_own_code(&self, _job: Job, _ships: &dyn Fn(&str) -> bool) -> Result<()> {
+    fn check_own_code(&self, _job: BuildJob, _ships: &dyn Fn(&str) -> bool) -> Result<()> {
         Ok(())
     }
 
     /// Builds into folders from `job.scratch`, and returns those that go into the zip.
-    fn build(&self, job: Job) -> Result<Vec<Tree>>;
+    fn build(&self, job: BuildJob) -> Result<Vec<Tree>>;
 }
 
 /// A builder's line in the list of builders.
-pub struct Row {
+pub struct BuilderRow {
     pub build: Build,
     pub detected_for: &'static [Family],
     /// Patterns for the file names by which `manifest` chooses this builder.
@@ -91,7 +92,7 @@ pub struct Row {
 
 pub type AnyBuilder = Box<dyn Builder>;
 
-impl Row {
+impl BuilderRow {
     pub const fn of<B: Builder + 'static>(build: Build, detected_for: &'static [Family]) -> Self {
         Self {
             build,
@@ -155,7 +156,7 @@ pub struct Tree {
 
 /// What all builds of one run have in common.
 #[derive(Default)]
-pub struct Shared {
+pub struct SharedBuildState {
     scratch: Scratch,
     pub warnings: Warnings,
     pub earlier: Earlier,
@@ -168,15 +169,15 @@ pub struct Shared {
 
 /// The build of one function or layer. Several run at once, each on a thread of its own.
 #[derive(Clone, Copy)]
-pub struct Job<'a> {
+pub struct BuildJob<'a> {
     pub target: &'a Target,
     pub source: &'a Source,
     pub scratch: &'a Scratch,
-    shared: &'a Shared,
+    shared: &'a SharedBuildState,
 }
 
-impl<'a> Job<'a> {
-    pub fn new(target: &'a Target, source: &'a Source, shared: &'a Shared) -> Self {
+impl<'a> BuildJob<'a> {
+    pub fn new(target: &'a Target, source: &'a Source, shared: &'a SharedBuildState) -> Self {
         let scratch = &shared.scratch;
         Self {
             target,
@@ -189,7 +190,7 @@ impl<'a> Job<'a> {
     /// The run's one value of this type, in which a builder keeps work that functions can share.
     pub fn cache<T: Any + Default + Send + Sync>(&self) -> Arc<T> {
         let new = || Arc::new(T::default()) as Arc<dyn Any + Send + Sync>;
-        let cache = self.shared.caches.get(TypeId::of::<T>(), new);
+        let cache = self.shared.caches.get_now(TypeId::of::<T>(), new);
         cache.downcast().expect("it is kept under its own type")
     }
 

@@ -1,9 +1,9 @@
 //! What the rest of packaging asks of the builders: a target's layout, and its built files.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use super::builder::{Job, Shared, Tree};
+use super::builder::{BuildJob, SharedBuildState, Tree};
 use super::recipe::Recipe;
 use super::{command, python};
 use crate::config::{Check, Source, Target};
@@ -11,23 +11,11 @@ use crate::digest::Sha256;
 use crate::error::{Error, Result};
 use crate::name::Name;
 use crate::package::contents::ZipEntry;
+use crate::package::layout::Layout;
 use crate::package::parallel::lock;
 use crate::package::reuse::{Earlier, Key};
 use crate::package::sources::Pending;
 use crate::package::warnings::Warnings;
-
-/// What is known about a target without building it.
-#[derive(Clone, Debug, Default)]
-pub struct Layout {
-    /// The zip folder of the user's files, empty for the root. None if they are not shipped.
-    pub source_at: Option<String>,
-    /// Gitignore patterns, relative to the source, for what the build replaces.
-    pub source_excludes: Vec<String>,
-    /// Manifests, lock files and path dependencies that the shipped files may not cover.
-    pub extra_inputs: Vec<PathBuf>,
-    /// The manifests that are installed. None if no other could have been passed over by mistake.
-    pub manifests_read: Option<Vec<PathBuf>>,
-}
 
 pub fn layout(target: &Target, source: &Source) -> Result<Layout> {
     let layout = Recipe::detect(target, source).and_then(|recipe| {
@@ -42,11 +30,11 @@ pub fn layout(target: &Target, source: &Source) -> Result<Layout> {
 }
 
 /// The builds of one run. Targets with the same dependencies get the same [`Tree`].
-pub struct Builds(Shared);
+pub struct TargetBuilds(SharedBuildState);
 
-impl Builds {
+impl TargetBuilds {
     pub fn new(earlier: Earlier) -> Self {
-        let mut shared = Shared::default();
+        let mut shared = SharedBuildState::default();
         shared.earlier = earlier;
         Self(shared)
     }
@@ -64,7 +52,7 @@ impl Builds {
             return Ok(None);
         }
         let recipe = Recipe::detect(target, source)?;
-        let job = Job::new(target, source, &self.0);
+        let job = BuildJob::new(target, source, &self.0);
         let installer = recipe
             .builder
             .as_ref()
@@ -82,7 +70,7 @@ impl Builds {
     /// The settings and the version of the target's installer. None if they cannot be told.
     pub fn installer_settings(&self, target: &Target, source: &Source) -> Result<Option<String>> {
         match Recipe::detect(target, source)?.builder {
-            Some(builder) => builder.settings(Job::new(target, source, &self.0)),
+            Some(builder) => builder.settings(BuildJob::new(target, source, &self.0)),
             None => Ok(Some(String::new())),
         }
     }
@@ -101,7 +89,7 @@ impl Builds {
                 .any(|entry| entry.path.starts_with(&top) || entry.path.starts_with(&inner))
         };
         match Recipe::detect(target, source)?.builder {
-            Some(builder) => builder.check_own_code(Job::new(target, source, &self.0), &ships),
+            Some(builder) => builder.check_own_code(BuildJob::new(target, source, &self.0), &ships),
             None => Ok(()),
         }
     }
@@ -126,7 +114,7 @@ impl Builds {
     /// Runs the target's command, if it has one, and then its builder. The command's tree is first.
     pub fn run(&self, target: &Target, source: &Source) -> Result<Vec<Tree>> {
         Recipe::detect(target, source)
-            .and_then(|recipe| build(Job::new(target, source, &self.0), &recipe))
+            .and_then(|recipe| build(BuildJob::new(target, source, &self.0), &recipe))
             .map_err(|error| naming(target, error))
     }
 
@@ -140,13 +128,13 @@ impl Builds {
         if !source.bytecode {
             return Ok(None);
         }
-        let job = Job::new(target, source, &self.0);
+        let job = BuildJob::new(target, source, &self.0);
         let tree = python::bytecode::compile_own(job, files);
         tree.map_err(|error| naming(target, error))
     }
 }
 
-fn build(job: Job, recipe: &Recipe) -> Result<Vec<Tree>> {
+fn build(job: BuildJob, recipe: &Recipe) -> Result<Vec<Tree>> {
     let mut trees = Vec::new();
     if let Some(script) = &job.source.command {
         let output = command::run(job, script, &recipe.dir)?;

@@ -4,9 +4,10 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{Arc, Mutex};
 
-use super::tool::Cause;
-use super::{Job, Memo, Tree, files, layer, tool};
+use super::tool::ToolFailureCause;
+use super::{BuildJob, Tree, files, layer, tool};
 use crate::error::{Error, Result};
+use crate::memo::Memo;
 use crate::package::parallel::lock;
 use crate::package::runtimes::Runtime;
 
@@ -21,11 +22,11 @@ const NOT_FOUND: i32 = 127;
 struct Turns(Memo<PathBuf, Arc<Mutex<()>>>);
 
 /// Runs the script in `dir`, and returns what it wrote.
-pub fn run(job: Job, script: &str, dir: &Path) -> Result<Tree> {
-    let Job {
+pub fn run(job: BuildJob, script: &str, dir: &Path) -> Result<Tree> {
+    let BuildJob {
         target, scratch, ..
     } = job;
-    let turn = job.cache::<Turns>().0.get(dir.to_owned(), Arc::default);
+    let turn = job.cache::<Turns>().0.get_now(dir.to_owned(), Arc::default);
     let _turn = lock(&turn);
 
     let out = scratch.folder()?;
@@ -41,8 +42,10 @@ pub fn run(job: Job, script: &str, dir: &Path) -> Result<Tree> {
         ("SOURCE_DATE_EPOCH", SOURCE_DATE_EPOCH),
     ]);
     tool::run(&mut shell, "its `command`").map_err(|failure| match failure.cause {
-        Cause::Exited(status) if status.code() == Some(NOT_FOUND) => Error::from(failure)
-            .help("install that program in an earlier step. A relative path starts from `source`"),
+        ToolFailureCause::Exited(status) if status.code() == Some(NOT_FOUND) => Error::from(
+            failure,
+        )
+        .help("install that program in an earlier step. A relative path starts from `source`"),
         _ => failure.into(),
     })?;
     // A command may remove the folder, to move its own into that place.

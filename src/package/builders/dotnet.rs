@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 use walkdir::{DirEntry, WalkDir};
 
 use super::project_copy::{self, ProjectCopy};
-use super::{Builder, Job, Memo, Site, Tree, files, mentions, tool};
+use super::{BuildJob, Builder, Site, Tree, files, mentions, tool};
 use crate::config::Architecture;
 use crate::error::{Error, Result};
+use crate::memo::Memo;
 use crate::package::runtimes::{Family, Runtime};
 use crate::ui;
 
@@ -30,7 +31,7 @@ const LOCK_FILE: &str = "packages.lock.json";
 const UPDATE_LOCK: &str = "list the function's platform, `linux-x64` or `linux-arm64`, in the project's \
                            `RuntimeIdentifiers`, run `dotnet restore --force-evaluate`, and commit `packages.lock.json`";
 
-pub struct Project {
+pub struct DotnetProject {
     file: PathBuf,
 }
 
@@ -112,7 +113,7 @@ struct ProjectFacts {
     brings_runtime: bool,
 }
 
-impl Project {
+impl DotnetProject {
     fn facts(&self) -> Result<ProjectFacts> {
         let mut facts = ProjectFacts::default();
         // Each file with the project that imports it, since its paths start at either.
@@ -182,12 +183,12 @@ impl ProjectFacts {
 
 /// The publishes of one run. Several handlers often share a project.
 #[derive(Default)]
-struct Published(Memo<PublishKey, Result<PathBuf>>);
+struct DotnetPublishes(Memo<PublishKey, Result<PathBuf>>);
 
 /// The project file, the arguments and `inputs`.
 type PublishKey = (PathBuf, Vec<String>, Option<Vec<PathBuf>>);
 
-impl Builder for Project {
+impl Builder for DotnetProject {
     fn open(site: Site) -> Result<Self> {
         if site.target.is_layer {
             return Err(Error::usage(
@@ -218,7 +219,7 @@ impl Builder for Project {
         Ok(self.facts()?.inputs)
     }
 
-    fn build(&self, job: Job) -> Result<Vec<Tree>> {
+    fn build(&self, job: BuildJob) -> Result<Vec<Tree>> {
         let facts = self.facts()?;
         if !self.file.with_file_name(LOCK_FILE).is_file() {
             let floating = Vec::from_iter(facts.floating.iter().map(String::as_str));
@@ -230,7 +231,7 @@ impl Builder for Project {
         let runtime = Runtime::of(job.target);
         let args = arguments(runtime, job.target.architecture, &facts);
         let key = (self.file.clone(), args.clone(), job.source.inputs.clone());
-        let dir = job.cache::<Published>().0.get(key, || {
+        let dir = job.cache::<DotnetPublishes>().0.get_now(key, || {
             ui::note(format!("Compiling `{}`", job.target.name));
             let dir = self.publish(job, &facts.inputs, &args)?;
             if runtime.family == Family::Provided {
@@ -299,8 +300,8 @@ fn check_lock_held(own: &Path, copy: &Path) -> Result<()> {
     Ok(())
 }
 
-impl Project {
-    fn publish(&self, job: Job, inputs: &[PathBuf], args: &[String]) -> Result<PathBuf> {
+impl DotnetProject {
+    fn publish(&self, job: BuildJob, inputs: &[PathBuf], args: &[String]) -> Result<PathBuf> {
         let help = "install the .NET SDK; in a workflow, use actions/setup-dotnet";
         let mut dotnet = tool::find("dotnet", help)?;
         let (copy, out) = (

@@ -5,13 +5,13 @@ use std::sync::{LazyLock, Mutex};
 
 use regex::Regex;
 
-use super::{Builder, Job, Site, Tree, files, tool};
+use super::{BuildJob, Builder, Site, Tree, files, tool};
 use crate::config::Architecture;
 use crate::error::{Error, Result};
 use crate::package::parallel::lock;
 
 /// A main package and the module that it is in.
-pub struct Module {
+pub struct GoModule {
     root: PathBuf,
     /// The folder of the main package.
     main: PathBuf,
@@ -33,7 +33,7 @@ fn is_other_input(path: &Path) -> bool {
         .any(|ending| files::name(path).ends_with(ending))
 }
 
-impl Builder for Module {
+impl Builder for GoModule {
     fn open(site: Site) -> Result<Self> {
         Ok(Self {
             root: site.nearest_with(&["go.mod"], "")?,
@@ -46,7 +46,7 @@ impl Builder for Module {
         found.then(|| Self::open(site)).transpose()
     }
 
-    fn build(&self, job: Job) -> Result<Vec<Tree>> {
+    fn build(&self, job: BuildJob) -> Result<Vec<Tree>> {
         Ok(vec![compile(job, self)?])
     }
 
@@ -128,7 +128,7 @@ fn embedded(code: &str, package: &Path) -> Vec<PathBuf> {
     starts.collect()
 }
 
-fn compile(job: Job, module: &Module) -> Result<Tree> {
+fn compile(job: BuildJob, module: &GoModule) -> Result<Tree> {
     if !module.main.is_dir() {
         let message = format!("`{}` is not a folder", module.main.display());
         return Err(

@@ -9,7 +9,7 @@ use std::process::Command;
 use std::time::{Duration, UNIX_EPOCH};
 
 use super::command::SOURCE_DATE_EPOCH;
-use super::{Job, Warning, files, tool};
+use super::{BuildJob, Warning, files, tool};
 use crate::error::{Error, Result};
 use crate::package::files::excludes;
 use crate::package::secrets;
@@ -28,7 +28,7 @@ pub struct ProjectCopy {
 impl ProjectCopy {
     /// Copies these files and folders and the function's `inputs`, less what `is_output` says that
     /// an earlier build left in them.
-    pub fn of(job: Job, inputs: &[PathBuf], is_output: fn(&Path) -> bool) -> Result<Self> {
+    pub fn of(job: BuildJob, inputs: &[PathBuf], is_output: fn(&Path) -> bool) -> Result<Self> {
         let all = inputs.iter().chain(job.source.inputs.iter().flatten());
         let inputs = Vec::from_iter(all.filter(|path| path.exists()));
         let mut copy = Self {
@@ -91,7 +91,11 @@ impl ProjectCopy {
     }
 
     /// Runs a tool with a fixed clock and locale. If it fails, it names the user's files.
-    pub fn run(&self, command: &mut Command, label: &str) -> Result<String, tool::Failure> {
+    pub fn run(
+        &self,
+        command: &mut Command,
+        label: &str,
+    ) -> Result<String, tool::BuildToolFailure> {
         command.envs([
             ("SOURCE_DATE_EPOCH", SOURCE_DATE_EPOCH),
             ("TZ", "UTC"),
@@ -108,7 +112,7 @@ impl ProjectCopy {
 
 /// Gives a failed build the advice for the first sign that the tool printed. Any other may come
 /// from a file that the copy lacks.
-pub fn advise(failure: tool::Failure, advice: &[(&[&str], &str)]) -> Error {
+pub fn advise(failure: tool::BuildToolFailure, advice: &[(&[&str], &str)]) -> Error {
     let fits = |signs: &[&str]| signs.iter().any(|sign| failure.says(sign));
     let help = advice.iter().find(|(signs, _)| fits(signs)).map_or(
         "correct what it reports. It ran in a copy of the project: if a file of yours was missing \

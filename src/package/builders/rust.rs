@@ -8,7 +8,7 @@ use std::sync::Mutex;
 use cargo_metadata::{Metadata, MetadataCommand};
 use serde_json::Value;
 
-use super::{Builder, Job, Site, Tree, files, tool};
+use super::{BuildJob, Builder, Site, Tree, files, tool};
 use crate::error::{Context as _, Error, Result};
 use crate::package::parallel::lock;
 use crate::package::runtimes::{Runtime, machine};
@@ -24,11 +24,11 @@ exec ${LAMBDASEAL_WRAPPER:+"$LAMBDASEAL_WRAPPER"} "$@" \
 "#;
 
 /// The folder of a `Cargo.toml`.
-pub struct Package {
+pub struct CargoPackage {
     dir: PathBuf,
 }
 
-impl Builder for Package {
+impl Builder for CargoPackage {
     fn open(site: Site) -> Result<Self> {
         let dir = site.nearest_with(&["Cargo.toml"], "")?;
         Ok(Self { dir })
@@ -40,8 +40,8 @@ impl Builder for Package {
             .map(|dir| Self { dir }))
     }
 
-    fn build(&self, job: Job) -> Result<Vec<Tree>> {
-        Ok(vec![job.cache::<Compiler>().build(job, self)?])
+    fn build(&self, job: BuildJob) -> Result<Vec<Tree>> {
+        Ok(vec![job.cache::<RustCompiler>().build(job, self)?])
     }
 
     /// The workspace's settings and the crates that this one reaches by path.
@@ -88,14 +88,14 @@ impl Builder for Package {
 }
 
 #[derive(Default)]
-struct Compiler {
+struct RustCompiler {
     /// Our wrapper's folder, which is also the build folder that a run's functions share.
     /// Locked through each build, since two binaries of one name have one output path.
     home: Mutex<Option<PathBuf>>,
 }
 
-impl Compiler {
-    fn build(&self, job: Job, package: &Package) -> Result<Tree> {
+impl RustCompiler {
+    fn build(&self, job: BuildJob, package: &CargoPackage) -> Result<Tree> {
         let mut home = lock(&self.home);
         let home = match &mut *home {
             Some(home) => home,
@@ -198,7 +198,7 @@ fn standard_library_mapping(rustc: impl Fn() -> Result<Command>) -> Result<Strin
 fn choose_binary<'a>(
     metadata: &'a Metadata,
     manifest: &Path,
-    job: Job,
+    job: BuildJob,
 ) -> Result<(&'a str, &'a str)> {
     let mut packages: Vec<_> = metadata.packages.iter().collect();
     let is_ours = |package: &&cargo_metadata::Package| package.manifest_path == manifest;

@@ -23,21 +23,21 @@ pub fn find(name: &str, help: &str) -> Result<Command> {
 }
 
 /// A tool that did not succeed. As an [`Error`] it is shortened, and its credentials are hidden.
-pub struct Failure {
+pub struct BuildToolFailure {
     label: String,
-    pub cause: Cause,
+    pub cause: ToolFailureCause,
     /// All that it printed, credentials included.
     pub stdout: String,
     pub stderr: String,
 }
 
-pub enum Cause {
+pub enum ToolFailureCause {
     CannotRun(Error),
     Exited(ExitStatus),
     TimedOut(Duration),
 }
 
-impl Failure {
+impl BuildToolFailure {
     /// Whether the tool printed this anywhere. For tools that have no error codes.
     pub fn says(&self, words: &str) -> bool {
         self.stdout.contains(words) || self.stderr.contains(words)
@@ -60,13 +60,13 @@ impl Failure {
     }
 }
 
-impl From<Failure> for Error {
-    fn from(failure: Failure) -> Self {
+impl From<BuildToolFailure> for Error {
+    fn from(failure: BuildToolFailure) -> Self {
         let label = failure.label;
         let message = match failure.cause {
-            Cause::CannotRun(error) => return error,
-            Cause::Exited(status) => format!("{label} failed ({status})"),
-            Cause::TimedOut(limit) => {
+            ToolFailureCause::CannotRun(error) => return error,
+            ToolFailureCause::Exited(status) => format!("{label} failed ({status})"),
+            ToolFailureCause::TimedOut(limit) => {
                 format!("{label} was stopped after {} minutes", limit.as_secs() / 60)
             }
         };
@@ -77,18 +77,22 @@ impl From<Failure> for Error {
 }
 
 /// Runs a tool to its end and returns its stdout. `label` is how messages name it.
-pub fn run(command: &mut Command, label: &str) -> Result<String, Failure> {
+pub fn run(command: &mut Command, label: &str) -> Result<String, BuildToolFailure> {
     let [stdout, _] = run_within(command, label, TIME_LIMIT)?;
     Ok(stdout)
 }
 
 /// Like [`run`], but returns its stderr, ready to be shown.
-pub fn run_for_warnings(command: &mut Command, label: &str) -> Result<String, Failure> {
+pub fn run_for_warnings(command: &mut Command, label: &str) -> Result<String, BuildToolFailure> {
     let [_, stderr] = run_within(command, label, TIME_LIMIT)?;
     Ok(abridged(&credentials::hide(&stderr)))
 }
 
-fn run_within(command: &mut Command, label: &str, limit: Duration) -> Result<[String; 2], Failure> {
+fn run_within(
+    command: &mut Command,
+    label: &str,
+    limit: Duration,
+) -> Result<[String; 2], BuildToolFailure> {
     let _spinner = ui::spinner(label);
     tracing::debug!("running {}", command_line(command));
     let start = Instant::now();
@@ -96,16 +100,16 @@ fn run_within(command: &mut Command, label: &str, limit: Duration) -> Result<[St
     tracing::debug!("{label} took {:.2?}", start.elapsed());
     let (cause, [stdout, stderr]) = match outcome {
         Ok((Some(status), output)) if status.success() => return Ok(output),
-        Ok((Some(status), output)) => (Cause::Exited(status), output),
-        Ok((None, output)) => (Cause::TimedOut(limit), output),
-        Err(error) => (Cause::CannotRun(error), Default::default()),
+        Ok((Some(status), output)) => (ToolFailureCause::Exited(status), output),
+        Ok((None, output)) => (ToolFailureCause::TimedOut(limit), output),
+        Err(error) => (ToolFailureCause::CannotRun(error), Default::default()),
     };
     tracing::debug!(
         "{label} printed:\n{}",
         credentials::hide(&format!("{stdout}{stderr}"))
     );
     let label = label.to_owned();
-    Err(Failure {
+    Err(BuildToolFailure {
         label,
         cause,
         stdout,
@@ -195,7 +199,9 @@ mod tests {
     fn a_failure_keeps_the_lines_that_its_message_leaves_out() {
         let script = "seq 100; echo the cause; seq 100; exit 3";
         let failure = run(Command::new("sh").args(["-c", script]), "it").unwrap_err();
-        assert!(matches!(failure.cause, Cause::Exited(status) if status.code() == Some(3)));
+        assert!(
+            matches!(failure.cause, ToolFailureCause::Exited(status) if status.code() == Some(3))
+        );
         let shown = failure.advise(&["the cause"], "mend it").to_string();
         assert!(!shown.contains("the cause") && shown.ends_with("help: mend it"));
     }

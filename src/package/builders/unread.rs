@@ -65,7 +65,7 @@ pub fn unread_manifests(target: &Target, source: &Source, read: &[PathBuf]) -> V
 }
 
 /// A manifest that needs more than the runtime has.
-pub struct Manifest {
+pub struct DependencyManifest {
     pub file: PathBuf,
     /// Empty if only a tool can list them.
     pub packages: Vec<String>,
@@ -74,7 +74,7 @@ pub struct Manifest {
 }
 
 /// The manifests of a source folder, in the order in which a build tries them.
-pub fn manifests_in(family: Family, dir: &Path) -> Vec<Manifest> {
+pub fn manifests_in(family: Family, dir: &Path) -> Vec<DependencyManifest> {
     let candidates = match family {
         Family::Python => python::declared::manifests(dir, true),
         Family::Node => vec![dir.join("package.json")],
@@ -94,7 +94,7 @@ pub fn manifests_in(family: Family, dir: &Path) -> Vec<Manifest> {
             }
         };
         let is_detected = family != Family::Python || python::declared::is_detected(dir, &file);
-        needs_any.then_some(Manifest {
+        needs_any.then_some(DependencyManifest {
             file,
             packages,
             is_detected,

@@ -6,13 +6,13 @@ use object::{Endianness, FileKind, ReadRef};
 
 use crate::config::Architecture;
 use crate::invoke::libraries::Linkage;
-use crate::package::runtimes::Version;
+use crate::package::runtimes::MajorMinor;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Binary {
     Linux {
         architecture: Architecture,
-        glibc: Option<Version>,
+        glibc: Option<MajorMinor>,
         /// The shared libraries that it is linked against.
         needs: Vec<String>,
     },
@@ -63,7 +63,7 @@ pub fn loader(start: &[u8]) -> Option<&[u8]> {
 fn newest_glibc<'a>(
     header: &FileHeader64<Endianness>,
     data: impl ReadRef<'a>,
-) -> object::Result<Option<Version>> {
+) -> object::Result<Option<MajorMinor>> {
     let endian = header.endian()?;
     let sections = header.sections(endian, data)?;
     let Some((mut libraries, names)) = sections.gnu_verneed(endian, data)? else {
@@ -76,7 +76,7 @@ fn newest_glibc<'a>(
             // The loader goes on without a weak version.
             if !version.vna_flags.get(endian).contains(elf::VER_FLG_WEAK) {
                 let name = String::from_utf8_lossy(version.name(endian, names)?);
-                newest = newest.max(name.strip_prefix("GLIBC_").and_then(Version::parse));
+                newest = newest.max(name.strip_prefix("GLIBC_").and_then(MajorMinor::parse));
             }
         }
     }

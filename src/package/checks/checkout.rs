@@ -2,7 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Fault, File, Origin, Origins, Reader, Warning, leave_out, listed};
+use super::{
+    BlobOrigin, CheckedFile, CheckedFileReader, Origins, Warning, ZipFault, leave_out, listed,
+};
 use crate::config::{Source, Target};
 use crate::error::{Error, Result};
 use crate::log::OrLog as _;
@@ -17,9 +19,9 @@ const POINTER_SIZES: std::ops::RangeInclusive<u64> = 125..=144;
 pub fn lfs_pointers(
     target: &Target,
     repository: &Path,
-    files: &[File],
-    reader: &mut Reader,
-) -> Result<Vec<Fault>> {
+    files: &[CheckedFile],
+    reader: &mut CheckedFileReader,
+) -> Result<Vec<ZipFault>> {
     let (mut own, mut others) = (Vec::new(), Vec::new());
     for file in files
         .iter()
@@ -36,7 +38,8 @@ pub fn lfs_pointers(
                     .or_log("read a tracked file")
                     .is_some_and(|bytes| bytes == content.as_bytes())
         };
-        let is_in_place = matches!(file.origin, Origin::Disk(path) if path.starts_with(repository));
+        let is_in_place =
+            matches!(file.origin, BlobOrigin::Disk(path) if path.starts_with(repository));
         if (is_in_place && !file.path.contains("node_modules/"))
             || Tracked::of(repository).under(repository).any(is_original)
         {
@@ -47,7 +50,7 @@ pub fn lfs_pointers(
     }
     let what = |paths| format!("a Git LFS pointer would ship in place of the content of {paths}");
     let own = listed(own).map(|paths| {
-        Fault::fatal(
+        ZipFault::fatal(
             what(paths),
             "give actions/checkout `lfs: true`, or run `git lfs pull`",
         )
@@ -58,7 +61,7 @@ pub fn lfs_pointers(
             "if the function needs it, get it from a checkout with `lfs: true`; else {}",
             leave_out(target)
         );
-        Fault::warning(Warning::LfsPointer, what(paths), help)
+        ZipFault::warning(Warning::LfsPointer, what(paths), help)
     });
     Ok(own.into_iter().chain(others).collect())
 }
@@ -96,7 +99,11 @@ pub fn empty_submodules(repository: &Path) -> Vec<PathBuf> {
 }
 
 /// Fatal if one of the `empty` submodules would ship. A build may or may not need one that it sees.
-pub fn submodules(source: &Source, origins: Origins, empty: &[PathBuf]) -> Result<Option<Fault>> {
+pub fn submodules(
+    source: &Source,
+    origins: Origins,
+    empty: &[PathBuf],
+) -> Result<Option<ZipFault>> {
     if empty.is_empty() {
         return Ok(None);
     }
@@ -130,7 +137,7 @@ pub fn submodules(source: &Source, origins: Origins, empty: &[PathBuf]) -> Resul
         if let Some(names) = listed(names.collect()) {
             let what = format!("a submodule is not checked out, so its files are missing: {names}");
             return Ok(Some(
-                Fault::fatal(what, SUBMODULE_HELP).only_warns_if(!fatal, Warning::Submodule),
+                ZipFault::fatal(what, SUBMODULE_HELP).only_warns_if(!fatal, Warning::Submodule),
             ));
         }
     }

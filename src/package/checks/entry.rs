@@ -2,14 +2,19 @@
 
 use std::fmt::Display;
 
-use super::{Fault, File, Layer, Reader, Warning};
+use super::{CheckedFile, CheckedFileReader, Layer, Warning, ZipFault};
 use crate::config::{Code, Target};
 use crate::log::OrLog as _;
 use crate::package::runtimes::{Family, HandlerLookup, Placeholder, Runtime};
 use crate::text;
 
 /// Whether one of these folders has a file that the runtime would load as `module`.
-fn finds(search: &HandlerLookup, module: &str, folders: &[impl Display], files: &[File]) -> bool {
+fn finds(
+    search: &HandlerLookup,
+    module: &str,
+    folders: &[impl Display],
+    files: &[CheckedFile],
+) -> bool {
     let is_ending = |rest: &str| {
         let compiled = rest.starts_with('.') && rest.ends_with(".so") && !rest.contains('/');
         search
@@ -37,7 +42,11 @@ pub fn shell_script(target: &Target) -> Option<&str> {
 }
 
 /// The file that a wrapper such as the Lambda Web Adapter runs, if the handler is a file's path.
-pub fn script<'a>(target: &Target, files: &[File<'a>], reader: &mut Reader) -> Option<File<'a>> {
+pub fn script<'a>(
+    target: &Target,
+    files: &[CheckedFile<'a>],
+    reader: &mut CheckedFileReader,
+) -> Option<CheckedFile<'a>> {
     let (path, language) = (as_path(target)?, Runtime::of(target).family.language());
     let file = files.iter().find(|file| file.path == path)?;
     let extension = file.name().rsplit_once('.').map(|(_, extension)| extension);
@@ -56,10 +65,10 @@ pub fn script<'a>(target: &Target, files: &[File<'a>], reader: &mut Reader) -> O
 
 pub fn handler(
     target: &Target,
-    files: &[File],
+    files: &[CheckedFile],
     layers: &[Layer],
-    reader: &mut Reader,
-) -> Option<Fault> {
+    reader: &mut CheckedFileReader,
+) -> Option<ZipFault> {
     let handler = target.handler.as_deref().filter(|_| !target.is_layer)?;
     let runtime = Runtime::of(target);
     let language = runtime.family.language();
@@ -75,7 +84,7 @@ pub fn handler(
             search.form
         );
         return Some(
-            Fault::fatal(what, "correct `handler`")
+            ZipFault::fatal(what, "correct `handler`")
                 .only_warns_if(is_placeholder, Warning::PlaceholderHandler),
         );
     };
@@ -126,13 +135,17 @@ pub fn handler(
     // Beside libraries, a handler from a vendor's layer is common.
     let elsewhere = in_opt.is_some() || !archives.is_empty() || layers.len() < target.layers.len();
     if is_placeholder {
-        return Some(Fault::warning(Warning::PlaceholderHandler, what, help));
+        return Some(ZipFault::warning(Warning::PlaceholderHandler, what, help));
     }
-    Some(Fault::fatal(what, help).only_warns_if(elsewhere, Warning::EntryElsewhere))
+    Some(ZipFault::fatal(what, help).only_warns_if(elsewhere, Warning::EntryElsewhere))
 }
 
 /// The archives in the places where the runtime looks. Any of them may hold the handler.
-fn archives<'a>(search: &HandlerLookup, files: &[File<'a>], layers: &[Layer<'a>]) -> Vec<File<'a>> {
+fn archives<'a>(
+    search: &HandlerLookup,
+    files: &[CheckedFile<'a>],
+    layers: &[Layer<'a>],
+) -> Vec<CheckedFile<'a>> {
     let Some(kind) = &search.archives else {
         return Vec::new();
     };
@@ -154,7 +167,7 @@ fn has_name(path: &str, module: &str) -> bool {
 }
 
 /// The function's own TypeScript file with the module's name.
-fn typescript<'a>(module: &str, files: &[File<'a>]) -> Option<&'a str> {
+fn typescript<'a>(module: &str, files: &[CheckedFile<'a>]) -> Option<&'a str> {
     files.iter().map(|file| file.path).find(|path| {
         let endings = [".ts", ".tsx", ".mts", ".cts"];
         endings.iter().any(|ending| path.ends_with(ending))
@@ -164,7 +177,7 @@ fn typescript<'a>(module: &str, files: &[File<'a>]) -> Option<&'a str> {
 }
 
 /// The same name in another folder, else the most alike, else the only file at the top.
-fn nearest<'a>(module: &str, search: &HandlerLookup, files: &[File<'a>]) -> Option<&'a str> {
+fn nearest<'a>(module: &str, search: &HandlerLookup, files: &[CheckedFile<'a>]) -> Option<&'a str> {
     let is_code = |path: &&str| {
         let mut extensions = search
             .endings
@@ -187,7 +200,7 @@ fn nearest<'a>(module: &str, search: &HandlerLookup, files: &[File<'a>]) -> Opti
     moved.or_else(alike).or_else(only).copied()
 }
 
-pub fn bootstrap(target: &Target, files: &[File], layers: &[Layer]) -> Option<Fault> {
+pub fn bootstrap(target: &Target, files: &[CheckedFile], layers: &[Layer]) -> Option<ZipFault> {
     let mut all = files
         .iter()
         .chain(layers.iter().flat_map(|layer| layer.files));
@@ -203,7 +216,7 @@ pub fn bootstrap(target: &Target, files: &[File], layers: &[Layer]) -> Option<Fa
             "name the program `bootstrap`, or point `source` at a Go or Rust project".to_owned()
         }
     };
-    let fault = Fault::fatal(
+    let fault = ZipFault::fatal(
         "its runtime starts `bootstrap`, which is not at the top of the zip",
         help,
     );

@@ -3,11 +3,11 @@
 use std::path::Path;
 
 use super::binary::{self, Binary};
-use super::{Fault, File, Origin, Reader, Warning, entry};
+use super::{BlobOrigin, CheckedFile, CheckedFileReader, Warning, ZipFault, entry};
 use crate::config::Target;
 use crate::error::Result;
 use crate::log::OrLog as _;
-use crate::package::runtimes::{Family, Runtime, Version};
+use crate::package::runtimes::{Family, MajorMinor, Runtime};
 
 /// Enough for a script's first line, and for the headers in which a program names its loader.
 const START_LENGTH: u64 = 4096;
@@ -24,7 +24,11 @@ const PROGRAM_FOLDERS: &[&str] = &[
     "/opt",
 ];
 
-pub fn check(target: &Target, files: &[File], reader: &mut Reader) -> Result<Vec<Fault>> {
+pub fn check(
+    target: &Target,
+    files: &[CheckedFile],
+    reader: &mut CheckedFileReader,
+) -> Result<Vec<ZipFault>> {
     let runtime = Runtime::of(target);
     let mut faults = Vec::new();
     let script = entry::script(target, files, reader).map(|file| file.path);
@@ -61,9 +65,9 @@ pub fn check(target: &Target, files: &[File], reader: &mut Reader) -> Result<Vec
 }
 
 /// Why Linux could not start a file that begins with these bytes.
-fn program(file: &File, start: &[u8]) -> Option<Fault> {
+fn program(file: &CheckedFile, start: &[u8]) -> Option<ZipFault> {
     let fault = |why: &str, help: &str| {
-        Some(Fault::fatal(
+        Some(ZipFault::fatal(
             format!("`{}` cannot start: {why}", file.path),
             help,
         ))
@@ -114,7 +118,7 @@ fn program(file: &File, start: &[u8]) -> Option<Fault> {
     }
     match file.origin {
         _ if file.executable => None,
-        Origin::Zip(_) => fault(
+        BlobOrigin::Zip(_) => fault(
             "it is not executable",
             "run `chmod +x` on it before you zip it, or point `source` at its folder",
         ),
@@ -139,14 +143,14 @@ fn foreign_loader(start: &[u8]) -> Option<&'static str> {
 fn too_new(
     target: &Target,
     runtime: Runtime,
-    files: &[File],
-    reader: &mut Reader,
-) -> Result<Option<Fault>> {
+    files: &[CheckedFile],
+    reader: &mut CheckedFileReader,
+) -> Result<Option<ZipFault>> {
     let module = target
         .handler
         .as_deref()
         .and_then(|handler| runtime.family.handler_file(handler));
-    let (Some(module), Some(Version(has, _))) = (module, runtime.version) else {
+    let (Some(module), Some(MajorMinor(has, _))) = (module, runtime.version) else {
         return Ok(None);
     };
     let (language, path, help) = match runtime.family {
@@ -177,7 +181,7 @@ fn too_new(
     Ok(needs.filter(|needs| *needs > has).map(|needs| {
         let what =
             format!("the handler is compiled for {language} {needs}, and the runtime has {has}");
-        Fault::fatal(what, format!("{help}, or choose a newer `runtime`"))
+        ZipFault::fatal(what, format!("{help}, or choose a newer `runtime`"))
     }))
 }
 
@@ -189,5 +193,5 @@ fn framework(text: &str) -> Option<u32> {
     let version = options["framework"]["version"]
         .as_str()
         .or(options["frameworks"][0]["version"].as_str());
-    Version::parse(version?).map(|version| version.0)
+    MajorMinor::parse(version?).map(|version| version.0)
 }

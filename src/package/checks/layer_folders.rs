@@ -1,7 +1,7 @@
 //! A layer's code in a folder that the runtime does not search.
 
 use super::own_code::OwnCode;
-use super::{Fault, File, Layer, Reader, Warning};
+use super::{CheckedFile, CheckedFileReader, Layer, Warning, ZipFault};
 use crate::config::Target;
 use crate::error::Result;
 use crate::package::runtimes::{Family, Runtime};
@@ -18,10 +18,10 @@ const SEARCH_PATHS: &[&str] = &[
 
 pub fn check(
     target: &Target,
-    files: &[File],
+    files: &[CheckedFile],
     layers: &[Layer],
-    reader: &mut Reader,
-) -> Result<Vec<Fault>> {
+    reader: &mut CheckedFileReader,
+) -> Result<Vec<ZipFault>> {
     if target.is_layer {
         return Ok(of_layer(target, files).into_iter().collect());
     }
@@ -54,17 +54,17 @@ pub fn check(
 }
 
 /// A layer by itself. A function that the config does not know may open its files by their paths.
-fn of_layer(target: &Target, files: &[File]) -> Option<Fault> {
+fn of_layer(target: &Target, files: &[CheckedFile]) -> Option<ZipFault> {
     let runtime = Runtime::of(target);
     if runtime.family == Family::Other {
-        let is_loose = |file: &&File| {
+        let is_loose = |file: &&CheckedFile| {
             let is_python = file.path.ends_with(".py") && !file.path.starts_with("python/");
             is_python || file.path.starts_with("node_modules/")
         };
         let loose = files.iter().find(is_loose)?;
         let what = format!("no runtime looks for code at `{}` in a layer", loose.path);
         let help = "set the layer's `runtime`, which puts its files where that runtime looks";
-        return (!has_programs(files)).then(|| Fault::warning(Warning::LayerFolder, what, help));
+        return (!has_programs(files)).then(|| ZipFault::warning(Warning::LayerFolder, what, help));
     }
     let folder = misplaced_packages(runtime, files)?;
     let without_digits = |folder: &str| folder.replace(|c: char| c.is_ascii_digit(), "");
@@ -74,9 +74,9 @@ fn of_layer(target: &Target, files: &[File]) -> Option<Fault> {
     Some(fault("it", folder, runtime).only_warns_if(!is_for_another_version, Warning::LayerFolder))
 }
 
-fn fault(layer: &str, place: &str, runtime: Runtime) -> Fault {
+fn fault(layer: &str, place: &str, runtime: Runtime) -> ZipFault {
     let place = if place.is_empty() { "/" } else { place };
-    Fault::fatal(
+    ZipFault::fatal(
         format!("{layer} has code at `{place}`, where the runtime does not look"),
         format!(
             "move it to `{}`, or give the layer the function's `runtime` and let lambdaseal lay it out",
@@ -97,7 +97,7 @@ fn searched(runtime: Runtime) -> Vec<String> {
 }
 
 /// An extension, a tool or a wrapper script keeps its own code wherever it likes.
-fn has_programs(files: &[File]) -> bool {
+fn has_programs(files: &[CheckedFile]) -> bool {
     files.iter().any(|file| {
         let is_wrapper = file.executable && !file.path.contains(['/', '.']);
         is_wrapper || file.path.starts_with("extensions/") || file.path.starts_with("bin/")
@@ -105,7 +105,7 @@ fn has_programs(files: &[File]) -> bool {
 }
 
 /// The folder of a layer's installed packages, if the runtime would find none of them.
-fn misplaced_packages<'a>(runtime: Runtime, files: &[File<'a>]) -> Option<&'a str> {
+fn misplaced_packages<'a>(runtime: Runtime, files: &[CheckedFile<'a>]) -> Option<&'a str> {
     let folder_of = |path: &'a str| &path[..path.rfind('/').map_or(0, |slash| slash + 1)];
     let installed_in = |path: &'a str| match runtime.family {
         Family::Python => path.strip_suffix(".dist-info/METADATA").map(folder_of),
@@ -131,8 +131,8 @@ fn misplaced_packages<'a>(runtime: Runtime, files: &[File<'a>]) -> Option<&'a st
 /// name does not reach them, unless the function has a module of that name itself.
 fn misplaced_modules<'a>(
     runtime: Runtime,
-    layer: &[File<'a>],
-    own: &[File],
+    layer: &[CheckedFile<'a>],
+    own: &[CheckedFile],
 ) -> Vec<(&'a str, &'a str)> {
     let top_name = |path: &'a str| path.split(['/', '.']).next().unwrap_or(path);
     let searched = searched(runtime);

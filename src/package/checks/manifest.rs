@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use super::own_code::{OwnCode, spelling};
-use super::{Fault, File, Layer, Origins, Reader, Warning};
+use super::{CheckedFile, CheckedFileReader, Layer, Origins, Warning, ZipFault};
 use crate::config::{Code, Target, relative};
 use crate::error::Result;
 use crate::package::builders::{UnreadManifest, unread_manifests};
@@ -14,10 +14,10 @@ const PACKAGES_SHOWN: usize = 5;
 pub fn check(
     target: &Target,
     origins: Origins,
-    files: &[File],
+    files: &[CheckedFile],
     layers: &[Layer],
-    reader: &mut Reader,
-) -> Result<Option<Fault>> {
+    reader: &mut CheckedFileReader,
+) -> Result<Option<ZipFault>> {
     let (Code::Source(source), Some(read)) = (&target.code, &origins.layout.manifests_read) else {
         return Ok(None);
     };
@@ -49,7 +49,7 @@ pub fn check(
     Ok(None)
 }
 
-fn fault(manifest: &UnreadManifest, missing: &[&str], read: &[PathBuf], root: &Path) -> Fault {
+fn fault(manifest: &UnreadManifest, missing: &[&str], read: &[PathBuf], root: &Path) -> ZipFault {
     let naming = |file: &Path| format!("manifest = {}", toml::Value::from(relative(file, root)));
     let mut lacks = missing[..missing.len().min(PACKAGES_SHOWN)].join(", ");
     if missing.len() > PACKAGES_SHOWN {
@@ -67,7 +67,7 @@ fn fault(manifest: &UnreadManifest, missing: &[&str], read: &[PathBuf], root: &P
         ),
     };
     let file = relative(&manifest.file, root);
-    Fault::fatal(
+    ZipFault::fatal(
         format!("`{file}` is not installed, so the zip lacks {lacks}"),
         help,
     )

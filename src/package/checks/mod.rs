@@ -5,7 +5,6 @@ mod checkout;
 mod entry;
 mod executable;
 mod layer_folders;
-mod libraries;
 mod manifest;
 mod native;
 mod own_code;
@@ -18,29 +17,29 @@ use std::sync::OnceLock;
 
 use clap::ValueEnum as _;
 
-pub use super::files::Origin;
+pub use super::files::BlobOrigin;
 pub use checkout::inside_empty_submodule;
 pub use entry::shell_script;
 pub use stored::{missing_handler, unloadable_binary};
 
-use super::builders::Layout;
-use super::parallel::Memo;
+use super::layout::Layout;
 use super::warnings::{Warning, Warnings};
 use super::{UNZIPPED_LIMIT, runtimes};
 use crate::config::{Check, Code, Target};
 use crate::error::{Error, Result};
+use crate::memo::Memo;
 use crate::name::Name;
 use crate::text;
-use reader::Reader;
+use reader::CheckedFileReader;
 
 /// A file of a package.
 #[derive(Clone, Copy, Debug)]
-pub struct File<'a> {
+pub struct CheckedFile<'a> {
     /// In the zip.
     pub path: &'a str,
     pub size: u64,
     pub executable: bool,
-    pub origin: Origin<'a>,
+    pub origin: BlobOrigin<'a>,
 }
 
 /// Where the files of a package come from.
@@ -55,10 +54,10 @@ pub struct Origins<'a> {
 /// One of a function's layers, as built in this run.
 pub struct Layer<'a> {
     pub name: &'a Name,
-    pub files: &'a [File<'a>],
+    pub files: &'a [CheckedFile<'a>],
 }
 
-impl<'a> File<'a> {
+impl<'a> CheckedFile<'a> {
     fn name(&self) -> &'a str {
         let start = memchr::memrchr(b'/', self.path.as_bytes()).map_or(0, |slash| slash + 1);
         &self.path[start..]
@@ -66,14 +65,14 @@ impl<'a> File<'a> {
 }
 
 /// Something wrong with a package.
-struct Fault {
+struct ZipFault {
     what: String,
     help: String,
     /// Set if the function may work all the same.
     warning: Option<Warning>,
 }
 
-impl Fault {
+impl ZipFault {
     fn fatal(what: impl Into<String>, help: impl Into<String>) -> Self {
         Self {
             what: what.into(),
@@ -107,12 +106,12 @@ impl Fault {
 
 /// Remembers what it has read, so that functions which share a tree pay for it once.
 #[derive(Default)]
-pub struct Checks {
+pub struct ZipChecks {
     binaries: Memo<PathBuf, Result<Option<binary::Binary>>>,
     empty_submodules: OnceLock<Vec<PathBuf>>,
 }
 
-impl Checks {
+impl ZipChecks {
     /// The check whose fault would otherwise show as a failed build.
     pub fn before_build(
         &self,
@@ -140,11 +139,11 @@ impl Checks {
         &self,
         target: &Target,
         origins: Origins,
-        files: &[File],
+        files: &[CheckedFile],
         layers: &[Layer],
         warnings: &Warnings,
     ) -> Result<()> {
-        let mut reader = Reader::default();
+        let mut reader = CheckedFileReader::default();
         let mut errors = Vec::new();
         let checks = Check::value_variants().iter();
         for &check in checks.filter(|check| !target.skip_checks.contains(check)) {
@@ -157,9 +156,9 @@ impl Checks {
                 ))),
                 Check::Bootstrap => Ok(Vec::from_iter(entry::bootstrap(target, files, layers))),
                 Check::Native => native::check(target, files, layers, |file| match file.origin {
-                    Origin::Disk(path) => {
-                        self.binaries.get(path.to_owned(), || reader.binary(file))
-                    }
+                    BlobOrigin::Disk(path) => self
+                        .binaries
+                        .get_now(path.to_owned(), || reader.binary(file)),
                     _ => reader.binary(file),
                 }),
                 Check::Size => Ok(Vec::from_iter(size(target, files, layers))),
@@ -192,8 +191,8 @@ impl Checks {
     }
 }
 
-fn size(target: &Target, files: &[File], layers: &[Layer]) -> Option<Fault> {
-    let sum = |files: &[File]| {
+fn size(target: &Target, files: &[CheckedFile], layers: &[Layer]) -> Option<ZipFault> {
+    let sum = |files: &[CheckedFile]| {
         files
             .iter()
             .fold(0, |sum: u64, file| sum.saturating_add(file.size))
@@ -205,7 +204,7 @@ fn size(target: &Target, files: &[File], layers: &[Layer]) -> Option<Fault> {
         .fold(0, |sum: u64, part| sum.saturating_add(part.1));
     if parts[0].1 == 0 {
         let what = "every file is empty, and Lambda may refuse such a zip";
-        return Some(Fault::warning(
+        return Some(ZipFault::warning(
             Warning::OnlyEmptyFiles,
             what,
             "add the code, or set `placeholder = true`",
@@ -221,7 +220,7 @@ fn size(target: &Target, files: &[File], layers: &[Layer]) -> Option<Fault> {
             text::size(UNZIPPED_LIMIT),
             Vec::from_iter(parts).join(", "),
         );
-        Fault::fatal(
+        ZipFault::fatal(
             what,
             format!(
                 "find what it does not need and {}, or deploy an image",
@@ -252,7 +251,7 @@ fn listed(mut paths: Vec<&str>) -> Option<String> {
 }
 
 /// `go1.x` starts the file that the handler names, and the Go builder makes a `bootstrap`.
-fn retired_runtime(target: &Target, files: &[File]) -> Option<Fault> {
+fn retired_runtime(target: &Target, files: &[CheckedFile]) -> Option<ZipFault> {
     let is_built =
         matches!(target.code, Code::Source(_)) && target.runtime.as_deref() == Some("go1.x");
     let handler = target.handler.as_deref().filter(|_| is_built)?;
@@ -260,17 +259,17 @@ fn retired_runtime(target: &Target, files: &[File]) -> Option<Fault> {
         .iter()
         .any(|file| file.path == handler.trim_start_matches("./"));
     (!is_there).then(|| {
-        Fault::fatal(
+        ZipFault::fatal(
             format!("`go1.x` would start `{handler}`, which is not in the zip, and Lambda has retired that runtime"),
             "set `runtime = \"provided.al2023\"`, which starts `bootstrap` whatever the handler is",
         )
     })
 }
 
-fn doubtful_runtime(target: &Target) -> Option<Fault> {
+fn doubtful_runtime(target: &Target) -> Option<ZipFault> {
     let id = target.runtime.as_deref()?;
     if let Some(deprecation) = runtimes::deprecation(id) {
-        return Some(Fault::warning(
+        return Some(ZipFault::warning(
             Warning::DeprecatedRuntime,
             deprecation,
             "move to a newer runtime",
@@ -283,7 +282,7 @@ fn doubtful_runtime(target: &Target) -> Option<Fault> {
         Some(nearest) => format!("if it is not a new one, write `{nearest}`"),
         None => "check its spelling".to_owned(),
     };
-    Some(Fault::warning(
+    Some(ZipFault::warning(
         Warning::UnknownRuntime,
         format!("`{id}` is not a runtime that this release knows"),
         help,

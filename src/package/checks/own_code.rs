@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use regex::Regex;
 
-use super::{File, Reader};
+use super::{CheckedFile, CheckedFileReader};
 use crate::config::Target;
 use crate::error::Result;
 use crate::package::runtimes::{Family, Runtime};
@@ -19,14 +19,18 @@ pub struct OwnCode {
 }
 
 impl OwnCode {
-    pub fn read(target: &Target, files: &[File], reader: &mut Reader) -> Result<Self> {
+    pub fn read(
+        target: &Target,
+        files: &[CheckedFile],
+        reader: &mut CheckedFileReader,
+    ) -> Result<Self> {
         let family = Runtime::of(target).family;
-        let is_code = |file: &&File| {
+        let is_code = |file: &&CheckedFile| {
             let extension = file.path.rsplit('.').next().unwrap_or_default();
             family.language().extensions.contains(&extension)
                 && !file.path.contains("node_modules/")
         };
-        let mut code: Vec<&File> = files.iter().filter(is_code).collect();
+        let mut code: Vec<&CheckedFile> = files.iter().filter(is_code).collect();
         code.sort_by_cached_key(|file| file.path.matches('/').count());
         let import = Regex::new(match family {
             Family::Python => r"(?m)^\s*(?:import|from)\s+(\w+)",

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use zip::ZipArchive;
 
 use super::binary::Binary;
-use super::{File, Origin, UNZIPPED_LIMIT};
+use super::{BlobOrigin, CheckedFile, UNZIPPED_LIMIT};
 use crate::error::{Context as _, Result};
 use crate::log::OrLog as _;
 use crate::package::files::inflate;
@@ -18,26 +18,28 @@ use crate::text;
 const TEXT_LIMIT: u64 = 1_000_000;
 
 #[derive(Default)]
-pub struct Reader {
+pub struct CheckedFileReader {
     zips: HashMap<PathBuf, ZipArchive<BufReader<fs_err::File>>>,
 }
 
-impl Reader {
-    pub fn binary(&mut self, file: &File) -> Result<Option<Binary>> {
+impl CheckedFileReader {
+    pub fn binary(&mut self, file: &CheckedFile) -> Result<Option<Binary>> {
         Ok(match file.origin {
             // Reads only the headers of what may be a hundred megabytes.
-            Origin::Disk(path) => Binary::parse(&object::ReadCache::new(fs_err::File::open(path)?)),
+            BlobOrigin::Disk(path) => {
+                Binary::parse(&object::ReadCache::new(fs_err::File::open(path)?))
+            }
             _ => Binary::parse(&self.start(file, UNZIPPED_LIMIT)?[..]),
         })
     }
 
-    pub fn text(&mut self, file: &File) -> Result<String> {
+    pub fn text(&mut self, file: &CheckedFile) -> Result<String> {
         Ok(text::decode(self.start(file, TEXT_LIMIT)?))
     }
 
     /// False only if this is an archive on disk that is known not to have the member.
-    pub fn may_hold(&mut self, archive: &File, member: &str) -> bool {
-        let Origin::Disk(path) = archive.origin else {
+    pub fn may_hold(&mut self, archive: &CheckedFile, member: &str) -> bool {
+        let BlobOrigin::Disk(path) = archive.origin else {
             return true;
         };
         let zip = self.zip(path).or_log("look for the handler in an archive");
@@ -48,13 +50,15 @@ impl Reader {
     }
 
     /// At most the first `limit` bytes.
-    pub fn start(&mut self, file: &File, limit: u64) -> Result<Vec<u8>> {
+    pub fn start(&mut self, file: &CheckedFile, limit: u64) -> Result<Vec<u8>> {
         let unreadable = || format!("cannot read `{}`", file.path);
         let source: Box<dyn Read> = match file.origin {
-            Origin::Disk(path) => Box::new(fs_err::File::open(path)?),
-            Origin::Zip(path) => Box::new(self.zip(path)?.by_name(file.path).context(unreadable)?),
-            Origin::Bytes(bytes) => Box::new(bytes),
-            Origin::Deflated(bytes) => {
+            BlobOrigin::Disk(path) => Box::new(fs_err::File::open(path)?),
+            BlobOrigin::Zip(path) => {
+                Box::new(self.zip(path)?.by_name(file.path).context(unreadable)?)
+            }
+            BlobOrigin::Bytes(bytes) => Box::new(bytes),
+            BlobOrigin::Deflated(bytes) => {
                 let mut content = vec![0; file.size as usize];
                 inflate(bytes, &mut content)?;
                 content.truncate(limit as usize);

@@ -2,14 +2,14 @@
 //!
 //! `package::secrets` has already screened the user's other files.
 
-use super::{Fault, File, Origin, Reader, leave_out, listed};
+use super::{BlobOrigin, CheckedFile, CheckedFileReader, ZipFault, leave_out, listed};
 use crate::config::Target;
 use crate::error::Result;
 use crate::package::builders::credentials;
-use crate::package::secrets::{self, Evidence, Published};
+use crate::package::secrets::{self, PublishedPackageFiles, SecretEvidence};
 
 /// Whether a file may name a registry. It often ships for other reasons, so it is always checked.
-fn is_manifest(file: &File) -> bool {
+fn is_manifest(file: &CheckedFile) -> bool {
     let name = file.name();
     let (stem, extension) = name.rsplit_once('.').unwrap_or((name, ""));
     let has_the_name = match (stem, extension) {
@@ -29,7 +29,11 @@ fn is_manifest(file: &File) -> bool {
     has_the_name && !elsewhere.iter().any(|folder| file.path.contains(folder))
 }
 
-pub fn check(target: &Target, files: &[File], reader: &mut Reader) -> Result<Vec<Fault>> {
+pub fn check(
+    target: &Target,
+    files: &[CheckedFile],
+    reader: &mut CheckedFileReader,
+) -> Result<Vec<ZipFault>> {
     let mut manifests = Vec::new();
     for file in files.iter().filter(|file| is_manifest(file)) {
         if credentials::are_in(&reader.text(file)?) {
@@ -46,21 +50,27 @@ pub fn check(target: &Target, files: &[File], reader: &mut Reader) -> Result<Vec
                 "take them from an environment variable, or {}",
                 leave_out(target)
             );
-            faults.push(Fault::fatal(format!("{what} would ship in {paths}"), help));
+            faults.push(ZipFault::fatal(
+                format!("{what} would ship in {paths}"),
+                help,
+            ));
         }
     }
     Ok(faults)
 }
 
-fn in_ready_made_zip<'a>(files: &[File<'a>], reader: &mut Reader) -> Result<Vec<&'a str>> {
+fn in_ready_made_zip<'a>(
+    files: &[CheckedFile<'a>],
+    reader: &mut CheckedFileReader,
+) -> Result<Vec<&'a str>> {
     if !files
         .iter()
-        .all(|file| matches!(file.origin, Origin::Zip(_)))
+        .all(|file| matches!(file.origin, BlobOrigin::Zip(_)))
     {
         return Ok(Vec::new());
     }
     let paths: Vec<&str> = files.iter().map(|file| file.path).collect();
-    let published = Published::among(&paths, |index| reader.text(&files[index]))?;
+    let published = PublishedPackageFiles::among(&paths, |index| reader.text(&files[index]))?;
     let mut found = Vec::new();
     for file in files {
         // A jar has its libraries' classes among its own, by the thousand.
@@ -72,7 +82,7 @@ fn in_ready_made_zip<'a>(files: &[File<'a>], reader: &mut Reader) -> Result<Vec<
             continue;
         }
         let content = reader.start(file, secrets::SIZE_LIMIT)?;
-        if let Some(Evidence::Certain(_)) = secrets::evidence(file.path, &content) {
+        if let Some(SecretEvidence::Certain(_)) = secrets::evidence(file.path, &content) {
             found.push(file.path);
         }
     }

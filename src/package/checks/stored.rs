@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{File, Layer, Origin, Reader, entry, native};
+use super::{BlobOrigin, CheckedFile, CheckedFileReader, Layer, entry, native};
 use crate::config::Target;
 use crate::error::Result;
 use crate::markdown::code;
@@ -17,7 +17,7 @@ const INDIRECT_EXPORTS: [&str; 7] = [
 /// Names a binary in the zip that will be loaded, and that cannot run on the target's platform.
 pub fn unloadable_binary(target: &Target, zip: &Path) -> Result<Option<String>> {
     let members = ready_made::members(zip)?;
-    let mut reader = Reader::default();
+    let mut reader = CheckedFileReader::default();
     let path = native::first_unloadable(target, &files(&members, zip), |file| reader.binary(file))?;
     Ok(path.map(|path| format!("{} cannot be loaded", code(&path))))
 }
@@ -36,7 +36,7 @@ pub fn missing_handler(target: &Target, zip: &Path, layers: &[PathBuf]) -> Resul
         .collect();
     let named = target.layers.iter().zip(&listed);
     let layers: Vec<_> = named.map(|(name, files)| Layer { name, files }).collect();
-    let mut reader = Reader::default();
+    let mut reader = CheckedFileReader::default();
     match entry::handler(target, &own, &layers, &mut reader) {
         Some(fault) if fault.warning.is_none() => {
             Ok(Some("the runtime finds no file to load".to_owned()))
@@ -47,13 +47,17 @@ pub fn missing_handler(target: &Target, zip: &Path, layers: &[PathBuf]) -> Resul
 }
 
 /// For a handler such as `app.run`, whose Python or JavaScript file never says `run`.
-fn missing_export(target: &Target, files: &[File], reader: &mut Reader) -> Result<Option<String>> {
+fn missing_export(
+    target: &Target,
+    files: &[CheckedFile],
+    reader: &mut CheckedFileReader,
+) -> Result<Option<String>> {
     let handler = target.handler.as_deref().unwrap_or_default();
     let module = Runtime::of(target).family.handler_file(handler);
     let Some((module, (_, name))) = module.zip(handler.rsplit_once('.')) else {
         return Ok(None);
     };
-    let is_module = |file: &&File| {
+    let is_module = |file: &&CheckedFile| {
         matches!(
             file.path.strip_prefix(&module),
             Some(".py" | ".js" | ".mjs" | ".cjs")
@@ -75,12 +79,12 @@ fn missing_export(target: &Target, files: &[File], reader: &mut Reader) -> Resul
     Ok((!may_have_it).then(|| format!("{} lacks the function", code(file.path))))
 }
 
-fn files<'a>(members: &'a [Member], zip: &'a Path) -> Vec<File<'a>> {
-    let file = |member: &'a Member| File {
+fn files<'a>(members: &'a [Member], zip: &'a Path) -> Vec<CheckedFile<'a>> {
+    let file = |member: &'a Member| CheckedFile {
         path: &member.path,
         size: member.size,
         executable: member.is_executable(),
-        origin: Origin::Zip(zip),
+        origin: BlobOrigin::Zip(zip),
     };
     members.iter().map(file).collect()
 }

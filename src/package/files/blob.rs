@@ -34,7 +34,7 @@ impl From<&Metadata> for Stamp {
 
 /// Where a file's bytes can be read.
 #[derive(Clone, Copy, Debug)]
-pub enum Origin<'a> {
+pub enum BlobOrigin<'a> {
     Disk(&'a Path),
     /// A ready-made zip that has an entry of this file's path.
     Zip(&'a Path),
@@ -94,17 +94,17 @@ impl Blob {
         blob
     }
 
-    pub fn origin(&self) -> Origin<'_> {
+    pub fn origin(&self) -> BlobOrigin<'_> {
         match self.bytes.as_deref() {
-            Some(bytes) if bytes.len() as u64 == self.stamp.size => Origin::Bytes(bytes),
-            Some(bytes) => Origin::Deflated(bytes),
-            None => Origin::Disk(&self.path),
+            Some(bytes) if bytes.len() as u64 == self.stamp.size => BlobOrigin::Bytes(bytes),
+            Some(bytes) => BlobOrigin::Deflated(bytes),
+            None => BlobOrigin::Disk(&self.path),
         }
     }
 
     /// The content, in `buffer` if it had to be read.
     pub fn read<'a>(&'a self, buffer: &'a mut Vec<u8>) -> Result<&'a [u8]> {
-        if let Origin::Bytes(bytes) = self.origin() {
+        if let BlobOrigin::Bytes(bytes) = self.origin() {
             return Ok(bytes);
         }
         let size = self.stamp.size as usize;
@@ -113,7 +113,7 @@ impl Blob {
         }
         let content = &mut buffer[..size];
         match self.origin() {
-            Origin::Deflated(bytes) => inflate(bytes, content)?,
+            BlobOrigin::Deflated(bytes) => inflate(bytes, content)?,
             _ => self.with_file(|file| file.read_exact(content))?,
         }
         if self.wants_hash.load(Ordering::Relaxed) {

@@ -5,28 +5,27 @@ pub mod excludes;
 pub mod leftovers;
 mod walk;
 
-use std::collections::HashMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use ignore::gitignore::Gitignore;
 
-pub use blob::{Blob, Compressed, Origin, Spooled, Stamp, inflate};
+pub use blob::{Blob, BlobOrigin, Compressed, Spooled, Stamp, inflate};
 
-use super::parallel::{self, Memo};
 use crate::error::{Error, Result};
-use walk::{Found, Walk};
+use crate::memo::Memo;
+use walk::{FolderWalk, WalkedFile};
 
 /// Files by their path in a folder, sorted. One file that was named by itself has an empty path.
-pub type Listing = Arc<[(String, Arc<Blob>)]>;
+pub type FolderListing = Arc<[(String, Arc<Blob>)]>;
 
 /// The listings and file contents of one run.
 pub struct Files {
     repository: PathBuf,
     matchers: Memo<Vec<String>, Result<Arc<Gitignore>>>,
-    listings: Memo<(PathBuf, Vec<String>), Result<Listing>>,
-    blobs: Mutex<HashMap<(OsString, Stamp), Arc<Blob>>>,
+    listings: Memo<(PathBuf, Vec<String>), Result<FolderListing>>,
+    blobs: Memo<(OsString, Stamp), Arc<Blob>>,
 }
 
 impl Files {
@@ -35,23 +34,24 @@ impl Files {
             repository,
             matchers: Memo::default(),
             listings: Memo::default(),
-            blobs: Mutex::default(),
+            blobs: Memo::default(),
         }
     }
 
     /// A folder or a file as it was when it was first listed in this run.
-    pub fn list(&self, path: &Path, excludes: &[String]) -> Result<Listing> {
+    pub fn list(&self, path: &Path, excludes: &[String]) -> Result<FolderListing> {
         let key = (path.to_owned(), excludes.to_vec());
-        self.listings.get(key, || self.list_again(path, excludes))
+        self.listings
+            .get_now(key, || self.list_again(path, excludes))
     }
 
     /// A folder or a file as it is now.
-    pub fn list_again(&self, path: &Path, excludes: &[String]) -> Result<Listing> {
+    pub fn list_again(&self, path: &Path, excludes: &[String]) -> Result<FolderListing> {
         let excludes = self.matcher(excludes)?;
         let root = self.locate(path)?;
         let metadata = fs_err::metadata(&root)?;
         let found = if metadata.is_file() {
-            vec![Found {
+            vec![WalkedFile {
                 name: String::new(),
                 path: root,
                 stamp: Stamp::from(&metadata),
@@ -60,26 +60,27 @@ impl Files {
             // `package DIR` may name a folder in another repository.
             let elsewhere = crate::config::repository_root(&root);
             let elsewhere = elsewhere.filter(|_| !root.starts_with(&self.repository));
-            let walk = Walk {
+            let walk = FolderWalk {
                 root: &root,
                 repository: elsewhere.as_ref().unwrap_or(&self.repository),
                 excludes: &excludes,
             };
             walk.files()?
         };
-        let mut blobs = parallel::lock(&self.blobs);
-        blobs.reserve(found.len());
-        let shared = found.into_iter().map(|Found { name, path, stamp }| {
-            let known = blobs.entry((path.clone().into(), stamp));
-            let blob = known.or_insert_with(|| Arc::new(Blob::on_disk(path, stamp)));
-            (name, Arc::clone(blob))
+        let shared = found.into_iter().map(|WalkedFile { name, path, stamp }| {
+            let key = (path.clone().into(), stamp);
+            (
+                name,
+                self.blobs
+                    .get_now(key, || Arc::new(Blob::on_disk(path, stamp))),
+            )
         });
         Ok(shared.collect())
     }
 
     pub fn matcher(&self, patterns: &[String]) -> Result<Arc<Gitignore>> {
         let compile = || excludes::compile(patterns).map(Arc::new);
-        self.matchers.get(patterns.to_vec(), compile)
+        self.matchers.get_now(patterns.to_vec(), compile)
     }
 
     /// The path without links. One written inside the repository must stay there.

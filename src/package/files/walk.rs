@@ -16,7 +16,7 @@ const MOST_ENTRIES: usize = 1_000_000;
 /// Fewer folders than this are read sooner than a thread is started.
 const FOLDERS_PER_THREAD: usize = 8;
 
-pub struct Found {
+pub struct WalkedFile {
     /// From the root of the walk, with `/` between its parts.
     pub name: String,
     pub path: PathBuf,
@@ -31,16 +31,16 @@ struct Folder {
     via: Vec<PathBuf>,
 }
 
-pub struct Walk<'a> {
+pub struct FolderWalk<'a> {
     /// With no link in it, like `repository`.
     pub root: &'a Path,
     pub repository: &'a Path,
     pub excludes: &'a Gitignore,
 }
 
-impl Walk<'_> {
+impl FolderWalk<'_> {
     /// Every file that is not excluded, sorted by name.
-    pub fn files(&self) -> Result<Vec<Found>> {
+    pub fn files(&self) -> Result<Vec<WalkedFile>> {
         let mut files = Vec::new();
         let mut folders_seen = 0;
         let mut level = vec![Folder {
@@ -70,7 +70,7 @@ impl Walk<'_> {
         Ok(files)
     }
 
-    fn read(&self, folder: &Folder) -> Result<(Vec<Found>, Vec<Folder>)> {
+    fn read(&self, folder: &Folder) -> Result<(Vec<WalkedFile>, Vec<Folder>)> {
         let (mut files, mut folders) = (Vec::new(), Vec::new());
         let failed = |error| unreadable(&folder.path, &error);
         for entry in std::fs::read_dir(&folder.path).map_err(failed)? {
@@ -93,7 +93,7 @@ impl Walk<'_> {
             let (path, metadata) = self.resolve(&entry, kind.is_symlink(), folder)?;
             if metadata.is_file() {
                 let stamp = Stamp::from(&metadata);
-                files.push(Found { name, path, stamp });
+                files.push(WalkedFile { name, path, stamp });
             } else if metadata.is_dir() {
                 let mut via = folder.via.clone();
                 via.extend(kind.is_symlink().then(|| folder.path.clone()));

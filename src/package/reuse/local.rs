@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use tempfile::TempPath;
+
 use super::{BuildNotes, Earlier, Shelf, in_folder};
 use crate::digest::Sha256;
 use crate::error::{Context as _, Result};
 use crate::log::OrLog as _;
 use crate::name::Name;
 use crate::package::handoff;
-use crate::package::zips::Built;
 
 const LIST: &str = "builds.json";
 
@@ -44,13 +45,16 @@ impl LocalBuilds {
     }
 
     /// Keeps a new zip in the place of the target's last one, and returns its path.
-    pub fn keep(&mut self, name: &Name, built: Built) -> Result<PathBuf> {
-        let path = in_folder(&self.folder, built.sha256);
-        built
-            .file
-            .persist(&path)
-            .context(|| "cannot keep the zip")?;
-        self.zips.insert(name.clone(), (built.sha256, built.notes));
+    pub fn keep(
+        &mut self,
+        name: &Name,
+        zip: TempPath,
+        sha256: Sha256,
+        notes: BuildNotes,
+    ) -> Result<PathBuf> {
+        let path = in_folder(&self.folder, sha256);
+        zip.persist(&path).context(|| "cannot keep the zip")?;
+        self.zips.insert(name.clone(), (sha256, notes));
         Ok(path)
     }
 

@@ -21,10 +21,10 @@ pub use self::local::LocalBuilds;
 use super::Artifact;
 use super::archive;
 use super::contents::{UNZIPPED_LIMIT, ZipEntry};
-use super::parallel::Memo;
 use crate::digest::Sha256;
 use crate::error::{Error, Result};
 use crate::log::OrLog as _;
+use crate::memo::Memo;
 use crate::store::Store;
 
 /// The store's folder of installed packages that bundles are built from.
@@ -83,14 +83,14 @@ pub fn install_at(store: &Store, key: &str) -> Option<Sha256> {
 #[derive(Default)]
 pub struct Earlier {
     shelf: Option<Shelf>,
-    dependencies: HashMap<String, (Zip, Dependencies)>,
+    dependencies: HashMap<String, (EarlierZip, Dependencies)>,
     /// The zips of the pull request's last plan, which are still being looked up as the builds begin.
-    planned: Option<Planned>,
+    planned: Option<PlannedZips>,
     installs: HashMap<String, Sha256>,
     fetched: Memo<Sha256, Option<Bytes>>,
 }
 
-type Planned = LazyLock<Vec<Artifact>, Box<dyn FnOnce() -> Vec<Artifact> + Send>>;
+type PlannedZips = LazyLock<Vec<Artifact>, Box<dyn FnOnce() -> Vec<Artifact> + Send>>;
 
 /// Where earlier zips are.
 enum Shelf {
@@ -101,7 +101,7 @@ enum Shelf {
 }
 
 #[derive(Clone)]
-struct Zip {
+struct EarlierZip {
     key: String,
     sha256: Sha256,
 }
@@ -136,7 +136,7 @@ impl Earlier {
         if let Some(part) = notes.dependencies.clone() {
             let key = key.to_owned();
             self.dependencies
-                .insert(part.key.clone(), (Zip { key, sha256 }, part));
+                .insert(part.key.clone(), (EarlierZip { key, sha256 }, part));
         }
     }
 
@@ -163,16 +163,19 @@ impl Earlier {
         let mut planned = self.planned.as_ref()?.iter();
         let found = planned.find(|artifact| artifact.notes.whole.as_deref() == Some(key))?;
         let (key, sha256) = (found.key()?.to_owned(), found.sha256);
-        Some((self.entries(&Zip { key, sha256 })?, found.notes.clone()))
+        Some((
+            self.entries(&EarlierZip { key, sha256 })?,
+            found.notes.clone(),
+        ))
     }
 
     /// None if the zip has gone or has other bytes than its hash says. Then the build is made in full.
-    fn entries(&self, zip: &Zip) -> Option<Vec<ZipEntry>> {
+    fn entries(&self, zip: &EarlierZip) -> Option<Vec<ZipEntry>> {
         let fetch = || self.fetch(zip).or_log("fetch an earlier zip");
-        archive::entries(&self.fetched.get(zip.sha256, fetch)?).or_log("read an earlier zip")
+        archive::entries(&self.fetched.get_now(zip.sha256, fetch)?).or_log("read an earlier zip")
     }
 
-    fn fetch(&self, Zip { key, sha256 }: &Zip) -> Result<Bytes> {
+    fn fetch(&self, EarlierZip { key, sha256 }: &EarlierZip) -> Result<Bytes> {
         debug!("reading {key}, to take what an earlier build has made");
         let bytes = match &self.shelf {
             Some(Shelf::Store(store, runtime)) => {
@@ -187,16 +190,16 @@ impl Earlier {
             .ok_or_else(|| Error::new(format!("`{key}` does not have its hash")))
     }
 
-    fn install_zip(&self, sha256: Sha256) -> Zip {
+    fn install_zip(&self, sha256: Sha256) -> EarlierZip {
         let path = format!("{INSTALLS}{sha256}.zip");
         let key = match &self.shelf {
             Some(Shelf::Store(store, _)) => store.key(&path),
             _ => path,
         };
-        Zip { key, sha256 }
+        EarlierZip { key, sha256 }
     }
 
-    fn put(&self, zip: &Zip, bytes: Vec<u8>) -> Result<()> {
+    fn put(&self, zip: &EarlierZip, bytes: Vec<u8>) -> Result<()> {
         match &self.shelf {
             Some(Shelf::Store(store, runtime)) => {
                 runtime.block_on(store.put_bytes(&zip.key, bytes)).map(drop)

@@ -7,8 +7,8 @@ mod version;
 
 pub use deprecated::deprecation;
 pub use placeholder::Placeholder;
-pub use table::{Family, HandlerLookup, Language};
-pub use version::Version;
+pub use table::{Family, HandlerLookup, RuntimeLanguage};
+pub use version::MajorMinor;
 
 use crate::config::{Architecture, Target};
 use table::LANGUAGES;
@@ -22,16 +22,16 @@ pub fn is_known(id: &str) -> bool {
     known().any(|known| known == id)
 }
 
-pub const AL2_GLIBC: Version = Version(2, 26);
-const AL2023_GLIBC: Version = Version(2, 34);
+pub const AL2_GLIBC: MajorMinor = MajorMinor(2, 26);
+const AL2023_GLIBC: MajorMinor = MajorMinor(2, 34);
 
 /// One version of a language on Lambda, such as `python3.13`.
 #[derive(Clone, Copy, Debug)]
 pub struct Runtime {
     pub family: Family,
-    pub version: Option<Version>,
+    pub version: Option<MajorMinor>,
     /// That of Amazon Linux 2023, unless the runtime is known to be older.
-    pub glibc: Version,
+    pub glibc: MajorMinor,
 }
 
 impl Runtime {
@@ -45,7 +45,7 @@ impl Runtime {
             Some((row.family, rest))
         });
         let (family, rest) = found.unwrap_or((Family::Other, id));
-        let (version, first) = (Version::parse(rest), family.language().first_on_al2023);
+        let (version, first) = (MajorMinor::parse(rest), family.language().first_on_al2023);
         let old = matches!(id, "provided" | "provided.al2" | "go1.x")
             || (version.is_some_and(|version| version < first) && !id.ends_with(".al2023"));
         Self {
@@ -70,7 +70,7 @@ impl Runtime {
 
 impl Family {
     /// Its row in the table.
-    pub fn language(self) -> &'static Language {
+    pub fn language(self) -> &'static RuntimeLanguage {
         let row = LANGUAGES.iter().find(|row| row.family == self);
         row.expect("each family has a row")
     }
@@ -111,7 +111,7 @@ mod tests {
     fn glibc_follows_the_operating_system() {
         let old = "python3.9 python3.11 nodejs18.x java17 java8.al2 ruby3.2 dotnet6 provided.al2";
         let new = "python3.12 python3.99 nodejs20.x java17.al2023 java21 ruby3.3 provided.al2023";
-        for (ids, glibc) in [(old, Version(2, 26)), (new, Version(2, 34))] {
+        for (ids, glibc) in [(old, MajorMinor(2, 26)), (new, MajorMinor(2, 34))] {
             for id in ids.split(' ') {
                 assert_eq!(Runtime::parse(id).glibc, glibc, "{id}");
             }

@@ -1,7 +1,7 @@
 //! The table of Lambda's runtimes: one row for each language, with all that differs between them.
 
 use super::placeholder::{self, Placeholder};
-use super::version::Version;
+use super::version::MajorMinor;
 
 /// The key of a row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,14 +18,14 @@ pub enum Family {
 }
 
 /// What all versions of one language's runtime have in common.
-pub struct Language {
+pub struct RuntimeLanguage {
     pub family: Family,
     /// What its identifiers begin with, longest first.
     pub prefixes: &'static [&'static str],
     /// Every identifier that Lambda has had for it. Another is treated like the newest.
     pub ids: &'static str,
     /// Its first version on Amazon Linux 2023.
-    pub first_on_al2023: Version,
+    pub first_on_al2023: MajorMinor,
     /// The folder of a layer in which the runtime looks for libraries.
     pub layer_folder: &'static str,
     /// The extensions that tell its libraries from a layer's other files.
@@ -60,13 +60,13 @@ pub struct Archives {
     pub help: &'static str,
 }
 
-pub const LANGUAGES: &[Language] = &[
-    Language {
+pub const LANGUAGES: &[RuntimeLanguage] = &[
+    RuntimeLanguage {
         family: Family::Python,
         prefixes: &["python"],
         ids: "python2.7 python3.6 python3.7 python3.8 python3.9 python3.10 python3.11 python3.12 \
               python3.13 python3.14 python3.15",
-        first_on_al2023: Version(3, 12),
+        first_on_al2023: MajorMinor(3, 12),
         layer_folder: "python",
         extensions: &["py", "pyc", "dist-info"],
         handler: Some(HandlerLookup {
@@ -79,12 +79,12 @@ pub const LANGUAGES: &[Language] = &[
         }),
         placeholder: placeholder::PYTHON,
     },
-    Language {
+    RuntimeLanguage {
         family: Family::Node,
         prefixes: &["nodejs"],
         ids: "nodejs10.x nodejs12.x nodejs14.x nodejs16.x nodejs18.x nodejs20.x nodejs22.x \
               nodejs24.x nodejs26.x",
-        first_on_al2023: Version(20, 0),
+        first_on_al2023: MajorMinor(20, 0),
         layer_folder: "nodejs",
         extensions: &["js", "mjs", "cjs"],
         handler: Some(HandlerLookup {
@@ -97,11 +97,11 @@ pub const LANGUAGES: &[Language] = &[
         }),
         placeholder: placeholder::NODE,
     },
-    Language {
+    RuntimeLanguage {
         family: Family::Java,
         prefixes: &["java"],
         ids: "java8 java8.al2 java8.al2023 java11 java11.al2023 java17 java17.al2023 java21 java25",
-        first_on_al2023: Version(21, 0),
+        first_on_al2023: MajorMinor(21, 0),
         layer_folder: "java/lib",
         extensions: &["jar"],
         handler: Some(HandlerLookup {
@@ -119,11 +119,11 @@ pub const LANGUAGES: &[Language] = &[
         }),
         placeholder: Placeholder::Note,
     },
-    Language {
+    RuntimeLanguage {
         family: Family::Dotnet,
         prefixes: &["dotnetcore", "dotnet"],
         ids: "dotnetcore3.1 dotnet6 dotnet8 dotnet10",
-        first_on_al2023: Version(8, 0),
+        first_on_al2023: MajorMinor(8, 0),
         layer_folder: "",
         extensions: &[],
         handler: Some(HandlerLookup {
@@ -136,11 +136,11 @@ pub const LANGUAGES: &[Language] = &[
         }),
         placeholder: Placeholder::Note,
     },
-    Language {
+    RuntimeLanguage {
         family: Family::Ruby,
         prefixes: &["ruby"],
         ids: "ruby2.7 ruby3.2 ruby3.3 ruby3.4 ruby4.0",
-        first_on_al2023: Version(3, 3),
+        first_on_al2023: MajorMinor(3, 3),
         layer_folder: "ruby/lib",
         extensions: &["rb"],
         handler: Some(HandlerLookup {
@@ -153,7 +153,7 @@ pub const LANGUAGES: &[Language] = &[
         }),
         placeholder: placeholder::RUBY,
     },
-    Language {
+    RuntimeLanguage {
         family: Family::Other,
         prefixes: &[],
         // `custom` is a runtime that someone other than AWS manages, with rules of its own.
@@ -163,11 +163,11 @@ pub const LANGUAGES: &[Language] = &[
     OS_ONLY,
 ];
 
-const OS_ONLY: Language = Language {
+const OS_ONLY: RuntimeLanguage = RuntimeLanguage {
     family: Family::Provided,
     prefixes: &["provided"],
     ids: "provided provided.al2 provided.al2023",
-    first_on_al2023: Version(0, 0),
+    first_on_al2023: MajorMinor(0, 0),
     layer_folder: "",
     extensions: &[],
     handler: None,

@@ -4,9 +4,9 @@ use std::fmt::{self, Display};
 
 /// A major and a minor number.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Version(pub u32, pub u32);
+pub struct MajorMinor(pub u32, pub u32);
 
-impl Version {
+impl MajorMinor {
     /// Reads the first two numbers of `3.13`, `22.x` or `2.2.5`.
     pub fn parse(text: &str) -> Option<Self> {
         let mut numbers = text.split('.').map(|number| number.parse().ok());
@@ -17,7 +17,7 @@ impl Version {
     }
 }
 
-impl Display for Version {
+impl Display for MajorMinor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}.{}", self.0, self.1)
     }

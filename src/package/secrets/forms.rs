@@ -5,8 +5,6 @@ use std::sync::LazyLock;
 use aho_corasick::AhoCorasick;
 use regex::Regex;
 
-use super::rule::is_stand_in;
-
 /// What each pattern finds. Its group is the secret.
 const FORMS: [(&str, &str); 7] = [
     // Code that reads keys has the first line too, with no base64 after it.
@@ -104,4 +102,14 @@ pub fn well_known_secret(content: &[u8]) -> Option<Secret> {
             text: found[1].to_owned(),
         })
     })
+}
+
+/// Words that show a name or a value to stand in for the real thing.
+const STAND_INS: &[&str] = &[
+    "example", "sample", "template", "changeme", "dummy", "fake", "xxxx", "your",
+];
+
+pub fn is_stand_in(text: &str) -> bool {
+    let text = text.to_lowercase();
+    STAND_INS.iter().any(|word| text.contains(word))
 }

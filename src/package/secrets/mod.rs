@@ -15,14 +15,14 @@ mod screen;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub use published::Published;
-pub use rule::{Evidence, SIZE_LIMIT, evidence};
+pub use published::PublishedPackageFiles;
+pub use rule::{SIZE_LIMIT, SecretEvidence, evidence};
 pub use screen::{Maker, Screen, left_out_message};
 
 use super::files::Blob;
-use super::parallel::Memo;
 use super::tracked::Tracked;
 use crate::error::Result;
+use crate::memo::Memo;
 use crate::text;
 use originals::Originals;
 
@@ -39,27 +39,28 @@ const TEST_FOLDERS: &[&str] = &[
 
 /// What one run has read, so that functions which share files pay for them once.
 #[derive(Default)]
-pub struct Secrets {
-    evidence: Memo<(PathBuf, String), Result<Option<Evidence>>>,
+pub struct SecretScanner {
+    evidence: Memo<(PathBuf, String), Result<Option<SecretEvidence>>>,
     originals: Memo<PathBuf, Result<Arc<Originals>>>,
 }
 
-impl Secrets {
+impl SecretScanner {
     /// `path` is the name that the file ships under, which a link may have changed.
-    fn evidence_in(&self, path: &str, blob: &Blob) -> Result<Option<Evidence>> {
-        self.evidence.get((blob.path.clone(), path.to_owned()), || {
-            let mut buffer = Vec::new();
-            match blob.stamp.size {
-                0 => Ok(None),
-                1..=SIZE_LIMIT => Ok(evidence(path, blob.read(&mut buffer)?)),
-                _ => Ok(evidence(path, &[])),
-            }
-        })
+    fn evidence_in(&self, path: &str, blob: &Blob) -> Result<Option<SecretEvidence>> {
+        self.evidence
+            .get_now((blob.path.clone(), path.to_owned()), || {
+                let mut buffer = Vec::new();
+                match blob.stamp.size {
+                    0 => Ok(None),
+                    1..=SIZE_LIMIT => Ok(evidence(path, blob.read(&mut buffer)?)),
+                    _ => Ok(evidence(path, &[])),
+                }
+            })
     }
 
     fn originals_under(&self, root: &Path) -> Result<Arc<Originals>> {
         let list = || Originals::under(root).map(Arc::new);
-        self.originals.get(root.to_owned(), list)
+        self.originals.get_now(root.to_owned(), list)
     }
 }
 
@@ -116,7 +117,7 @@ fn text_of(blob: &Blob) -> Result<String> {
     Ok(text::decode(blob.read(&mut Vec::new())?.to_vec()))
 }
 
-fn published_in(files: &[(String, Arc<Blob>)]) -> Result<Published> {
+fn published_in(files: &[(String, Arc<Blob>)]) -> Result<PublishedPackageFiles> {
     let paths: Vec<&str> = files.iter().map(|(path, _)| path.as_str()).collect();
-    Published::among(&paths, |index| text_of(&files[index].1))
+    PublishedPackageFiles::among(&paths, |index| text_of(&files[index].1))
 }

@@ -8,7 +8,7 @@ use walkdir::{DirEntry, WalkDir};
 
 use super::forms::{Secret, well_known_secret};
 use super::rule::SIZE_LIMIT;
-use super::{Published, file_name};
+use super::{PublishedPackageFiles, file_name};
 use crate::error::Result;
 use crate::log::OrLog as _;
 use crate::package::files::Blob;
@@ -49,7 +49,7 @@ impl Originals {
             }
         }
         let paths: Vec<&str> = files.iter().map(|(path, _)| path.as_str()).collect();
-        let published = Published::among(&paths, |index| {
+        let published = PublishedPackageFiles::among(&paths, |index| {
             let text = fs_err::read_to_string(paths[index]).or_log("read a package's record");
             Ok(text.unwrap_or_default())
         })?;

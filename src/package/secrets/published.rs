@@ -8,9 +8,9 @@ use crate::error::Result;
 const PACKAGE_FOLDERS: &[&str] = &["node_modules/", "vendor/bundle/", "ruby/gems/"];
 
 /// The files of the Python packages that were installed among some files.
-pub struct Published(HashSet<String>);
+pub struct PublishedPackageFiles(HashSet<String>);
 
-impl Published {
+impl PublishedPackageFiles {
     /// `read` gives the text of the file with that index in `paths`.
     pub fn among(paths: &[&str], mut read: impl FnMut(usize) -> Result<String>) -> Result<Self> {
         let mut installed = HashSet::new();

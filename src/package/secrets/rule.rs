@@ -6,7 +6,7 @@ use aho_corasick::AhoCorasick;
 use regex::Regex;
 use wildmatch::WildMatch;
 
-use super::forms::{is_binary_key, is_store_of_keys, is_web_token, well_known_secret};
+use super::forms::{is_binary_key, is_stand_in, is_store_of_keys, is_web_token, well_known_secret};
 
 /// A larger file is not read. Keys and settings are far smaller.
 pub const SIZE_LIMIT: u64 = 1_000_000;
@@ -15,7 +15,7 @@ const SETTINGS_LIMIT: usize = 16_000;
 
 /// How sure it is that a file holds credentials.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Evidence {
+pub enum SecretEvidence {
     /// What was found, as in "a private key".
     Certain(&'static str),
     /// It has the name of a file for credentials, or a setting that looks like a password.
@@ -81,13 +81,8 @@ const DOCUMENT_EXTENSIONS: &[&str] = &["css", "htm", "html", "map", "md", "po", 
 /// What editors and people add to the name of a copy.
 const COPY_ENDINGS: &[&str] = &["~", ".backup", ".bak", ".old", ".orig", ".save"];
 
-/// Words that show a name or a value to stand in for the real thing.
-const STAND_INS: &[&str] = &[
-    "example", "sample", "template", "changeme", "dummy", "fake", "xxxx", "your",
-];
-
 /// `path` has `/` between its parts. `content` is empty for a file that is too large to read.
-pub fn evidence(path: &str, content: &[u8]) -> Option<Evidence> {
+pub fn evidence(path: &str, content: &[u8]) -> Option<SecretEvidence> {
     let path = format!("/{}", path.to_lowercase());
     let original = COPY_ENDINGS
         .iter()
@@ -97,13 +92,13 @@ pub fn evidence(path: &str, content: &[u8]) -> Option<Evidence> {
     let extension = name.rsplit_once('.').map_or("", |(_, extension)| extension);
     let is_store = matches!(extension, "p12" | "pfx" | "jks" | "keystore");
     if is_binary_key(content) || (is_store && is_store_of_keys(content)) {
-        return Some(Evidence::Certain("a private key"));
+        return Some(SecretEvidence::Certain("a private key"));
     }
     // Windows PowerShell redirects output into UTF-16.
     let (content, _, _) = encoding_rs::UTF_8.decode(content);
     let (text, content) = (&*content, content.as_bytes());
     if let Some(secret) = well_known_secret(content) {
-        return Some(Evidence::Certain(secret.what));
+        return Some(SecretEvidence::Certain(secret.what));
     }
     let is_for_credentials = is_credential_file(path) && !is_stand_in(name);
     let is_for_a_tool = TOOL_SETTINGS.iter().any(|file| {
@@ -112,15 +107,15 @@ pub fn evidence(path: &str, content: &[u8]) -> Option<Evidence> {
     });
     if is_for_credentials || is_for_a_tool {
         if !passwords(text).is_empty() {
-            return Some(Evidence::Certain("a password"));
+            return Some(SecretEvidence::Certain("a password"));
         }
-        return is_for_credentials.then_some(Evidence::Likely);
+        return is_for_credentials.then_some(SecretEvidence::Likely);
     }
     // A plan has the value of each variable, sensitive or not.
     let is_plan =
         text.starts_with("{\"format_version\":") && text.contains("\"terraform_version\":");
     if is_plan || is_web_token(content) {
-        return Some(Evidence::Likely);
+        return Some(SecretEvidence::Likely);
     }
     let stem = name.split('.').next().unwrap_or(name);
     let mut words = stem.split(['_', '-']);
@@ -141,7 +136,7 @@ pub fn evidence(path: &str, content: &[u8]) -> Option<Evidence> {
     passwords(text)
         .iter()
         .any(|value| looks_random(value) && is_literal(value))
-        .then_some(Evidence::Likely)
+        .then_some(SecretEvidence::Likely)
 }
 
 fn is_credential_file(path: &str) -> bool {
@@ -155,11 +150,6 @@ fn is_credential_file(path: &str) -> bool {
             let slash = path.rmatch_indices('/').nth(*depth);
             slash.is_some_and(|(at, _)| pattern.matches(&path[at + 1..]))
         })
-}
-
-pub fn is_stand_in(text: &str) -> bool {
-    let text = text.to_lowercase();
-    STAND_INS.iter().any(|word| text.contains(word))
 }
 
 /// The passwords that a file of settings writes out: as a value, in a URL, or for Bundler.
@@ -292,7 +282,7 @@ mod tests {
             ),
         ] {
             let found = evidence(path, text.as_bytes());
-            assert!(matches!(found, Some(Evidence::Certain(_))), "{path}");
+            assert!(matches!(found, Some(SecretEvidence::Certain(_))), "{path}");
         }
     }
 
@@ -307,7 +297,7 @@ mod tests {
         for content in [wide, der(private)] {
             assert_eq!(
                 evidence("client", &content),
-                Some(Evidence::Certain("a private key"))
+                Some(SecretEvidence::Certain("a private key"))
             );
         }
         assert_eq!(evidence("client", &der(public)), None);
@@ -344,7 +334,7 @@ mod tests {
         ] {
             assert_eq!(
                 evidence(path, text.as_bytes()),
-                Some(Evidence::Likely),
+                Some(SecretEvidence::Likely),
                 "{path}"
             );
         }

@@ -7,14 +7,14 @@ use std::sync::Arc;
 use memchr::memmem;
 
 use super::{
-    Evidence, Published, SIZE_LIMIT, Secrets, file_name, is_code, is_for_tests, is_named,
-    is_tracked, published_in, text_of,
+    PublishedPackageFiles, SIZE_LIMIT, SecretEvidence, SecretScanner, file_name, is_code,
+    is_for_tests, is_named, is_tracked, published_in, text_of,
 };
 use crate::config::{Check, Source, Target};
 use crate::error::{Error, Result};
-use crate::package::builders::Layout;
-use crate::package::contents::Part;
+use crate::package::contents::ZipPart;
 use crate::package::files::{Blob, excludes};
+use crate::package::layout::Layout;
 use crate::package::parallel;
 use crate::package::warnings::{Warning, Warnings};
 
@@ -51,7 +51,7 @@ impl OwnFile<'_> {
 
 /// Takes the files of one zip, folder by folder, and gives back those that may ship.
 pub struct Screen<'a> {
-    secrets: &'a Secrets,
+    secrets: &'a SecretScanner,
     target: &'a Target,
     source: &'a Source,
     layout: &'a Layout,
@@ -63,7 +63,7 @@ pub struct Screen<'a> {
 
 impl<'a> Screen<'a> {
     pub fn new(
-        secrets: &'a Secrets,
+        secrets: &'a SecretScanner,
         target: &'a Target,
         source: &'a Source,
         layout: &'a Layout,
@@ -80,7 +80,7 @@ impl<'a> Screen<'a> {
     }
 
     /// The part without the files that are left out. What must stop the build waits for [`Self::finish`].
-    pub fn sift(&mut self, mut part: Part, maker: Maker) -> Result<Part> {
+    pub fn sift(&mut self, mut part: ZipPart, maker: Maker) -> Result<ZipPart> {
         let own = self.own_files(&part, maker)?;
         let threads = parallel::cores().min(own.len() / FILES_PER_THREAD);
         let found = parallel::map(&own, threads, |file| {
@@ -117,7 +117,7 @@ impl<'a> Screen<'a> {
     }
 
     /// Notes each key or token that a compiler or a bundler took from a file of the user's.
-    fn find_built_in(&mut self, part: &Part) -> Result<()> {
+    fn find_built_in(&mut self, part: &ZipPart) -> Result<()> {
         let mut roots: Vec<&PathBuf> = self.read_by_the_build().collect();
         // A builder lists what it reads, and the source around that may be a whole repository.
         if self.source.command.is_none() && !self.layout.extra_inputs.contains(&self.source.path) {
@@ -161,7 +161,7 @@ impl<'a> Screen<'a> {
         Ok(())
     }
 
-    fn own_files<'p>(&self, part: &'p Part, maker: Maker) -> Result<Vec<OwnFile<'p>>> {
+    fn own_files<'p>(&self, part: &'p ZipPart, maker: Maker) -> Result<Vec<OwnFile<'p>>> {
         let published = match maker {
             Maker::Builder => None,
             Maker::User | Maker::Command => Some(published_in(&part.files)?),
@@ -178,8 +178,9 @@ impl<'a> Screen<'a> {
             for folder in &folders {
                 originals.extend(folder.of(path, blob)?);
             }
-            let is_unpublished =
-                |published: &Published| !published.has(path, &blob.path.to_string_lossy());
+            let is_unpublished = |published: &PublishedPackageFiles| {
+                !published.has(path, &blob.path.to_string_lossy())
+            };
             if !originals.is_empty() || published.as_ref().is_some_and(is_unpublished) {
                 own.push(OwnFile {
                     path,
@@ -200,7 +201,7 @@ impl<'a> Screen<'a> {
             .filter(|root| root.exists())
     }
 
-    fn judge(&mut self, file: &OwnFile, evidence: Evidence) {
+    fn judge(&mut self, file: &OwnFile, evidence: SecretEvidence) {
         let (path, is_tracked) = (file.path, file.is_tracked());
         let is_needed = is_code(path) || file_name(path) == "package.json";
         if !is_tracked && (!is_needed || is_for_tests(path)) {
@@ -209,9 +210,9 @@ impl<'a> Screen<'a> {
         }
         let is_excused = is_for_tests(path) || self.target.skip_checks.contains(&Check::Secrets);
         let what = match evidence {
-            Evidence::Certain(what) => Some(what),
-            Evidence::Likely if is_code(path) && !is_tracked => Some("a password"),
-            Evidence::Likely => None,
+            SecretEvidence::Certain(what) => Some(what),
+            SecretEvidence::Likely if is_code(path) && !is_tracked => Some("a password"),
+            SecretEvidence::Likely => None,
         };
         if let Some(what) = what
             && !(is_tracked && is_excused)

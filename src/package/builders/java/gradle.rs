@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use walkdir::{DirEntry, WalkDir};
 
 use super::super::project_copy::{self, ProjectCopy};
-use super::super::{Builder, Job, Site, Tree, files, mentions};
-use super::module::{self, ClassPath, is_output};
+use super::super::{BuildJob, Builder, Site, Tree, files, mentions};
+use super::module::{self, JavaBuildClassPath, is_output};
 use crate::error::Result;
 use crate::package::runtimes::Family;
 
@@ -141,7 +141,7 @@ impl Builder for Gradle {
         Some(Family::Java)
     }
 
-    fn build(&self, job: Job) -> Result<Vec<Tree>> {
+    fn build(&self, job: BuildJob) -> Result<Vec<Tree>> {
         if !self.module.join("gradle.lockfile").is_file() {
             let own = self
                 .scripts
@@ -169,7 +169,7 @@ fn is_loose(word: &str) -> bool {
 }
 
 impl Gradle {
-    fn compile(&self, job: Job) -> Result<ClassPath> {
+    fn compile(&self, job: BuildJob) -> Result<JavaBuildClassPath> {
         let copy = ProjectCopy::of(job, &self.inputs()?, is_output)?;
         let (root, module) = (copy.path(&self.root), copy.path(&self.module));
         if !SETTINGS.iter().any(|name| root.join(name).is_file()) {
@@ -217,7 +217,7 @@ impl Gradle {
         copy.run(&mut gradle, "Gradle")
             .map_err(|failure| project_copy::advise(failure, &advice))?;
         let entries = files::read(&listing)?.lines().map(PathBuf::from).collect();
-        Ok(ClassPath { copy, entries })
+        Ok(JavaBuildClassPath { copy, entries })
     }
 }
 

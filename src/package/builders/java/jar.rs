@@ -16,11 +16,11 @@ use crate::error::{Context as _, Result};
 const MANIFEST: &str = "META-INF/MANIFEST.MF";
 
 /// Contents by path.
-type Contents = BTreeMap<String, Vec<u8>>;
+type JarContents = BTreeMap<String, Vec<u8>>;
 
 /// Writes a jar of the files in a folder.
 pub fn pack(dir: &Path, jar: &Path) -> Result<()> {
-    let mut contents = Contents::new();
+    let mut contents = JarContents::new();
     for file in files::list(dir)? {
         contents.insert(
             file.to_string_lossy().into_owned(),
@@ -36,9 +36,9 @@ pub fn repack(from: &Path, jar: &Path) -> Result<()> {
     copied.context(|| format!("cannot rewrite `{}`", files::name(from)))
 }
 
-fn read(jar: &Path) -> ZipResult<Contents> {
+fn read(jar: &Path) -> ZipResult<JarContents> {
     let mut archive = ZipArchive::new(BufReader::new(fs_err::File::open(jar)?))?;
-    let mut contents = Contents::new();
+    let mut contents = JarContents::new();
     for index in 0..archive.len() {
         let mut file = archive.by_index(index)?;
         if !file.is_dir() {
@@ -67,7 +67,7 @@ fn without_stamps(name: &str, bytes: Vec<u8>) -> Vec<u8> {
 }
 
 /// Nothing is compressed, so the bytes depend on no compressor. The function's zip compresses it.
-fn write(mut contents: Contents, jar: &Path) -> ZipResult<()> {
+fn write(mut contents: JarContents, jar: &Path) -> ZipResult<()> {
     // Frameworks that scan the class path find a package by its folder's entry.
     let names = Vec::from_iter(contents.keys().cloned());
     for name in &names {

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use roxmltree::Node;
 
 use super::super::project_copy::{self, ProjectCopy};
-use super::super::{Builder, Job, Site, Tree, files, mentions};
-use super::module::{self, ClassPath, is_output};
+use super::super::{BuildJob, Builder, Site, Tree, files, mentions};
+use super::module::{self, JavaBuildClassPath, is_output};
 use crate::error::{Error, Result};
 use crate::package::runtimes::Family;
 
@@ -201,7 +201,7 @@ impl Builder for Maven {
         Some(Family::Java)
     }
 
-    fn build(&self, job: Job) -> Result<Vec<Tree>> {
+    fn build(&self, job: BuildJob) -> Result<Vec<Tree>> {
         let in_use = self.in_use()?;
         let ranges = in_use.iter().flat_map(|file| &self.poms[file].ranges);
         job.warn_unpinned(
@@ -233,7 +233,7 @@ impl Maven {
         })
     }
 
-    fn compile(&self, job: Job) -> Result<ClassPath> {
+    fn compile(&self, job: BuildJob) -> Result<JavaBuildClassPath> {
         let copy = ProjectCopy::of(job, &self.inputs()?, is_output)?;
         let (root, dir) = (files::parent(&self.root), files::parent(&self.module));
         let wrapper = module::wrapper(dir, "mvnw").or_else(|| module::wrapper(root, "mvnw"));
@@ -276,7 +276,7 @@ impl Maven {
         copy.run(&mut maven, "Maven")
             .map_err(|failure| project_copy::advise(failure, &advice))?;
         let entries = class_path(&copy.path(dir))?;
-        Ok(ClassPath { copy, entries })
+        Ok(JavaBuildClassPath { copy, entries })
     }
 }
 

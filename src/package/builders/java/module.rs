@@ -6,9 +6,10 @@ use std::process::Command;
 use std::sync::{Arc, Mutex};
 
 use super::super::project_copy::ProjectCopy;
-use super::super::{Job, Memo, Site, Tree, files, layer, tool};
+use super::super::{BuildJob, Site, Tree, files, layer, tool};
 use super::jar;
 use crate::error::{Error, Result};
+use crate::memo::Memo;
 use crate::package::parallel::lock;
 use crate::package::runtimes::Family;
 use crate::ui;
@@ -99,7 +100,7 @@ pub fn launcher(
 }
 
 /// The folders of classes and the jars that a module needs at run time, in the tool's order.
-pub struct ClassPath {
+pub struct JavaBuildClassPath {
     pub copy: ProjectCopy,
     pub entries: Vec<PathBuf>,
 }
@@ -109,21 +110,21 @@ type BuildKey = (PathBuf, Option<Vec<PathBuf>>);
 
 /// The builds of one run. Several handlers often share a module.
 #[derive(Default)]
-struct Builds {
-    done: Memo<BuildKey, Result<Arc<ClassPath>>>,
+struct JavaBuilds {
+    done: Memo<BuildKey, Result<Arc<JavaBuildClassPath>>>,
     /// Maven's local repository is not safe for two builds at once, and each uses every core.
     turn: Mutex<()>,
 }
 
 /// Compiles a module unless another function has, and lays it out for this function or layer.
 pub fn build(
-    job: Job,
+    job: BuildJob,
     module: &Path,
-    compile: impl FnOnce() -> Result<ClassPath>,
+    compile: impl FnOnce() -> Result<JavaBuildClassPath>,
 ) -> Result<Vec<Tree>> {
-    let builds = job.cache::<Builds>();
+    let builds = job.cache::<JavaBuilds>();
     let key = (module.to_owned(), job.source.inputs.clone());
-    let class_path = builds.done.get(key, || {
+    let class_path = builds.done.get_now(key, || {
         let _turn = lock(&builds.turn);
         ui::note(format!("Compiling `{}`", job.target.name));
         compile().map(Arc::new)
@@ -140,7 +141,7 @@ pub fn build(
 }
 
 /// A function has its classes at the top and its jars in `lib/`. A layer can hold only jars.
-fn lay_out(job: Job, class_path: &ClassPath) -> Result<Tree> {
+fn lay_out(job: BuildJob, class_path: &JavaBuildClassPath) -> Result<Tree> {
     let classes = job.scratch.folder()?;
     let (dir, libraries) = if job.target.is_layer {
         let dir = job.scratch.folder()?;

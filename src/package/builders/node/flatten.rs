@@ -6,14 +6,14 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::path::{Path, PathBuf};
 
-use super::graph::{Graph, Package};
+use super::graph::{Graph, NodePackage};
 use crate::error::{Error, Result};
 
 /// Versions that need each other in a ring can only be laid out with links.
 const MAX_PATH: usize = 2048;
 
 /// Packages by their path in the zip, such as `node_modules/a/node_modules/b`.
-pub type Placement<'a> = BTreeMap<PathBuf, &'a Package>;
+pub type Placement<'a> = BTreeMap<PathBuf, &'a NodePackage>;
 
 fn slot(holder: &Path, name: &str) -> PathBuf {
     holder.join("node_modules").join(name)

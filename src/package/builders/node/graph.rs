@@ -5,21 +5,21 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::install::Install;
+use super::install::NodeInstall;
 use super::package_json::{self, cpu, dependencies, local_path};
 use crate::config::Architecture;
 use crate::error::Result;
 
 /// An installed copy of a package.
-pub struct Package {
+pub struct NodePackage {
     pub dir: PathBuf,
     pub manifest: Value,
     /// One of the user's folders, and not a published package.
     pub is_local: bool,
-    pub dependencies: Vec<Dependency>,
+    pub dependencies: Vec<NodeDependency>,
 }
 
-pub struct Dependency {
+pub struct NodeDependency {
     pub name: String,
     /// None if it is not installed.
     pub dir: Option<PathBuf>,
@@ -28,9 +28,9 @@ pub struct Dependency {
 }
 
 /// The packages that ship, by the folder that they were installed in.
-pub type Graph = BTreeMap<PathBuf, Package>;
+pub type Graph = BTreeMap<PathBuf, NodePackage>;
 
-impl Package {
+impl NodePackage {
     pub fn name(&self) -> &str {
         self.manifest["name"]
             .as_str()
@@ -38,12 +38,12 @@ impl Package {
     }
 
     /// Reads the package in `dir`, and finds each of its dependencies.
-    pub fn read(install: &Install, dir: &Path) -> Result<Self> {
+    pub fn read(install: &NodeInstall, dir: &Path) -> Result<Self> {
         let manifest = package_json::read(dir)?;
-        let dependencies = dependencies(&manifest).map(|(name, version)| Dependency {
+        let dependencies = dependencies(&manifest).map(|(name, version)| NodeDependency {
             // npm links such a folder, and pnpm copies only what it would publish.
             is_copied_folder: !install.manager.is_default() && local_path(dir, version).is_some(),
-            ..Dependency::new(name, install.resolve(dir, name))
+            ..NodeDependency::new(name, install.resolve(dir, name))
         });
         Ok(Self {
             dir: dir.to_owned(),
@@ -67,7 +67,7 @@ impl Package {
     }
 }
 
-impl Dependency {
+impl NodeDependency {
     pub fn new(name: &str, dir: Option<PathBuf>) -> Self {
         Self {
             name: name.to_owned(),
@@ -78,7 +78,11 @@ impl Dependency {
 }
 
 /// The function's own package and all that it needs, each read once.
-pub fn read(install: &Install, function: Package, architecture: Architecture) -> Result<Graph> {
+pub fn read(
+    install: &NodeInstall,
+    function: NodePackage,
+    architecture: Architecture,
+) -> Result<Graph> {
     let mut graph = Graph::new();
     let mut seen = BTreeSet::from([function.dir.clone()]);
     let mut queue = vec![function];
@@ -91,7 +95,7 @@ pub fn read(install: &Install, function: Package, architecture: Architecture) ->
             let Some(dir) = dependency.dir.as_ref().filter(|dir| !seen.contains(*dir)) else {
                 continue;
             };
-            let mut found = Package::read(install, dir)?;
+            let mut found = NodePackage::read(install, dir)?;
             found.is_local |= dependency.is_copied_folder;
             // Yarn 1 installs the optional packages of every platform.
             let is_spare = !install.manager.is_default()

@@ -24,7 +24,7 @@ const LONGEST_COMMENT: usize = 500;
 
 /// What a piece of code imports.
 #[derive(Debug, PartialEq)]
-struct Import {
+struct NodeImport {
     path: String,
     /// Whether this is only the start of a path that the code completes when it runs.
     is_prefix: bool,
@@ -129,7 +129,7 @@ fn code_in(dir: &Path) -> Result<Vec<PathBuf>> {
 }
 
 /// Every string after `from`, `import` or `require`, even in a comment.
-fn imports(code: &[u8]) -> Vec<Import> {
+fn imports(code: &[u8]) -> Vec<NodeImport> {
     static IMPORT: LazyLock<Regex> = LazyLock::new(|| {
         let keyword = r"(?-u)\b(?:from|import|require)\s*\(?\s*(?:/\*[^*]*\*/\s*)*";
         let string = r#"["'`]((?:[^"'`$\n]|\$[^{"'`\n])+)(\$\{|["'`]\s*\+)?"#;
@@ -141,7 +141,7 @@ fn imports(code: &[u8]) -> Vec<Import> {
         line.trim_ascii_start().starts_with(b"*")
             || line.windows(2).any(|pair| pair == b"//" || pair == b"/*")
     };
-    let found = IMPORT.captures_iter(code).map(|parts| Import {
+    let found = IMPORT.captures_iter(code).map(|parts| NodeImport {
         path: String::from_utf8_lossy(&parts[1]).into_owned(),
         is_prefix: parts.get(2).is_some(),
         may_be_comment: is_comment_before(parts.get_match().start()),
@@ -150,7 +150,7 @@ fn imports(code: &[u8]) -> Vec<Import> {
 }
 
 /// What exists of all that an import of `place` could mean.
-fn candidates(place: &Path, import: &Import) -> Vec<PathBuf> {
+fn candidates(place: &Path, import: &NodeImport) -> Vec<PathBuf> {
     if import.is_prefix {
         let folder = if import.path.ends_with('/') {
             place

@@ -3,23 +3,24 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::super::{Job, Memo, files};
+use super::super::{BuildJob, files};
 use super::manager::Manager;
 use super::package_json::{self, dependencies, dev_dependencies, local_path};
-use super::project::Project;
-use super::purpose::Purpose;
-use super::{patch_package, reuse, yarn};
+use super::project::NodeProject;
+use super::purpose::InstallPurpose;
+use super::{reuse, yarn};
 use crate::config::Check;
 use crate::digest::Sha256;
 use crate::error::{Error, Result};
 use crate::log::OrLog as _;
+use crate::memo::Memo;
 use crate::package::warnings::Warning;
 use crate::ui;
 
 /// A workspace or a lone project, installed in a temporary folder.
 ///
 /// The folder mirrors the file system, so that relative paths between the copies stay right.
-pub struct Install {
+pub struct NodeInstall {
     pub dir: PathBuf,
     /// The copy of the project's root.
     pub root: PathBuf,
@@ -34,18 +35,21 @@ pub struct Install {
 
 /// The installs of one run.
 #[derive(Default)]
-struct Installs(Memo<(String, Purpose), Result<Arc<Install>>>);
+struct NodeInstalls(Memo<(String, InstallPurpose), Result<Arc<NodeInstall>>>);
 
-impl Install {
+impl NodeInstall {
     /// Installs the project, unless one with the same `identity` has been for this purpose.
     pub fn shared(
-        job: Job,
-        project: &Project,
+        job: BuildJob,
+        project: &NodeProject,
         identity: String,
-        purpose: Purpose,
+        purpose: InstallPurpose,
     ) -> Result<Arc<Self>> {
         let new = || Self::new(job, project, purpose).map(Arc::new);
-        let install = job.cache::<Installs>().0.get((identity, purpose), new)?;
+        let install = job
+            .cache::<NodeInstalls>()
+            .0
+            .get_now((identity, purpose), new)?;
         if let Some((key, sha256)) = &install.kept {
             job.note_install(key, *sha256);
         }
@@ -64,7 +68,7 @@ impl Install {
         Ok(install)
     }
 
-    fn new(job: Job, project: &Project, purpose: Purpose) -> Result<Self> {
+    fn new(job: BuildJob, project: &NodeProject, purpose: InstallPurpose) -> Result<Self> {
         let dir = job.scratch.folder()?;
         let mut install = Self {
             root: files::mirrored(&dir, &project.root),
@@ -110,15 +114,15 @@ impl Install {
                     job,
                     path,
                     Manager::of(path),
-                    Purpose {
+                    InstallPurpose {
                         dev: false,
                         ..purpose
                     },
                 )?;
             }
         }
-        for patch in patch_package::patches(project)? {
-            patch.apply(&install)?;
+        for patch in project.script_patches()? {
+            patch.apply(&install.dir, |from, name| install.resolve(from, name))?;
         }
         Ok(install)
     }
@@ -126,8 +130,8 @@ impl Install {
     /// Copies the manifests of the workspace's `packages`, and the `local` dependencies whole.
     fn copy_in(
         &self,
-        job: Job,
-        project: &Project,
+        job: BuildJob,
+        project: &NodeProject,
         packages: &[PathBuf],
         local: &[PathBuf],
     ) -> Result<()> {
@@ -163,14 +167,14 @@ impl Install {
     }
 
     /// Copies one of the user's folders to its place here, without what an install left in it.
-    pub fn copy_folder(&self, job: Job, folder: &Path) -> Result<()> {
+    pub fn copy_folder(&self, job: BuildJob, folder: &Path) -> Result<()> {
         let copy = files::mirrored(&self.dir, folder);
         job.scratch
             .copy(folder, &copy, |path, _| path.ends_with("node_modules"))
     }
 
     /// The project's folder here. Projects with equal manifests share the copy of the first.
-    pub fn home_of(&self, project: &Project) -> PathBuf {
+    pub fn home_of(&self, project: &NodeProject) -> PathBuf {
         let inside = project.dir.strip_prefix(&project.root);
         self.root.join(inside.unwrap_or(Path::new("")))
     }
@@ -208,10 +212,10 @@ impl Install {
     /// Installs the copy of the user's folder `root`. `manager` is None if it has no lock file.
     fn run(
         &mut self,
-        job: Job,
+        job: BuildJob,
         root: &Path,
         manager: Option<Manager>,
-        purpose: Purpose,
+        purpose: InstallPurpose,
     ) -> Result<()> {
         if manager.is_none() {
             // npm would not see the workspace's members.

@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::super::{Job, files};
+use super::super::{BuildJob, files};
 use super::flatten::Placement;
 use super::package_json::{self, package_of};
-use super::project::Project;
+use super::project::NodeProject;
 use super::{imports, prisma};
 use crate::config::Check;
 use crate::error::{Error, Result};
@@ -18,7 +18,12 @@ use crate::package::runtimes::Family;
 const SKIP: &str = "`skip_checks = [\"manifest\"]`";
 
 /// Fails if a local package in the finished `tree` has no entry file that Node can load.
-pub fn check_built(job: Job, project: &Project, placed: &Placement, tree: &Path) -> Result<()> {
+pub fn check_built(
+    job: BuildJob,
+    project: &NodeProject,
+    placed: &Placement,
+    tree: &Path,
+) -> Result<()> {
     if job.target.skip_checks.contains(&Check::Manifest) {
         return Ok(());
     }
@@ -79,7 +84,7 @@ fn find_entry(dir: &Path, entry: &str) -> Option<PathBuf> {
 
 /// The packages that the handler's file imports, by itself or through the user's other files and
 /// local packages. Each comes with a file that imports it.
-fn packages_imported(job: Job, project: &Project) -> Result<BTreeSet<(String, PathBuf)>> {
+fn packages_imported(job: BuildJob, project: &NodeProject) -> Result<BTreeSet<(String, PathBuf)>> {
     let handler = job.target.handler.as_deref();
     let Some(module) = handler.and_then(|handler| Family::Node.handler_file(handler)) else {
         return Ok(BTreeSet::new());
@@ -112,7 +117,11 @@ fn packages_imported(job: Job, project: &Project) -> Result<BTreeSet<(String, Pa
 
 /// Fails if the code imports what works only in the checkout. `ships` tells whether the zip has a
 /// folder, such as `node_modules/zod`.
-pub fn check_imports(job: Job, project: &Project, ships: &dyn Fn(&str) -> bool) -> Result<()> {
+pub fn check_imports(
+    job: BuildJob,
+    project: &NodeProject,
+    ships: &dyn Fn(&str) -> bool,
+) -> Result<()> {
     let has_prisma =
         project.has_dependencies() && ships(&format!("node_modules/{}", prisma::CLIENT));
     if !has_prisma && project.members.is_empty() {
@@ -126,8 +135,8 @@ pub fn check_imports(job: Job, project: &Project, ships: &dyn Fn(&str) -> bool) 
 }
 
 fn check_members_ship(
-    job: Job,
-    project: &Project,
+    job: BuildJob,
+    project: &NodeProject,
     imported: &BTreeSet<(String, PathBuf)>,
     ships: &dyn Fn(&str) -> bool,
 ) -> Result<()> {

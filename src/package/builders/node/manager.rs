@@ -4,10 +4,10 @@ use std::path::Path;
 use std::process::Command;
 
 use super::super::tool;
-use super::purpose::Purpose;
+use super::purpose::InstallPurpose;
 use super::{npm, yarn};
 use crate::error::{Error, Result};
-use crate::package::runtimes::Version;
+use crate::package::runtimes::MajorMinor;
 
 const GET_PNPM: &str = "install pnpm 10.14 or later, and name it in any `packageManager` of \
                         `package.json`; in a workflow, use pnpm/action-setup";
@@ -71,7 +71,7 @@ impl Manager {
 
     /// Installs into `dir`, which holds copies of the manifests and of the lock file. No script of
     /// a package under `stage` runs.
-    pub fn install(self, dir: &Path, stage: &Path, purpose: Purpose) -> Result<()> {
+    pub fn install(self, dir: &Path, stage: &Path, purpose: InstallPurpose) -> Result<()> {
         let (mut command, label, stale) = match self {
             Self::Npm => return npm::install(dir, stage, purpose),
             Self::Yarn => return yarn::install(dir, purpose),
@@ -91,7 +91,7 @@ impl Manager {
     }
 }
 
-fn pnpm(purpose: Purpose) -> Result<Command> {
+fn pnpm(purpose: InstallPurpose) -> Result<Command> {
     let mut pnpm = tool::find("pnpm", GET_PNPM)?;
     pnpm.args(["install", "--config.node-linker=hoisted"]);
     pnpm.arg(if purpose.dev {
@@ -107,14 +107,14 @@ fn pnpm(purpose: Purpose) -> Result<Command> {
     Ok(pnpm)
 }
 
-fn bun(purpose: Purpose) -> Result<Command> {
+fn bun(purpose: InstallPurpose) -> Result<Command> {
     // An older one ignores the flags for a platform, and installs for this machine.
     let found = tool::run(
         tool::find("bun", GET_BUN)?.arg("--version"),
         "`bun --version`",
     )?;
     let found = found.trim();
-    if Version::parse(found) < Some(Version(1, 3)) {
+    if MajorMinor::parse(found) < Some(MajorMinor(1, 3)) {
         let message = format!("Bun {found} cannot install for another platform than its own");
         return Err(Error::new(message).help(GET_BUN));
     }

@@ -3,15 +3,15 @@
 use serde_json::Value;
 
 use super::super::files;
-use super::graph::{Graph, Package};
-use super::install::Install;
+use super::graph::{Graph, NodePackage};
+use super::install::NodeInstall;
 use super::npm;
 use super::package_json::cpu;
 use crate::config::Architecture;
 use crate::error::{Error, Result};
 
 /// Fails if any package lacks one that it needs on Lambda.
-pub fn check(install: &Install, graph: &Graph, architecture: Architecture) -> Result<()> {
+pub fn check(install: &NodeInstall, graph: &Graph, architecture: Architecture) -> Result<()> {
     for package in graph.values() {
         let absent = package.dependencies.iter().filter(|one| one.dir.is_none());
         let absent = Vec::from_iter(absent.map(|one| one.name.as_str()));
@@ -48,7 +48,12 @@ fn first_needed<'a>(
 }
 
 /// The error for a dependency of `package` that is not installed. `place` is where it is needed.
-pub fn explain(install: &Install, package: &Package, name: &str, place: &str) -> Result<Error> {
+pub fn explain(
+    install: &NodeInstall,
+    package: &NodePackage,
+    name: &str,
+    place: &str,
+) -> Result<Error> {
     let needer = package.manifest["name"].as_str().unwrap_or("the function");
     let error = Error::new(format!(
         "`{name}`, which `{needer}` needs {place}, was not installed"

@@ -22,26 +22,26 @@ mod yarn;
 
 use std::path::PathBuf;
 
-pub use esbuild::{BUNDLED_LIST, Bundle};
+pub use esbuild::{BUNDLED_LIST, EsbuildBundle};
 
-use super::{Builder, Job, Site, Tree};
+use super::{BuildJob, Builder, Site, Tree};
 use crate::error::Result;
 use crate::package::runtimes::Family;
-use install::Install;
-use project::Project;
-use purpose::Purpose;
+use install::NodeInstall;
+use project::NodeProject;
+use purpose::InstallPurpose;
 
 /// Ships the source with a `node_modules` beside it.
-pub struct Dependencies {
-    project: Project,
+pub struct NodeDependencies {
+    project: NodeProject,
     /// The source's own `node_modules`, if `manifest` names a file that is installed instead.
     replaced: Option<PathBuf>,
 }
 
-impl Builder for Dependencies {
+impl Builder for NodeDependencies {
     fn open(site: Site) -> Result<Self> {
         let named = &site.source.manifest;
-        let mut project = Project::read(&match named {
+        let mut project = NodeProject::read(&match named {
             Some(file) => file.clone(),
             None => site
                 .nearest_with(&[package_json::FILE], "nodejs")?
@@ -78,7 +78,7 @@ impl Builder for Dependencies {
         Some(Family::Node)
     }
 
-    fn installer(&self, job: Job) -> Result<Option<String>> {
+    fn installer(&self, job: BuildJob) -> Result<Option<String>> {
         if !self.project.has_dependencies() {
             return Ok(None);
         }
@@ -88,29 +88,29 @@ impl Builder for Dependencies {
         Ok(installer.map(|installer| format!("{member}\n{installer}")))
     }
 
-    fn settings(&self, job: Job) -> Result<Option<String>> {
+    fn settings(&self, job: BuildJob) -> Result<Option<String>> {
         self.installer(job)
     }
 
-    fn check_own_code(&self, job: Job, ships: &dyn Fn(&str) -> bool) -> Result<()> {
+    fn check_own_code(&self, job: BuildJob, ships: &dyn Fn(&str) -> bool) -> Result<()> {
         local::check_imports(job, &self.project, ships)
     }
 
-    fn build(&self, job: Job) -> Result<Vec<Tree>> {
+    fn build(&self, job: BuildJob) -> Result<Vec<Tree>> {
         let project = &self.project;
         if !project.has_dependencies() {
             // Its own `node_modules` ships, and it may still be a member of a workspace.
-            let project = Project::read(&project.file)?.with_workspace()?;
+            let project = NodeProject::read(&project.file)?.with_workspace()?;
             local::check_imports(job, &project, &|path| project.dir.join(path).exists())?;
             return Ok(Vec::new());
         }
-        let purpose = Purpose::lambda(job.target.architecture, false);
-        let install = Install::shared(job, project, project.identity()?, purpose)?;
+        let purpose = InstallPurpose::lambda(job.target.architecture, false);
+        let install = NodeInstall::shared(job, project, project.identity()?, purpose)?;
         if install.has_inner_installs {
             job.note_unrepeatable();
         }
         scripts::warn_about_own(job, project)?;
-        let function = graph::Package::read(&install, &install.home_of(project))?;
+        let function = graph::NodePackage::read(&install, &install.home_of(project))?;
         let tree = modules::tree(job, project, &install, function)?;
         local::check_imports(job, project, &|path| tree.dir.join(path).exists())?;
         Ok(vec![tree])

@@ -5,15 +5,16 @@ use std::path::{Path, PathBuf};
 
 use ignore::gitignore::GitignoreBuilder;
 
-use super::super::{Job, Memo, Tree, credentials, files, layer};
+use super::super::{BuildJob, Tree, credentials, files, layer};
 use super::flatten::{self, Placement};
-use super::graph::{self, Package};
-use super::install::Install;
+use super::graph::{self, NodePackage};
+use super::install::NodeInstall;
 use super::manager::Manager;
 use super::package_json::{self, dependencies, dev_dependencies};
-use super::project::Project;
+use super::project::NodeProject;
 use super::{local, missing, npm, scripts};
 use crate::error::{Context as _, Result};
+use crate::memo::Memo;
 use crate::package::parallel;
 use crate::package::runtimes::Family;
 
@@ -22,10 +23,15 @@ type Places = Vec<(PathBuf, PathBuf)>;
 
 /// The finished folders of one run, by what is placed where and by whose install scripts run.
 #[derive(Default)]
-struct Folders(Memo<(Places, BTreeSet<String>), Result<PathBuf>>);
+struct NodeModulesFolders(Memo<(Places, BTreeSet<String>), Result<PathBuf>>);
 
 /// A tree with the dependencies of `function`, and all that they need.
-pub fn tree(job: Job, project: &Project, install: &Install, function: Package) -> Result<Tree> {
+pub fn tree(
+    job: BuildJob,
+    project: &NodeProject,
+    install: &NodeInstall,
+    function: NodePackage,
+) -> Result<Tree> {
     let (home, architecture) = (function.dir.clone(), job.target.architecture);
     let graph = graph::read(install, function, architecture)?;
     missing::check(install, &graph, architecture)?;
@@ -39,7 +45,7 @@ pub fn tree(job: Job, project: &Project, install: &Install, function: Package) -
 
     // npm's own list of the scripts that may run can also forbid some.
     let policy = &project.manifest_in(&project.root)?["allowScripts"];
-    let is_denied = |package: &Package| {
+    let is_denied = |package: &NodePackage| {
         let pinned = format!(
             "{}@{}",
             package.name(),
@@ -57,24 +63,24 @@ pub fn tree(job: Job, project: &Project, install: &Install, function: Package) -
     let places = placement
         .iter()
         .map(|(place, one)| (place.clone(), one.dir.clone()));
-    let dir = job
-        .cache::<Folders>()
-        .0
-        .get((places.collect(), scripted.clone()), || {
+    let dir = job.cache::<NodeModulesFolders>().0.get_now(
+        (places.collect(), scripted.clone()),
+        || {
             let dir = copy(job, &placement)?;
             if scripted.is_empty() {
                 Ok(dir)
             } else {
                 npm::run_scripts(job, &dir, &scripted)
             }
-        })?;
+        },
+    )?;
     scripts::check(job, &graph, &home, &placement, &dir)?;
     local::check_built(job, project, &placement, &dir)?;
     let to = layer::folder(job.target, Family::Node).to_owned();
     Ok(Tree { dir, to })
 }
 
-fn copy(job: Job, placement: &Placement) -> Result<PathBuf> {
+fn copy(job: BuildJob, placement: &Placement) -> Result<PathBuf> {
     let out = job.scratch.folder()?;
     let copies = parallel::map(
         &Vec::from_iter(placement),
@@ -92,7 +98,7 @@ fn copy(job: Job, placement: &Placement) -> Result<PathBuf> {
 }
 
 /// Tells the files of a local package that publishing it would leave out.
-fn unpublished(package: &Package) -> Result<impl Fn(&Path, bool) -> bool> {
+fn unpublished(package: &NodePackage) -> Result<impl Fn(&Path, bool) -> bool> {
     let manifest = &package.manifest;
     let mut listed = GitignoreBuilder::new("");
     let unreadable = || {

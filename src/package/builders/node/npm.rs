@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::os::unix::fs::PermissionsExt as _;
 use std::path::{Path, PathBuf};
 
-use super::super::{Job, files, tool};
+use super::super::{BuildJob, files, tool};
 use super::package_json::cpu;
-use super::purpose::Purpose;
+use super::purpose::InstallPurpose;
 use crate::error::{Error, Result};
 use crate::log::OrLog as _;
 
@@ -23,7 +23,7 @@ exec /bin/sh "$@"
 "#;
 
 /// Runs `npm ci`, or `npm install` if there is no lock file.
-pub fn install(dir: &Path, stage: &Path, purpose: Purpose) -> Result<()> {
+pub fn install(dir: &Path, stage: &Path, purpose: InstallPurpose) -> Result<()> {
     let lock = lock_file(dir);
     let is_locked = lock.is_some();
     // npm 12 ignores a shrinkwrap. It has the format of the other file, and older versions prefer it.
@@ -77,14 +77,14 @@ pub fn lock_file(dir: &Path) -> Option<PathBuf> {
 }
 
 /// The code of npm's error, from the report that `--json` prints.
-fn error_code(failure: &tool::Failure) -> Option<String> {
+fn error_code(failure: &tool::BuildToolFailure) -> Option<String> {
     let report: serde_json::Value =
         serde_json::from_str(&failure.stdout).or_log("read npm's report")?;
     Some(report["error"]["code"].as_str()?.to_owned())
 }
 
 /// npm's own words without what follows them: its manual, and the path of its log.
-fn explain(mut failure: tool::Failure) -> Error {
+fn explain(mut failure: tool::BuildToolFailure) -> Error {
     let code = error_code(&failure);
     if code.is_some() {
         // The report repeats what is on stderr.
@@ -109,7 +109,7 @@ fn explain(mut failure: tool::Failure) -> Error {
 }
 
 /// Runs the install scripts of these packages, in a copy of a finished tree.
-pub fn run_scripts(job: Job, tree: &Path, packages: &BTreeSet<String>) -> Result<PathBuf> {
+pub fn run_scripts(job: BuildJob, tree: &Path, packages: &BTreeSet<String>) -> Result<PathBuf> {
     let (work, out) = (job.scratch.folder()?, job.scratch.folder()?);
     // Real copies: a script may write to files that are hard links into the installer's cache.
     for file in files::list(tree)? {

@@ -8,9 +8,7 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::super::{files, tool};
-use super::install::Install;
 use super::package_json::declares;
-use super::project::Project;
 use crate::error::{Error, Result};
 
 const TOOL: &str = "patch-package";
@@ -18,39 +16,9 @@ const TOOL: &str = "patch-package";
 pub struct Patch {
     pub file: PathBuf,
     /// The user's folder whose dependency it changes.
-    owner: PathBuf,
+    pub owner: PathBuf,
     /// The way from there to the package: `["debug", "ms"]` for the `ms` that debug uses.
-    packages: Vec<String>,
-}
-
-/// The patches of the project's root and of its members, in the order in which they apply.
-pub fn patches(project: &Project) -> Result<Vec<Patch>> {
-    let mut patches = Vec::new();
-    for owner in std::iter::once(&project.root).chain(&project.members) {
-        let Some(folder) = folder(&project.manifest_in(owner)?) else {
-            continue;
-        };
-        let folder = files::join(owner, &folder);
-        if !folder.is_dir() {
-            continue;
-        }
-        // pnpm and Bun keep their own patches in a folder of the same name.
-        let managers_own = project.patches()?;
-        for file in files::list(&folder)? {
-            let file = folder.join(file);
-            if let Some(packages) = packages_in(files::name(&file))
-                && !managers_own.contains(&file)
-            {
-                let owner = owner.clone();
-                patches.push(Patch {
-                    file,
-                    owner,
-                    packages,
-                });
-            }
-        }
-    }
-    Ok(patches)
+    pub packages: Vec<String>,
 }
 
 /// Whether a script does nothing but run patch-package, so that nothing of it is left undone.
@@ -59,7 +27,7 @@ pub fn is_all_of(script: &str) -> bool {
 }
 
 /// The folder of a package's patches. None if the package does not use patch-package.
-fn folder(manifest: &Value) -> Option<String> {
+pub fn folder(manifest: &Value) -> Option<String> {
     let scripts = files::entries(&manifest["scripts"]).filter_map(|(_, script)| script.as_str());
     let scripts: Vec<_> = scripts.filter(|script| script.contains(TOOL)).collect();
     if scripts.is_empty() && !declares(manifest, TOOL) {
@@ -73,7 +41,7 @@ fn folder(manifest: &Value) -> Option<String> {
 }
 
 /// The packages in a name such as `@scope+a++b+1.2.0+001+note.patch`, here `@scope/a` and `b`.
-fn packages_in(file_name: &str) -> Option<Vec<String>> {
+pub fn packages_in(file_name: &str) -> Option<Vec<String>> {
     let stem = file_name.strip_suffix(".patch")?;
     let name_of = |part: &str| {
         let words = if part.starts_with('@') { 2 } else { 1 };
@@ -86,10 +54,16 @@ fn packages_in(file_name: &str) -> Option<Vec<String>> {
 impl Patch {
     /// Changes the installed package. One that is not installed, as a dev dependency may not be,
     /// cannot ship unpatched either.
-    pub fn apply(&self, install: &Install) -> Result<()> {
-        let owner = files::mirrored(&install.dir, &self.owner);
+    ///
+    /// `resolve` finds the installed package of a name, as Node would from a folder.
+    pub fn apply(
+        &self,
+        install_dir: &Path,
+        resolve: impl Fn(&Path, &str) -> Option<PathBuf>,
+    ) -> Result<()> {
+        let owner = files::mirrored(install_dir, &self.owner);
         let mut names = self.packages.iter();
-        let Some(package) = names.try_fold(owner, |from, name| install.resolve(&from, name)) else {
+        let Some(package) = names.try_fold(owner, |from, name| resolve(&from, name)) else {
             tracing::debug!("the package of `{}` is not installed", self.file.display());
             return Ok(());
         };
@@ -108,7 +82,11 @@ impl Patch {
             )))
     }
 
-    fn git_apply(&self, package: &Path, flags: &[&str]) -> Result<Result<String, tool::Failure>> {
+    fn git_apply(
+        &self,
+        package: &Path,
+        flags: &[&str],
+    ) -> Result<Result<String, tool::BuildToolFailure>> {
         // Its paths begin with `a/node_modules/NAME/`, and the package may be installed higher up.
         let folders = self.packages.iter().map(|name| 1 + name.split('/').count());
         let mut git = tool::find("git", "install git, which applies the project's patches")?;

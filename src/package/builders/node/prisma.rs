@@ -1,7 +1,7 @@
 //! Prisma, whose client is generated into the user's own `node_modules` unless the schema names
 //! another place. No install here has it.
 
-use super::super::Job;
+use super::super::BuildJob;
 use crate::config::Check;
 use crate::error::{Error, Result};
 
@@ -12,7 +12,7 @@ pub const ADVICE: &str = "give the Prisma schema's generator an `output` inside 
 
 /// Fails if the code imports the generated client through the package. A client that was generated
 /// elsewhere imports only the package's `runtime` folder.
-pub fn check<'a>(job: Job, mut imports: impl Iterator<Item = &'a str>) -> Result<()> {
+pub fn check<'a>(job: BuildJob, mut imports: impl Iterator<Item = &'a str>) -> Result<()> {
     let needs_generating = |import: &str| {
         let inside = import.strip_prefix(CLIENT);
         matches!(

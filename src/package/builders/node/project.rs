@@ -9,11 +9,12 @@ use serde_json::Value;
 use super::super::files;
 use super::manager::Manager;
 use super::package_json::{self, dependencies, dev_dependencies, local_path};
-use super::{patch_package, yarn};
+use super::patch_package::{self, Patch};
+use super::yarn;
 use crate::digest::Sha256;
 use crate::error::{Error, Result};
 
-pub struct Project {
+pub struct NodeProject {
     /// Its `package.json`, or the file that `manifest` names in place of that.
     pub file: PathBuf,
     /// The folder of that file.
@@ -45,7 +46,7 @@ fn members(root: &Path) -> Result<Vec<PathBuf>> {
     Ok(files::members(root, &patterns, package_json::FILE))
 }
 
-impl Project {
+impl NodeProject {
     /// Reads a `package.json` under any name, or the one that belongs to a lock file.
     pub fn read(file: &Path) -> Result<Self> {
         let (dir, name) = (files::parent(file), files::name(file));
@@ -204,13 +205,43 @@ impl Project {
         Ok(found)
     }
 
+    /// The patch-package patches of the root and of the members, in the order in which they apply.
+    pub fn script_patches(&self) -> Result<Vec<Patch>> {
+        let mut patches = Vec::new();
+        for owner in std::iter::once(&self.root).chain(&self.members) {
+            let Some(folder) = patch_package::folder(&self.manifest_in(owner)?) else {
+                continue;
+            };
+            let folder = files::join(owner, &folder);
+            if !folder.is_dir() {
+                continue;
+            }
+            // pnpm and Bun keep their own patches in a folder of the same name.
+            let managers_own = self.patches()?;
+            for file in files::list(&folder)? {
+                let file = folder.join(file);
+                if let Some(packages) = patch_package::packages_in(files::name(&file))
+                    && !managers_own.contains(&file)
+                {
+                    let owner = owner.clone();
+                    patches.push(Patch {
+                        file,
+                        owner,
+                        packages,
+                    });
+                }
+            }
+        }
+        Ok(patches)
+    }
+
     /// Equal for two projects that one install can serve.
     pub fn identity(&self) -> Result<String> {
         let mut all = dependencies(&self.manifest);
         if !self.members.is_empty()
             || all.any(|(_, version)| local_path(&self.dir, version).is_some())
             || !self.patches()?.is_empty()
-            || !patch_package::patches(self)?.is_empty()
+            || !self.script_patches()?.is_empty()
             || !self.local_overrides()?.is_empty()
         {
             return Ok(self.location());
@@ -276,11 +307,7 @@ impl Project {
                 .chain(&[package_json::FILE, "pnpm-workspace.yaml"]);
             inputs.extend(names.map(|name| self.root.join(name)));
             inputs.extend(self.patches()?);
-            inputs.extend(
-                patch_package::patches(self)?
-                    .into_iter()
-                    .map(|patch| patch.file),
-            );
+            inputs.extend(self.script_patches()?.into_iter().map(|patch| patch.file));
             inputs.extend(self.local_packages(std::slice::from_ref(&self.dir), dev)?);
         }
         Ok(inputs)

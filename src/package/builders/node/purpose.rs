@@ -4,14 +4,14 @@ use super::package_json::cpu;
 use crate::config::Architecture;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Purpose {
+pub struct InstallPurpose {
     /// The Lambda architecture whose optional packages it gets. None for those of this machine.
     pub architecture: Option<Architecture>,
     /// Whether dev dependencies are needed too.
     pub dev: bool,
 }
 
-impl Purpose {
+impl InstallPurpose {
     /// For packages that ship.
     pub fn lambda(architecture: Architecture, dev: bool) -> Self {
         let architecture = Some(architecture);

@@ -2,12 +2,13 @@
 
 use std::path::PathBuf;
 
-use super::super::{Job, Memo, files, tool};
+use super::super::{BuildJob, files, tool};
 use super::manager::Manager;
 use super::package_json;
-use super::project::Project;
-use super::purpose::Purpose;
+use super::project::NodeProject;
+use super::purpose::InstallPurpose;
 use crate::error::Result;
+use crate::memo::Memo;
 use crate::package::reuse::{Key, settings_in};
 
 const PREFIXES: [&str; 4] = ["npm_config_", "pnpm_config_", "yarn_", "bun_config_"];
@@ -23,10 +24,10 @@ const FROM_GIT: [&str; 5] = ["git+", "git:", "github:", "codeload.", ".git#"];
 
 /// Each package manager's version, by the folder that it is asked in.
 #[derive(Default)]
-struct Versions(Memo<PathBuf, Result<String>>);
+struct NodeManagerVersions(Memo<PathBuf, Result<String>>);
 
 /// The package manager, its version and its settings. None if an install might not repeat.
-pub fn installer(job: Job, project: &Project) -> Result<Option<String>> {
+pub fn installer(job: BuildJob, project: &NodeProject) -> Result<Option<String>> {
     let Some(manager) = project.manager() else {
         return Ok(None);
     };
@@ -48,10 +49,10 @@ pub fn installer(job: Job, project: &Project) -> Result<Option<String>> {
     for variable in ["NPM_CONFIG_USERCONFIG", "npm_config_userconfig"] {
         files.extend(std::env::var_os(variable).map(PathBuf::from));
     }
-    let versions = job.cache::<Versions>();
+    let versions = job.cache::<NodeManagerVersions>();
     let version = versions
         .0
-        .get(project.root.clone(), || version(manager, project))?;
+        .get_now(project.root.clone(), || version(manager, project))?;
     let settings = settings_in(&files, &PREFIXES, "")?;
     // A frozen install checks the lock file against each member's manifest.
     let members = project.members.iter().chain([&project.dir]);
@@ -69,10 +70,10 @@ pub fn installer(job: Job, project: &Project) -> Result<Option<String>> {
 ///
 /// `local` packages must be links to members of the workspace. A copy of one could hold credentials.
 pub fn install_key(
-    job: Job,
-    project: &Project,
+    job: BuildJob,
+    project: &NodeProject,
     local: &[PathBuf],
-    purpose: Purpose,
+    purpose: InstallPurpose,
 ) -> Result<Option<String>> {
     let is_linked =
         |path| project.manager() == Some(Manager::Npm) && project.members.contains(path);
@@ -103,7 +104,7 @@ pub fn install_key(
     Ok(Some(key.files(&inputs, &project.root)?.finish()))
 }
 
-fn version(manager: Manager, project: &Project) -> Result<String> {
+fn version(manager: Manager, project: &NodeProject) -> Result<String> {
     let name = format!("{manager:?}").to_lowercase();
     let mut command = tool::find(&name, "install it")?;
     // Starting npm takes longer than the rest of a build that reuses its work.

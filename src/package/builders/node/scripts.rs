@@ -4,10 +4,10 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::super::{Job, files};
+use super::super::{BuildJob, files};
 use super::flatten::Placement;
-use super::graph::{Graph, Package};
-use super::project::Project;
+use super::graph::{Graph, NodePackage};
+use super::project::NodeProject;
 use super::{package_json, patch_package, prisma};
 use crate::config::Check;
 use crate::error::{Error, Result};
@@ -19,26 +19,26 @@ const ADDON_TOOLS: [&str; 4] = ["cmake-js", "node-gyp", "node-pre-gyp", "prebuil
 /// Packages that are nothing but a program which their script downloads, with that program's path.
 const DOWNLOADED_PROGRAMS: [(&str, &str); 1] = [("ffmpeg-static", "ffmpeg")];
 
-fn install_scripts(package: &Package) -> impl Iterator<Item = &str> {
+fn install_scripts(package: &NodePackage) -> impl Iterator<Item = &str> {
     let scripts = &package.manifest["scripts"];
     INSTALL_EVENTS
         .iter()
         .filter_map(|event| scripts[event].as_str())
 }
 
-pub fn has_install_script(package: &Package) -> bool {
+pub fn has_install_script(package: &NodePackage) -> bool {
     install_scripts(package).next().is_some() || package.dir.join("binding.gyp").is_file()
 }
 
 /// Whether its install script is there to make a native addon.
-pub fn builds_an_addon(package: &Package) -> bool {
+pub fn builds_an_addon(package: &NodePackage) -> bool {
     let runs_a_tool = |script: &str| ADDON_TOOLS.iter().any(|tool| script.contains(tool));
     package.dir.join("binding.gyp").is_file() || install_scripts(package).any(runs_a_tool)
 }
 
 /// Whether the package, which ships from `dir`, has the binary that its script is for.
 /// None if its script is for something else.
-fn has_its_binary(package: &Package, dir: &Path) -> Option<bool> {
+fn has_its_binary(package: &NodePackage, dir: &Path) -> Option<bool> {
     let mut downloads = DOWNLOADED_PROGRAMS.iter();
     if let Some((_, program)) = downloads.find(|(name, _)| *name == package.name()) {
         return Some(dir.join(program).is_file());
@@ -71,7 +71,13 @@ fn required(graph: &Graph, home: &Path) -> Result<Vec<PathBuf>> {
 }
 
 /// Judges the finished `tree` of the function in `home`, after any scripts have run.
-pub fn check(job: Job, graph: &Graph, home: &Path, placed: &Placement, tree: &Path) -> Result<()> {
+pub fn check(
+    job: BuildJob,
+    graph: &Graph,
+    home: &Path,
+    placed: &Placement,
+    tree: &Path,
+) -> Result<()> {
     let required = required(graph, home)?;
     let is_checked = !job.target.skip_checks.contains(&Check::Native);
     let (mut broken, mut doubtful) = (BTreeSet::new(), BTreeSet::new());
@@ -125,7 +131,7 @@ fn no_binary(names: &str, scripts_ran: bool) -> Error {
 }
 
 /// The project's own `postinstall` may change what was installed, and may only set up git's hooks.
-pub fn warn_about_own(job: Job, project: &Project) -> Result<()> {
+pub fn warn_about_own(job: BuildJob, project: &NodeProject) -> Result<()> {
     for dir in [&project.dir, &project.root] {
         let manifest = project.manifest_in(dir)?;
         if let Some(script) = manifest["scripts"]["postinstall"].as_str()

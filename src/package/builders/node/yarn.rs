@@ -9,10 +9,10 @@ use serde_json::{Map, json};
 
 use super::super::{files, tool};
 use super::package_json::cpu;
-use super::purpose::Purpose;
+use super::purpose::InstallPurpose;
 use crate::error::{Context as _, Error, Result};
 use crate::package::parallel;
-use crate::package::runtimes::Version;
+use crate::package::runtimes::MajorMinor;
 
 pub const SETTINGS: &str = ".yarnrc.yml";
 
@@ -27,7 +27,7 @@ const GET_CURRENT: &str =
     "run `corepack enable`, and name Yarn 3.3 or later in the `packageManager` of `package.json`";
 const UPDATE_LOCK: &str = "run `yarn install` and commit the lock file";
 
-pub fn install(dir: &Path, purpose: Purpose) -> Result<()> {
+pub fn install(dir: &Path, purpose: InstallPurpose) -> Result<()> {
     let lock = files::read(&dir.join("yarn.lock"))?;
     let is_classic = !lock.lines().any(|line| line.starts_with("__metadata:"));
     let help = if is_classic { GET_CLASSIC } else { GET_CURRENT };
@@ -41,10 +41,10 @@ pub fn install(dir: &Path, purpose: Purpose) -> Result<()> {
     let version = tool::run(yarn()?.arg("--version"), "`yarn --version`");
     let version = version.map_err(|failure| Error::from(failure).help(help))?;
     let version = version.trim();
-    match Version::parse(version).unwrap_or_default() {
-        Version(1, _) if is_classic => classic(yarn()?, dir, &lock, purpose),
+    match MajorMinor::parse(version).unwrap_or_default() {
+        MajorMinor(1, _) if is_classic => classic(yarn()?, dir, &lock, purpose),
         // Yarn 3.2.0 links this machine's native packages, whatever platform it is told.
-        current if !is_classic && current >= Version(3, 3) => later(yarn()?, dir, purpose),
+        current if !is_classic && current >= MajorMinor(3, 3) => later(yarn()?, dir, purpose),
         _ => {
             let wanted = if is_classic {
                 "Yarn 1"
@@ -59,7 +59,7 @@ pub fn install(dir: &Path, purpose: Purpose) -> Result<()> {
     }
 }
 
-fn classic(mut yarn: Command, dir: &Path, lock: &str, purpose: Purpose) -> Result<()> {
+fn classic(mut yarn: Command, dir: &Path, lock: &str, purpose: InstallPurpose) -> Result<()> {
     yarn.args([
         "install",
         "--ignore-scripts",
@@ -98,7 +98,7 @@ fn locked_ranges(lock: &str) -> BTreeSet<&str> {
 
 /// Installs dev dependencies too: the one command that can leave them out runs scripts, and does
 /// not hold to the lock file.
-fn later(mut yarn: Command, dir: &Path, purpose: Purpose) -> Result<()> {
+fn later(mut yarn: Command, dir: &Path, purpose: InstallPurpose) -> Result<()> {
     let file = dir.join(SETTINGS);
     let text = files::read_optional(&file)?;
     let own: Option<Map<_, _>> =

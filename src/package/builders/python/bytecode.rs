@@ -5,10 +5,11 @@ use std::process::Command;
 
 use serde_json::json;
 
-use super::super::{Job, Memo, Tree, files, tool};
+use super::super::{BuildJob, Tree, files, tool};
 use super::{platform, uv};
 use crate::config::Target;
 use crate::error::{Error, Result};
+use crate::memo::Memo;
 use crate::package::runtimes::{Family, Runtime};
 
 /// Packages carry templates and old examples that do not compile, so those are passed over.
@@ -42,7 +43,7 @@ pub fn location(target: &Target, folder: &str) -> String {
 struct Interpreters(Memo<String, Result<PathBuf>>);
 
 /// A new tree of bytecode for files given as paths in the zip and on disk.
-pub fn compile_own(job: Job, own: &[(&str, &Path)]) -> Result<Option<Tree>> {
+pub fn compile_own(job: BuildJob, own: &[(&str, &Path)]) -> Result<Option<Tree>> {
     let tree = Tree {
         dir: job.scratch.folder()?,
         to: String::new(),
@@ -53,19 +54,21 @@ pub fn compile_own(job: Job, own: &[(&str, &Path)]) -> Result<Option<Tree>> {
 }
 
 /// The version of the interpreter that compiles, with its patch level.
-pub fn full_version(job: Job) -> Result<String> {
+pub fn full_version(job: BuildJob) -> Result<String> {
     let mut python = Command::new(python_for(job)?);
     Ok(tool::run(python.arg("--version"), "`python --version`")?)
 }
 
-fn python_for(job: Job) -> Result<PathBuf> {
+fn python_for(job: BuildJob) -> Result<PathBuf> {
     let version = platform::version(job.target)?.to_string();
     let found = job.cache::<Interpreters>();
-    found.0.get(version.clone(), || interpreter(job, &version))
+    found
+        .0
+        .get_now(version.clone(), || interpreter(job, &version))
 }
 
 /// Adds bytecode to a tree of ours.
-pub fn compile_tree(job: Job, tree: &Tree) -> Result<()> {
+pub fn compile_tree(job: BuildJob, tree: &Tree) -> Result<()> {
     let all = files::list(&tree.dir)?.into_iter();
     compile(
         job,
@@ -75,7 +78,7 @@ pub fn compile_tree(job: Job, tree: &Tree) -> Result<()> {
     )
 }
 
-fn compile(job: Job, mut sources: Vec<(PathBuf, PathBuf)>, into: &Tree) -> Result<()> {
+fn compile(job: BuildJob, mut sources: Vec<(PathBuf, PathBuf)>, into: &Tree) -> Result<()> {
     sources.retain(|(name, _)| files::name(name).ends_with(".py"));
     // What one file interns can change the bytes of the next, so the order is fixed.
     sources.sort();
@@ -113,7 +116,7 @@ fn compile(job: Job, mut sources: Vec<(PathBuf, PathBuf)>, into: &Tree) -> Resul
 }
 
 /// Bytecode loads only in the minor version that wrote it. uv can find or download that one.
-fn interpreter(job: Job, version: &str) -> Result<PathBuf> {
+fn interpreter(job: BuildJob, version: &str) -> Result<PathBuf> {
     let dir = job.scratch.folder()?;
     let ask = |python: &mut Command| -> Result<_> {
         let said = tool::run(

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::super::{Job, Warning};
+use super::super::{BuildJob, Warning};
 use super::installed::Distribution;
 use crate::config::Check;
 use crate::error::{Error, Result};
@@ -70,7 +70,7 @@ fn is_code(path: &str, size: u64) -> bool {
 }
 
 /// Fails if a package's code was overwritten, and warns of any other clash.
-pub fn check(job: Job, distributions: &[Distribution]) -> Result<()> {
+pub fn check(job: BuildJob, distributions: &[Distribution]) -> Result<()> {
     if job.target.skip_checks.contains(&Check::Clashes) {
         return Ok(());
     }

@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use super::super::files;
-use super::dependencies::{Dependencies, MANIFESTS, OTHER_MANIFESTS};
+use super::dependencies::{MANIFESTS, OTHER_MANIFESTS, PythonDependencies};
 use super::optional::Optional;
-use super::requirements::Line;
+use super::requirements::RequirementsLine;
 use super::{pyproject, requirement};
 use crate::error::Result;
 
@@ -81,11 +81,15 @@ pub fn packages(file: &Path) -> Result<Vec<String>> {
                 .collect()
         }
         _ => {
-            match Dependencies::of_file(file, dir, &serde_json::Value::Null, &Optional::default())?
-            {
-                Dependencies::Requirements(list) => {
+            match PythonDependencies::of_file(
+                file,
+                dir,
+                &serde_json::Value::Null,
+                &Optional::default(),
+            )? {
+                PythonDependencies::Requirements(list) => {
                     let lines = list.lines.into_iter().filter_map(|line| match line {
-                        Line::Package(text) => Some(text),
+                        RequirementsLine::Package(text) => Some(text),
                         _ => None,
                     });
                     lines.collect()

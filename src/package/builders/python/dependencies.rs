@@ -31,7 +31,7 @@ const PROJECT_FILES: &[&str] = &[
     "setup.cfg",
 ];
 
-pub enum Dependencies {
+pub enum PythonDependencies {
     None,
     /// `root` is the lock's folder, which in a workspace is above the project's.
     UvLock {
@@ -45,7 +45,7 @@ pub enum Dependencies {
     Computed,
 }
 
-impl Dependencies {
+impl PythonDependencies {
     /// Those of a folder: of its lock file, else its `requirements.txt`, else its `pyproject.toml`.
     pub fn of_folder(dir: &Path, manifest: &Value, optional: &Optional) -> Result<Self> {
         if let Some(locked) = Self::locked(dir, manifest, optional)? {
@@ -109,29 +109,31 @@ impl Dependencies {
         let pipenv = |pipfile: &Path, lock: &Path| {
             pipenv::read(pipfile, lock, dir, optional).map(Self::listed)
         };
-        match Format::of(files::name(file), &text) {
-            Format::Requirements => {
+        match PythonManifestFormat::of(files::name(file), &text) {
+            PythonManifestFormat::Requirements => {
                 optional.check(file, &[], &[])?;
                 Requirements::read(file, dir).map(Self::listed)
             }
-            Format::Pylock => {
+            PythonManifestFormat::Pylock => {
                 let lock = files::manifest_as(file, "toml")?;
                 let [groups, extras]: [Vec<&str>; 2] =
                     ["dependency-groups", "extras"].map(|key| files::strings(&lock[key]).collect());
                 optional.check(file, &groups, &extras)?;
                 Ok(Self::Pylock(file.to_owned()))
             }
-            Format::Pipfile => pipenv(file, &file.with_added_extension("lock")),
-            Format::PipfileLock if files::name(file).ends_with(".lock") => {
+            PythonManifestFormat::Pipfile => pipenv(file, &file.with_added_extension("lock")),
+            PythonManifestFormat::PipfileLock if files::name(file).ends_with(".lock") => {
                 pipenv(&file.with_extension(""), file)
             }
-            Format::PipfileLock => pipenv(&file.with_added_extension("absent"), file),
-            Format::SetupCfg => Ok(match setuptools::from_setup_cfg(file, dir, optional)? {
-                Some(list) => Self::listed(list),
-                None if dir.join("setup.py").is_file() => Self::Computed,
-                None => Self::None,
-            }),
-            Format::Pyproject => {
+            PythonManifestFormat::PipfileLock => pipenv(&file.with_added_extension("absent"), file),
+            PythonManifestFormat::SetupCfg => {
+                Ok(match setuptools::from_setup_cfg(file, dir, optional)? {
+                    Some(list) => Self::listed(list),
+                    None if dir.join("setup.py").is_file() => Self::Computed,
+                    None => Self::None,
+                })
+            }
+            PythonManifestFormat::Pyproject => {
                 let (manifest, mut list) = (files::manifest(file)?, Requirements::default());
                 list.files.push(file.to_owned());
                 let extras = keys(&manifest["project"]["optional-dependencies"]);
@@ -143,12 +145,12 @@ impl Dependencies {
                 }
                 Ok(Self::listed(list))
             }
-            Format::NeedsName(name) => Err(Error::usage(format!(
+            PythonManifestFormat::NeedsName(name) => Err(Error::usage(format!(
                 "`{}` can be read only under the name `{name}`",
                 file.display()
             ))
             .help("give it that name in a folder of its own, and name it there in `manifest`")),
-            Format::Unsupported => Err(Error::usage(format!(
+            PythonManifestFormat::Unsupported => Err(Error::usage(format!(
                 "`{}` is not a Python manifest that lambdaseal reads",
                 file.display()
             ))
@@ -186,7 +188,7 @@ pub fn project_of(file: &Path, source: &Path) -> Result<PathBuf> {
 }
 
 #[derive(Debug, PartialEq)]
-enum Format {
+enum PythonManifestFormat {
     Requirements,
     Pylock,
     Pipfile,
@@ -198,7 +200,7 @@ enum Format {
     Unsupported,
 }
 
-impl Format {
+impl PythonManifestFormat {
     fn of(name: &str, text: &str) -> Self {
         let has = |start: &str| text.lines().any(|line| line.starts_with(start));
         let extension = name.rsplit_once('.').map_or("", |(_, extension)| extension);
@@ -235,43 +237,55 @@ mod tests {
     #[test]
     fn a_format_is_told_under_any_name() {
         for (name, text, format) in [
-            ("prod", "six==1.17.0\n", Format::Requirements),
+            ("prod", "six==1.17.0\n", PythonManifestFormat::Requirements),
             (
                 "requirements.lock",
                 "-e file:.\nsix==1.17.0\n",
-                Format::Requirements,
+                PythonManifestFormat::Requirements,
             ),
             (
                 "Pipfile.prod",
                 "[[source]]\n[packages]\nsix = '*'\n",
-                Format::Pipfile,
+                PythonManifestFormat::Pipfile,
             ),
-            ("prod.json", "{\n\"_meta\": {}}", Format::PipfileLock),
+            (
+                "prod.json",
+                "{\n\"_meta\": {}}",
+                PythonManifestFormat::PipfileLock,
+            ),
             (
                 "prod.toml",
                 "lock-version = '1.0'\n[[packages]]\n[packages.directory]\n",
-                Format::Pylock,
+                PythonManifestFormat::Pylock,
             ),
             (
                 "prod.toml",
                 "[project]\ndependencies = []\n",
-                Format::Pyproject,
+                PythonManifestFormat::Pyproject,
             ),
             (
                 "prod.toml",
                 "[tool.poetry.dependencies]\n",
-                Format::NeedsName("pyproject.toml"),
+                PythonManifestFormat::NeedsName("pyproject.toml"),
             ),
             (
                 "prod.lock",
                 "[[package]]\nsource = { virtual = '.' }\n",
-                Format::NeedsName("uv.lock"),
+                PythonManifestFormat::NeedsName("uv.lock"),
             ),
-            ("prod.ini", "[options]\n", Format::SetupCfg),
-            ("environment.yml", "dependencies: []\n", Format::Unsupported),
-            ("package.json", "{}", Format::Unsupported),
+            ("prod.ini", "[options]\n", PythonManifestFormat::SetupCfg),
+            (
+                "environment.yml",
+                "dependencies: []\n",
+                PythonManifestFormat::Unsupported,
+            ),
+            ("package.json", "{}", PythonManifestFormat::Unsupported),
         ] {
-            assert_eq!(Format::of(name, text), format, "{name}: {text}");
+            assert_eq!(
+                PythonManifestFormat::of(name, text),
+                format,
+                "{name}: {text}"
+            );
         }
     }
 }

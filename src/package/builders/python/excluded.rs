@@ -3,14 +3,14 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use super::super::{Job, files};
+use super::super::{BuildJob, files};
 use super::installed::Distribution;
 use crate::error::{Error, Result};
 use crate::package::files::excludes;
 
 /// Fails if a pattern drops a subpackage that its own package imports, as `docs/` does with
 /// `botocore/docs`. Dropping a whole package, or its tests, is left to the user.
-pub fn check(job: Job, dir: &Path, distributions: &[Distribution]) -> Result<()> {
+pub fn check(job: BuildJob, dir: &Path, distributions: &[Distribution]) -> Result<()> {
     if job.source.exclude.is_empty() {
         return Ok(());
     }

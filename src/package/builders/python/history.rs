@@ -121,18 +121,14 @@ pub fn ignore_the_callers_repository(command: &mut Command) {
 
 /// The tags of `HEAD` and its ancestors, oldest first. There are none before the first commit.
 fn tags(repository: &Path) -> Vec<String> {
-    let mut git = Command::new("git");
-    // In a container job the checkout belongs to another user.
-    git.arg("-c")
-        .arg(format!("safe.directory={}", repository.display()));
+    let mut git = crate::git::command(repository);
     git.args([
         "for-each-ref",
         "--merged=HEAD",
         "--sort=v:refname",
         "--sort=creatordate",
     ]);
-    git.args(["--format=%(refname:strip=2)", "refs/tags"])
-        .current_dir(repository);
+    git.args(["--format=%(refname:strip=2)", "refs/tags"]);
     let listed = tool::run(&mut git, "`git for-each-ref`").map_err(crate::error::Error::from);
     let listed = listed.or_log("list the tags").unwrap_or_default();
     listed.lines().map(str::to_owned).collect()

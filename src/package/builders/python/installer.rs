@@ -5,16 +5,17 @@ use std::path::Path;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::super::{Job, Memo, Tree, Warning, credentials, files, layer};
-use super::dependencies::Dependencies;
-use super::project::{Own, Project};
+use super::super::{BuildJob, Tree, Warning, credentials, files, layer};
+use super::dependencies::PythonDependencies;
+use super::project::{Own, PythonProject};
 use super::requirement::normalize;
 use super::requirements::{self, Requirements};
-use super::stage::Stage;
-use super::uv::{self, Rejection, Request};
+use super::stage::PythonStage;
+use super::uv::{self, Rejection, UvInstallRequest};
 use super::{bytecode, clashes, copies, excluded, installed, platform, poetry, pyproject};
 use crate::config::Check;
 use crate::error::{Error, Result};
+use crate::memo::Memo;
 use crate::package::runtimes::Family;
 use crate::{text, ui};
 
@@ -22,13 +23,13 @@ use crate::{text, ui};
 #[derive(Default)]
 pub struct Installer {
     locks: Memo<(PathBuf, Vec<String>), Result<String>>,
-    installs: Memo<InstallKey, Result<Arc<Install>, Rejection>>,
+    installs: Memo<PythonInstallKey, Result<Arc<PythonInstall>, Rejection>>,
 }
 
 /// Everything that decides what an install leaves on disk.
 #[derive(PartialEq, Eq, Hash)]
-struct InstallKey {
-    request: Request,
+struct PythonInstallKey {
+    request: UvInstallRequest,
     platform: Vec<String>,
     settings: String,
     /// Where the bytecode will be in Lambda, if there is any.
@@ -36,16 +37,16 @@ struct InstallKey {
 }
 
 /// The packages that one install left in a folder.
-struct Install {
+struct PythonInstall {
     dir: PathBuf,
     distributions: Vec<installed::Distribution>,
 }
 
 impl Installer {
-    pub fn install(&self, job: Job, project: &Project) -> Result<Vec<Tree>> {
+    pub fn install(&self, job: BuildJob, project: &PythonProject) -> Result<Vec<Tree>> {
         let to = layer::folder(job.target, Family::Python).to_owned();
         let mut dirs = Vec::new();
-        let stage = &*Stage::of(job, project)?;
+        let stage = &*PythonStage::of(job, project)?;
         if let Some(request) = self.request(job, stage, project)? {
             let is_built = !request.built.is_empty();
             let install = self.install_once(job, &project.dir, request);
@@ -73,10 +74,10 @@ impl Installer {
             }
             Own::Wheel => {
                 let copy = stage.copy(job, &project.dir)?;
-                let request = Request {
+                let request = UvInstallRequest {
                     args: vec!["--no-deps".into(), "--no-sources".into()],
                     built: [self.name_of(job, &copy)?].into(),
-                    ..Request::requirements(requirements::file_url(&copy))
+                    ..UvInstallRequest::requirements(requirements::file_url(&copy))
                 };
                 let install = self.install_once(job, &project.dir, request);
                 dirs.push(install.map_err(|rejection| rejection.error)?.dir.clone());
@@ -89,12 +90,17 @@ impl Installer {
         Ok(dirs.into_iter().map(tree).collect())
     }
 
-    fn request(&self, job: Job, stage: &Stage, project: &Project) -> Result<Option<Request>> {
+    fn request(
+        &self,
+        job: BuildJob,
+        stage: &PythonStage,
+        project: &PythonProject,
+    ) -> Result<Option<UvInstallRequest>> {
         let allowed = job.source.allow_sdist.iter().map(|name| normalize(name));
         let mut request = match &project.dependencies {
-            Dependencies::None => return Ok(None),
-            Dependencies::Requirements(list) => self.listed(job, stage, list)?,
-            Dependencies::Poetry => {
+            PythonDependencies::None => return Ok(None),
+            PythonDependencies::Requirements(list) => self.listed(job, stage, list)?,
+            PythonDependencies::Poetry => {
                 let lock = poetry::read(&project.dir, project.environment, &project.optional)?;
                 pyproject::check_locked_for(&lock.python_range, platform::version(job.target)?)?;
                 let indexes = lock.indexes.iter();
@@ -110,21 +116,21 @@ impl Installer {
                     .extend(indexes.map(|(name, url)| format!("--index={name}={url}")));
                 request
             }
-            Dependencies::UvLock { root } => {
+            PythonDependencies::UvLock { root } => {
                 let export = || {
                     let place = copies::for_lock_check(job.scratch, &project.dir, root)?;
                     uv::export(job, &place, &project.optional.flags())
                 };
                 let lock = self
                     .locks
-                    .get((project.dir.clone(), project.optional.flags()), export)?;
+                    .get_now((project.dir.clone(), project.optional.flags()), export)?;
                 pyproject::check_locked_for(
                     &uv::python_range(&lock)?,
                     platform::version(job.target)?,
                 )?;
                 self.locked(job, stage, &lock, &[&project.dir, root])?
             }
-            Dependencies::Pylock(file) => {
+            PythonDependencies::Pylock(file) => {
                 let lock = files::read(file)?;
                 pyproject::check_locked_for(
                     &uv::python_range(&lock)?,
@@ -134,7 +140,7 @@ impl Installer {
                 request.args = project.optional.flags();
                 request
             }
-            Dependencies::Pyproject | Dependencies::Computed => {
+            PythonDependencies::Pyproject | PythonDependencies::Computed => {
                 self.resolved(job, stage, project)?
             }
         };
@@ -145,7 +151,12 @@ impl Installer {
     }
 
     /// Resolves the dependencies of a project that has no lock file.
-    fn resolved(&self, job: Job, stage: &Stage, project: &Project) -> Result<Request> {
+    fn resolved(
+        &self,
+        job: BuildJob,
+        stage: &PythonStage,
+        project: &PythonProject,
+    ) -> Result<UvInstallRequest> {
         let mut args = platform::uv_flags(job.target)?;
         let mut built =
             BTreeSet::from_iter(job.source.allow_sdist.iter().map(|name| normalize(name)));
@@ -161,7 +172,7 @@ impl Installer {
         let extras = &project.optional.extras;
         let resolve = || {
             let mut args = args.clone();
-            if !matches!(project.dependencies, Dependencies::Computed) {
+            if !matches!(project.dependencies, PythonDependencies::Computed) {
                 args.extend(extras.iter().map(|extra| format!("--extra={extra}")));
                 return uv::resolve(job, &project.dir, &manifest, &args);
             }
@@ -170,16 +181,21 @@ impl Installer {
             uv::resolve_folder(job, &project.dir, &copy, extras, &args)
         };
         let key = (project.dir.clone(), [&args[..], extras].concat());
-        let lock = self.locks.get(key, resolve)?;
+        let lock = self.locks.get_now(key, resolve)?;
         self.locked(job, stage, &lock, &[&project.dir])
     }
 
-    fn listed(&self, job: Job, stage: &Stage, list: &Requirements) -> Result<Request> {
+    fn listed(
+        &self,
+        job: BuildJob,
+        stage: &PythonStage,
+        list: &Requirements,
+    ) -> Result<UvInstallRequest> {
         let mut built = BTreeSet::new();
         for dir in pyproject::local_packages(list.folders())? {
             built.insert(self.name_of(job, &stage.copy(job, &dir)?)?);
         }
-        let mut request = Request::requirements(list.render(|dir| stage.copy(job, dir))?);
+        let mut request = UvInstallRequest::requirements(list.render(|dir| stage.copy(job, dir))?);
         request.built = built;
         request.args = list.args.clone();
         request.constraints = list.constraints.join("\n");
@@ -187,7 +203,13 @@ impl Installer {
     }
 
     /// Points a `pylock.toml` at our copies of its local packages. Its paths start at one of `bases`.
-    fn locked(&self, job: Job, stage: &Stage, lock: &str, bases: &[&Path]) -> Result<Request> {
+    fn locked(
+        &self,
+        job: BuildJob,
+        stage: &PythonStage,
+        lock: &str,
+        bases: &[&Path],
+    ) -> Result<UvInstallRequest> {
         let mut built = BTreeSet::new();
         let text = uv::relocate(lock, |name, path| {
             let mut places = bases.iter().map(|base| files::join(base, path));
@@ -206,15 +228,15 @@ impl Installer {
                 }
             }
         })?;
-        Ok(Request {
+        Ok(UvInstallRequest {
             file_name: "pylock.toml",
             text,
             built,
-            ..Request::default()
+            ..UvInstallRequest::default()
         })
     }
 
-    fn name_of(&self, job: Job, dir: &Path) -> Result<String> {
+    fn name_of(&self, job: BuildJob, dir: &Path) -> Result<String> {
         match pyproject::name(&pyproject::read(dir)?) {
             Some(name) => Ok(name),
             None => uv::name_of(job, dir),
@@ -223,19 +245,19 @@ impl Installer {
 
     fn install_once(
         &self,
-        job: Job,
+        job: BuildJob,
         dir: &Path,
-        request: Request,
-    ) -> Result<Arc<Install>, Rejection> {
+        request: UvInstallRequest,
+    ) -> Result<Arc<PythonInstall>, Rejection> {
         let folder = layer::folder(job.target, Family::Python);
         let platform = platform::uv_flags(job.target)?;
-        let key = InstallKey {
+        let key = PythonInstallKey {
             request: request.clone(),
             platform: platform.clone(),
             settings: pyproject::uv_settings(dir)?,
             bytecode: (job.source.bytecode).then(|| bytecode::location(job.target, folder)),
         };
-        self.installs.get(key, || {
+        self.installs.get_now(key, || {
             ui::note(format!(
                 "Installing Python packages for `{}`",
                 job.target.name
@@ -262,19 +284,19 @@ impl Installer {
             if job.source.bytecode {
                 bytecode::compile_tree(job, &tree)?;
             }
-            Ok(Arc::new(Install {
+            Ok(Arc::new(PythonInstall {
                 dir: tree.dir,
                 distributions,
             }))
         })
     }
 
-    fn warn_unpinned(&self, job: Job, project: &Project, install: &Install) {
+    fn warn_unpinned(&self, job: BuildJob, project: &PythonProject, install: &PythonInstall) {
         let (pinned, remedy) = match &project.dependencies {
             _ if job.target.skip_checks.contains(&Check::Unpinned) => return,
-            Dependencies::Requirements(list) => (list.pinned(), list.lock_command()),
-            Dependencies::Computed => (project.pinned(), "uv pip compile"),
-            Dependencies::Pyproject => (project.pinned(), "uv lock"),
+            PythonDependencies::Requirements(list) => (list.pinned(), list.lock_command()),
+            PythonDependencies::Computed => (project.pinned(), "uv pip compile"),
+            PythonDependencies::Pyproject => (project.pinned(), "uv lock"),
             _ => return,
         };
         let loose = install.distributions.iter();

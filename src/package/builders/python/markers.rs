@@ -1,18 +1,18 @@
-//! Environment markers, such as `python_version < "3.11"`, judged for a Lambda runtime.
+//! LambdaPython markers, such as `python_version < "3.11"`, judged for a Lambda runtime.
 
 use pep508_rs::{ExtraName, MarkerEnvironment, MarkerEnvironmentBuilder, MarkerTree};
 
 use super::ranges::NEWEST_PATCH;
-use crate::package::runtimes::Version;
+use crate::package::runtimes::MajorMinor;
 
 /// What differs between Lambda's Python runtimes, as far as a marker can tell.
 #[derive(Clone, Copy)]
-pub struct Environment {
-    pub python: Version,
+pub struct LambdaPython {
+    pub python: MajorMinor,
     pub machine: &'static str,
 }
 
-impl Environment {
+impl LambdaPython {
     pub fn full_version(self) -> String {
         format!("{}.{NEWEST_PATCH}", self.python)
     }
@@ -63,8 +63,8 @@ mod tests {
 
     #[test]
     fn markers_are_judged_for_the_runtime() {
-        let lambda = Environment {
-            python: Version(3, 10),
+        let lambda = LambdaPython {
+            python: MajorMinor(3, 10),
             machine: "aarch64",
         };
         for (marker, holds) in [

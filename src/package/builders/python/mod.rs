@@ -28,9 +28,9 @@ mod uv;
 
 use std::path::{Path, PathBuf};
 
-pub use project::Project;
+pub use project::PythonProject;
 
-use super::{Builder, Job, Site, Tree, files};
+use super::{BuildJob, Builder, Site, Tree, files};
 use crate::error::Result;
 use crate::package::runtimes::{Family, Runtime};
 use dependencies::{MANIFESTS, OTHER_MANIFESTS};
@@ -38,7 +38,7 @@ use installer::Installer;
 use optional::Optional;
 use project::Own;
 
-impl Project {
+impl PythonProject {
     /// The project of a folder, from the first of its manifests that declares anything.
     fn in_folder(dir: &Path, site: Site) -> Result<Option<Self>> {
         let mut usual = None;
@@ -83,7 +83,7 @@ impl Project {
     }
 }
 
-impl Builder for Project {
+impl Builder for PythonProject {
     fn open(site: Site) -> Result<Self> {
         if let Some(file) = &site.source.manifest {
             let project = Self::read(&dependencies::project_of(file, site.dir)?, Some(file), site)?;
@@ -137,15 +137,15 @@ impl Builder for Project {
         Some(Family::Python)
     }
 
-    fn installer(&self, job: Job) -> Result<Option<String>> {
+    fn installer(&self, job: BuildJob) -> Result<Option<String>> {
         reuse::installer(job, self)
     }
 
-    fn settings(&self, job: Job) -> Result<Option<String>> {
+    fn settings(&self, job: BuildJob) -> Result<Option<String>> {
         self.installer(job)
     }
 
-    fn build(&self, job: Job) -> Result<Vec<Tree>> {
+    fn build(&self, job: BuildJob) -> Result<Vec<Tree>> {
         job.cache::<Installer>().install(job, self)
     }
 }

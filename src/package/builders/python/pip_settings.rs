@@ -11,7 +11,7 @@ use std::sync::OnceLock;
 use configparser::ini::Ini;
 use serde_json::Value;
 
-use super::super::{Job, files};
+use super::super::{BuildJob, files};
 use super::pyproject;
 use crate::error::{Error, Result};
 
@@ -27,11 +27,11 @@ const KEYS: &[&str] = &[
 
 /// The settings by their names in `pip.conf`, read once in a run.
 #[derive(Default)]
-struct Settings(OnceLock<Result<BTreeMap<&'static str, String>>>);
+struct PipSettings(OnceLock<Result<BTreeMap<&'static str, String>>>);
 
 /// The settings, one to a line.
-pub fn text(job: Job) -> Result<String> {
-    let settings = job.cache::<Settings>().0.get_or_init(read).clone()?;
+pub fn text(job: BuildJob) -> Result<String> {
+    let settings = job.cache::<PipSettings>().0.get_or_init(read).clone()?;
     let lines = settings
         .iter()
         .map(|(name, value)| format!("{name}={value}\n"));
@@ -39,8 +39,8 @@ pub fn text(job: Job) -> Result<String> {
 }
 
 /// Gives the settings to a `uv pip` command that runs in `dir`, for this list of requirements.
-pub fn apply(job: Job, uv: &mut Command, dir: &Path, requirements: &str) -> Result<()> {
-    let cache = job.cache::<Settings>();
+pub fn apply(job: BuildJob, uv: &mut Command, dir: &Path, requirements: &str) -> Result<()> {
+    let cache = job.cache::<PipSettings>();
     let settings = cache.0.get_or_init(read).as_ref().map_err(Error::clone)?;
     let words = |key: &str| {
         settings

@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::super::files;
 use super::optional::{Optional, keys};
 use super::requirement::normalize;
-use super::requirements::{Line, Requirements, file_url};
+use super::requirements::{Requirements, RequirementsLine, file_url};
 use crate::error::{Context as _, Error, Result};
 
 const PYPI: [&str; 2] = ["https://pypi.org/simple", "https://pypi.python.org/simple"];
@@ -47,7 +47,8 @@ pub fn read(
         .help("run `pipenv lock`, and commit the file"));
     }
     list.files = vec![pipfile.to_owned(), lock_file.to_owned()];
-    list.lines.extend(index_options(sources).map(Line::Option));
+    list.lines
+        .extend(index_options(sources).map(RequirementsLine::Option));
     if lock.is_some() {
         // Each file is pinned by its hash, so it does not matter which index has it.
         list.args

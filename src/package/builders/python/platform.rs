@@ -3,10 +3,10 @@
 use super::ranges;
 use crate::config::Target;
 use crate::error::{Error, Result};
-use crate::package::runtimes::{AL2_GLIBC, Family, Runtime, Version, machine};
+use crate::package::runtimes::{AL2_GLIBC, Family, MajorMinor, Runtime, machine};
 
 /// The runtime's version of Python.
-pub fn version(target: &Target) -> Result<Version> {
+pub fn version(target: &Target) -> Result<MajorMinor> {
     let runtime = Runtime::of(target);
     let version = runtime.version.filter(|_| runtime.family == Family::Python);
     version.ok_or_else(|| {
@@ -20,7 +20,7 @@ pub fn uv_flags(target: &Target) -> Result<Vec<String>> {
     // uv has no platform between glibc 2.17 and 2.28.
     let tag = match Runtime::of(target).glibc {
         AL2_GLIBC => "manylinux2014".to_owned(),
-        Version(major, minor) => format!("manylinux_{major}_{minor}"),
+        MajorMinor(major, minor) => format!("manylinux_{major}_{minor}"),
     };
     Ok(vec![
         format!(

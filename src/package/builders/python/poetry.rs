@@ -6,16 +6,16 @@ use std::path::Path;
 use serde_json::{Map, Value, json};
 
 use super::super::files;
-use super::markers::Environment;
+use super::markers::LambdaPython;
 use super::optional::Optional;
 use super::requirement::normalize;
-use super::requirements::{Line, Requirements};
+use super::requirements::{Requirements, RequirementsLine};
 use super::{poetry_graph, pyproject};
 use crate::digest::Sha256;
 use crate::error::{Error, Result};
 
 #[derive(Default)]
-pub struct Lock {
+pub struct PoetryLock {
     pub requirements: Requirements,
     /// URLs by name.
     pub indexes: BTreeMap<String, String>,
@@ -26,7 +26,7 @@ pub fn has_dependencies(manifest: &Value) -> bool {
     files::entries(&manifest["tool"]["poetry"]["dependencies"]).any(|(name, _)| name != "python")
 }
 
-pub fn read(dir: &Path, lambda: Environment, optional: &Optional) -> Result<Lock> {
+pub fn read(dir: &Path, lambda: LambdaPython, optional: &Optional) -> Result<PoetryLock> {
     let file = dir.join("poetry.lock");
     let unusable = |why: &str| {
         Error::new(format!("`{}` {why}", file.display()))
@@ -51,12 +51,12 @@ pub fn read(dir: &Path, lambda: Environment, optional: &Optional) -> Result<Lock
     {
         return Err(unusable("is out of date with `pyproject.toml`"));
     }
-    let mut read = Lock {
+    let mut read = PoetryLock {
         python_range: lock["metadata"]["python-versions"]
             .as_str()
             .unwrap_or_default()
             .to_owned(),
-        ..Lock::default()
+        ..PoetryLock::default()
     };
     let packages: Vec<Value> = if has_groups {
         let wanted = files::items(&lock["package"]);
@@ -85,7 +85,7 @@ pub fn read(dir: &Path, lambda: Environment, optional: &Optional) -> Result<Lock
 }
 
 /// A package of a Poetry 2 lock, if the function needs it, with the one marker that is left to uv.
-fn selected(package: &Value, lambda: Environment, optional: &Optional) -> Option<Value> {
+fn selected(package: &Value, lambda: LambdaPython, optional: &Optional) -> Option<Value> {
     let is_wanted = |group: &&str| *group == "main" || optional.groups.contains(&normalize(group));
     let markers: Vec<&str> = files::strings(&package["groups"])
         .filter(is_wanted)
@@ -114,7 +114,7 @@ fn selected(package: &Value, lambda: Environment, optional: &Optional) -> Option
     Some(package)
 }
 
-impl Lock {
+impl PoetryLock {
     fn add(&mut self, package: &Value, dir: &Path) {
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
         let (name, source) = (text(&package["name"]), &package["source"]);
@@ -124,7 +124,7 @@ impl Lock {
         let subdirectory = source["subdirectory"].as_str();
         let inside = subdirectory.map_or(String::new(), |path| format!("#subdirectory={path}"));
         let line = match source["type"].as_str() {
-            Some("directory" | "file") => Line::Local {
+            Some("directory" | "file") => RequirementsLine::Local {
                 before: format!("{name} @ "),
                 path: files::join(dir, &url),
                 after,
@@ -135,7 +135,7 @@ impl Lock {
                     Some((host, path)) if !path.starts_with("//") => format!("ssh://{host}/{path}"),
                     _ => url,
                 };
-                Line::Package(format!("{name} @ git+{url}@{commit}{inside}{after}"))
+                RequirementsLine::Package(format!("{name} @ git+{url}@{commit}{inside}{after}"))
             }
             kind => {
                 for file in files::items(&package["files"]) {
@@ -145,7 +145,7 @@ impl Lock {
                     self.indexes
                         .insert(normalize(&text(&source["reference"])), url.clone());
                 }
-                Line::Package(match kind {
+                RequirementsLine::Package(match kind {
                     Some("url") => format!("{name} @ {url}{inside}{after}"),
                     _ => format!("{name}=={}{after}", text(&package["version"])),
                 })
@@ -258,10 +258,10 @@ mod tests {
     fn a_git_package_is_pinned_to_its_commit_with_the_main_groups_markers() {
         let source = json!({ "type": "git", "url": "git@host:a.git", "resolved_reference": "0a1", "subdirectory": "py" });
         let markers = json!({ "main": "os_name == 'posix'", "dev": "os_name == 'nt'" });
-        let mut lock = Lock::default();
+        let mut lock = PoetryLock::default();
         let package =
             json!({ "name": "a", "source": source, "markers": markers, "groups": ["main", "dev"] });
-        let lambda = Environment {
+        let lambda = LambdaPython {
             python: Default::default(),
             machine: "x86_64",
         };
@@ -270,6 +270,9 @@ mod tests {
             Path::new("/"),
         );
         let line = "a @ git+ssh://git@host/a.git@0a1#subdirectory=py ; os_name == 'posix'";
-        assert_eq!(lock.requirements.lines, [Line::Package(line.to_owned())]);
+        assert_eq!(
+            lock.requirements.lines,
+            [RequirementsLine::Package(line.to_owned())]
+        );
     }
 }

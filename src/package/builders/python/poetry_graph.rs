@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 
 use super::super::files;
-use super::markers::Environment;
+use super::markers::LambdaPython;
 use super::optional::Optional;
 use super::ranges;
 use super::requirement::{self, normalize};
@@ -28,7 +28,7 @@ type Demands<'a> = BTreeMap<String, Demand<'a>>;
 pub fn main_packages<'a>(
     manifest: &'a Value,
     lock: &'a Value,
-    lambda: Environment,
+    lambda: LambdaPython,
     optional: &Optional,
 ) -> Result<Vec<&'a Value>, String> {
     let mut locked = BTreeMap::<_, Vec<_>>::new();
@@ -77,7 +77,7 @@ fn add_demands<'a>(
     package: &'a Value,
     dependencies: &'a Value,
     extras: &BTreeSet<String>,
-    lambda: Environment,
+    lambda: LambdaPython,
 ) {
     let lists =
         files::entries(&package["extras"]).filter(|(name, _)| extras.contains(&normalize(name)));
@@ -114,7 +114,7 @@ fn add_demands<'a>(
 }
 
 /// The newest that fits. A lock has several versions where environments need different ones.
-fn choose<'a>(all: &[&'a Value], demand: &Demand, lambda: Environment) -> Option<&'a Value> {
+fn choose<'a>(all: &[&'a Value], demand: &Demand, lambda: LambdaPython) -> Option<&'a Value> {
     if let [only] = all {
         return Some(only);
     }
@@ -143,9 +143,9 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::package::runtimes::Version;
+    use crate::package::runtimes::MajorMinor;
 
-    fn installed(dependencies: Value, python: Version) -> Result<String, String> {
+    fn installed(dependencies: Value, python: MajorMinor) -> Result<String, String> {
         let lock = json!({ "package": [
             { "name": "botocore", "version": "1", "dependencies": { "urllib3": [
                 { "version": "<1.27", "markers": "python_version < '3.10'" },
@@ -162,7 +162,7 @@ mod tests {
             { "name": "urllib3", "version": "2.2" },
         ] });
         let manifest = json!({ "tool": { "poetry": { "dependencies": dependencies } } });
-        let lambda = Environment {
+        let lambda = LambdaPython {
             python,
             machine: "x86_64",
         };
@@ -175,24 +175,24 @@ mod tests {
     fn versions_and_extras_follow_the_runtime() {
         let both = json!({ "python": "^3.9", "botocore": "*", "requests": "^2" });
         assert_eq!(
-            installed(both.clone(), Version(3, 9)).unwrap(),
+            installed(both.clone(), MajorMinor(3, 9)).unwrap(),
             "botocore-1 requests-2 urllib3-1.26"
         );
         assert_eq!(
-            installed(both, Version(3, 12)).unwrap(),
+            installed(both, MajorMinor(3, 12)).unwrap(),
             "botocore-1 requests-2 urllib3-2.2"
         );
         let extra =
             json!({ "requests": { "extras": ["socks"] }, "pytest": { "platform": "darwin" } });
         assert_eq!(
-            installed(extra, Version(3, 9)).unwrap(),
+            installed(extra, MajorMinor(3, 9)).unwrap(),
             "pysocks-1 requests-2 urllib3-2.2"
         );
     }
 
     #[test]
     fn a_package_that_the_lock_lacks_is_named() {
-        let lacking = installed(json!({ "urllib3": ">3" }), Version(3, 12));
+        let lacking = installed(json!({ "urllib3": ">3" }), MajorMinor(3, 12));
         assert_eq!(
             lacking.unwrap_err(),
             "does not tell which `urllib3` to install"

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::super::{Site, files, mentions};
-use super::dependencies::{Dependencies, MANIFESTS};
-use super::markers::Environment;
+use super::dependencies::{MANIFESTS, PythonDependencies};
+use super::markers::LambdaPython;
 use super::optional::Optional;
 use super::requirements::Requirements;
 use super::uv::Rejection;
@@ -17,13 +17,13 @@ use crate::error::{Error, Result};
 use crate::log::OrLog as _;
 use crate::package::runtimes::{Family, Runtime, machine};
 
-pub struct Project {
+pub struct PythonProject {
     /// The folder of its manifest.
     pub dir: PathBuf,
-    pub dependencies: Dependencies,
+    pub dependencies: PythonDependencies,
     pub optional: Optional,
     pub own: Own,
-    pub environment: Environment,
+    pub environment: LambdaPython,
     manifest: Value,
     /// The file that gives its dependencies, if that was not found by the usual names.
     named: Option<PathBuf>,
@@ -41,21 +41,21 @@ pub enum Own {
     Wheel,
 }
 
-impl Project {
+impl PythonProject {
     pub fn read(dir: &Path, named: Option<&Path>, site: Site) -> Result<Self> {
         let Site { target, source, .. } = site;
         let manifest = pyproject::read(dir)?;
         let optional = Optional::of(source);
         let dependencies = match named {
-            Some(file) => Dependencies::of_file(file, dir, &manifest, &optional)?,
-            None => Dependencies::of_folder(dir, &manifest, &optional)?,
+            Some(file) => PythonDependencies::of_file(file, dir, &manifest, &optional)?,
+            None => PythonDependencies::of_folder(dir, &manifest, &optional)?,
         };
         if matches!(
             dependencies,
-            Dependencies::UvLock { .. }
-                | Dependencies::Poetry
-                | Dependencies::Pyproject
-                | Dependencies::Computed
+            PythonDependencies::UvLock { .. }
+                | PythonDependencies::Poetry
+                | PythonDependencies::Pyproject
+                | PythonDependencies::Computed
         ) {
             optional.check_project(dir, &manifest)?;
         }
@@ -66,7 +66,7 @@ impl Project {
             optional,
             own: own(dir, &manifest, uses_setuptools, target, source),
             named: named.map(Path::to_owned),
-            environment: Environment {
+            environment: LambdaPython {
                 python: Runtime::of(target).version.unwrap_or_default(),
                 machine: machine(target.architecture),
             },
@@ -75,18 +75,18 @@ impl Project {
     }
 
     pub fn has_dependencies(&self) -> bool {
-        !matches!(self.dependencies, Dependencies::None)
+        !matches!(self.dependencies, PythonDependencies::None)
     }
 
     /// Whether its requirements have a `.` that only a build of the project can make sense of.
     pub fn requires_itself(&self) -> bool {
-        matches!(&self.dependencies, Dependencies::Requirements(list) if list.folders().any(|dir| dir == self.dir))
+        matches!(&self.dependencies, PythonDependencies::Requirements(list) if list.folders().any(|dir| dir == self.dir))
     }
 
     /// The packages that the project's own files pin.
     pub fn pinned(&self) -> BTreeSet<String> {
         let mut text = String::new();
-        if matches!(self.dependencies, Dependencies::Computed) {
+        if matches!(self.dependencies, PythonDependencies::Computed) {
             // The backend most likely takes its list from one of these.
             for name in [
                 "setup.py",
@@ -118,9 +118,9 @@ impl Project {
     /// The files whose dependencies are installed.
     pub fn manifests(&self) -> Vec<PathBuf> {
         match &self.dependencies {
-            Dependencies::None => Vec::new(),
-            Dependencies::Requirements(list) => list.files.clone(),
-            Dependencies::Pylock(file) => vec![file.clone()],
+            PythonDependencies::None => Vec::new(),
+            PythonDependencies::Requirements(list) => list.files.clone(),
+            PythonDependencies::Pylock(file) => vec![file.clone()],
             _ => self
                 .named
                 .iter()
@@ -134,7 +134,7 @@ impl Project {
     pub fn locate(&self, rejection: Rejection) -> Error {
         let Rejection { error, line } = rejection;
         let place = match &self.dependencies {
-            Dependencies::Requirements(list) => line.and_then(|line| list.places.get(&line)),
+            PythonDependencies::Requirements(list) => line.and_then(|line| list.places.get(&line)),
             _ => None,
         };
         match place {
@@ -156,7 +156,7 @@ impl Project {
             paths.extend(manifests.map(|name| self.dir.join(name)));
             paths.extend(self.named.clone());
         }
-        if let Dependencies::Requirements(list) = &self.dependencies {
+        if let PythonDependencies::Requirements(list) = &self.dependencies {
             paths.extend(list.files.iter().cloned());
         }
         if matches!(self.own, Own::Wheel) {
@@ -170,8 +170,8 @@ impl Project {
     /// The list that is installed, if the manifest is one or is turned into one without a tool.
     fn with_list<T: Default>(&self, read: impl FnOnce(&Requirements) -> Result<T>) -> Result<T> {
         match &self.dependencies {
-            Dependencies::Requirements(list) => read(list),
-            Dependencies::Poetry => {
+            PythonDependencies::Requirements(list) => read(list),
+            PythonDependencies::Poetry => {
                 read(&poetry::read(&self.dir, self.environment, &self.optional)?.requirements)
             }
             _ => Ok(T::default()),
@@ -181,7 +181,7 @@ impl Project {
     /// The folders of the local packages that are installed. A `pylock.toml` may name archives too.
     pub fn local_packages(&self) -> Result<Vec<PathBuf>> {
         match &self.dependencies {
-            Dependencies::Pylock(file) => {
+            PythonDependencies::Pylock(file) => {
                 let mut local = Vec::new();
                 super::uv::relocate(&files::read(file)?, |_, path| {
                     local.push(files::join(files::parent(file), path));
@@ -189,7 +189,9 @@ impl Project {
                 })?;
                 Ok(local)
             }
-            Dependencies::Computed | Dependencies::Pyproject | Dependencies::UvLock { .. } => {
+            PythonDependencies::Computed
+            | PythonDependencies::Pyproject
+            | PythonDependencies::UvLock { .. } => {
                 let lines = self.optional.group_requirements(&self.manifest)?;
                 let of_groups = pyproject::local_sources(&self.dir, &self.manifest, lines)?;
                 pyproject::local_packages(of_groups.into_iter().chain([self.dir.clone()]))
@@ -208,14 +210,16 @@ impl Project {
         inputs.extend(built.iter().cloned());
         match &self.dependencies {
             // A backend may read any file of the project.
-            Dependencies::Computed => inputs.push(self.dir.clone()),
-            Dependencies::UvLock { root } => inputs.push(root.join("uv.lock")),
+            PythonDependencies::Computed => inputs.push(self.dir.clone()),
+            PythonDependencies::UvLock { root } => inputs.push(root.join("uv.lock")),
             _ => {}
         }
         if matches!(self.own, Own::Wheel) {
             inputs.push(self.dir.join("src"));
         }
-        if matches!(self.own, Own::Wheel) || matches!(self.dependencies, Dependencies::Computed) {
+        if matches!(self.own, Own::Wheel)
+            || matches!(self.dependencies, PythonDependencies::Computed)
+        {
             built.push(self.dir.clone());
         }
         for dir in built {

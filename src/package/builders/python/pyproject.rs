@@ -8,7 +8,7 @@ use super::super::files;
 use super::ranges;
 use super::requirement::{self, normalize};
 use crate::error::{Error, Result};
-use crate::package::runtimes::Version;
+use crate::package::runtimes::MajorMinor;
 
 pub fn read(dir: &Path) -> Result<Value> {
     files::manifest(&dir.join("pyproject.toml"))
@@ -52,7 +52,7 @@ pub fn dependencies(manifest: &Value, extras: Vec<String>) -> Result<Vec<String>
 }
 
 /// A lock holds no packages for versions outside its `requires-python`, and would not say so.
-pub fn check_locked_for(range: &str, version: Version) -> Result<()> {
+pub fn check_locked_for(range: &str, version: MajorMinor) -> Result<()> {
     if ranges::admits(range, version) {
         return Ok(());
     }
@@ -160,7 +160,7 @@ mod tests {
 
     #[test]
     fn a_lock_serves_only_the_versions_in_its_range() {
-        let fits = |range| check_locked_for(range, Version(3, 12)).is_ok();
+        let fits = |range| check_locked_for(range, MajorMinor(3, 12)).is_ok();
         for range in [
             "",
             "*",

@@ -6,7 +6,7 @@ use pep440_rs::VersionSpecifiers;
 use regex::Regex;
 
 use crate::log::OrLog as _;
-use crate::package::runtimes::Version;
+use crate::package::runtimes::MajorMinor;
 
 /// Stands for whichever patch release Lambda has, since it keeps its runtimes up to date.
 pub const NEWEST_PATCH: u32 = 99;
@@ -18,7 +18,7 @@ pub fn version(text: &str) -> Option<pep440_rs::Version> {
 }
 
 /// Whether some release of a minor version of Python is in a range.
-pub fn admits(range: &str, python: Version) -> bool {
+pub fn admits(range: &str, python: MajorMinor) -> bool {
     (0..=NEWEST_PATCH).any(|patch| contains(range, &format!("{python}.{patch}")))
 }
 

@@ -16,7 +16,7 @@ const ARCHIVES: &[&str] = &[".whl", ".tar.gz", ".zip"];
 pub struct Requirements {
     /// The files that it was read from.
     pub files: Vec<PathBuf>,
-    pub lines: Vec<Line>,
+    pub lines: Vec<RequirementsLine>,
     pub constraints: Vec<String>,
     /// The user's file and line number, by the index in `lines`.
     pub places: BTreeMap<usize, (PathBuf, usize)>,
@@ -25,7 +25,7 @@ pub struct Requirements {
 }
 
 #[derive(Debug, PartialEq)]
-pub enum Line {
+pub enum RequirementsLine {
     Option(String),
     Package(String),
     /// A folder or an archive on disk, between the text that goes before and after its URL.
@@ -47,7 +47,7 @@ impl Requirements {
     pub fn names_a_package(&self) -> bool {
         self.lines
             .iter()
-            .any(|line| !matches!(line, Line::Option(_)))
+            .any(|line| !matches!(line, RequirementsLine::Option(_)))
     }
 
     /// The command that pins what this list leaves open.
@@ -83,7 +83,8 @@ impl Requirements {
                 }
                 Some(("-f" | "--find-links", path)) if !path.contains(['$', ':']) => {
                     let url = file_url(&files::join(files::parent(file), path));
-                    self.lines.push(Line::Option(format!("--find-links {url}")));
+                    self.lines
+                        .push(RequirementsLine::Option(format!("--find-links {url}")));
                 }
                 // An editable install is only a pointer to the folder.
                 Some(("-e" | "--editable", package)) => {
@@ -92,7 +93,7 @@ impl Requirements {
                     let package = format!("{}{package}", if is_bare { "./" } else { "" });
                     self.add(&package, dir, home).map_err(located)?;
                 }
-                Some(_) => self.lines.push(Line::Option(line)),
+                Some(_) => self.lines.push(RequirementsLine::Option(line)),
                 None if constrains => self.constraints.push(line),
                 None => self
                     .add(&without_binary_options(&line), dir, home)
@@ -110,7 +111,7 @@ impl Requirements {
     /// Adds a requirement of the project in `dir`, from a file in `home`.
     pub fn add(&mut self, line: &str, dir: &Path, home: &Path) -> Result<()> {
         let Some((before, written, after)) = local(line) else {
-            self.lines.push(Line::Package(named(line)?));
+            self.lines.push(RequirementsLine::Package(named(line)?));
             return Ok(());
         };
         // pip reads such a path from where it runs: this folder, or one above such as the root.
@@ -128,10 +129,11 @@ impl Requirements {
         if path == dir && is_static {
             // The project's own files are in the zip already.
             let needed = pyproject::dependencies(&manifest, extras(line))?;
-            self.lines.extend(needed.into_iter().map(Line::Package));
+            self.lines
+                .extend(needed.into_iter().map(RequirementsLine::Package));
         } else {
             let (before, after) = (before.to_owned(), after.to_owned());
-            self.lines.push(Line::Local {
+            self.lines.push(RequirementsLine::Local {
                 before,
                 path,
                 after,
@@ -142,7 +144,7 @@ impl Requirements {
 
     fn paths(&self) -> impl Iterator<Item = PathBuf> {
         self.lines.iter().filter_map(|line| match line {
-            Line::Local { path, .. } => Some(path.clone()),
+            RequirementsLine::Local { path, .. } => Some(path.clone()),
             _ => None,
         })
     }
@@ -157,7 +159,7 @@ impl Requirements {
 
     pub fn pinned(&self) -> BTreeSet<String> {
         let packages = self.lines.iter().filter_map(|line| match line {
-            Line::Package(line) => Some(line),
+            RequirementsLine::Package(line) => Some(line),
             _ => None,
         });
         packages
@@ -169,8 +171,10 @@ impl Requirements {
     /// The list as one file, with each local folder where `place` says.
     pub fn render(&self, place: impl Fn(&Path) -> Result<PathBuf>) -> Result<String> {
         let lines = self.lines.iter().map(|line| match line {
-            Line::Option(text) | Line::Package(text) => Ok(format!("{text}\n")),
-            Line::Local {
+            RequirementsLine::Option(text) | RequirementsLine::Package(text) => {
+                Ok(format!("{text}\n"))
+            }
+            RequirementsLine::Local {
                 before,
                 path,
                 after,

@@ -5,9 +5,9 @@ use std::sync::OnceLock;
 
 use tracing::debug;
 
-use super::super::{Job, files, tool};
-use super::dependencies::Dependencies;
-use super::project::{Own, Project};
+use super::super::{BuildJob, files, tool};
+use super::dependencies::PythonDependencies;
+use super::project::{Own, PythonProject};
 use super::{bytecode, pip_settings, pyproject, uv};
 use crate::error::Result;
 use crate::package::reuse::settings_in;
@@ -23,22 +23,22 @@ const NAMING_FILES: [&str; 5] = [
 
 /// uv's version, asked once in a run.
 #[derive(Default)]
-struct Version(OnceLock<Result<String>>);
+struct UvVersion(OnceLock<Result<String>>);
 
 /// The tools' versions and their settings. None if a package is built from source, or is looked for in
 /// a folder that may have changed.
-pub fn installer(job: Job, project: &Project) -> Result<Option<String>> {
+pub fn installer(job: BuildJob, project: &PythonProject) -> Result<Option<String>> {
     let mut text = match &project.own {
         Own::Files => String::new(),
         Own::Metadata { name, version } => format!("{name} {version}\n"),
         Own::Wheel => return Ok(None),
     };
     text += &match &project.dependencies {
-        Dependencies::None | Dependencies::Computed => return Ok(None),
-        Dependencies::Requirements(list) => list.args.join(" "),
-        Dependencies::Poetry => files::read_optional(&project.dir.join("poetry.lock"))?,
-        Dependencies::Pylock(file) => files::read(file)?,
-        Dependencies::UvLock { .. } | Dependencies::Pyproject => String::new(),
+        PythonDependencies::None | PythonDependencies::Computed => return Ok(None),
+        PythonDependencies::Requirements(list) => list.args.join(" "),
+        PythonDependencies::Poetry => files::read_optional(&project.dir.join("poetry.lock"))?,
+        PythonDependencies::Pylock(file) => files::read(file)?,
+        PythonDependencies::UvLock { .. } | PythonDependencies::Pyproject => String::new(),
     };
     let home = std::env::home_dir().unwrap_or_default().join(".config");
     let home = std::env::var_os("XDG_CONFIG_HOME").map_or(home, PathBuf::from);
@@ -66,7 +66,7 @@ pub fn installer(job: Job, project: &Project) -> Result<Option<String>> {
             "`uv --version`",
         )?)
     };
-    text += &job.cache::<Version>().0.get_or_init(ask).clone()?;
+    text += &job.cache::<UvVersion>().0.get_or_init(ask).clone()?;
     if job.source.bytecode {
         text += &bytecode::full_version(job)?;
     }

@@ -4,14 +4,15 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 
-use super::super::{Job, Memo, files};
-use super::project::Project;
+use super::super::{BuildJob, files};
+use super::project::PythonProject;
 use super::{copies, history, pyproject};
 use crate::error::Result;
+use crate::memo::Memo;
 use crate::package::parallel::lock;
 
 /// Holds copies of local packages, because building one writes to its folder.
-pub struct Stage {
+pub struct PythonStage {
     /// It is made for the first copy, since most projects need none.
     dir: OnceLock<Result<PathBuf>>,
     /// Set if the copies are inside a stand-in repository: the version for one with no tags.
@@ -22,11 +23,11 @@ pub struct Stage {
 /// The stages of one run. Being in a repository changes what some backends put in a wheel, so only
 /// projects that need one get one.
 #[derive(Default)]
-struct Stages(Memo<Option<String>, Result<Arc<Stage>>>);
+struct Stages(Memo<Option<String>, Result<Arc<PythonStage>>>);
 
-impl Stage {
+impl PythonStage {
     /// The stage for a project and the local packages that it needs.
-    pub fn of(job: Job, project: &Project) -> Result<Arc<Self>> {
+    pub fn of(job: BuildJob, project: &PythonProject) -> Result<Arc<Self>> {
         let mut first_version = None;
         for dir in [project.dir.clone()]
             .into_iter()
@@ -41,7 +42,7 @@ impl Stage {
                 first_version = Some(fallback.unwrap_or(history::NO_VERSION).to_owned());
             }
         }
-        job.cache::<Stages>().0.get(first_version.clone(), || {
+        job.cache::<Stages>().0.get_now(first_version.clone(), || {
             Ok(Arc::new(Self {
                 dir: OnceLock::new(),
                 first_version,
@@ -51,7 +52,7 @@ impl Stage {
     }
 
     /// Copies the project in `dir` unless that has been done, and returns the copy.
-    pub fn copy(&self, job: Job, dir: &Path) -> Result<PathBuf> {
+    pub fn copy(&self, job: BuildJob, dir: &Path) -> Result<PathBuf> {
         let stage = self.dir.get_or_init(|| job.scratch.folder()).clone()?;
         let mut done = lock(&self.done);
         if !done.contains(dir) {

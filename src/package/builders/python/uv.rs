@@ -8,13 +8,13 @@ use std::sync::OnceLock;
 use regex::Regex;
 
 use super::super::command::SOURCE_DATE_EPOCH;
-use super::super::{Job, credentials, tool};
+use super::super::{BuildJob, credentials, tool};
 use super::{history, pip_settings, requirements};
 use crate::error::{Context as _, Error, Result};
 
 /// One `uv pip install`.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
-pub struct Request {
+pub struct UvInstallRequest {
     /// uv tells the format from the name.
     pub file_name: &'static str,
     pub text: String,
@@ -27,7 +27,7 @@ pub struct Request {
     pub shipped: Option<PathBuf>,
 }
 
-impl Request {
+impl UvInstallRequest {
     pub fn requirements(text: String) -> Self {
         Self {
             file_name: "requirements.txt",
@@ -53,12 +53,12 @@ impl From<Error> for Rejection {
 
 /// Where uv is, found once in a run.
 #[derive(Default)]
-struct Program(OnceLock<Result<PathBuf>>);
+struct UvProgram(OnceLock<Result<PathBuf>>);
 
 /// uv, started where it finds the project's settings, such as private indexes.
-pub fn command(job: Job, dir: &Path) -> Result<Command> {
+pub fn command(job: BuildJob, dir: &Path) -> Result<Command> {
     let mut uv = Command::new(
-        job.cache::<Program>()
+        job.cache::<UvProgram>()
             .0
             .get_or_init(|| locate(job))
             .clone()?,
@@ -78,7 +78,7 @@ pub fn command(job: Job, dir: &Path) -> Result<Command> {
 }
 
 /// `uv.lock` as a `pylock.toml`, which unlike a requirements file keeps each package's index.
-pub fn export(job: Job, dir: &Path, args: &[String]) -> Result<String> {
+pub fn export(job: BuildJob, dir: &Path, args: &[String]) -> Result<String> {
     let mut uv = command(job, dir)?;
     uv.args([
         "export",
@@ -91,7 +91,7 @@ pub fn export(job: Job, dir: &Path, args: &[String]) -> Result<String> {
 }
 
 /// A `pylock.toml` for a project that has no lock file.
-pub fn resolve(job: Job, dir: &Path, file: &Path, args: &[String]) -> Result<String> {
+pub fn resolve(job: BuildJob, dir: &Path, file: &Path, args: &[String]) -> Result<String> {
     let mut uv = command(job, dir)?;
     uv.args(["pip", "compile", "--format=pylock.toml", "--no-header"]);
     pip_settings::apply(job, &mut uv, dir, "")?;
@@ -100,7 +100,7 @@ pub fn resolve(job: Job, dir: &Path, file: &Path, args: &[String]) -> Result<Str
 
 /// A `pylock.toml` for the package in a folder, which its backend is asked about.
 pub fn resolve_folder(
-    job: Job,
+    job: BuildJob,
     dir: &Path,
     package: &Path,
     extras: &[String],
@@ -116,7 +116,7 @@ pub fn resolve_folder(
 }
 
 /// The name of a package that only its `setup.py` knows.
-pub fn name_of(job: Job, dir: &Path) -> Result<String> {
+pub fn name_of(job: BuildJob, dir: &Path) -> Result<String> {
     let lock = resolve_folder(job, dir, dir, &[], &["--no-deps".to_owned()])?;
     let mut found = String::new();
     relocate(&lock, |name, path| {
@@ -127,9 +127,9 @@ pub fn name_of(job: Job, dir: &Path) -> Result<String> {
 }
 
 pub fn install(
-    job: Job,
+    job: BuildJob,
     dir: &Path,
-    request: &Request,
+    request: &UvInstallRequest,
     args: &[String],
     out: &Path,
 ) -> Result<(), Rejection> {
@@ -158,7 +158,7 @@ pub fn install(
 }
 
 /// The error for a line that uv cannot parse. Its own would name a temporary file.
-fn unreadable_line(said: &str, request: &Request) -> Option<Rejection> {
+fn unreadable_line(said: &str, request: &UvInstallRequest) -> Option<Rejection> {
     let place =
         r" (?:at|in) `?\S*/(requirements|constraints)\.txt(?::(\d+):\d+|` at position (\d+))";
     let place = Regex::new(place).expect("the pattern is valid");
@@ -194,7 +194,7 @@ pub fn wheels_only(except: &BTreeSet<String>) -> impl Iterator<Item = String> {
         .chain(exceptions)
 }
 
-fn advise(failure: tool::Failure) -> Error {
+fn advise(failure: tool::BuildToolFailure) -> Error {
     if failure.says("Multiple top-level") {
         return Error::from(failure)
             .help("tell setuptools what the package holds, with `packages` or `py_modules`");
@@ -212,7 +212,7 @@ fn advise(failure: tool::Failure) -> Error {
     )
 }
 
-fn locate(job: Job) -> Result<PathBuf> {
+fn locate(job: BuildJob) -> Result<PathBuf> {
     if let Ok(uv) = which::which("uv") {
         return Ok(uv);
     }

@@ -5,9 +5,10 @@ mod gemfile;
 use std::path::{Path, PathBuf};
 
 use super::project_copy::{self, ProjectCopy};
-use super::{Builder, Job, Memo, Site, Tree, files, mentions, tool};
+use super::{BuildJob, Builder, Site, Tree, files, mentions, tool};
 use crate::error::{Error, Result};
-use crate::package::runtimes::{Family, Runtime, Version, machine};
+use crate::memo::Memo;
+use crate::package::runtimes::{Family, MajorMinor, Runtime, machine};
 use crate::ui;
 
 pub use gemfile::has_production_gems;
@@ -16,7 +17,7 @@ pub const MANIFESTS: &[&str] = &["Gemfile", "gems.rb"];
 /// Where a function's gems are, under a folder for the version of Ruby.
 const BUNDLE: &str = "vendor/bundle";
 
-pub struct Bundle {
+pub struct RubyBundle {
     gemfile: PathBuf,
 }
 
@@ -25,20 +26,20 @@ fn is_output(dir: &Path) -> bool {
 }
 
 /// The Gemfile, the version of Ruby, the platform, `inputs`, and whether the Gemfile can ship.
-type InstallKey = (PathBuf, String, String, Option<Vec<PathBuf>>, bool);
+type GemInstallKey = (PathBuf, String, String, Option<Vec<PathBuf>>, bool);
 
 /// The installs of one run.
 #[derive(Default)]
-struct Installs(Memo<InstallKey, Result<Install>>);
+struct GemInstalls(Memo<GemInstallKey, Result<GemInstall>>);
 
 #[derive(Clone)]
-struct Install {
+struct GemInstall {
     gems: PathBuf,
     /// The files with which `require "bundler/setup"` finds them.
     settings: PathBuf,
 }
 
-impl Builder for Bundle {
+impl Builder for RubyBundle {
     fn open(site: Site) -> Result<Self> {
         let gemfile = match &site.source.manifest {
             Some(file) if files::name(file) == "gems.locked" => file.with_file_name("gems.rb"),
@@ -111,7 +112,7 @@ impl Builder for Bundle {
         Some(Family::Ruby)
     }
 
-    fn build(&self, job: Job) -> Result<Vec<Tree>> {
+    fn build(&self, job: BuildJob) -> Result<Vec<Tree>> {
         let runtime = Runtime::of(job.target);
         let Some(version) = runtime.version.filter(|_| runtime.family == Family::Ruby) else {
             return Err(Error::usage(
@@ -133,7 +134,7 @@ impl Builder for Bundle {
             can_ship,
         );
         let install = || self.install(job, version, &platform, can_ship);
-        let Install { gems, settings } = job.cache::<Installs>().0.get(key, install)?;
+        let GemInstall { gems, settings } = job.cache::<GemInstalls>().0.get_now(key, install)?;
         let tree = |dir, to| Tree { dir, to };
         if job.target.is_layer {
             return Ok(vec![tree(gems, format!("ruby/gems/{version}.0"))]);
@@ -155,7 +156,7 @@ fn local_gems(lock: &str) -> impl Iterator<Item = &str> {
     remotes.filter_map(|(_, line)| line.trim().strip_prefix("remote: "))
 }
 
-impl Bundle {
+impl RubyBundle {
     fn lock_file(&self) -> PathBuf {
         match files::name(&self.gemfile) {
             "gems.rb" => self.gemfile.with_file_name("gems.locked"),
@@ -180,11 +181,11 @@ impl Bundle {
 
     fn install(
         &self,
-        job: Job,
-        version: Version,
+        job: BuildJob,
+        version: MajorMinor,
         platform: &str,
         can_ship: bool,
-    ) -> Result<Install> {
+    ) -> Result<GemInstall> {
         ui::note(format!("Installing gems for `{}`", job.target.name));
         let mut inputs = self.inputs()?;
         // Not an input of the digest: it is each machine's own.
@@ -210,7 +211,7 @@ impl Bundle {
             Ok::<_, Error>(ruby)
         };
         let found = tool::run(ruby()?.args(["-e", "print RUBY_VERSION"]), "`ruby`")?;
-        if Version::parse(&found) != Some(version) {
+        if MajorMinor::parse(&found) != Some(version) {
             let message = format!(
                 "gems are installed for the Ruby that runs Bundler, which is {found}, and the runtime has {version}"
             );
@@ -267,6 +268,6 @@ impl Bundle {
         fs_err::create_dir(settings.join(".bundle"))?;
         let config = format!("---\nBUNDLE_PATH: \"{BUNDLE}\"\nBUNDLE_WITHOUT: \"{without}\"\n");
         fs_err::write(settings.join(".bundle/config"), config)?;
-        Ok(Install { gems, settings })
+        Ok(GemInstall { gems, settings })
     }
 }

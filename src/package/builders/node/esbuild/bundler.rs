@@ -3,16 +3,16 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use super::super::install::Install;
+use super::super::install::NodeInstall;
 use super::super::package_json::{self, Formats, package_of};
 use super::super::prisma;
 use super::metafile::{ImportKind, Metafile};
 use super::program::{self, Esbuild};
 use super::unbundled::Unbundled;
-use super::{Bundle, arguments};
+use super::{EsbuildBundle, arguments};
 use crate::error::{Error, Result};
 use crate::log::OrLog as _;
-use crate::package::builders::{Job, files, tool};
+use crate::package::builders::{BuildJob, files, tool};
 use crate::package::warnings::Warning;
 
 /// What takes the place of `import.meta` in CommonJS, where esbuild would leave it empty.
@@ -35,7 +35,7 @@ pub struct Bundled<'a> {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Format {
+enum BundleFormat {
     CommonJs,
     Module,
     /// An ES module in place of CommonJS, for the sake of a package that ships beside it.
@@ -43,9 +43,9 @@ enum Format {
 }
 
 pub struct Bundler<'a> {
-    job: Job<'a>,
-    bundle: &'a Bundle,
-    install: &'a Install,
+    job: BuildJob<'a>,
+    bundle: &'a EsbuildBundle,
+    install: &'a NodeInstall,
     esbuild: &'a Esbuild,
     /// The copy of the function's folder, in which esbuild runs.
     dir: PathBuf,
@@ -56,9 +56,9 @@ pub struct Bundler<'a> {
 
 impl<'a> Bundler<'a> {
     pub fn new(
-        job: Job<'a>,
-        bundle: &'a Bundle,
-        install: &'a Install,
+        job: BuildJob<'a>,
+        bundle: &'a EsbuildBundle,
+        install: &'a NodeInstall,
         esbuild: &'a Esbuild,
     ) -> Self {
         let dir = files::mirrored(&install.dir, &bundle.dir);
@@ -95,7 +95,7 @@ impl<'a> Bundler<'a> {
         };
         // Only a bundle that needs a shim gets one, so that the others keep their bytes.
         let shims = match format {
-            Format::CommonJs => self.shim_import_meta()?,
+            BundleFormat::CommonJs => self.shim_import_meta()?,
             _ => self.shim_commonjs_imports(&metafile, &unbundled)?,
         };
         if !shims.is_empty() {
@@ -114,26 +114,26 @@ impl<'a> Bundler<'a> {
     }
 
     /// The format that the settings and the entry file give.
-    fn own_format(&self) -> Result<Format> {
+    fn own_format(&self) -> Result<BundleFormat> {
         let (source, entry) = (self.job.source, &self.bundle.entry.file);
         let package = match files::nearest_with(files::parent(entry), &[package_json::FILE]) {
             Some(dir) if source.manifest.is_none() => package_json::read(dir)?,
             _ => self.bundle.project.manifest.clone(),
         };
         if arguments::is_module(source, files::name(entry), package["type"].as_str()) {
-            Ok(Format::Module)
+            Ok(BundleFormat::Module)
         } else {
-            Ok(Format::CommonJs)
+            Ok(BundleFormat::CommonJs)
         }
     }
 
     /// Fills the output folder anew, and returns esbuild's warnings.
     fn run_once(
         &self,
-        format: Format,
+        format: BundleFormat,
         unbundled: &BTreeSet<String>,
         more: &[String],
-    ) -> Result<Result<String, tool::Failure>> {
+    ) -> Result<Result<String, tool::BuildToolFailure>> {
         if self.out.exists() {
             fs_err::remove_dir_all(&self.out)?;
         }
@@ -149,13 +149,13 @@ impl<'a> Bundler<'a> {
         command.env("NODE_PATH", packages.unwrap_or_default());
         let output = &self.bundle.entry.output;
         command.arg(format!("{output}={}", self.entry.display()));
-        let is_module = format != Format::CommonJs;
+        let is_module = format != BundleFormat::CommonJs;
         if is_module {
             command.arg("--out-extension:.js=.mjs");
         } else {
             command.arg(format!("--define:import.meta={IMPORT_META}"));
         }
-        if format == Format::ModuleForAPackage {
+        if format == BundleFormat::ModuleForAPackage {
             // The code was written for CommonJS, and may ask whether `require.main === module`.
             command.arg("--define:module={}");
         }
@@ -178,11 +178,11 @@ impl<'a> Bundler<'a> {
         &self,
         metafile: &Metafile,
         unbundled: &mut Unbundled,
-        format: &mut Format,
+        format: &mut BundleFormat,
     ) -> Result<bool> {
         let is_required = |kind| match kind {
             ImportKind::RequireCall => true,
-            ImportKind::ImportStatement => *format == Format::CommonJs,
+            ImportKind::ImportStatement => *format == BundleFormat::CommonJs,
             ImportKind::Other => false,
         };
         let mut imports = unbundled.imports_of(Formats::Module, metafile)?.into_iter();
@@ -194,7 +194,7 @@ impl<'a> Bundler<'a> {
             && !arguments::name_a_format(self.job.source)
             && metafile.is_module(&self.entry);
         if kind == ImportKind::ImportStatement && can_change {
-            *format = Format::ModuleForAPackage;
+            *format = BundleFormat::ModuleForAPackage;
             return Ok(true);
         }
         let name = package_of(path);
@@ -251,7 +251,7 @@ impl<'a> Bundler<'a> {
     }
 }
 
-fn advise(failure: tool::Failure) -> Error {
+fn advise(failure: tool::BuildToolFailure) -> Error {
     let advice = [
         (".prisma/client", prisma::ADVICE),
         (

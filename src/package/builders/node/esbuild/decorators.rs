@@ -11,33 +11,33 @@ use base64::prelude::BASE64_STANDARD;
 use serde_json::{Value, json};
 
 use super::super::imports::is_typescript;
-use super::super::install::Install;
+use super::super::install::NodeInstall;
 use super::super::package_json;
 use super::super::tsconfig::{self, TsConfig};
 use super::program::{self, Esbuild};
 use crate::error::{Error, Result};
 use crate::log::OrLog as _;
-use crate::package::builders::{Job, files, tool};
-use crate::package::runtimes::Version;
+use crate::package::builders::{BuildJob, files, tool};
+use crate::package::runtimes::MajorMinor;
 
 /// The first that can leave both `import` and `require` as they are written.
-const OLDEST: Version = Version(5, 4);
+const OLDEST: MajorMinor = MajorMinor(5, 4);
 /// The first that can skip checking the types.
-const WITH_NO_CHECK: Version = Version(5, 6);
+const WITH_NO_CHECK: MajorMinor = MajorMinor(5, 6);
 
 /// Compiled code, by the file of the install that it stands for.
 #[derive(Default)]
 pub struct Compiled(BTreeMap<PathBuf, String>);
 
-pub struct Compiler<'a> {
-    pub job: Job<'a>,
-    pub install: &'a Install,
+pub struct DecoratorCompiler<'a> {
+    pub job: BuildJob<'a>,
+    pub install: &'a NodeInstall,
     pub esbuild: &'a Esbuild,
     /// The folder of the `typescript` package, if the project has it.
     pub typescript: Option<PathBuf>,
 }
 
-impl Compiler<'_> {
+impl DecoratorCompiler<'_> {
     /// Compiles those of the user's files that need it. `only_config` is what `--tsconfig` names.
     pub fn compile(&self, code: &[PathBuf], only_config: Option<&Path>) -> Result<Compiled> {
         let mut by_config = BTreeMap::<_, Vec<_>>::new();
@@ -127,10 +127,10 @@ impl Compiler<'_> {
         Ok(compiled)
     }
 
-    fn typescript(&self) -> Result<(&Path, Version)> {
+    fn typescript(&self) -> Result<(&Path, MajorMinor)> {
         if let Some(dir) = &self.typescript
             && let Some(version) = package_json::read(dir)?["version"].as_str()
-            && let Some(version) = Version::parse(version).filter(|version| *version >= OLDEST)
+            && let Some(version) = MajorMinor::parse(version).filter(|version| *version >= OLDEST)
         {
             return Ok((dir, version));
         }
@@ -172,7 +172,7 @@ impl Compiled {
 
     /// Runs `bundle` while the compiled code is in place of the sources. The caller keeps other
     /// builds out meanwhile, and they find the sources again afterwards.
-    pub fn in_place<T>(&self, job: Job, bundle: impl FnOnce() -> Result<T>) -> Result<T> {
+    pub fn in_place<T>(&self, job: BuildJob, bundle: impl FnOnce() -> Result<T>) -> Result<T> {
         let aside = job.scratch.folder()?;
         let (mut kept, new) = (Vec::new(), aside.join("new"));
         let result = self.0.iter().try_for_each(|(file, code)| {

@@ -6,17 +6,17 @@ use std::path::{Path, PathBuf};
 use serde_json::json;
 use wildmatch::WildMatch;
 
-use super::super::graph::{Dependency, Package};
-use super::super::install::Install;
+use super::super::graph::{NodeDependency, NodePackage};
+use super::super::install::NodeInstall;
 use super::super::package_json::{self, dependencies, installed_at, package_of};
-use super::super::project::Project;
-use super::super::purpose::Purpose;
+use super::super::project::NodeProject;
+use super::super::purpose::InstallPurpose;
 use super::super::{modules, prisma};
 use super::arguments;
 use super::bundler::Bundled;
 use crate::error::{Error, Result};
-use crate::package::builders::{Job, Tree, files};
-use crate::package::runtimes::{Runtime, Version};
+use crate::package::builders::{BuildJob, Tree, files};
+use crate::package::runtimes::{MajorMinor, Runtime};
 use crate::ui;
 
 /// The modules of Node's own that can be imported without `node:`.
@@ -29,9 +29,9 @@ const BUILT_IN: &str = "assert async_hooks buffer child_process cluster console 
 /// project's own dependencies, which it may load by a computed name. `built_in` is the install in
 /// which the bundle was made.
 pub fn tree(
-    job: Job,
-    project: &Project,
-    built_in: &Install,
+    job: BuildJob,
+    project: &NodeProject,
+    built_in: &NodeInstall,
     bundled: &Bundled,
 ) -> Result<Option<Tree>> {
     let patterns = arguments::externals(job.source).map(package_of);
@@ -70,9 +70,9 @@ pub fn tree(
         ));
     }
 
-    let purpose = Purpose::lambda(job.target.architecture, true);
-    let install = Install::shared(job, project, project.location(), purpose)?;
-    let mut function = Package {
+    let purpose = InstallPurpose::lambda(job.target.architecture, true);
+    let install = NodeInstall::shared(job, project, project.location(), purpose)?;
+    let mut function = NodePackage {
         dir: install.home_of(project),
         manifest: json!({}),
         is_local: true,
@@ -97,7 +97,9 @@ pub fn tree(
         if package_json::is_optional(&user, name) {
             function.manifest["optionalDependencies"][name] = "*".into();
         }
-        function.dependencies.push(Dependency::new(name, Some(dir)));
+        function
+            .dependencies
+            .push(NodeDependency::new(name, Some(dir)));
     }
     let tree = modules::tree(job, project, &install, function)?;
     if tree.dir.join("node_modules").join(prisma::CLIENT).exists() {
@@ -107,9 +109,9 @@ pub fn tree(
 }
 
 /// Fails for a package in `external` that is not installed, if the function would lack it.
-fn check_comes_otherwise(job: Job, name: &str, importer: Option<&Path>) -> Result<()> {
+fn check_comes_otherwise(job: BuildJob, name: &str, importer: Option<&Path>) -> Result<()> {
     let is_built_in = name.starts_with("node:") || BUILT_IN.split(' ').any(|known| known == name);
-    let has_old_sdk = Runtime::of(job.target).version < Some(Version(18, 0));
+    let has_old_sdk = Runtime::of(job.target).version < Some(MajorMinor(18, 0));
     let is_in_runtime = ["@aws-sdk/", "@aws/", "@smithy/"]
         .iter()
         .any(|scope| name.starts_with(scope))

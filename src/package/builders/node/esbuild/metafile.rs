@@ -12,26 +12,26 @@ use crate::package::builders::files;
 /// Its paths start from the folder that esbuild ran in.
 #[derive(Deserialize)]
 pub struct Metafile {
-    inputs: BTreeMap<String, Input>,
-    outputs: BTreeMap<String, Output>,
+    inputs: BTreeMap<String, MetafileInput>,
+    outputs: BTreeMap<String, MetafileOutput>,
     #[serde(skip)]
     dir: PathBuf,
 }
 
 #[derive(Deserialize)]
-struct Input {
-    imports: Vec<Import>,
+struct MetafileInput {
+    imports: Vec<MetafileImport>,
     format: Option<String>,
 }
 
 #[derive(Deserialize)]
-struct Output {
+struct MetafileOutput {
     inputs: BTreeMap<String, Share>,
-    imports: Vec<Import>,
+    imports: Vec<MetafileImport>,
 }
 
 #[derive(Deserialize)]
-struct Import {
+struct MetafileImport {
     path: String,
     kind: ImportKind,
     #[serde(default)]

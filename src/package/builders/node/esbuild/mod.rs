@@ -18,12 +18,12 @@ use std::sync::{Mutex, RwLock};
 
 use serde_json::json;
 
-use super::super::{Builder, Job, Site, Tree, files, layer};
-use super::graph::Package;
-use super::install::Install;
+use super::super::{BuildJob, Builder, Site, Tree, files, layer};
+use super::graph::NodePackage;
+use super::install::NodeInstall;
 use super::package_json::{self, declares};
-use super::project::Project;
-use super::purpose::Purpose;
+use super::project::NodeProject;
+use super::purpose::InstallPurpose;
 use super::{imports, scripts};
 use crate::error::{Error, Result};
 use crate::package::parallel::lock;
@@ -37,13 +37,13 @@ use program::Esbuild;
 pub const BUNDLED_LIST: &str = "bundled-dependencies.json";
 
 /// Builds one file from an entry file and all that it imports.
-pub struct Bundle {
+pub struct EsbuildBundle {
     /// The folder that esbuild runs in: the source, or that of a source that is one file.
     dir: PathBuf,
     entry: EntryPoint,
-    project: Project,
+    project: NodeProject,
     /// The project above that brings esbuild, if the function's own does not.
-    tools: Option<Project>,
+    tools: Option<NodeProject>,
     /// What the settings name besides the entry: `inputs`, and the files in esbuild's arguments.
     named: Vec<PathBuf>,
     /// The file that `--tsconfig` names.
@@ -57,12 +57,12 @@ struct Copied(Mutex<BTreeSet<PathBuf>>);
 
 /// Held for writing while a bundle has compiled code in place of the sources, which others share.
 #[derive(Default)]
-struct Sources(RwLock<()>);
+struct BundleSourcesLock(RwLock<()>);
 
-impl Builder for Bundle {
+impl Builder for EsbuildBundle {
     fn open(site: Site) -> Result<Self> {
         let project = match &site.source.manifest {
-            Some(file) => Project::read(file)?.with_workspace()?,
+            Some(file) => NodeProject::read(file)?.with_workspace()?,
             None => project_of(&site.nearest_with(&[package_json::FILE], "")?)?,
         };
         let mut tools = None;
@@ -122,13 +122,18 @@ impl Builder for Bundle {
         Some(Family::Node)
     }
 
-    fn settings(&self, job: Job) -> Result<Option<String>> {
+    fn settings(&self, job: BuildJob) -> Result<Option<String>> {
         super::reuse::installer(job, &self.project)
     }
 
-    fn build(&self, job: Job) -> Result<Vec<Tree>> {
-        let installed = |project: &Project| {
-            Install::shared(job, project, project.location(), Purpose::this_machine())
+    fn build(&self, job: BuildJob) -> Result<Vec<Tree>> {
+        let installed = |project: &NodeProject| {
+            NodeInstall::shared(
+                job,
+                project,
+                project.location(),
+                InstallPurpose::this_machine(),
+            )
         };
         let install = installed(&self.project)?;
         let (tools, with_tools) = match &self.tools {
@@ -142,14 +147,14 @@ impl Builder for Bundle {
         let code = self.outermost(reached.clone());
         copy_in(job, &install, &code)?;
         let own_typescript = install.resolve(&install.home_of(&self.project), "typescript");
-        let compiler = decorators::Compiler {
+        let compiler = decorators::DecoratorCompiler {
             job,
             install: &install,
             esbuild: &esbuild,
             typescript: own_typescript
                 .or_else(|| with_tools.resolve(&with_tools.home_of(tools), "typescript")),
         };
-        let sources = job.cache::<Sources>();
+        let sources = job.cache::<BundleSourcesLock>();
         let read_sources = || sources.0.read().expect("no holder panics");
         let compiled = {
             let _reading = read_sources();
@@ -188,7 +193,7 @@ impl Builder for Bundle {
     }
 }
 
-impl Bundle {
+impl EsbuildBundle {
     /// The user's files and folders that may be bundled.
     fn reached(&self) -> Result<Vec<PathBuf>> {
         let project = &self.project;
@@ -211,8 +216,8 @@ impl Bundle {
 }
 
 /// The project in this folder. One that only sets a `type` or a name gives way to the next above.
-fn project_of(dir: &Path) -> Result<Project> {
-    let project = Project::read(&dir.join(package_json::FILE))?.with_workspace()?;
+fn project_of(dir: &Path) -> Result<NodeProject> {
+    let project = NodeProject::read(&dir.join(package_json::FILE))?.with_workspace()?;
     let is_bare = project.root == project.dir
         && project.manager().is_none()
         && !project.has_dependencies()
@@ -234,7 +239,7 @@ fn esbuild_home(dir: &Path) -> Result<Option<PathBuf>> {
 }
 
 /// Copies the user's files and folders to their places in the install.
-fn copy_in(job: Job, install: &Install, paths: &[PathBuf]) -> Result<()> {
+fn copy_in(job: BuildJob, install: &NodeInstall, paths: &[PathBuf]) -> Result<()> {
     let copied = job.cache::<Copied>();
     let mut copied = lock(&copied.0);
     for path in paths {
@@ -250,10 +255,10 @@ fn copy_in(job: Job, install: &Install, paths: &[PathBuf]) -> Result<()> {
 }
 
 /// Writes the list of bundled packages, for the code diff.
-fn list_packages(install: &Install, metafile: &Metafile, out: &Path) -> Result<()> {
+fn list_packages(install: &NodeInstall, metafile: &Metafile, out: &Path) -> Result<()> {
     let mut versions = BTreeMap::<String, BTreeSet<String>>::new();
     for dir in metafile.packages().into_keys() {
-        let package = Package::read(install, &dir)?;
+        let package = NodePackage::read(install, &dir)?;
         let name = package.name();
         let version = package.manifest["version"].as_str().unwrap_or("unknown");
         versions

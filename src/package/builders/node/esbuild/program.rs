@@ -3,27 +3,27 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::super::graph::Package;
-use super::super::install::Install;
-use super::super::project::Project;
+use super::super::graph::NodePackage;
+use super::super::install::NodeInstall;
+use super::super::project::NodeProject;
 use super::super::{missing, package_json};
 use crate::error::{Error, Result};
-use crate::package::builders::{Job, tool};
-use crate::package::runtimes::Version;
+use crate::package::builders::{BuildJob, tool};
+use crate::package::runtimes::MajorMinor;
 
 /// esbuild's program for this machine, which is a package of its own. Its launcher would start Node.
 pub struct Esbuild(PathBuf);
 
 impl Esbuild {
-    pub fn find(install: &Install, project: &Project) -> Result<Self> {
+    pub fn find(install: &NodeInstall, project: &NodeProject) -> Result<Self> {
         let dir = install.resolve(&install.home_of(project), "esbuild").ok_or_else(|| {
             Error::new(format!("`{}` does not depend on esbuild", project.file.display()))
                 .help("add it as a dev dependency, as with `npm install --save-dev esbuild`, and commit the lock file")
         })?;
-        let esbuild = Package::read(install, &dir)?;
+        let esbuild = NodePackage::read(install, &dir)?;
         let version = esbuild.manifest["version"].as_str().unwrap_or_default();
         // An older one may not report what a bundle imports, so external packages would be left out.
-        if Version::parse(version) < Some(Version(0, 17)) {
+        if MajorMinor::parse(version) < Some(MajorMinor(0, 17)) {
             let message =
                 format!("bundling needs esbuild 0.17 or later, and the project has {version}");
             return Err(Error::new(message)
@@ -57,7 +57,7 @@ impl Esbuild {
     /// those that have the word in a comment, in a string or as a variable of their own.
     pub fn files_that_give(
         &self,
-        job: Job,
+        job: BuildJob,
         files: &[PathBuf],
         arguments: &[String],
         mark: &str,

@@ -9,15 +9,15 @@ use std::sync::LazyLock;
 use regex::Regex;
 use wildmatch::WildMatch;
 
-use super::super::graph::Package;
-use super::super::install::Install;
+use super::super::graph::NodePackage;
+use super::super::install::NodeInstall;
 use super::super::package_json::{self, Formats, installed_at, package_of};
-use super::super::project::Project;
+use super::super::project::NodeProject;
 use super::super::{imports, prisma, scripts};
 use super::metafile::{ExternalImport, ImportKind, Metafile};
 use super::program::{self, Esbuild};
 use crate::error::{Error, Result};
-use crate::package::builders::{Job, files, tool};
+use crate::package::builders::{BuildJob, files, tool};
 
 /// The ways in which code finds the files beside its own.
 const OWN_PLACE: [&str; 4] = ["__dirname", "__filename", "import.meta", "require.resolve"];
@@ -27,10 +27,10 @@ const MARK: &str = "__lambdasealOwnPlace";
 const ALWAYS_BUNDLED: [&str; 2] = ["@aws-sdk/*", "@smithy/*"];
 
 pub struct Unbundled<'a> {
-    job: Job<'a>,
+    job: BuildJob<'a>,
     esbuild: &'a Esbuild,
-    install: &'a Install,
-    project: &'a Project,
+    install: &'a NodeInstall,
+    project: &'a NodeProject,
     /// What esbuild is told to leave out. Only those that the bundle then imports are shipped.
     pub names: BTreeSet<String>,
     /// Those of them that ship even if the bundle does not import them, because another may.
@@ -42,10 +42,10 @@ pub struct Unbundled<'a> {
 
 impl<'a> Unbundled<'a> {
     pub fn new(
-        job: Job<'a>,
+        job: BuildJob<'a>,
         esbuild: &'a Esbuild,
-        install: &'a Install,
-        project: &'a Project,
+        install: &'a NodeInstall,
+        project: &'a NodeProject,
     ) -> Self {
         let settings = job.source.esbuild.external.iter();
         let chosen = settings.filter_map(|pattern| pattern.strip_prefix('!'));
@@ -77,7 +77,7 @@ impl<'a> Unbundled<'a> {
     /// Adds the packages that esbuild could not bundle, and returns whether there were any.
     ///
     /// knex, for one, names a driver for every database and loads only the one that is used.
-    pub fn learn_from_failure(&mut self, failure: &tool::Failure) -> bool {
+    pub fn learn_from_failure(&mut self, failure: &tool::BuildToolFailure) -> bool {
         static CANNOT_BUNDLE: LazyLock<Regex> = LazyLock::new(|| {
             let error = r"\[ERROR\] (?:Could not resolve|No loader is configured)";
             Regex::new(&format!(r"{error}.*\s+(.+):\d+:\d+:")).expect("the pattern is valid")
@@ -115,7 +115,7 @@ impl<'a> Unbundled<'a> {
             if needs_bundling || !self.examined.insert(dir.clone()) {
                 continue;
             }
-            let package = Package::read(self.install, &dir)?;
+            let package = NodePackage::read(self.install, &dir)?;
             let name = installed_at(&dir).map_or(package.name().to_owned(), |(_, name)| name);
             if has_native_code(&package, &files) {
                 found.push(name);
@@ -242,7 +242,7 @@ impl<'a> Unbundled<'a> {
 }
 
 /// `bundled` are the package's files that went into the bundle.
-fn has_native_code(package: &Package, bundled: &[PathBuf]) -> bool {
+fn has_native_code(package: &NodePackage, bundled: &[PathBuf]) -> bool {
     let mut optional = files::entries(&package.manifest["optionalDependencies"]);
     scripts::builds_an_addon(package)
         || optional.any(|(name, _)| name.contains("linux"))

@@ -3,13 +3,15 @@
 //! Many packages carry one binary in several builds and pick at run time. So the builds of one
 //! binary are judged together, and one that fits is enough.
 
+mod libraries;
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::binary::Binary;
-use super::{Fault, File, Layer, Warning, libraries};
+use super::{CheckedFile, Layer, Warning, ZipFault};
 use crate::config::Target;
 use crate::error::Result;
-use crate::package::runtimes::{self, Family, Runtime, Version};
+use crate::package::runtimes::{self, Family, MajorMinor, Runtime};
 use crate::text;
 
 /// The words by which paths tell one platform's build from another's.
@@ -50,7 +52,7 @@ const PLATFORM_WORDS: &[&str] = &[
 ];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Role {
+pub enum BinaryRole {
     /// Lambda or the function starts it.
     Program,
     /// The language imports it by name.
@@ -60,16 +62,16 @@ pub enum Role {
 }
 
 /// One build of a binary.
-pub struct Found<'a> {
+pub struct BinaryBuild<'a> {
     pub path: &'a str,
-    pub role: Role,
+    pub role: BinaryRole,
     /// The shared libraries that it is linked against.
     pub needs: Vec<String>,
     /// What is wrong with it, if anything.
     misfit: Option<Misfit>,
 }
 
-impl Found<'_> {
+impl BinaryBuild<'_> {
     /// Whether it is built for the function's platform.
     pub fn fits(&self) -> bool {
         self.misfit.is_none()
@@ -78,18 +80,18 @@ impl Found<'_> {
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 enum Misfit {
-    Glibc(Version),
-    Python(Version),
+    Glibc(MajorMinor),
+    Python(MajorMinor),
     Platform(&'static str),
 }
 
 /// The builds of each binary in a function and its layers.
 fn builds<'a>(
     target: &Target,
-    files: &[File<'a>],
+    files: &[CheckedFile<'a>],
     layers: &[Layer<'a>],
-    mut read: impl FnMut(&File) -> Result<Option<Binary>>,
-) -> Result<Vec<Vec<Found<'a>>>> {
+    mut read: impl FnMut(&CheckedFile) -> Result<Option<Binary>>,
+) -> Result<Vec<Vec<BinaryBuild<'a>>>> {
     let mut builds = BTreeMap::<_, Vec<_>>::new();
     for files in layers.iter().map(|layer| layer.files).chain([files]) {
         for file in files {
@@ -101,7 +103,7 @@ fn builds<'a>(
                 Binary::Foreign(_) => Vec::new(),
             };
             if misfit.is_none() || !has_python_fallback(file, files) {
-                let found = Found {
+                let found = BinaryBuild {
                     path: file.path,
                     role,
                     needs,
@@ -117,23 +119,23 @@ fn builds<'a>(
 /// The path of a binary that will be loaded, and that has no build for the target's platform.
 pub fn first_unloadable(
     target: &Target,
-    files: &[File],
-    read: impl FnMut(&File) -> Result<Option<Binary>>,
+    files: &[CheckedFile],
+    read: impl FnMut(&CheckedFile) -> Result<Option<Binary>>,
 ) -> Result<Option<String>> {
     let builds = builds(target, files, &[], read)?;
-    let binaries: Vec<&[Found]> = builds.iter().map(Vec::as_slice).collect();
+    let binaries: Vec<&[BinaryBuild]> = builds.iter().map(Vec::as_slice).collect();
     let (certain, _) = unloadable(&binaries);
     Ok(certain.first().map(|found| found.path.to_owned()))
 }
 
 pub fn check(
     target: &Target,
-    files: &[File],
+    files: &[CheckedFile],
     layers: &[Layer],
-    read: impl FnMut(&File) -> Result<Option<Binary>>,
-) -> Result<Vec<Fault>> {
+    read: impl FnMut(&CheckedFile) -> Result<Option<Binary>>,
+) -> Result<Vec<ZipFault>> {
     let builds = builds(target, files, layers, read)?;
-    let binaries: Vec<&[Found]> = builds.iter().map(Vec::as_slice).collect();
+    let binaries: Vec<&[BinaryBuild]> = builds.iter().map(Vec::as_slice).collect();
     let (certain, doubtful) = unloadable(&binaries);
     let doubtful =
         describe(target, &doubtful).map(|fault| fault.only_warns_if(true, Warning::OptionalBinary));
@@ -145,7 +147,9 @@ pub fn check(
 }
 
 /// Of binaries with no build that fits: those that will be loaded, and those that may be.
-fn unloadable<'a>(binaries: &[&'a [Found<'a>]]) -> (Vec<&'a Found<'a>>, Vec<&'a Found<'a>>) {
+fn unloadable<'a>(
+    binaries: &[&'a [BinaryBuild<'a>]],
+) -> (Vec<&'a BinaryBuild<'a>>, Vec<&'a BinaryBuild<'a>>) {
     let mut working = BTreeSet::new();
     let mut platforms = BTreeMap::<_, BTreeSet<_>>::new();
     for found in binaries.iter().copied().flatten() {
@@ -168,8 +172,8 @@ fn unloadable<'a>(binaries: &[&'a [Found<'a>]]) -> (Vec<&'a Found<'a>>, Vec<&'a 
         let package = package(found.path);
         let foreign = matches!(found.misfit, Some(Misfit::Platform(_)));
         let named = words(found.path).any(|word| PLATFORM_WORDS.contains(&word));
-        let spare = found.role == Role::Library && (foreign || named);
-        let prebuilt = foreign && named && found.role == Role::Module;
+        let spare = found.role == BinaryRole::Library && (foreign || named);
+        let prebuilt = foreign && named && found.role == BinaryRole::Module;
         if (spare || prebuilt) && working.contains(&package) {
             continue;
         }
@@ -186,27 +190,34 @@ fn unloadable<'a>(binaries: &[&'a [Found<'a>]]) -> (Vec<&'a Found<'a>>, Vec<&'a 
     (certain, doubtful)
 }
 
-fn role(file: &File) -> Option<Role> {
+fn role(file: &CheckedFile) -> Option<BinaryRole> {
     let (path, name) = (file.path, file.name());
     let folder = &path[..path.len() - name.len()];
     match name.rsplit_once('.').map(|(_, extension)| extension) {
-        _ if path == "bootstrap" || folder == "extensions/" => Some(Role::Program),
+        _ if path == "bootstrap" || folder == "extensions/" => Some(BinaryRole::Program),
         // Only ever loaded on macOS.
         Some("node") if name == "fsevents.node" => None,
-        Some("node" | "pyd") => Some(Role::Module),
-        Some("so") if name.contains(".cpython-") || name.contains(".abi3.") => Some(Role::Module),
-        Some("so") => Some(Role::Library),
+        Some("node" | "pyd") => Some(BinaryRole::Module),
+        Some("so") if name.contains(".cpython-") || name.contains(".abi3.") => {
+            Some(BinaryRole::Module)
+        }
+        Some("so") => Some(BinaryRole::Library),
         Some(number)
             if number.starts_with(|c: char| c.is_ascii_digit()) && name.contains(".so.") =>
         {
-            Some(Role::Library)
+            Some(BinaryRole::Library)
         }
-        None if folder == "bin/" => Some(Role::Program),
+        None if folder == "bin/" => Some(BinaryRole::Program),
         _ => None,
     }
 }
 
-fn misfit(target: &Target, file: &File, role: Role, binary: &Binary) -> Option<Misfit> {
+fn misfit(
+    target: &Target,
+    file: &CheckedFile,
+    role: BinaryRole,
+    binary: &Binary,
+) -> Option<Misfit> {
     let (architecture, glibc) = match *binary {
         Binary::Foreign(platform) => return Some(Misfit::Platform(platform)),
         Binary::Linux {
@@ -221,7 +232,7 @@ fn misfit(target: &Target, file: &File, role: Role, binary: &Binary) -> Option<M
     let for_musl = words(file.path).any(|word| matches!(word, "musl" | "linuxmusl"));
     if architecture != target.architecture {
         Some(Misfit::Platform(architecture.as_str()))
-    } else if for_musl && role != Role::Program {
+    } else if for_musl && role != BinaryRole::Program {
         Some(Misfit::Platform("musl"))
     } else if python.is_some() && python != runtime.version {
         python.map(Misfit::Python)
@@ -233,23 +244,24 @@ fn misfit(target: &Target, file: &File, role: Role, binary: &Binary) -> Option<M
 }
 
 /// The version in a name such as `core.cpython-313-x86_64-linux-gnu.so`.
-fn python_version(name: &str) -> Option<Version> {
+fn python_version(name: &str) -> Option<MajorMinor> {
     let digits = name
         .split_once(".cpython-3")?
         .1
         .split(|c: char| !c.is_ascii_digit())
         .next()?;
-    Some(Version(3, digits.parse().ok()?))
+    Some(MajorMinor(3, digits.parse().ok()?))
 }
 
 /// Python passes over a module with another platform's tag, and imports the `.py` beside it.
-fn has_python_fallback(file: &File, files: &[File]) -> bool {
+fn has_python_fallback(file: &CheckedFile, files: &[CheckedFile]) -> bool {
     let module = [".cpython-", ".cp3"]
         .iter()
         .find_map(|tag| file.path.rsplit_once(tag));
     module.is_some_and(|(module, _)| {
-        let is_source =
-            |file: &File| matches!(file.path.strip_prefix(module), Some(".py" | "/__init__.py"));
+        let is_source = |file: &CheckedFile| {
+            matches!(file.path.strip_prefix(module), Some(".py" | "/__init__.py"))
+        };
         // Only the modules that mypyc compiled load its shared library, and each is judged itself.
         module.ends_with("__mypyc") || files.iter().any(is_source)
     })
@@ -267,7 +279,7 @@ fn without_platform(path: &str) -> Vec<&str> {
 }
 
 /// The same for all builds of one binary.
-fn identity<'a>(file: &File<'a>) -> Vec<&'a str> {
+fn identity<'a>(file: &CheckedFile<'a>) -> Vec<&'a str> {
     let name = file.name();
     without_platform(
         &file.path[..file.path.len() - name.len() + name.find('.').unwrap_or(name.len())],
@@ -286,11 +298,11 @@ pub fn package(path: &str) -> Vec<&str> {
     parts.flat_map(without_platform).collect()
 }
 
-fn describe(target: &Target, found: &[&Found]) -> Option<Fault> {
+fn describe(target: &Target, found: &[&BinaryBuild]) -> Option<ZipFault> {
     let first = found.first()?;
     let runtime = target.runtime.as_deref().unwrap_or_default();
     let rebuild = match first.role {
-        Role::Program => "point `source` at its Go or Rust project",
+        BinaryRole::Program => "point `source` at its Go or Rust project",
         _ => {
             "remove it and let lambdaseal install it from a manifest such as `requirements.txt` or `package.json`"
         }
@@ -313,7 +325,7 @@ fn describe(target: &Target, found: &[&Found]) -> Option<Fault> {
                 Runtime::of(target).glibc
             ),
             match first.role {
-                Role::Program => "use a newer runtime, or link for the older glibc: for Rust, install cargo-zigbuild",
+                BinaryRole::Program => "use a newer runtime, or link for the older glibc: for Rust, install cargo-zigbuild",
                 _ if first.path.contains("node_modules/") => "use a newer Node runtime, or pin an older version of that package in `package.json`",
                 _ => "use a newer runtime, choose a version that is built for the older glibc, or build it on Amazon Linux",
             }
@@ -327,7 +339,7 @@ fn describe(target: &Target, found: &[&Found]) -> Option<Fault> {
             text::count(more, "other file")
         ),
     };
-    Some(Fault::fatal(
+    Some(ZipFault::fatal(
         format!("`{}` {why}{others}", first.path),
         help,
     ))

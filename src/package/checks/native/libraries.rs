@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use super::native::{Found, Role, package};
-use super::{Fault, File, Layer, Warning};
+use super::{BinaryBuild, BinaryRole, package};
 use crate::config::Target;
 use crate::invoke::libraries::may_be_on_lambda;
+use crate::package::checks::{CheckedFile, Layer, Warning, ZipFault};
 use crate::package::runtimes::{Family, Runtime};
 
 /// Only for tracing, and left alone by .NET where it does not load.
@@ -14,10 +14,10 @@ const NEVER_NEEDED: &str = "libcoreclrtraceptprovider.so";
 /// `binaries` has, for each binary, its builds for all platforms.
 pub fn check(
     target: &Target,
-    files: &[File],
+    files: &[CheckedFile],
     layers: &[Layer],
-    binaries: &[&[Found]],
-) -> Vec<Fault> {
+    binaries: &[&[BinaryBuild]],
+) -> Vec<ZipFault> {
     let fitting = || {
         binaries
             .iter()
@@ -29,12 +29,12 @@ pub fn check(
         return Vec::new();
     }
     let all = layers.iter().flat_map(|layer| layer.files).chain(files);
-    let shipped: HashSet<&str> = all.map(File::name).collect();
-    let by_name: BTreeMap<&str, &Found> =
+    let shipped: HashSet<&str> = all.map(CheckedFile::name).collect();
+    let by_name: BTreeMap<&str, &BinaryBuild> =
         fitting().map(|found| (name(found.path), found)).collect();
 
     // Each package's binaries, with the library that each lacks.
-    let mut packages = BTreeMap::<_, Vec<(&Found, Option<&str>)>>::new();
+    let mut packages = BTreeMap::<_, Vec<(&BinaryBuild, Option<&str>)>>::new();
     for builds in binaries {
         let builds = builds
             .iter()
@@ -57,7 +57,7 @@ pub fn check(
         } else {
             &mut doubtful
         };
-        slot.get_or_insert(Fault::fatal(
+        slot.get_or_insert(ZipFault::fatal(
             format!(
                 "`{}` needs `{library}`, which Lambda does not have",
                 found.path
@@ -73,20 +73,20 @@ pub fn check(
 
 /// Whether none of the binaries through which a package is used can load. Where only some cannot,
 /// those are most likely optional, as numba's for TBB is.
-fn cannot_do_without(target: &Target, binaries: &[(&Found, Option<&str>)]) -> bool {
-    let is_entry = |found: &Found| match found.role {
-        Role::Module => true,
-        Role::Program => !found.path.starts_with("bin/"),
+fn cannot_do_without(target: &Target, binaries: &[(&BinaryBuild, Option<&str>)]) -> bool {
+    let is_entry = |found: &BinaryBuild| match found.role {
+        BinaryRole::Module => true,
+        BinaryRole::Program => !found.path.starts_with("bin/"),
         // A gem's extension and a library for `ctypes` have plain names. Those in `.libs` and in
         // `lib/` are there for other binaries.
-        Role::Library => {
+        BinaryRole::Library => {
             matches!(Runtime::of(target).family, Family::Python | Family::Ruby)
                 && found.path.contains('/')
                 && !found.path.starts_with("lib/")
                 && !found.path.contains(".libs/")
                 && binaries
                     .iter()
-                    .all(|(other, _)| other.role == Role::Library)
+                    .all(|(other, _)| other.role == BinaryRole::Library)
         }
     };
     let mut entries = binaries
@@ -98,9 +98,9 @@ fn cannot_do_without(target: &Target, binaries: &[(&Found, Option<&str>)]) -> bo
 
 /// A library that a binary needs, directly or through shipped ones, and that is nowhere.
 fn lacks<'a>(
-    binary: &'a Found,
+    binary: &'a BinaryBuild,
     shipped: &HashSet<&str>,
-    by_name: &BTreeMap<&str, &'a Found>,
+    by_name: &BTreeMap<&str, &'a BinaryBuild>,
 ) -> Option<&'a str> {
     let (mut queue, mut seen) = (vec![binary], BTreeSet::new());
     while let Some(binary) = queue.pop() {
