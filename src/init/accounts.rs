@@ -33,7 +33,11 @@ pub fn labels<'a>(groups: impl Iterator<Item = &'a [&'a Stack]>) -> Vec<String> 
     let words = |stack: &'a Stack| stack.name.as_str().split(['-', '.']);
     let mut labels: Vec<String> = Vec::new();
     for group in groups {
-        let is_shared = |word: &&str| group.iter().all(|one| words(one).any(|own| own == *word));
+        let is_shared = |word: &&str| {
+            group
+                .iter()
+                .all(|stack| words(stack).any(|own| own == *word))
+        };
         let mut chosen: Vec<&str> = words(group[0]).filter(is_shared).collect();
         if chosen.is_empty() {
             chosen.extend(words(group[0]));

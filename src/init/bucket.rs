@@ -110,16 +110,16 @@ pub fn files(dir: &Path, settings: &BucketSettings) -> Result<(Vec<BucketStack>,
     let gitignore = InitFile::new(dir.join(".gitignore"), GITIGNORE.into());
     let accounts = accounts::of(&settings.project.stacks);
     let stack = |dir: PathBuf, account: Option<&AccountStacks>| {
-        let stacks = account.map_or(&[][..], |one| &one.stacks);
+        let stacks = account.map_or(&[][..], |account| &account.stacks);
         BucketStack {
             dir,
-            account: account.and_then(|one| one.id).map(str::to_owned),
+            account: account.and_then(|account| account.id).map(str::to_owned),
             stacks: stacks.iter().map(|stack| stack.name.clone()).collect(),
             region: stacks.iter().find_map(|stack| settings.region_of(stack)),
         }
     };
     if accounts.len() <= 1 {
-        let stacks = accounts.first().map_or(&[][..], |one| &one.stacks);
+        let stacks = accounts.first().map_or(&[][..], |account| &account.stacks);
         let values = InitFile::new(dir.join("terraform.tfvars"), values(stacks, settings)?);
         let files = module(dir).into_iter().chain([values, gitignore]).collect();
         return Ok((vec![stack(dir.to_owned(), accounts.first())], files));
@@ -209,7 +209,7 @@ fn values(stacks: &[&Stack], settings: &BucketSettings) -> Result<String> {
         parts.push(assignments(&[
             (
                 "environments",
-                format!("[{}]", Vec::from_iter(environments).join(", ")),
+                format!("[{}]", environments.collect::<Vec<_>>().join(", ")),
             ),
             ("apply_without_environment", without.to_string()),
         ]));
@@ -221,7 +221,7 @@ fn values(stacks: &[&Stack], settings: &BucketSettings) -> Result<String> {
     let found = settings.found.iter();
     let found = found.filter(|found| stacks.iter().any(|stack| stack.name == found.name));
     let mut states: Vec<String> = found
-        .filter_map(|one| one.state.as_ref().map(state))
+        .filter_map(|stack| stack.state.as_ref().map(state))
         .collect();
     // The workspaces of one root have one entry.
     let mut seen = BTreeSet::new();
@@ -265,7 +265,7 @@ fn state(location: &StateLocation) -> String {
     let settings = location
         .iter()
         .map(|(name, value)| format!("{name} = {}", quoted(value)));
-    format!("  {{ {} }},\n", Vec::from_iter(settings).join(", "))
+    format!("  {{ {} }},\n", settings.collect::<Vec<_>>().join(", "))
 }
 
 fn quoted(text: &str) -> String {

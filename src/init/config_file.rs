@@ -38,7 +38,7 @@ pub fn render(tree: &RepositoryFiles, scan: &RepositoryScan, bucket: Option<&str
     tables.extend(
         scan.functions
             .iter()
-            .map(|(name, one)| function(tree, name, one)),
+            .map(|(name, found)| function(tree, name, found)),
     );
     for found in &scan.stacks {
         let own = found
@@ -76,7 +76,7 @@ fn bucket_stem(tree: &RepositoryFiles, bucket: Option<&str>) -> String {
 
 /// Whether every stack has an account, and so a bucket there. No bucket stack makes another.
 pub fn has_bucket_for_each_stack(scan: &RepositoryScan) -> bool {
-    !scan.stacks.is_empty() && scan.stacks.iter().all(|one| one.account.is_some())
+    !scan.stacks.is_empty() && scan.stacks.iter().all(|stack| stack.account.is_some())
 }
 
 /// A function that cannot be packaged yet is commented out. A placeholder would be quicker, but

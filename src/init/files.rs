@@ -11,7 +11,7 @@ pub struct InitFile {
 #[derive(PartialEq, Eq)]
 pub enum FileAction {
     Create,
-    /// Something has this name already, if only a dangling link.
+    /// It is not written, because something has its name already, even if only a dangling link.
     Keep,
     Rewrite {
         before: String,

@@ -89,7 +89,7 @@ pub fn ignored(repository: &Path) -> Vec<PathBuf> {
         .collect()
 }
 
-/// Whether git could give the file back as it is now.
+/// Whether the file is committed and unchanged, so that git could restore it.
 pub fn is_committed(repository: &Path, file: &Path) -> bool {
     let file = file.to_string_lossy();
     let status = [

@@ -92,8 +92,14 @@ pub fn run(request: InitRequest) -> Result<InitReport> {
         }
     }
     let mut files = vec![InitFile::new(config_path, text)];
-    let functions = scan.wiring.moves.iter().flat_map(|one| &one.functions);
-    let inline_code: BTreeMap<_, _> = functions.flat_map(|one| one.inline_code.clone()).collect();
+    let functions = scan
+        .wiring
+        .moves
+        .iter()
+        .flat_map(|migration| &migration.functions);
+    let inline_code: BTreeMap<_, _> = functions
+        .flat_map(|function| function.inline_code.clone())
+        .collect();
     files.extend(
         inline_code
             .into_iter()
@@ -145,7 +151,7 @@ pub fn run(request: InitRequest) -> Result<InitReport> {
     })
 }
 
-/// A migration rewrites only files that git can give back.
+/// Refuses a migration that would rewrite uncommitted files, since git could not restore them.
 fn refuse_uncommitted(tree: &RepositoryFiles, files: &[InitFile]) -> Result<()> {
     let uncommitted = files
         .iter()
@@ -185,7 +191,8 @@ fn finish_earlier_run(request: &InitRequest) -> Result<Option<String>> {
     Ok((!written.is_empty()).then(note))
 }
 
-/// lambdaseal runs a unit where it lies in the checkout, and those of a stack file lie nowhere.
+/// Refuses `terragrunt.stack.hcl`. Its units exist only once Terragrunt generates them, and
+/// lambdaseal runs a unit from its folder in the checkout.
 fn refuse_terragrunt_stacks(
     tree: &RepositoryFiles,
     scan: &mut RepositoryScan,

@@ -40,7 +40,12 @@ pub fn text(remaining: &Remaining) -> Option<String> {
         ));
     }
     if !remaining.migrated.is_empty() {
-        let files = Vec::from_iter(remaining.migrated.iter().map(|file| word(file))).join(" ");
+        let files = remaining
+            .migrated
+            .iter()
+            .map(|file| word(file))
+            .collect::<Vec<_>>()
+            .join(" ");
         let sentence = "Format the files that changed";
         steps.push((
             sentence.into(),
@@ -145,7 +150,7 @@ fn buckets(remaining: &Remaining) -> Vec<NextStep> {
         r#"gh variable set AWS_REGION --body "$AWS_REGION""#.to_owned(),
     );
     let has_the_build =
-        |one: &BucketStack| to_build.is_some_and(|it| one.stacks.contains(&it.name));
+        |bucket: &BucketStack| to_build.is_some_and(|it| bucket.stacks.contains(&it.name));
     let build_after = remaining.bucket_stacks.iter().position(has_the_build);
     for (at, stack) in remaining.bucket_stacks.iter().enumerate() {
         let terraform = format!(
@@ -183,7 +188,7 @@ fn buckets(remaining: &Remaining) -> Vec<NextStep> {
 fn approvals(remaining: &Remaining) -> Vec<NextStep> {
     let stacks = remaining.project.stacks.iter();
     let names: BTreeSet<&str> = stacks
-        .filter_map(|one| one.environment.as_deref())
+        .filter_map(|stack| stack.environment.as_deref())
         .collect();
     let step = |name: &str| {
         let encoded =
@@ -243,8 +248,9 @@ fn required_status(remaining: &Remaining) -> NextStep {
 /// Text as one word of a shell command.
 fn word(text: &str) -> String {
     let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_./".contains(c);
-    match text.chars().all(is_plain) {
-        true => text.to_owned(),
-        false => format!("'{}'", text.replace('\'', r"'\''")),
+    if text.chars().all(is_plain) {
+        text.to_owned()
+    } else {
+        format!("'{}'", text.replace('\'', r"'\''"))
     }
 }

@@ -55,7 +55,11 @@ impl InitReport {
             .iter()
             .filter_map(|stack| Some((&stack.name, stack.remark?)));
         warnings.extend(guessed.map(|(name, remark)| format!("the stack `{name}`: {remark}")));
-        warnings.extend(self.migration.iter().flat_map(|one| one.left.clone()));
+        warnings.extend(
+            self.migration
+                .iter()
+                .flat_map(|migration| migration.left.clone()),
+        );
         let edited = self
             .files
             .iter()
@@ -104,11 +108,11 @@ impl InitReport {
             .project
             .targets
             .values()
-            .map(|one| self.row(one))
+            .map(|function| self.row(function))
             .collect();
         let stacks = self.project.stacks.iter();
         let stacks: Vec<_> = stacks
-            .map(|one| vec![one.name.to_string(), self.tree.show(&one.dir)])
+            .map(|stack| vec![stack.name.to_string(), self.tree.show(&stack.dir)])
             .collect();
         let tables = [
             (&["name", "runtime", "handler", "code"][..], functions),
@@ -215,11 +219,16 @@ impl InitReport {
             .iter()
             .any(|file| !file.is_written() && file.path.ends_with(FILE_NAME));
         let functions = self.scan.functions.iter();
-        let functions = functions.map(|(name, one)| config_file::function(&self.tree, name, one));
+        let functions =
+            functions.map(|(name, found)| config_file::function(&self.tree, name, found));
         let stacks = self.scan.stacks.iter();
-        let stacks =
-            stacks.filter(|one| self.project.stacks.iter().all(|known| known.dir != one.dir));
-        let stacks = stacks.map(|one| config_file::stack(&self.tree, one));
+        let stacks = stacks.filter(|stack| {
+            self.project
+                .stacks
+                .iter()
+                .all(|known| known.dir != stack.dir)
+        });
+        let stacks = stacks.map(|stack| config_file::stack(&self.tree, stack));
         let tables: Vec<_> = functions.chain(stacks).collect();
         (is_kept && !tables.is_empty())
             .then(|| format!("To {FILE_NAME}, add:\n\n{}", indented(&tables.join("\n\n"))))
@@ -229,7 +238,12 @@ impl InitReport {
         let wiring = &self.scan.wiring;
         let mut parts = Vec::new();
         if !wiring.declare_in.is_empty() {
-            let folders = Vec::from_iter(wiring.declare_in.iter().map(String::as_str)).join("`, `");
+            let folders = wiring
+                .declare_in
+                .iter()
+                .map(String::as_str)
+                .collect::<Vec<_>>()
+                .join("`, `");
             parts.push(format!(
                 "To the Terraform in `{folders}`, add:\n\n{}",
                 indented(VARIABLE_BLOCK)
@@ -266,8 +280,13 @@ impl InitReport {
 
     /// What to write for the functions that only the code has.
     fn undeclared(&self) -> Option<String> {
-        let names =
-            Vec::from_iter(self.scan.undeclared.iter().map(|name| name.as_str())).join("`, `");
+        let names = self
+            .scan
+            .undeclared
+            .iter()
+            .map(|name| name.as_str())
+            .collect::<Vec<_>>()
+            .join("`, `");
         let variable = (self.scan.wiring.declare_in.is_empty())
             .then(|| format!("\n\nand in its module:\n\n{}", indented(VARIABLE_BLOCK)));
         (!names.is_empty()).then(|| {

@@ -31,15 +31,18 @@ pub fn check(handler: &str, task: &Path) -> Verdict {
     };
     // The table of types lists a nested class, `Outer+Inner`, by its last name alone.
     let name = class.rsplit('+').next().unwrap_or(class);
-    let found: Vec<&Type> = types.iter().filter(|one| one.name == name).collect();
+    let found: Vec<&Type> = types
+        .iter()
+        .filter(|defined| defined.name == name)
+        .collect();
     if found.is_empty() {
         Verdict::fails(format!("`{assembly}.dll` has no class `{class}`"))
     } else if found
         .iter()
-        .any(|one| one.methods.iter().any(|its| its == method))
+        .any(|defined| defined.methods.iter().any(|its| its == method))
     {
         Verdict::not_proved(format!("its class and method are there; {UNSUPPORTED}"))
-    } else if found.iter().any(|one| one.inherits) {
+    } else if found.iter().any(|defined| defined.inherits) {
         Verdict::not_proved(format!(
             "its class is there, and may inherit the method; {UNSUPPORTED}"
         ))
@@ -52,7 +55,7 @@ struct Type {
     /// With its namespace.
     name: String,
     methods: Vec<String>,
-    /// From anything but `System.Object`.
+    /// Whether it has a base class other than `System.Object`.
     inherits: bool,
 }
 
@@ -179,9 +182,11 @@ fn types(bytes: &[u8]) -> Option<Vec<Type>> {
             .get(first.checked_sub(1)?..end.checked_sub(1)?)?
             .iter();
         let own = own.map(|row| text_at(strings, row[3]).map(str::to_owned));
-        let referenced = references
-            .get((base >> 2).wrapping_sub(1))
-            .filter(|_| base & 3 == 1);
+        let referenced = if base & 3 == 1 {
+            references.get((base >> 2).wrapping_sub(1))
+        } else {
+            None
+        };
         let parent = referenced.and_then(|&[_, name, namespace]| full_name(name, namespace));
         Some(Type {
             name: full_name(name, namespace)?,

@@ -6,7 +6,8 @@ use std::path::Path;
 use super::job::FunctionFolders;
 use super::{InvokeRuntime, Request, RunnableFunction};
 
-/// `folders` are as the function sees them, and `prefix` is where its interpreter is installed.
+/// The environment variables that Lambda would set. `folders` are as the function sees them, and
+/// `prefix` is where its interpreter is installed.
 pub fn variables(
     function: &RunnableFunction,
     request: &Request,
@@ -55,7 +56,9 @@ pub fn variables(
         ("HOME", temporary.clone()),
         ("TMPDIR", temporary),
     ];
-    if let Some(id) = target.runtime.as_ref().filter(|_| prefix.is_some()) {
+    if let Some(id) = target.runtime.as_ref()
+        && prefix.is_some()
+    {
         variables.push(("AWS_EXECUTION_ENV", format!("AWS_Lambda_{id}")));
     }
     match function.runtime {

@@ -24,7 +24,7 @@ impl Interpreter {
     }
 }
 
-/// What to look for.
+/// The interpreter that a runtime needs, and how to find it on this machine.
 pub struct WantedInterpreter {
     /// As people write it, and as the tool cache of GitHub's runners does but for Node.
     language: &'static str,
@@ -108,7 +108,11 @@ impl WantedInterpreter {
     fn installed(&self) -> Vec<PathBuf> {
         let mut found = Vec::new();
         for (variable, default, inside) in self.managers {
-            let home = std::env::home_dir().filter(|_| !default.is_empty());
+            let home = if default.is_empty() {
+                None
+            } else {
+                std::env::home_dir()
+            };
             let root = std::env::var_os(variable).map(PathBuf::from);
             let root = root.or(home.map(|home| home.join(default)));
             let entries = root

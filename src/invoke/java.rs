@@ -60,7 +60,11 @@ pub fn check(handler: &str, version: u32, folders: &FunctionFolders) -> Verdict 
                 "`{name}` is compiled for Java {needed}, and the runtime has {version}"
             ));
         }
-        if parsed.methods.iter().any(|one| one.name == method) {
+        if parsed
+            .methods
+            .iter()
+            .any(|declared| declared.name == method)
+        {
             return Verdict::not_proved(
                 "its class and method are there; running Java is not supported",
             );
@@ -68,11 +72,12 @@ pub fn check(handler: &str, version: u32, folders: &FunctionFolders) -> Verdict 
         let parents = parsed.super_class.iter().chain(&parsed.interfaces);
         pending.extend(parents.map(|parent| parent.to_string()));
     }
-    match is_complete {
-        true => Verdict::fails(format!("the class `{class}` has no method `{method}`")),
-        false => Verdict::not_proved(
+    if is_complete {
+        Verdict::fails(format!("the class `{class}` has no method `{method}`"))
+    } else {
+        Verdict::not_proved(
             "its class is there, and may inherit the method; running Java is not supported",
-        ),
+        )
     }
 }
 

@@ -192,7 +192,11 @@ impl Runner {
         let folders = self.unpack(
             function,
             dir.path(),
-            request.kept.as_deref().filter(|_dir| is_isolated),
+            if is_isolated {
+                request.kept.as_deref()
+            } else {
+                None
+            },
         )?;
         let seen = if is_isolated {
             FunctionFolders::on_lambda()

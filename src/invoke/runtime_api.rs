@@ -83,7 +83,8 @@ impl Api {
         if is_first {
             self.tell(Ending::Ready);
         }
-        let Some(event) = self.event.clone().filter(|_| is_first) else {
+        let event = if is_first { self.event.clone() } else { None };
+        let Some(event) = event else {
             return std::future::pending().await;
         };
         let hex = |digits| String::from_iter((0..digits).map(|_| fastrand::digit(16)));

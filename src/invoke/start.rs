@@ -43,7 +43,8 @@ type InterpreterSearch = (String, Option<Architecture>);
 pub struct Starter(Memo<InterpreterSearch, Option<Interpreter>>);
 
 impl Starter {
-    /// The verdict that the config and this machine give alone, which saves unpacking the zip.
+    /// The verdict if it is known without the zip, as when this machine lacks the interpreter. That
+    /// saves unpacking the zip.
     pub fn verdict_in_advance(&self, function: &RunnableFunction) -> Option<Verdict> {
         let wanted = WantedInterpreter::for_runtime(function.runtime)?;
         if function.target.handler.is_none() {

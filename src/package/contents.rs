@@ -72,12 +72,18 @@ impl Suppliers<'_> {
             .find_map(|dir| entry.blob.path.strip_prefix(dir).ok())
     }
 
-    /// A file's path in the source, unless an include may have brought it.
+    /// A file's path inside the source. None if it is outside, or also lies in an `include`.
     fn own_as<'a>(&self, entry: &'a ZipEntry) -> Option<&'a Path> {
         let inside = |dir: &Path| entry.blob.path.strip_prefix(dir.canonicalize().ok()?).ok();
         let source = self.source?;
+        if source
+            .include
+            .iter()
+            .any(|include| inside(&include.from).is_some())
+        {
+            return None;
+        }
         inside(&source.path)
-            .filter(|_| source.include.iter().all(|one| inside(&one.from).is_none()))
     }
 
     fn describe(&self, entry: &ZipEntry) -> String {
@@ -125,9 +131,10 @@ pub fn arrange(mut entries: Vec<ZipEntry>, suppliers: &Suppliers) -> Result<Vec<
         return Err(
             Error::new(format!("two files would be `{}` in the zip", one.path))
                 .detail(format!("One is {first}."))
-                .detail(match one.path == other.path {
-                    true => format!("The other is {second}."),
-                    false => format!("The other, {second}, needs a folder there."),
+                .detail(if one.path == other.path {
+                    format!("The other is {second}.")
+                } else {
+                    format!("The other, {second}, needs a folder there.")
                 })
                 .help(suppliers.remedy([one, other])),
         );
@@ -142,7 +149,8 @@ fn are_equal(one: &Arc<Blob>, other: &Arc<Blob>) -> Result<bool> {
         || (one.stamp.size == other.stamp.size && one.hash()? == other.hash()?))
 }
 
-/// Says so if a zip is too large only because it holds some files several times.
+/// Adds an explanation to the size error if the zip would fit without the repeated copies of files
+/// that links bring in.
 fn blame_links(error: Error, entries: &[ZipEntry]) -> Error {
     // The stamp has the inode, so all links to a file share it.
     let mut paths = HashMap::<_, Vec<&str>>::new();
@@ -155,7 +163,10 @@ fn blame_links(error: Error, entries: &[ZipEntry]) -> Error {
     let repeated = paths.iter().filter(|(_, paths)| paths.len() > 1);
     let worst = repeated
         .max_by_key(|(stamp, paths)| (stamp.size.saturating_mul(paths.len() as u64 - 1), paths[0]));
-    let Some((_, copies)) = worst.filter(|_| once <= UNZIPPED_LIMIT) else {
+    if once > UNZIPPED_LIMIT {
+        return error;
+    }
+    let Some((_, copies)) = worst else {
         return error;
     };
     error
@@ -203,7 +214,8 @@ pub fn no_files() -> Error {
         .help("check `source` and `exclude`, or set `placeholder = true` until there is code")
 }
 
-/// The first part of a path that tells something: a package, not the folder of all packages.
+/// The folder to name in a size report: a package such as `node_modules/sharp`, not all of
+/// `node_modules`.
 fn top_folder(path: &str) -> &str {
     let mut end = 0;
     for part in path.split_inclusive('/') {

@@ -8,7 +8,8 @@ use crate::error::{Context, Error, Result};
 use crate::name::Name;
 use crate::store::Store;
 
-/// The artifact as it is in `to`. It is downloaded, and checked against its hash, only if needed.
+/// Copies an artifact to the store `to`. It is downloaded, and checked against its hash, only if
+/// `to` lacks it.
 pub async fn copy_to(
     artifact: &Artifact,
     name: &Name,

@@ -17,7 +17,11 @@ pub fn without_repeats(failures: Vec<(Name, Error)>) -> Vec<Error> {
         }
     }
     let joined = causes.into_iter().map(|(_, name, error, others)| {
-        let others = Vec::from_iter(others.iter().map(Name::as_str)).join("`, `");
+        let others = others
+            .iter()
+            .map(Name::as_str)
+            .collect::<Vec<_>>()
+            .join("`, `");
         match error.report().message.split_once(&format!("`{name}`")) {
             Some((before, after)) if !others.is_empty() => {
                 let also = format!("For the same reason: {before}`{others}`{after}.");

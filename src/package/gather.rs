@@ -13,7 +13,7 @@ use crate::config::{Source, Target};
 use crate::error::{Error, Result};
 use crate::log::OrLog as _;
 
-/// What the entries of one target are made from.
+/// Collects the zip entries of one target: its own files, and those that its build makes.
 pub struct Gatherer<'a> {
     pub target: &'a Target,
     pub source: &'a Source,
@@ -77,7 +77,8 @@ impl Gatherer<'_> {
         Ok((entries, notes))
     }
 
-    /// None if there is no build to spare, or if the sources do not tell what it gives.
+    /// The key under which the whole zip can be reused. None if nothing is built, or if the sources
+    /// alone do not decide the result.
     fn whole_key(&self) -> Result<Option<String>> {
         let is_built = !self.selection.digest.build_inputs.is_empty();
         if !is_built || (self.source.command.is_some() && self.source.inputs.is_none()) {

@@ -107,7 +107,7 @@ pub fn publish(artifacts: &Artifacts, tfvars: &Path) -> Result<()> {
             text::size(map.len() as u64)
         ));
     }
-    if let [only] = Vec::from_iter(artifacts.values())[..] {
+    if let [only] = artifacts.values().collect::<Vec<_>>()[..] {
         let fields = [
             ("bucket", only.zip().and_then(|zip| zip.bucket.clone())),
             ("key", only.key().map(str::to_owned)),

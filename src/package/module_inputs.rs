@@ -56,7 +56,7 @@ fn inputs(artifact: &Artifact, local_store: &Path) -> Value {
     inputs
 }
 
-/// In a `merge()`, a null would wipe out the unit's own value.
+/// Drops the null fields, since in a `merge()` a null would wipe out the unit's own value.
 fn without_nulls(mut object: Value) -> Value {
     if let Some(fields) = object.as_object_mut() {
         fields.retain(|_, value| !value.is_null());

@@ -18,7 +18,7 @@ pub struct Member {
 }
 
 impl Member {
-    /// Taken to be so if the zip has no mode for it.
+    /// Whether the file is executable. One for which the zip has no mode counts as executable.
     pub fn is_executable(&self) -> bool {
         self.mode.is_none_or(|mode| mode & 0o111 != 0)
     }

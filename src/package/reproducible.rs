@@ -96,7 +96,7 @@ struct RepositoryCopy {
 }
 
 impl RepositoryCopy {
-    /// What is outside the repository stays where it is.
+    /// The path's counterpart in the copy. A path outside the repository is returned unchanged.
     fn moved(&self, path: &Path) -> PathBuf {
         let inside = path.strip_prefix(&self.from);
         inside.map_or(path.to_owned(), |inside| {

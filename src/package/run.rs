@@ -41,7 +41,8 @@ pub struct Packaged {
     pub warnings: Vec<Notice>,
 }
 
-/// None for a good zip that was not stored, because the run had failed by then.
+/// A target's name and result. The result is None for a good zip that was not stored, because
+/// another target had failed by then.
 type PackagingOutcome = (Name, Result<Option<Packaged>>);
 
 pub async fn run(

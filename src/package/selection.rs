@@ -71,8 +71,11 @@ impl Selector {
         let real = self.files.locate(folder)?;
         let leftovers = self.leftovers.get_now(real.clone(), || {
             // `package DIR` may name a folder in another repository.
-            let repository = crate::config::repository_root(&real);
-            let repository = repository.filter(|_| !real.starts_with(&self.repository));
+            let repository = if real.starts_with(&self.repository) {
+                None
+            } else {
+                crate::config::repository_root(&real)
+            };
             let tracked = Tracked::of(repository.as_ref().unwrap_or(&self.repository));
             let files = tracked
                 .under(&real)

@@ -21,7 +21,8 @@ use crate::memo::Memo;
 
 const FORMAT: &str = "lambdaseal sources v1";
 
-/// These are taken for what a build leaves behind.
+/// Folders that are assumed to hold a build's output, so their untracked files stay out of the
+/// digest.
 const BUILD_OUTPUT: [&str; 9] = [
     ".gradle/",
     "*.egg-info/",
@@ -40,18 +41,19 @@ const SOURCE_CODE: [&str; 17] = [
     "scala", "ts", "tsx",
 ];
 
-/// What holds such files and is never built in, besides [`BUILD_OUTPUT`].
+/// More folders whose untracked code stays out of the digest, because no build compiles it.
 const NOT_BUILT_IN: [&str; 3] = [".*/", "coverage/", "site-packages/"];
 
 /// Which of a folder's untracked files count, where git tracks others.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 enum Untracked {
     SourceCode,
-    /// For a `command`, which may have written them itself.
+    /// No untracked file counts. This is for a `command`, which may have written them itself.
     None,
 }
 
-/// A digest that lacks only the shipped files, whose hashes come free with compressing them.
+/// A sources digest that still lacks the shipped files. They are added last, because they are
+/// hashed anyway when they are compressed.
 pub struct Pending {
     hasher: Box<blake3::Hasher>,
     shipped: Vec<ZipPart>,
@@ -60,7 +62,7 @@ pub struct Pending {
 }
 
 impl Pending {
-    /// For a target that has no files.
+    /// Starts a digest with the target's settings. For a target with no files, that is all of it.
     pub fn of_settings(target: &Target) -> Self {
         let code = match &target.code {
             Code::Placeholder => json!(["placeholder"]),
@@ -117,7 +119,7 @@ fn source_settings(source: &Source) -> Value {
                 args,
             },
     } = source;
-    let places = Vec::from_iter(include.iter().map(|one| &one.to));
+    let places: Vec<_> = include.iter().map(|included| &included.to).collect();
     let mut list = json!([
         "source",
         places,
@@ -143,8 +145,10 @@ fn source_settings(source: &Source) -> Value {
     let set = named
         .into_iter()
         .filter(|(_, value)| !unset.contains(value));
-    let set = Map::from_iter(set.map(|(name, value)| (name.to_owned(), value)));
-    if let Some(list) = list.as_array_mut().filter(|_| !set.is_empty()) {
+    let set: Map<_, _> = set.map(|(name, value)| (name.to_owned(), value)).collect();
+    if let Some(list) = list.as_array_mut()
+        && !set.is_empty()
+    {
         list.push(set.into());
     }
     list
@@ -187,7 +191,7 @@ impl SourceDigester {
                 let real = path.canonicalize().unwrap_or_default();
                 tracked.is_empty() || tracked.contains(&real) || tracked.under(&real).any(|_| true)
             };
-            let included = source.include.iter().map(|one| &one.from);
+            let included = source.include.iter().map(|included| &included.from);
             inputs.extend(included.filter(is_committed));
         }
         for path in source.inputs.iter().flatten() {
@@ -244,7 +248,7 @@ fn without_credentials(part: &ZipPart, tracked: &Tracked, mut screen: Screen) ->
     })
 }
 
-/// A file, or a folder that a build reads and may write in.
+/// Hashes one input of a build: a file, or a folder in which the build may also write.
 fn digest_input(
     files: &Files,
     tracked: &Tracked,
@@ -340,7 +344,7 @@ fn add_file(hasher: &mut blake3::Hasher, name: &[u8], blob: &Blob) -> Result<()>
     Ok(())
 }
 
-/// The length keeps one field from running into the next.
+/// Hashes a field after its length, so that `ab`, `c` and `a`, `bc` give different digests.
 fn field(hasher: &mut blake3::Hasher, bytes: &[u8]) {
     hasher.update(&(bytes.len() as u64).to_le_bytes());
     hasher.update(bytes);

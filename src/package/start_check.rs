@@ -20,9 +20,10 @@ use crate::invoke::{self, Request, Run, RunnableFunction, Runner, Verdict};
 use crate::name::Name;
 use crate::{text, ui};
 
-/// Lambda allows 10 seconds, but it does not share its processor with builds.
+/// How long a start may take. Lambda allows 10 seconds, but here builds compete for the processor.
 const DEFAULT_SECONDS: u32 = 20;
-/// In `.lambdaseal/`, for the step that writes the comment. Timings stay out of the plan's record.
+/// The file in `.lambdaseal/` that passes the verdicts to the step that writes the comment. They
+/// are not in the plan's record, since they include timings.
 const FILE: &str = "start-checks.json";
 const FILE_VERSION: u32 = 1;
 const FILE_LIMIT: u64 = 16_000_000;
@@ -47,7 +48,8 @@ pub enum FailedStart {
     AwaitsPlan,
 }
 
-/// A start that failed with the config's settings, and that awaits a plan.
+/// A function that failed to start with the config's settings. The plan may show that Terraform
+/// gives it what it lacked, so the failure is not final yet.
 pub struct Failure {
     pub sha256: Sha256,
     reason: String,
@@ -70,7 +72,8 @@ pub struct Rerun {
 
 /// The checks of one run of packaging.
 pub struct StartChecks {
-    /// What is built only for the checks, and is not stored.
+    /// Functions and layers that are built only for the checks, and are not stored. For example,
+    /// checking a function needs its layers too.
     pub companions: Vec<Target>,
     /// The companions that no target needs. If one cannot be built here, the run goes on.
     optional: BTreeSet<Name>,
@@ -81,7 +84,8 @@ pub struct StartChecks {
     /// Each is set when its layer's build ends: to a copy of the zip, or to none if it failed.
     layers: BTreeMap<Name, OnceLock<Option<PathBuf>>>,
     dir: TempDir,
-    /// How many more may start. More than one a core would only lengthen the times reported.
+    /// How many more functions may be started now. More than one for each core would only lengthen
+    /// the times that are reported.
     free: (Mutex<usize>, Condvar),
     checked: Mutex<BTreeMap<Name, Checked>>,
     /// The starts that run beside the plan, each with its zip's hash.
@@ -165,8 +169,8 @@ impl StartChecks {
         }))
     }
 
-    /// Takes each build's result, and returns what the run goes on with: the zip of a target that
-    /// may start, or an error. A companion gives nothing else than an error.
+    /// Checks a finished build. Returns the target's zip if the run may go on with it, or else an
+    /// error. A companion's zip is never returned.
     pub fn after_build(
         &self,
         target: &Target,
@@ -185,7 +189,8 @@ impl StartChecks {
         }
     }
 
-    /// A function waits here for its layers, whose builds always begin before its own.
+    /// Runs or defers the start check of one built zip. A function first waits for its layers,
+    /// whose builds always begin before its own.
     fn check(&self, target: &Target, built: Result<BuiltZip>) -> Result<BuiltZip> {
         if let Some(layer) = self.layers.get(&target.name) {
             let built = built.and_then(|zip| Ok((self.copy(target, &zip)?, zip)));
@@ -219,7 +224,7 @@ impl StartChecks {
         Ok(built)
     }
 
-    /// The zip itself is moved or deleted once it is stored.
+    /// Copies a zip for the check, since the original is moved or deleted once it is stored.
     fn copy(&self, target: &Target, built: &BuiltZip) -> Result<PathBuf> {
         let copy = self.dir.path().join(target.name.as_str());
         fs_err::copy(&built.file, &copy)?;
@@ -230,7 +235,8 @@ impl StartChecks {
         lock(&self.checked).insert(name.clone(), Checked { sha256, result });
     }
 
-    /// A failure is only noted, since the plan decides.
+    /// Runs a check that was put off until the plan. A failure is only recorded, since the plan
+    /// decides whether it counts.
     fn run_deferred(&self, start: &Rerun, sha256: Sha256) -> Result<()> {
         let name = &start.target.name;
         let verdict = match self.run(&function(
@@ -378,7 +384,7 @@ pub fn verdicts(project: &Project, artifacts: &Artifacts) -> BTreeMap<Name, Verd
             && !matches!(checked.result, Verdict::Fails { .. })
             && artifacts
                 .get(name)
-                .is_some_and(|one| one.sha256 == checked.sha256)
+                .is_some_and(|artifact| artifact.sha256 == checked.sha256)
     };
     let current = read(project).functions.into_iter().filter(is_current);
     current
@@ -386,8 +392,8 @@ pub fn verdicts(project: &Project, artifacts: &Artifacts) -> BTreeMap<Name, Verd
         .collect()
 }
 
-/// A run that finds failures writes the file itself, so a missing or damaged one costs only a column
-/// of the comment.
+/// Reads the saved verdicts. A missing or damaged file only costs a column of the comment, since a
+/// run that finds failures writes the file itself.
 fn read(project: &Project) -> Saved {
     let text = text::read(&project.output_dir().join(FILE), FILE_LIMIT).map_err(|e| e.to_string());
     let saved = text.and_then(|text| serde_json::from_str(&text).map_err(|e| e.to_string()));

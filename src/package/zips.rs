@@ -81,8 +81,8 @@ struct ZipJob<'a> {
     selection: Selection,
 }
 
-/// Layers, then one job for each install, then the jobs with none, and last those that would only
-/// hold a thread while they wait for another's install.
+/// Orders the jobs: layers, then the first job of each install, then the jobs that install nothing.
+/// Last come those that share an install, since they would hold a thread while they wait for it.
 fn schedule(jobs: &mut [ZipJob]) {
     let mut installs = HashSet::new();
     let mut counts = HashMap::new();
@@ -215,7 +215,9 @@ impl ZipBuilder {
             Code::Source(source) if source.is_archive() => {
                 let zip = Arc::clone(&parts[0].files[0].1);
                 let members = ready_made::members(&zip.path).map_err(failed)?;
-                let sizes = members.iter().map(|one| (one.path.as_str(), one.size));
+                let sizes = members
+                    .iter()
+                    .map(|member| (member.path.as_str(), member.size));
                 let help = "leave files out when you build the zip, or deploy it as an `image`";
                 let help = if members.is_empty() {
                     "build it again"

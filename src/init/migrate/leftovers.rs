@@ -46,10 +46,14 @@ pub fn remove(
     let files = module.files.iter().filter_map(|file| file.parse().ok());
     let blocks: Vec<Block> = files.flat_map(|file| file.blocks).collect();
     let mut references = references(&blocks);
-    let was_used: BTreeSet<String> = references.iter().map(|one| one.address.clone()).collect();
-    references.retain(|one| one.file.is_json() || !edits.removes(&one.file, &one.span));
+    let was_used: BTreeSet<String> = references
+        .iter()
+        .map(|mention| mention.address.clone())
+        .collect();
+    references
+        .retain(|mention| mention.file.is_json() || !edits.removes(&mention.file, &mention.span));
 
-    let replaced = moved.iter().flat_map(|one| &one.replaces);
+    let replaced = moved.iter().flat_map(|migration| &migration.replaces);
     let replaced: BTreeMap<&str, &Block> = replaced
         .map(|block| (block.address.as_str(), block))
         .collect();
@@ -63,23 +67,28 @@ pub fn remove(
         }
     }
 
-    let remaining = references.iter().filter(|one| !gone.contains(&one.owner));
-    for one in remaining.clone().filter(|one| gone.contains(&one.address)) {
-        let Some(list) = &one.depends_on else {
-            let value = equivalent(moved, one).expect("a block with other uses is kept");
-            edits.replace(&one.file, one.span.clone(), &value);
+    let remaining = references
+        .iter()
+        .filter(|mention| !gone.contains(&mention.owner));
+    for mention in remaining
+        .clone()
+        .filter(|mention| gone.contains(&mention.address))
+    {
+        let Some(list) = &mention.depends_on else {
+            let value = equivalent(moved, mention).expect("a block with other uses is kept");
+            edits.replace(&mention.file, mention.span.clone(), &value);
             continue;
         };
-        let mut beside = remaining
-            .clone()
-            .filter(|other| other.owner == one.owner && other.depends_on.as_ref() == Some(list));
+        let mut beside = remaining.clone().filter(|other| {
+            other.owner == mention.owner && other.depends_on.as_ref() == Some(list)
+        });
         let is_emptied = beside.all(|other| gone.contains(&other.address));
         edits.remove(
-            &one.file,
+            &mention.file,
             if is_emptied {
                 list.clone()
             } else {
-                one.span.clone()
+                mention.span.clone()
             },
         );
     }
@@ -112,7 +121,7 @@ fn choose(
         module
             .references(value)
             .iter()
-            .any(|one| replaced.contains_key(one.as_str()))
+            .any(|used| replaced.contains_key(used.as_str()))
     };
     let locals = module.locals.iter().filter(|(_, value)| reads_one(value));
     gone.extend(locals.map(|(name, _)| format!("local.{name}")));
@@ -120,29 +129,32 @@ fn choose(
     let may_forget = repository.scan.tools.has_removed_blocks();
     let mut kept = BTreeMap::<String, String>::new();
     loop {
-        let is_binding = |one: &&AddressMention| match one.depends_on {
-            _ if gone.contains(&one.owner) => false,
-            _ if obstacles::in_file(&one.file).is_some() => true,
+        let is_binding = |mention: &&AddressMention| match mention.depends_on {
+            _ if gone.contains(&mention.owner) => false,
+            _ if obstacles::in_file(&mention.file).is_some() => true,
             // What else waits for a script may need what it builds.
             Some(_) => {
                 replaced
-                    .get(one.address.as_str())
+                    .get(mention.address.as_str())
                     .is_some_and(|block| is_script(block))
                     && !moved
                         .iter()
-                        .any(|function| function.block.address == one.owner)
+                        .any(|function| function.block.address == mention.owner)
             }
-            None => equivalent(moved, one).is_none(),
+            None => equivalent(moved, mention).is_none(),
         };
         let reason = |address: &String| {
             let is_it = |block: &Block| block.address == *address;
-            if let Some(user) = unmoved.iter().find(|one| one.replaces.iter().any(is_it)) {
+            if let Some(user) = unmoved
+                .iter()
+                .find(|migration| migration.replaces.iter().any(is_it))
+            {
                 return Some(format!("`{}` still needs it", user.block.address));
             }
             // A function's blocks are listed from the zip back to the step that begins it.
-            let before = moved
-                .iter()
-                .filter_map(|one| Some(&one.replaces[..one.replaces.iter().position(is_it)?]));
+            let before = moved.iter().filter_map(|migration| {
+                Some(&migration.replaces[..migration.replaces.iter().position(is_it)?])
+            });
             if let Some(user) = before
                 .flatten()
                 .find(|block| kept.contains_key(&block.address))
@@ -151,14 +163,16 @@ fn choose(
             }
             if let Some(user) = references
                 .iter()
-                .filter(|one| one.address == *address)
+                .filter(|mention| mention.address == *address)
                 .find(is_binding)
             {
                 return Some(format!("`{}` uses it", user.owner));
             }
             let Some(block) = replaced.get(address.as_str()) else {
-                let mut files = references.iter().filter(|one| one.owner == *address);
-                return files.find_map(|one| obstacles::in_file(&one.file));
+                let mut files = references
+                    .iter()
+                    .filter(|mention| mention.owner == *address);
+                return files.find_map(|mention| obstacles::in_file(&mention.file));
             };
             let too_old = "this version of the tool has no `removed` block, so deleting it would destroy what it made";
             obstacles::in_block(block)
@@ -166,7 +180,7 @@ fn choose(
         };
         let Some((address, reason)) = gone
             .iter()
-            .find_map(|one| Some((one.clone(), reason(one)?)))
+            .find_map(|address| Some((address.clone(), reason(address)?)))
         else {
             return (gone, kept);
         };
@@ -190,22 +204,24 @@ fn add_unused_locals(
         let addresses = block
             .body
             .attributes()
-            .map(|one| format!("local.{}", one.key.as_str()));
+            .map(|local| format!("local.{}", local.key.as_str()));
         match obstacles::in_file(&block.file) {
             None => candidates.extend(addresses),
             Some(_) => fixed.extend(addresses),
         }
     }
     candidates.retain(|address| {
-        let mut new_lines = moved.iter().flat_map(|one| &one.add);
+        let mut new_lines = moved.iter().flat_map(|migration| &migration.add);
         was_used.contains(address)
             && !fixed.contains(address)
             && !new_lines.any(|(_, value)| value.contains(address.as_str()))
     });
     loop {
         let is_unused = |address: &&String| {
-            let mut uses = references.iter().filter(|one| one.address == **address);
-            !gone.contains(*address) && uses.all(|one| gone.contains(&one.owner))
+            let mut uses = references
+                .iter()
+                .filter(|mention| mention.address == **address);
+            !gone.contains(*address) && uses.all(|mention| gone.contains(&mention.owner))
         };
         let Some(address) = candidates.iter().find(is_unused).cloned() else {
             return;
@@ -214,21 +230,25 @@ fn add_unused_locals(
     }
 }
 
-/// The expression that says the same of the new artifact, if the block served only one.
+/// The expression that replaces a mention of a removed block: the matching field of the new
+/// artifact. None unless the block served exactly one artifact.
 fn equivalent(moved: &[&BlockMigration], reference: &AddressMention) -> Option<String> {
     let (_, field) = EQUIVALENTS
         .iter()
         .find(|(old, _)| reference.field.as_deref() == Some(old))?;
-    let served = moved.iter().filter(|one| {
-        one.replaces
+    let served = moved.iter().filter(|migration| {
+        migration
+            .replaces
             .iter()
             .any(|block| block.address == reference.address)
     });
-    let artifacts: BTreeSet<_> = served.map(|one| one.artifact.as_ref()).collect();
-    let artifact = artifacts
-        .first()
-        .copied()
-        .filter(|_| artifacts.len() == 1)??;
+    let artifacts: BTreeSet<_> = served
+        .map(|migration| migration.artifact.as_ref())
+        .collect();
+    if artifacts.len() != 1 {
+        return None;
+    }
+    let artifact = artifacts.first().copied()??;
     Some(format!("{artifact}.{field}"))
 }
 
@@ -248,14 +268,18 @@ fn references(blocks: &[Block]) -> Vec<AddressMention> {
     for block in blocks {
         for part in &block.body {
             let attribute = part.as_attribute();
-            let local = attribute.filter(|_| block.keyword == "locals");
+            let local = if block.keyword == "locals" {
+                attribute
+            } else {
+                None
+            };
             let mut search = MentionSearch {
-                owner: local.map_or(block.address.clone(), |one| {
-                    format!("local.{}", one.key.as_str())
+                owner: local.map_or(block.address.clone(), |attribute| {
+                    format!("local.{}", attribute.key.as_str())
                 }),
                 file: &block.file,
                 depends_on: attribute
-                    .filter(|one| one.has_key("depends_on"))
+                    .filter(|attribute| attribute.has_key("depends_on"))
                     .map(span_of),
                 found: &mut found,
             };
@@ -288,10 +312,11 @@ impl Visit for MentionSearch<'_> {
             let is_last = traversal.operators.len() == address.len();
             self.found.push(AddressMention {
                 address: address.join("."),
-                field: rest
-                    .first()
-                    .filter(|_| is_last)
-                    .map(|name| name.to_string()),
+                field: if is_last {
+                    rest.first().map(|name| name.to_string())
+                } else {
+                    None
+                },
                 owner: self.owner.clone(),
                 file: self.file.clone(),
                 span: span_of(traversal),

@@ -49,16 +49,16 @@ pub fn plan(tree: &RepositoryFiles, scan: &RepositoryScan, project: &Project) ->
     let (mut migration, mut edits) = (Migration::default(), Edits::default());
     let mut by_module = BTreeMap::<&Path, (Vec<&BlockMigration>, Vec<&BlockMigration>)>::new();
     let mut passed_on = BTreeMap::new();
-    for one in &scan.wiring.moves {
-        let (moved, unmoved) = by_module.entry(&one.dir).or_default();
-        let lost =
-            obstacles::of(&repository, one).map_or_else(|| lost_files(&repository, one), Err);
+    for block_migration in &scan.wiring.moves {
+        let (moved, unmoved) = by_module.entry(&block_migration.dir).or_default();
+        let lost = obstacles::of(&repository, block_migration)
+            .map_or_else(|| lost_files(&repository, block_migration), Err);
         if let Err(reason) = &lost {
-            let place = repository.place(&one.block);
+            let place = repository.place(&block_migration.block);
             migration
                 .left
                 .push(format!("{place} was left as it is: {reason}"));
-            unmoved.push(one);
+            unmoved.push(block_migration);
             continue;
         }
         migration.lost.extend(
@@ -66,14 +66,15 @@ pub fn plan(tree: &RepositoryFiles, scan: &RepositoryScan, project: &Project) ->
                 .flatten()
                 .filter(|(_, files)| !files.is_empty()),
         );
-        rewrite(&repository, one, &mut edits);
+        rewrite(&repository, block_migration, &mut edits);
         passed_on.extend(
-            one.calls
+            block_migration
+                .calls
                 .iter()
                 .map(|call| ((&call.dir, &call.block.address), call)),
         );
-        migration.expect.extend(expectations(one));
-        moved.push(one);
+        migration.expect.extend(expectations(block_migration));
+        moved.push(block_migration);
     }
     for call in passed_on.values() {
         let line = (VARIABLE, repository.for_stack(&call.dir, &call.artifacts));
@@ -83,7 +84,7 @@ pub fn plan(tree: &RepositoryFiles, scan: &RepositoryScan, project: &Project) ->
     let moved = by_module
         .values()
         .flat_map(|(moved, _)| moved)
-        .map(|one| (&one.dir, &one.block));
+        .map(|migration| (&migration.dir, &migration.block));
     let users = moved.chain(passed_on.values().map(|call| (&call.dir, &call.block)));
     let users: BTreeMap<_, _> = users.filter(|(_, block)| block.address != INPUTS).collect();
     for (dir, block) in users {
@@ -118,9 +119,14 @@ pub fn plan(tree: &RepositoryFiles, scan: &RepositoryScan, project: &Project) ->
 /// What each of a block's zips would lose. If that cannot be told, the reason for leaving it alone.
 fn lost_files(
     repository: &MigrationInput,
-    one: &BlockMigration,
+    block_migration: &BlockMigration,
 ) -> Result<Vec<(Name, BTreeSet<String>)>, String> {
-    let by_name: BTreeMap<_, _> = one.names.iter().flatten().zip(&one.functions).collect();
+    let by_name: BTreeMap<_, _> = block_migration
+        .names
+        .iter()
+        .flatten()
+        .zip(&block_migration.functions)
+        .collect();
     let mut lost = Vec::new();
     for (name, function) in by_name {
         let files = lost::files(
@@ -136,9 +142,10 @@ fn lost_files(
 }
 
 /// Points a block at its artifact, for its code and for the settings that the code is built for.
-fn rewrite(repository: &MigrationInput, one: &BlockMigration, edits: &mut Edits) {
+fn rewrite(repository: &MigrationInput, block_migration: &BlockMigration, edits: &mut Edits) {
     let targets = || {
-        one.names
+        block_migration
+            .names
             .iter()
             .flatten()
             .map(|name| &repository.project.targets[name])
@@ -148,19 +155,22 @@ fn rewrite(repository: &MigrationInput, one: &BlockMigration, edits: &mut Edits)
         "handler" => targets().all(|target| target.handler.is_some()),
         _ => true,
     };
-    let for_stack =
-        |(name, value): &(&'static str, String)| (*name, repository.for_stack(&one.dir, value));
-    let (mut remove, mut lines): (_, Vec<_>) =
-        (one.remove.clone(), one.add.iter().map(for_stack).collect());
-    for (name, value) in one
+    let for_stack = |(name, value): &(&'static str, String)| {
+        (*name, repository.for_stack(&block_migration.dir, value))
+    };
+    let (mut remove, mut lines): (_, Vec<_>) = (
+        block_migration.remove.clone(),
+        block_migration.add.iter().map(for_stack).collect(),
+    );
+    for (name, value) in block_migration
         .facts
         .iter()
         .filter(|(name, _)| is_in_config(name))
         .map(for_stack)
     {
-        match one.block.get(name) {
-            Some(written) if one.block.address != INPUTS => {
-                edits.replace(&one.block.file, span_of(written), &value)
+        match block_migration.block.get(name) {
+            Some(written) if block_migration.block.address != INPUTS => {
+                edits.replace(&block_migration.block.file, span_of(written), &value)
             }
             _ => {
                 remove.push(name.to_owned());
@@ -168,7 +178,7 @@ fn rewrite(repository: &MigrationInput, one: &BlockMigration, edits: &mut Edits)
             }
         }
     }
-    set(edits, &one.block, &remove, &lines);
+    set(edits, &block_migration.block, &remove, &lines);
 }
 
 /// Sets attributes of a block, or entries of a Terragrunt unit's `inputs`.
@@ -202,17 +212,20 @@ fn variables_file(module: &Module) -> Option<&Arc<SourceFile>> {
         .find(|file| obstacles::in_file(file).is_none())
 }
 
-fn expectations(one: &BlockMigration) -> impl Iterator<Item = String> {
+fn expectations(block_migration: &BlockMigration) -> impl Iterator<Item = String> {
     let module = "terraform-aws-modules/lambda destroys or replaces its own packaging helpers, and with `store_on_s3` deletes the old zip. \
                   Lambda keeps its own copy of the code";
     let layer = "Each layer gets a new version, since a version cannot be changed";
-    let mut blocks = one.replaces.iter().chain([&one.block]);
+    let mut blocks = block_migration
+        .replaces
+        .iter()
+        .chain([&block_migration.block]);
     let is_module = blocks.any(|block| block.get("source_path").is_some());
     let facts = "Nothing changes in a function's runtime, handler or architecture. From now on, set those in `lambdaseal.toml`";
     let notes = [
-        (!one.facts.is_empty()).then_some(facts),
+        (!block_migration.facts.is_empty()).then_some(facts),
         is_module.then_some(module),
-        one.functions[0].is_layer.then_some(layer),
+        block_migration.functions[0].is_layer.then_some(layer),
     ];
     notes.into_iter().flatten().map(str::to_owned)
 }

@@ -13,15 +13,15 @@ use crate::terraform::config::{Block, SourceFile, attribute};
 
 const IGNORE_HASH: &str = "ignore_source_code_hash";
 
-/// The first reason, with what the user can do about it.
-pub fn of(repository: &MigrationInput, one: &BlockMigration) -> Option<String> {
-    if one.ignores_code {
+/// The first reason why a block cannot be migrated, with what the user can do about it.
+pub fn of(repository: &MigrationInput, migration: &BlockMigration) -> Option<String> {
+    if migration.ignores_code {
         return Some("its `ignore_changes` covers its code, so something else may deploy that. If not, take the code's attributes out".into());
     }
-    let Some(names) = &one.names else {
+    let Some(names) = &migration.names else {
         return Some("nothing in it tells which function of the config each instance is. Make the change that `init` prints by hand".into());
     };
-    for (name, function) in names.iter().zip(&one.functions) {
+    for (name, function) in names.iter().zip(&migration.functions) {
         let Some(target) = repository.project.targets.get(name) else {
             return Some(format!(
                 "the config has no `{name}` yet. Finish its table, and run this again"
@@ -70,7 +70,7 @@ pub fn of(repository: &MigrationInput, one: &BlockMigration) -> Option<String> {
                 ));
             }
             Code::Source(source)
-                if is_archive(&source.path) && !target.is_layer && never_updates(one) =>
+                if is_archive(&source.path) && !target.is_layer && never_updates(migration) =>
             {
                 return Some(format!(
                     "Terraform never deploys a change to its zip, so that may be a dummy which would replace its code. Set the `source` of `{name}` to the code, or have Terraform hash the zip"
@@ -79,14 +79,22 @@ pub fn of(repository: &MigrationInput, one: &BlockMigration) -> Option<String> {
             _ => {}
         }
     }
-    if lends_its_zip(repository, one) {
+    if lends_its_zip(repository, migration) {
         return Some("something reads its `local_filename`, which would be empty. Give that its code from `lambda_artifacts` first".into());
     }
-    let mut blocks = one.calls.iter().map(|call| &call.block).chain([&one.block]);
-    let mut dirs = one.calls.iter().map(|call| &call.dir).chain([&one.dir]);
+    let mut blocks = migration
+        .calls
+        .iter()
+        .map(|call| &call.block)
+        .chain([&migration.block]);
+    let mut dirs = migration
+        .calls
+        .iter()
+        .map(|call| &call.dir)
+        .chain([&migration.dir]);
     blocks
         .find_map(in_block)
-        .or_else(|| dirs.find_map(|dir| in_module(repository, one, dir)))
+        .or_else(|| dirs.find_map(|dir| in_module(repository, migration, dir)))
 }
 
 /// Whether Terraform reads a ready-made zip only to create the function.
@@ -95,19 +103,20 @@ fn never_updates(
         block, replaces, ..
     }: &BlockMigration,
 ) -> bool {
-    let is_unhashed = match block.keyword == "resource" {
-        true => block.get("source_code_hash").is_none(),
-        false => block.get(IGNORE_HASH).is_some() && !is_off(block, IGNORE_HASH),
+    let is_unhashed = if block.keyword == "resource" {
+        block.get("source_code_hash").is_none()
+    } else {
+        block.get(IGNORE_HASH).is_some() && !is_off(block, IGNORE_HASH)
     };
     is_unhashed && replaces.is_empty()
 }
 
 /// Whether another block uses the zip that this call of terraform-aws-modules/lambda has on disk.
-fn lends_its_zip(repository: &MigrationInput, one: &BlockMigration) -> bool {
-    let address = regex::escape(&one.block.address);
+fn lends_its_zip(repository: &MigrationInput, migration: &BlockMigration) -> bool {
+    let address = regex::escape(&migration.block.address);
     let output = Regex::new(&format!(r"\b{address}(\[.*\])?\.local_filename\b"));
     let output = output.expect("the address is escaped");
-    let module = repository.scan.configurations.modules.get(&one.dir);
+    let module = repository.scan.configurations.modules.get(&migration.dir);
     let mut files = module.iter().flat_map(|module| &module.files);
     files.any(|file| output.is_match(&file.text))
 }
@@ -138,8 +147,13 @@ pub fn in_file(file: &SourceFile) -> Option<String> {
     (!is_exact).then(|| format!("`{name}` is not UTF-8. Save it as that"))
 }
 
-/// A module must be read whole, and each of its callers must be given the new variable.
-fn in_module(repository: &MigrationInput, one: &BlockMigration, dir: &Path) -> Option<String> {
+/// Why the module in `dir` cannot be migrated, if it cannot. All its files must be readable, and
+/// each of its callers must be given the new variable.
+fn in_module(
+    repository: &MigrationInput,
+    migration: &BlockMigration,
+    dir: &Path,
+) -> Option<String> {
     let configurations = &repository.scan.configurations;
     let module = configurations.modules.get(dir)?;
     if let Some(file) = module.unreadable.first() {
@@ -149,7 +163,7 @@ fn in_module(repository: &MigrationInput, one: &BlockMigration, dir: &Path) -> O
         ));
     }
     let is_given = |call: &&Block| {
-        let mut known = one.calls.iter().map(|known| &known.block);
+        let mut known = migration.calls.iter().map(|known| &known.block);
         call.get(VARIABLE).is_some()
             || known.any(|known| known.file.path == call.file.path && known.address == call.address)
     };

@@ -30,7 +30,11 @@ pub fn function<'a>(
     let mut function = FoundFunction {
         is_layer,
         runtime: first(["runtime", "compatible_runtimes"]),
-        handler: scope.text(block, "handler").filter(|_| !is_layer),
+        handler: if is_layer {
+            None
+        } else {
+            scope.text(block, "handler")
+        },
         is_arm: architecture.as_deref() == Some("arm64"),
         ..FoundFunction::default()
     };
@@ -49,7 +53,7 @@ pub fn function<'a>(
     let scripts: Vec<&Block> = builders
         .iter()
         .copied()
-        .filter(|one| is_script(one))
+        .filter(|builder| is_script(builder))
         .collect();
     // A zip that Terraform builds may have been committed as well; it is not the source.
     let is_output = |path: &Path| tree::is_archive(path) && !scripts.is_empty();
@@ -85,10 +89,8 @@ pub fn function<'a>(
         follow_scripts(tree, scope, &scripts, &mut function);
     } else if !is_written {
         outside::complete(tree, &mut function, written.as_deref(), has_layers);
-    } else if let Some(source) = function
-        .source
-        .clone()
-        .filter(|_| with_source_path(block, builders).is_none())
+    } else if let Some(source) = function.source.clone()
+        && with_source_path(block, builders).is_none()
     {
         // Otherwise a step before Terraform installs them, or the runtime has them.
         let is_committed = dependencies::has_committed_packages(tree, &source);
@@ -96,7 +98,7 @@ pub fn function<'a>(
             function.install(tree, &source, None);
             function.counts_on_layers = !is_committed && function.build == Some("none");
         }
-        if builders.iter().any(|one| one.kind() == ARCHIVE) {
+        if builders.iter().any(|builder| builder.kind() == ARCHIVE) {
             function.keep_layout(&source);
         }
     }
@@ -159,7 +161,7 @@ fn written_source<'a>(
     block: &'a Block,
     builders: &[&'a Block],
 ) -> Option<PathBuf> {
-    if let Some(found) = builders.iter().find(|one| one.kind() == ARCHIVE) {
+    if let Some(found) = builders.iter().find(|builder| builder.kind() == ARCHIVE) {
         return archive::translate(tree, &scope.beside(found), found, block.name(), function);
     }
     if let Some(call) = with_source_path(block, builders) {
@@ -167,7 +169,8 @@ fn written_source<'a>(
         return source_path::translate(tree, &scope, &scope.get(call, "source_path"), function);
     }
     let mut uploaded = builders.iter();
-    (uploaded.find_map(|one| zip_path(&scope.beside(one), one))).or_else(|| zip_path(scope, block))
+    (uploaded.find_map(|object| zip_path(&scope.beside(object), object)))
+        .or_else(|| zip_path(scope, block))
 }
 
 /// The call of terraform-aws-modules/lambda that builds the zip: the function's own, or another.

@@ -30,7 +30,12 @@ pub fn modules(tree: &RepositoryFiles, notes: &mut Vec<String>) -> BTreeMap<Path
     let modules = folders.into_iter().map(|(dir, paths)| {
         // A folder that has a `.tofu` file is run with OpenTofu, and for any other the rules agree.
         let module = Module::of(dir, &paths, Dialect::OpenTofu, read);
-        notes.extend(module.unreadable.iter().filter_map(|one| note(tree, one)));
+        notes.extend(
+            module
+                .unreadable
+                .iter()
+                .filter_map(|unreadable| note(tree, unreadable)),
+        );
         (dir.to_owned(), module)
     });
     modules.collect()
@@ -51,7 +56,10 @@ pub fn unit(tree: &RepositoryFiles, path: &Path, notes: &mut Vec<String>) -> Mod
 }
 
 fn call_of(unit: &ConfigFile) -> Block {
-    let mut settings = unit.blocks.iter().filter(|one| one.keyword == "terraform");
+    let mut settings = unit
+        .blocks
+        .iter()
+        .filter(|block| block.keyword == "terraform");
     let source = settings.find_map(|block| block.get("source")).cloned();
     let mut call = structure::Block::builder(Ident::new(CALL))
         .label(tree::file_name(tree::folder(&unit.source.path)))
@@ -92,7 +100,7 @@ fn read(path: &Path) -> Result<Arc<SourceFile>, Unreadable> {
     SourceFile::read_up_to(path, tree::LARGEST_READ)
 }
 
-/// None for a file that is no part of what is deployed.
+/// The note about a file that cannot be read. None if the file is no part of what is deployed.
 fn note(tree: &RepositoryFiles, Unreadable { path, reason }: &Unreadable) -> Option<String> {
     (path.starts_with(&tree.root) && !tree.is_sample(path))
         .then(|| format!("`{}` was skipped: {reason}", tree.show(path)))

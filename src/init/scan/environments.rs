@@ -55,7 +55,10 @@ pub fn stage_of(name: &str) -> Option<EnvironmentStage> {
 /// Puts each stack after its counterpart in the stage before, or after that whole stage if it has
 /// none there. Production then needs approval, and takes its counterpart's zips.
 pub fn chain(stacks: &mut [FoundStack]) {
-    let places: Vec<_> = stacks.iter().map(|one| read(one.name.as_str())).collect();
+    let places: Vec<_> = stacks
+        .iter()
+        .map(|stack| read(stack.name.as_str()))
+        .collect();
     for (at, place) in places.iter().enumerate() {
         let Some((stage, words)) = place else {
             continue;
@@ -95,8 +98,8 @@ pub fn waits_for(stacks: &[FoundStack], stack: usize, other: &Name) -> bool {
     let mut awaited: Vec<&Name> = stacks[stack].after.iter().collect();
     let mut next = 0;
     while let Some(&name) = awaited.get(next) {
-        let found = stacks.iter().filter(|one| one.name == *name);
-        for further in found.flat_map(|one| &one.after) {
+        let found = stacks.iter().filter(|stack| stack.name == *name);
+        for further in found.flat_map(|stack| &stack.after) {
             if !awaited.contains(&further) {
                 awaited.push(further);
             }
@@ -125,9 +128,9 @@ pub fn set_accounts(stacks: &mut [FoundStack], given: &[String]) -> Result<()> {
     for name in accounts.keys() {
         if !stacks
             .iter()
-            .any(|one| one.name.as_str() == *name || is_in(one, name))
+            .any(|stack| stack.name.as_str() == *name || is_in(stack, name))
         {
-            let names: Vec<&str> = stacks.iter().map(|one| one.name.as_str()).collect();
+            let names: Vec<&str> = stacks.iter().map(|stack| stack.name.as_str()).collect();
             return Err(
                 Error::usage(format!("`{name}` is neither a stack nor an environment"))
                     .detail(format!(
@@ -163,18 +166,18 @@ mod tests {
         let mut stacks: Vec<FoundStack> = names.split(' ').map(stack).collect();
         stacks[0].after = first_is_after.split_whitespace().map(name).collect();
         chain(&mut stacks);
-        let describe = |one: &FoundStack| {
-            let after: Vec<_> = one.after.iter().map(Name::as_str).collect();
-            let approval = if one.needs_approval { "!" } else { "" };
-            let promoted = one.promote_from.iter().map(|from| format!("^{from}"));
+        let describe = |stack: &FoundStack| {
+            let after: Vec<_> = stack.after.iter().map(Name::as_str).collect();
+            let approval = if stack.needs_approval { "!" } else { "" };
+            let promoted = stack.promote_from.iter().map(|from| format!("^{from}"));
             format!(
                 "{}<{}{approval}{}",
-                one.name,
+                stack.name,
                 after.join(","),
                 promoted.collect::<String>()
             )
         };
-        Vec::from_iter(stacks.iter().map(describe)).join(" ")
+        stacks.iter().map(describe).collect::<Vec<_>>().join(" ")
     }
 
     #[test]

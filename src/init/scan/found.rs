@@ -30,7 +30,8 @@ pub struct FoundFunction {
     /// The builder that compiles it and is chosen without `build`.
     pub detected_compiler: Option<&'static str>,
     pub manifest: Option<PathBuf>,
-    /// Whether its manifest is not installed only because it has layers.
+    /// Whether its dependencies are assumed to be in its layers, so that its manifest is not
+    /// installed.
     pub counts_on_layers: bool,
     /// The dependency groups and the extras of its manifest that are installed.
     pub groups: Vec<String>,
@@ -172,7 +173,10 @@ impl FoundFunction {
 
     /// The folder of the zip in which a layer's runtime looks for code. A function's is the top.
     pub fn code_folder(&self) -> &'static str {
-        let runtime = self.runtime.as_deref().filter(|_| self.is_layer);
+        if !self.is_layer {
+            return "";
+        }
+        let runtime = self.runtime.as_deref();
         runtime.map_or("", |id| Runtime::parse(id).family.language().layer_folder)
     }
 
@@ -187,7 +191,10 @@ impl FoundFunction {
 
     /// Excludes the tests at the top of the source, unless the handler or the other code names them.
     pub fn leave_out_tests(&mut self, tree: &RepositoryFiles) {
-        let Some(source) = self.shipped_source().filter(|_| !self.is_layer) else {
+        if self.is_layer {
+            return;
+        }
+        let Some(source) = self.shipped_source() else {
             return;
         };
         let tests: Vec<PathBuf> = tree
@@ -247,7 +254,7 @@ impl FoundFunction {
     /// The source, if its files go into the zip as they are.
     pub fn shipped_source(&self) -> Option<PathBuf> {
         let is_built = self.compiler().is_some() || self.command.is_some();
-        self.source.clone().filter(|_| !is_built)
+        if is_built { None } else { self.source.clone() }
     }
 
     fn leave_out(&mut self, path: &Path, source: &Path) {

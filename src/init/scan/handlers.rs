@@ -91,7 +91,7 @@ fn declared_in<'a>(tree: &RepositoryFiles, file: &'a Path) -> Option<Handler<'a>
     let extension = tree::extension(file);
     let language = LANGUAGES
         .iter()
-        .find(|one| one.extensions.contains(&extension))?;
+        .find(|language| language.extensions.contains(&extension))?;
     let text = tree::read(file).ok()?;
     // A program that deploys functions may hold their code between backticks.
     let is_quoted = |at: usize| text[..at].matches('`').count() % 2 == 1;

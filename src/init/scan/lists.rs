@@ -44,7 +44,7 @@ pub fn find(tree: &RepositoryFiles, notes: &mut Vec<String>) -> Option<FunctionL
         .targets
         .iter()
         .filter(has_no_code)
-        .map(|one| one.name.as_str())
+        .map(|target| target.name.as_str())
         .collect();
     if !empty.is_empty() {
         notes.push(format!(

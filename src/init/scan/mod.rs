@@ -97,8 +97,8 @@ pub fn scan(tree: &RepositoryFiles, existing: Option<&Project>) -> RepositorySca
     let named = wiring
         .moves
         .iter()
-        .filter(|one| one.names.is_some() || one.functions.len() > 1);
-    let declared: Vec<&FoundFunction> = named.flat_map(|one| &one.functions).collect();
+        .filter(|migration| migration.names.is_some() || migration.functions.len() > 1);
+    let declared: Vec<&FoundFunction> = named.flat_map(|migration| &migration.functions).collect();
     let sources = known.iter().filter_map(|target| source_of(target));
     let mut claimed: Vec<PathBuf> = sources.cloned().collect();
     for function in &declared {
@@ -117,7 +117,12 @@ pub fn scan(tree: &RepositoryFiles, existing: Option<&Project>) -> RepositorySca
         undeclared.push(names.add_found(found, neighbours.count() > 1));
     }
     // Where Terraform names all its functions, other handlers are not deployed, and need not build.
-    if !declared.is_empty() && wiring.moves.iter().all(|one| one.names.is_some()) {
+    if !declared.is_empty()
+        && wiring
+            .moves
+            .iter()
+            .all(|migration| migration.names.is_some())
+    {
         for (_, function) in names
             .0
             .iter_mut()

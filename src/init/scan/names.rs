@@ -58,7 +58,7 @@ impl Names {
             && declaration
                 .instances
                 .iter()
-                .all(|one| one.scope.each_key().is_none())
+                .all(|instance| instance.scope.each_key().is_none())
             && first.function.missing.is_some()
         {
             // Its keys cannot be known here; the functions may still be found in the code or a list.
@@ -68,12 +68,12 @@ impl Names {
         let stacks = declaration
             .instances
             .iter()
-            .map(|one| &one.scope.stack.name);
+            .map(|instance| &instance.scope.stack.name);
         let is_once_a_stack = stacks.collect::<BTreeSet<_>>().len() == declaration.instances.len();
         let is_one = declaration
             .instances
             .iter()
-            .all(|one| one.function == first.function)
+            .all(|instance| instance.function == first.function)
             && (first.function.missing.is_none() || is_once_a_stack);
         if is_one && !has_each {
             let name = self.add(&label(declaration, first), &first.function);
@@ -86,7 +86,7 @@ impl Names {
         }
         let each = declaration.instances.iter();
         let mut names: Vec<Name> = each
-            .map(|one| self.add(&label(declaration, one), &one.function))
+            .map(|instance| self.add(&label(declaration, instance), &instance.function))
             .collect();
         names.sort();
         names.dedup();
@@ -178,8 +178,10 @@ fn candidates(declaration: &FunctionDeclaration) -> Vec<String> {
         .or(declaration.block.get("layer_name"))
     {
         let references = declaration.module.references(name).into_iter();
-        candidates
-            .extend(references.filter(|one| one.starts_with("var.") && one.ends_with("name")));
+        candidates.extend(
+            references
+                .filter(|reference| reference.starts_with("var.") && reference.ends_with("name")),
+        );
         let mut whole = name.clone();
         whole.decor_mut().clear();
         candidates.push(whole.to_string());

@@ -13,7 +13,7 @@ use crate::terraform::config::Block;
 const GUESSED: &str =
     "check that `source` is its code, since Terraform names only what a build makes";
 
-/// What points to the code.
+/// Clues to where a function's code is.
 pub struct Hints<'a> {
     /// The folders that the build names, and the one that holds its output.
     pub folders: Vec<PathBuf>,
@@ -24,8 +24,9 @@ pub struct Hints<'a> {
     pub block: &'a Block,
 }
 
-/// Takes code only if the zip's name, the build or the block's name points to that alone: a wrong
-/// guess would deploy one function's code as another's.
+/// Guesses a function's source from the zip's name, the build or the block's name. It takes a
+/// folder only if that is the one match: a wrong guess would deploy one function's code as
+/// another's.
 pub fn infer_source(
     tree: &RepositoryFiles,
     function: &mut FoundFunction,
@@ -70,7 +71,7 @@ pub fn infer_source(
         function.keep_layout(&folder);
         function.source = Some(folder);
     } else {
-        let is_made_beforehand = hints.output.filter(|_| !hints.has_script);
+        let is_made_beforehand = if hints.has_script { None } else { hints.output };
         let meanwhile = is_made_beforehand.map(|output| format!(". Until then a plan needs `{}`, so add the step that makes it to `.github/lambdaseal-jobs.yml`", tree.show(output)));
         return function.unresolved(format!(
             "set `source` to its code, and `command` if it needs building{}",
@@ -80,7 +81,7 @@ pub fn infer_source(
     function.remark = Some(GUESSED);
 }
 
-/// `list-orders`, `list_orders` and `listOrders` are one name.
+/// Normalises a name, so that `list-orders`, `list_orders` and `listOrders` are equal.
 fn plain(name: &str) -> String {
     name.to_lowercase().replace(['-', '_'], "")
 }

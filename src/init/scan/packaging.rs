@@ -86,17 +86,24 @@ fn builders_in_module<'a>(
         let leads = |name: &str| {
             !is_function || name == "depends_on" || code.iter().any(|lead| lead == name)
         };
-        let used = user.body.attributes().filter(|one| leads(one.key.as_str()));
-        let references: Vec<String> = used.flat_map(|one| module.references(&one.value)).collect();
+        let used = user
+            .body
+            .attributes()
+            .filter(|attribute| leads(attribute.key.as_str()));
+        let references: Vec<String> = used
+            .flat_map(|attribute| module.references(&attribute.value))
+            .collect();
         let own = scope.beside(user);
         let zip = zip_path(&own, user);
         let key = own.text(user, "s3_key");
         let zipped = ["source_dir", "source_file"]
             .iter()
             .find_map(|name| own.text(user, name));
-        let zipped = zipped
-            .filter(|_| user.kind() == ARCHIVE)
-            .map(|path| own.path(&path));
+        let zipped = if user.kind() == ARCHIVE {
+            zipped.map(|path| own.path(&path))
+        } else {
+            None
+        };
         // Any script that comes before a zip is made may add to it. One that only the function waits
         // for, such as a database's migration, is no part of a zip that an archive has made already.
         let comes_before_zip = user.kind() == ARCHIVE
@@ -162,9 +169,10 @@ fn commands_of(scope: &ScanScope, script: &Block) -> Vec<String> {
 
 /// The zip on disk that a function is given, or that an S3 object uploads.
 pub fn zip_path(scope: &ScanScope, block: &Block) -> Option<PathBuf> {
-    let names: &[&str] = match OBJECTS.contains(&block.kind()) {
-        true => &["source"],
-        false => &["filename", "local_existing_package"],
+    let names: &[&str] = if OBJECTS.contains(&block.kind()) {
+        &["source"]
+    } else {
+        &["filename", "local_existing_package"]
     };
     let written = names.iter().find_map(|name| scope.text(block, name))?;
     Some(scope.path(&written))

@@ -38,5 +38,6 @@ pub fn of_handler(
         .files_under(&tree.root)
         .filter(|file| !tree.is_sample(file));
     let mut projects = files.filter_map(project);
-    projects.next().filter(|_| projects.next().is_none())
+    let first = projects.next()?;
+    projects.next().is_none().then_some(first)
 }

@@ -54,9 +54,18 @@ impl<'a> ScanScope<'a> {
         to_json(&self.instance.value(expression))
     }
 
+    /// The Terragrunt unit's settings, if `block` is that unit's `inputs`.
+    fn unit_of(&self, block: &Block) -> Option<&'a UnitSettings> {
+        if block.address == INPUTS {
+            self.unit
+        } else {
+            None
+        }
+    }
+
     /// The value of a block's attribute, if it is set.
     pub fn setting(&self, block: &Block, attribute: &str) -> Option<Value> {
-        match self.unit.filter(|_| block.address == INPUTS) {
+        match self.unit_of(block) {
             Some(unit) if attribute == "source" => unit.source.as_deref().map(Value::text),
             Some(unit) => unit.inputs.get(attribute).cloned(),
             None => Some(self.instance.value(block.get(attribute)?)),
@@ -90,7 +99,7 @@ impl<'a> ScanScope<'a> {
     /// The names of the attributes and the nested blocks that a block sets.
     pub fn arguments(&self, block: &'a Block) -> Vec<&'a str> {
         let own = block.body.iter().map(crate::terraform::config::name_set_by);
-        let unit = self.unit.filter(|_| block.address == INPUTS);
+        let unit = self.unit_of(block);
         let included = unit.into_iter().flat_map(|unit| unit.inputs.keys());
         own.chain(included.map(String::as_str)).collect()
     }
@@ -161,7 +170,9 @@ impl<'a> ScanScope<'a> {
             .blocks()
             .as_ptr_range()
             .contains(&&raw const *block);
-        if let Some(caller) = self.caller.as_ref().filter(|_| !is_here) {
+        if let Some(caller) = self.caller.as_ref()
+            && !is_here
+        {
             return caller.beside(block);
         }
         let mut search = IndexSearch {

@@ -155,8 +155,10 @@ impl Packaging {
         for command in commands.split([';', '\n']) {
             command.clone_into(&mut self.current);
             // A pipe, a redirection or a shell's variable could do anything.
-            let words =
-                shlex::split(command).filter(|_| !command.contains(['|', '$', '`', '>', '<']))?;
+            if command.contains(['|', '$', '`', '>', '<']) {
+                return None;
+            }
+            let words = shlex::split(command)?;
             let words: Vec<&str> = words
                 .iter()
                 .map(String::as_str)

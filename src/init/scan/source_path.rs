@@ -73,7 +73,7 @@ pub fn translate(
         .map_or(std::slice::from_ref(value), Vec::as_slice);
     let items: Option<Vec<Item>> = items
         .iter()
-        .map(|one| read(tree, scope, one, function))
+        .map(|item| read(tree, scope, item, function))
         .collect();
     let source = items.and_then(|items| settings(tree, items, function));
     if source.is_none() {
@@ -82,7 +82,7 @@ pub fn translate(
     source
 }
 
-/// None if a part of it is not known before Terraform runs.
+/// Reads one item of `source_path`. None if a part of it is not known before Terraform runs.
 fn read(
     tree: &RepositoryFiles,
     scope: &ScanScope,
@@ -177,7 +177,10 @@ fn settings(
 ) -> Option<PathBuf> {
     if items.iter().any(|item| !item.commands.is_empty()) {
         let [item] = &items[..] else { return None };
-        function.command = Some(command(&item.commands).filter(|_| item.patterns.is_empty())?);
+        if !item.patterns.is_empty() {
+            return None;
+        }
+        function.command = Some(command(&item.commands)?);
         return item.path.clone();
     }
     // A layer's source goes to its runtime's folder without being told.
@@ -187,9 +190,12 @@ fn settings(
         item.prefix == folder || is_pythons
     };
     let has_folder = items.iter().any(is_in_folder);
-    let is_at_the_top = |item: &Item| match has_folder {
-        true => is_in_folder(item),
-        false => item.prefix.is_empty(),
+    let is_at_the_top = |item: &Item| {
+        if has_folder {
+            is_in_folder(item)
+        } else {
+            item.prefix.is_empty()
+        }
     };
     let installed: Vec<&Item> = items
         .iter()

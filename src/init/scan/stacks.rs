@@ -139,8 +139,9 @@ fn read_settings(
 /// A note for each stack that would share a bucket with an earlier one in another region.
 pub fn region_notes(stacks: &[FoundStack]) -> Vec<String> {
     let note = |stack: &FoundStack| {
-        let mut sharing = stacks.iter().filter(|one| one.account == stack.account);
-        let (first, region) = sharing.find_map(|one| Some((&one.name, one.region.as_ref()?)))?;
+        let mut sharing = stacks.iter().filter(|other| other.account == stack.account);
+        let (first, region) =
+            sharing.find_map(|other| Some((&other.name, other.region.as_ref()?)))?;
         let own = stack.region.as_ref().filter(|own| *own != region)?;
         Some(format!(
             "`{}` is in {own} and `{first}` in {region}, but Lambda reads a zip only from its own region: add its region to the bucket stack's `regional_buckets`, and then set that bucket as the stack's `bucket`",

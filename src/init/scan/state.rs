@@ -78,9 +78,8 @@ pub fn read_by(scope: &ScanScope) -> Vec<Backend> {
                     Some(name) => Value::to_text(&name),
                     None => None,
                 };
-                if let Some(kind) = instance
-                    .text(block, "backend")
-                    .filter(|_| settings.is_object())
+                if let Some(kind) = instance.text(block, "backend")
+                    && settings.is_object()
                 {
                     found.push(Backend::new(instance.dir(), kind, settings, workspace));
                 }

@@ -58,7 +58,7 @@ impl Tools {
         first_with_them.all(|(wanted, first)| {
             wanted
                 .as_ref()
-                .is_none_or(|one| versions::reaches(one, first))
+                .is_none_or(|release| versions::reaches(release, first))
         })
     }
 }
@@ -92,7 +92,8 @@ pub fn needed(
     }
 }
 
-/// A job installs one version, so the first stack that asks for one decides.
+/// The version of a tool to install. A job installs only one, so the first stack that asks for a
+/// version decides.
 fn version(
     tree: &RepositoryFiles,
     modules: &BTreeMap<PathBuf, Module>,
@@ -112,9 +113,13 @@ fn version(
             notes.extend((version.is_none() && !notes.contains(&note)).then_some(note));
             version
         });
-        let module = modules.get(dir).filter(|_| tool != TERRAGRUNT.0);
+        let module = if tool == TERRAGRUNT.0 {
+            None
+        } else {
+            modules.get(dir)
+        };
         let required =
-            module.and_then(|one| one.setting("terraform", "required_version")?.as_str());
+            module.and_then(|module| module.setting("terraform", "required_version")?.as_str());
         let version = pinned.or_else(|| versions::choose(required?, releases));
         wanted.extend(version.filter(|version| !wanted.contains(version)));
     }

@@ -81,7 +81,8 @@ fn is_in(list: &str, name: &str) -> bool {
     })
 }
 
-/// The first thing about a function's packaging that no setting of the config is known to repeat.
+/// Advice about the first thing that the old packaging does and that no setting of the config is
+/// known to do.
 pub fn doubt<'a>(
     tree: &RepositoryFiles,
     scope: &ScanScope<'a>,

@@ -98,9 +98,11 @@ impl Wiring {
             self.artifacts(tree, declaration.module, declaration.block)
         );
         edit.add = code_lines(declaration, &artifact);
-        let of_module = MODULE_PACKAGING
-            .iter()
-            .filter(|_| declaration.style == Style::Module);
+        let of_module = if declaration.style == Style::Module {
+            MODULE_PACKAGING
+        } else {
+            &[]
+        };
         let present = packaging::ATTRIBUTES
             .iter()
             .chain(of_module)
@@ -112,7 +114,10 @@ impl Wiring {
             .map(|block| BlockLocation::of(tree, block))
             .collect();
         let facts = facts(declaration, &artifact);
-        let functions = declaration.instances.iter().map(|one| one.function.clone());
+        let functions = declaration
+            .instances
+            .iter()
+            .map(|instance| instance.function.clone());
         let mut moved = BlockMigration {
             dir: declaration.module.dir.clone(),
             block: declaration.block.clone(),

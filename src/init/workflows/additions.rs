@@ -13,7 +13,7 @@ use super::template::TemplateValues;
 use crate::error::{Error, Result};
 use crate::text;
 
-/// The image is named by its version, since a newer one drops old versions of languages.
+/// The default runner. Its version is pinned, since a newer image drops old versions of languages.
 const RUNNER: &str = "runs-on: ubuntu-24.04";
 
 /// The permissions that the generated jobs set for themselves.

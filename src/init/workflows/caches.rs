@@ -13,7 +13,8 @@ const PROVIDERS: &str = r#"- run: echo "LAMBDASEAL_PROVIDER_CACHE=$HOME/.cache/l
     key: %NAME%-providers-${{ runner.arch }}-${{ hashFiles('**/.terraform.lock.hcl') }}
 "#;
 
-/// An older cache still has most of what a changed lock file names.
+/// The step that caches installers' downloads. It falls back on an older cache, which still has
+/// most of what a changed lock file names.
 const DOWNLOADS: &str = "\
 - uses: %ACTION%@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5%REMARK%
   with:

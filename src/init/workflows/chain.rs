@@ -17,8 +17,9 @@ pub struct ChainStep<'a> {
 pub fn steps(stacks: &[Stack]) -> Vec<ChainStep<'_>> {
     let mut steps: Vec<ChainStep> = Vec::new();
     for stack in stacks {
-        let is_awaited =
-            |step: &ChainStep| (step.stacks.iter()).any(|one| stack.after.contains(&one.name));
+        let is_awaited = |step: &ChainStep| {
+            (step.stacks.iter()).any(|member| stack.after.contains(&member.name))
+        };
         let needs = (0..steps.len()).filter(|place| is_awaited(&steps[*place]));
         let mut needs: BTreeSet<usize> = needs.collect();
         let may_join = |place: &usize| {
@@ -69,7 +70,11 @@ mod tests {
         let config = format!("[stacks]\n{}", config.replace('{', "{dir='.',"));
         let project = crate::config::from_text("/lambdaseal.toml".as_ref(), config).unwrap();
         let describe = |step: &ChainStep| {
-            let names: Vec<_> = step.stacks.iter().map(|one| one.name.as_str()).collect();
+            let names: Vec<_> = step
+                .stacks
+                .iter()
+                .map(|member| member.name.as_str())
+                .collect();
             format!("{}<{:?}", names.join(","), step.needs)
         };
         steps(&project.stacks).iter().map(describe).collect()

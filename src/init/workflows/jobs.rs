@@ -12,7 +12,7 @@ const NO_STACK: &str = include_str!("templates/no-stack.yml");
 const DRIFT: &str = include_str!("templates/drift-job.yml");
 
 const ON_PUSH: &str = "github.event_name == 'push'";
-/// Every manual run but a plan may change a stack.
+/// The condition for a manual run that may change a stack, which is any command but `plan`.
 const BY_HAND: &str = "(inputs.command && inputs.command != 'plan')";
 const ROLLBACK: &str = "inputs.command == 'rollback'";
 const MANUAL_COMMAND: &str = "${{ inputs.command || 'apply' }}";

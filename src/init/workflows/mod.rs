@@ -60,19 +60,19 @@ pub fn render(
     let earlier = paths
         .iter()
         .find_map(|path| generated(path))
-        .map(|one| one.choices);
+        .map(|written| written.choices);
     let choices = Choices {
         enterprise_server: match OriginRemote::of(&tree.repository) {
             Some(origin) => origin.is_enterprise_server(),
             None => earlier.as_ref().is_some_and(|was| was.enterprise_server),
         },
         branch: (request.branch.clone())
-            .or(earlier.as_ref().map(|one| one.branch.clone()))
+            .or(earlier.as_ref().map(|choices| choices.branch.clone()))
             .unwrap_or_else(|| git::default_branch(&tree.repository)),
         action: request
             .action
             .clone()
-            .or(earlier.and_then(|one| one.action)),
+            .or(earlier.and_then(|choices| choices.action)),
     };
 
     let [own_file, other] = ["yml", "yaml"].map(|ending| format!(".github/{name}-jobs.{ending}"));
@@ -120,7 +120,7 @@ pub fn render(
 pub fn needs_role_variables(project: &Project) -> bool {
     let mut stacks = project.stacks.iter();
     project.stacks.is_empty()
-        || stacks.any(|one| one.plan_role.is_none() || one.apply_role.is_none())
+        || stacks.any(|stack| stack.plan_role.is_none() || stack.apply_role.is_none())
 }
 
 /// Whether some stack has no bucket, so that the workflows read one from a variable.
@@ -213,9 +213,10 @@ fn uses(action: &str, folder: &str) -> Result<String> {
     })?;
     // A release's commit holds its binary's checksum, so the binary can know only its own tag.
     let is_commit = git_ref.len() == 40 && hex::decode(git_ref).is_ok();
-    let remark = match is_commit {
-        true => "",
-        false => " # zizmor: ignore[unpinned-uses] or pin it by commit",
+    let remark = if is_commit {
+        ""
+    } else {
+        " # zizmor: ignore[unpinned-uses] or pin it by commit"
     };
     Ok(format!("{name}{folder}@{git_ref}{remark}"))
 }

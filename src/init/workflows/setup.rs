@@ -226,6 +226,8 @@ pub fn credentials(role: &str) -> String {
 fn versions(project: &Project, family: Family) -> BTreeSet<MajorMinor> {
     let targets = project.targets.values();
     let built = targets.filter(|target| matches!(target.code, Code::Source(_)));
-    let runtimes = built.map(Runtime::of).filter(|one| one.family == family);
+    let runtimes = built
+        .map(Runtime::of)
+        .filter(|runtime| runtime.family == family);
     runtimes.filter_map(|runtime| runtime.version).collect()
 }

@@ -16,7 +16,10 @@ const LIKELY_BUNDLE: u64 = 100_000;
 
 /// The packages that hold any of the changed paths.
 pub fn packages(archive: &Archive, changed: &[&str]) -> Result<Vec<Package>> {
-    let folders = BTreeSet::from_iter(changed.iter().filter_map(|path| node_folder(path)));
+    let folders: BTreeSet<_> = changed
+        .iter()
+        .filter_map(|path| node_folder(path))
+        .collect();
     let found = folders
         .into_iter()
         .map(|folder| node_package(archive, folder));

@@ -9,7 +9,10 @@ use crate::text;
 
 /// The packages whose `dist-info` has one of the changed paths.
 pub fn packages(archive: &Archive, changed: &[&str]) -> Result<Vec<Package>> {
-    let folders = BTreeSet::from_iter(changed.iter().filter_map(|path| python_folder(path)));
+    let folders: BTreeSet<_> = changed
+        .iter()
+        .filter_map(|path| python_folder(path))
+        .collect();
     let found = folders
         .into_iter()
         .map(|folder| python_package(archive, folder));
@@ -51,7 +54,10 @@ fn python_package(archive: &Archive, folder: &str) -> Result<Option<Package>> {
     let (root, stem) = stem.split_at(stem.rfind('/').map_or(0, |at| at + 1));
     let first_file = archive.files.range(folder.to_owned()..).next();
     let installed = first_file.is_some_and(|(path, _)| path.starts_with(folder));
-    let Some((name, version)) = stem.rsplit_once('-').filter(|_| installed) else {
+    if !installed {
+        return Ok(None);
+    }
+    let Some((name, version)) = stem.rsplit_once('-') else {
         return Ok(None);
     };
     let read = |file: &str| -> Result<Option<String>> {

@@ -11,7 +11,7 @@ pub fn packages(archive: &Archive, changed: &[&str]) -> Result<Vec<Package>> {
     let present = changed
         .iter()
         .filter(|path| archive.files.contains_key(**path));
-    let gems = BTreeSet::from_iter(present.filter_map(|path| gem_of(path)));
+    let gems: BTreeSet<_> = present.filter_map(|path| gem_of(path)).collect();
     let found = gems.into_iter().filter_map(|(gem, place)| {
         let (name, rest) = name_and_version(gem)?;
         Some(Package {
@@ -41,7 +41,7 @@ fn gem_of(path: &str) -> Option<(&str, &str)> {
     let home = ["vendor/bundle/ruby/", "ruby/gems/"]
         .iter()
         .find_map(|home| path.strip_prefix(home))?;
-    let parts = Vec::from_iter(home.splitn(6, '/'));
+    let parts: Vec<_> = home.splitn(6, '/').collect();
     let depth = match parts[..] {
         [_, "specifications", file] => return Some((file.strip_suffix(".gemspec")?, path)),
         [_, "cache", file] => return Some((file.strip_suffix(".gem")?, path)),

@@ -251,7 +251,7 @@ fn module_doubt(diagnosis: &Diagnosis, conditions: &Conditions) -> Option<String
         diagnosis
             .searched
             .iter()
-            .any(|one| one.starts_with(**place))
+            .any(|searched| searched.starts_with(**place))
     };
     let place = places.iter().find(is_searched)?;
     let is_import =

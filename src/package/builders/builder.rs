@@ -58,8 +58,9 @@ pub trait Builder {
         None
     }
 
-    /// All that decides what it installs besides its inputs: the tool's version and the indexes. None if
-    /// the result cannot be taken from an earlier zip, as when it is made from the source.
+    /// Describes the installer, for the key under which an install is reused: the tool's version
+    /// and the package indexes. None if the install cannot be taken from an earlier zip, as when it
+    /// is made from the source.
     fn installer(&self, _job: BuildJob) -> Result<Option<String>> {
         Ok(None)
     }
@@ -70,8 +71,8 @@ pub trait Builder {
         Ok(Some(String::new()))
     }
 
-    /// Makes the checks of the source that [`Self::build`] would, where that does not run. `ships`
-    /// tells whether the zip has a folder of the install.
+    /// Checks the source as [`Self::build`] would, when the install is reused and `build` does not
+    /// run. `ships` tells whether the zip has a folder of the install.
     fn check_own_code(&self, _job: BuildJob, _ships: &dyn Fn(&str) -> bool) -> Result<()> {
         Ok(())
     }

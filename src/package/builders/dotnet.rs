@@ -81,7 +81,10 @@ fn choose(site: Site, found: &[PathBuf]) -> Result<PathBuf> {
     let is_named =
         |file: &&PathBuf| file.file_stem().and_then(|stem| stem.to_str()) == assembly.as_deref();
     let dir = site.dir.display();
-    match (found, &Vec::from_iter(found.iter().filter(is_named))[..]) {
+    match (
+        found,
+        &found.iter().filter(is_named).collect::<Vec<_>>()[..],
+    ) {
         ([only], _) | (_, &[only]) => Ok(only.clone()),
         ([], _) => Err(Error::usage(format!(
             "there is no `.csproj`, `.fsproj` or `.vbproj` in `{dir}`"
@@ -136,7 +139,10 @@ impl DotnetProject {
                     .filter(|node| node.is_element())
                 {
                     let content = node.text().unwrap_or_default().trim();
-                    let values = node.attributes().map(|one| one.value()).chain([content]);
+                    let values = node
+                        .attributes()
+                        .map(|attribute| attribute.value())
+                        .chain([content]);
                     let words = values.flat_map(|value| value.split(';'));
                     found.extend(words.flat_map(|word| mentions::paths(word, &bases)));
                     if *project == self.file {
@@ -222,7 +228,7 @@ impl Builder for DotnetProject {
     fn build(&self, job: BuildJob) -> Result<Vec<Tree>> {
         let facts = self.facts()?;
         if !self.file.with_file_name(LOCK_FILE).is_file() {
-            let floating = Vec::from_iter(facts.floating.iter().map(String::as_str));
+            let floating: Vec<_> = facts.floating.iter().map(String::as_str).collect();
             job.warn_unpinned(
                 &floating,
                 "Give each one version, or commit a `packages.lock.json`",

@@ -79,9 +79,10 @@ impl Scratch {
             };
             let copy = to.join(relative(entry.path()));
             real_folders.truncate(entry.depth());
-            let real = match entry.path_is_symlink() {
-                true => fs_err::canonicalize(entry.path())?,
-                false => real_folders[entry.depth() - 1].join(entry.file_name()),
+            let real = if entry.path_is_symlink() {
+                fs_err::canonicalize(entry.path())?
+            } else {
+                real_folders[entry.depth() - 1].join(entry.file_name())
             };
             if entry.file_type().is_dir() {
                 real_folders.push(real);
@@ -194,7 +195,11 @@ pub fn join(dir: &Path, path: &str) -> PathBuf {
 /// A folder and those above it, as far as the top of its repository.
 pub fn upwards(dir: &Path) -> impl Iterator<Item = &Path> {
     std::iter::successors(Some(dir), |dir| {
-        dir.parent().filter(|_| !dir.join(".git").exists())
+        if dir.join(".git").exists() {
+            None
+        } else {
+            dir.parent()
+        }
     })
 }
 

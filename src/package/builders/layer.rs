@@ -53,8 +53,9 @@ fn has_loose_code(family: Family, dir: &Path) -> bool {
 
 /// The folder of the zip for the language's libraries, which for a function is the root.
 pub fn folder(target: &Target, family: Family) -> &'static str {
-    match target.is_layer {
-        true => family.language().layer_folder,
-        false => "",
+    if target.is_layer {
+        family.language().layer_folder
+    } else {
+        ""
     }
 }

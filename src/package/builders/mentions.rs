@@ -61,7 +61,9 @@ pub fn paths(word: &str, bases: &[&Path]) -> Vec<PathBuf> {
             }
             if !bases.iter().any(|base| base.starts_with(&place)) {
                 found.extend(place.exists().then_some(place));
-            } else if let Some(wanted) = wanted.as_ref().filter(|_| !is_rooted || path != "*") {
+            } else if let Some(wanted) = wanted.as_ref()
+                && (!is_rooted || path != "*")
+            {
                 let matches = |file: &PathBuf| wanted.matches(files::name(file)) && file.is_file();
                 found.extend(files::children(&place).into_iter().filter(matches));
             }
@@ -124,7 +126,7 @@ mod tests {
         ] {
             let paths = paths(word, &[&root.join("api")]);
             let shown = paths.iter().map(|path| path.strip_prefix(&root).unwrap());
-            let shown = Vec::from_iter(shown.map(|path| path.display().to_string()));
+            let shown: Vec<_> = shown.map(|path| path.display().to_string()).collect();
             assert_eq!(shown.join(" "), found, "{word}");
         }
     }

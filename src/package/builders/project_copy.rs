@@ -30,7 +30,7 @@ impl ProjectCopy {
     /// an earlier build left in them.
     pub fn of(job: BuildJob, inputs: &[PathBuf], is_output: fn(&Path) -> bool) -> Result<Self> {
         let all = inputs.iter().chain(job.source.inputs.iter().flatten());
-        let inputs = Vec::from_iter(all.filter(|path| path.exists()));
+        let inputs: Vec<_> = all.filter(|path| path.exists()).collect();
         let mut copy = Self {
             original: common_folder(&inputs),
             root: job.scratch.folder()?.join("project"),

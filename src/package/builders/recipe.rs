@@ -61,7 +61,11 @@ impl Recipe {
 
     /// Patterns for the files of the source that the build replaces.
     pub fn source_excludes(&self) -> Vec<String> {
-        let replaced = Vec::from_iter(self.builder.iter().flat_map(|builder| builder.replaced()));
+        let replaced: Vec<_> = self
+            .builder
+            .iter()
+            .flat_map(|builder| builder.replaced())
+            .collect();
         let inside = replaced
             .iter()
             .flat_map(|path| path.strip_prefix(&self.dir));
@@ -112,11 +116,10 @@ fn builder_of(manifest: &Path, site: Site) -> Result<Build> {
         None => {}
     }
     let family = Runtime::of(site.target).family;
-    let rows = Vec::from_iter(
-        BUILDERS
-            .iter()
-            .filter(|row| row.detected_for.contains(&family)),
-    );
+    let rows: Vec<_> = BUILDERS
+        .iter()
+        .filter(|row| row.detected_for.contains(&family))
+        .collect();
     let fits = |pattern: &&str| WildMatch::new(pattern).matches(files::name(manifest));
     let row = rows
         .iter()

@@ -228,7 +228,7 @@ fn choose_binary<'a>(
             Some(main) => format!("`{manifest}` has no binary `{main}`"),
             None => format!("cannot tell which binary of `{manifest}` to build"),
         };
-        let names = Vec::from_iter(binaries.iter().map(|(_, binary)| *binary));
+        let names: Vec<_> = binaries.iter().map(|(_, binary)| *binary).collect();
         Error::usage(message)
             .detail(format!("Its binaries: {}.", names.join(", ")))
             .help("name one with `main`")

@@ -45,9 +45,10 @@ impl BuildToolFailure {
 
     /// The error, with this help if the tool printed one of the `signs`.
     pub fn advise(self, signs: &[&str], help: impl Into<String>) -> Error {
-        match signs.iter().any(|sign| self.says(sign)) {
-            true => Error::from(self).help(help),
-            false => self.into(),
+        if signs.iter().any(|sign| self.says(sign)) {
+            Error::from(self).help(help)
+        } else {
+            self.into()
         }
     }
 

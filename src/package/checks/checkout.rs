@@ -118,13 +118,15 @@ pub fn submodules(
             .is_ignore(),
         _ => root.starts_with(submodule),
     };
-    let includes = source.include.iter().map(|one| &one.from);
-    let shipped = Vec::from_iter(includes.chain(layout.source_at.as_ref().map(|_| &source.path)));
+    let includes = source.include.iter().map(|include| &include.from);
+    let shipped: Vec<_> = includes
+        .chain(layout.source_at.as_ref().map(|_| &source.path))
+        .collect();
     let inputs = layout
         .extra_inputs
         .iter()
         .chain(source.inputs.iter().flatten());
-    let read = Vec::from_iter(inputs.chain([&source.path]));
+    let read: Vec<_> = inputs.chain([&source.path]).collect();
     for (roots, fatal) in [(shipped, true), (read, false)] {
         let needed = empty
             .iter()
@@ -146,8 +148,11 @@ pub fn submodules(
 
 /// The true cause of a source, an include or a manifest that is missing or empty, if it is this.
 pub fn inside_empty_submodule(source: &Source, repository: &Path) -> Option<Error> {
-    let includes = source.include.iter().map(|one| &one.from);
-    let named = Vec::from_iter(includes.chain(&source.manifest).chain([&source.path]));
+    let includes = source.include.iter().map(|include| &include.from);
+    let named: Vec<_> = includes
+        .chain(&source.manifest)
+        .chain([&source.path])
+        .collect();
     let mut empty = empty_submodules(repository).into_iter();
     let submodule = empty.find(|submodule| named.iter().any(|path| path.starts_with(submodule)))?;
     let message = format!("the submodule `{}` is not checked out", submodule.display());

@@ -69,7 +69,10 @@ pub fn handler(
     layers: &[Layer],
     reader: &mut CheckedFileReader,
 ) -> Option<ZipFault> {
-    let handler = target.handler.as_deref().filter(|_| !target.is_layer)?;
+    if target.is_layer {
+        return None;
+    }
+    let handler = target.handler.as_deref()?;
     let runtime = Runtime::of(target);
     let language = runtime.family.language();
     let search = language.handler.as_ref()?;
@@ -77,8 +80,12 @@ pub fn handler(
     if script(target, files, reader).is_some() {
         return None;
     }
-    let module = runtime.family.handler_file(handler);
-    let Some(module) = module.filter(|_| !handler.contains(char::is_whitespace)) else {
+    let module = if handler.contains(char::is_whitespace) {
+        None
+    } else {
+        runtime.family.handler_file(handler)
+    };
+    let Some(module) = module else {
         let what = format!(
             "the handler `{handler}` does not have the form `{}`",
             search.form
@@ -118,16 +125,22 @@ pub fn handler(
     } else {
         format!("the handler `{handler}` needs `{member}`, which is not in the zip")
     };
-    let typescript = typescript(&module, files).filter(|_| runtime.family == Family::Node);
+    let typescript = if runtime.family == Family::Node {
+        typescript(&module, files)
+    } else {
+        None
+    };
     let help = match nearest(&module, search, files) {
         found
-            if let Some(path) =
-                typescript.filter(|_| !found.is_some_and(|path| has_name(path, &module))) =>
+            if let Some(path) = typescript
+                && !found.is_some_and(|path| has_name(path, &module)) =>
         {
             format!("set `build = \"esbuild\"` to compile the TypeScript in `{path}`")
         }
         Some(path) => format!("the nearest file is `{path}`: correct `handler` or `source`"),
-        None if let Some(kind) = search.archives.as_ref().filter(|_| archives.is_empty()) => {
+        None if archives.is_empty()
+            && let Some(kind) = &search.archives =>
+        {
             kind.help.to_owned()
         }
         None => "correct `handler` or `source`".to_owned(),
@@ -194,8 +207,12 @@ fn nearest<'a>(module: &str, search: &HandlerLookup, files: &[CheckedFile<'a>]) 
         code.iter().find(|path| stem(path) == nearest)
     };
     let only = || {
-        code.first()
-            .filter(|_| code.get(1).is_none_or(|second| second.contains('/')))
+        let is_alone_at_the_top = code.get(1).is_none_or(|second| second.contains('/'));
+        if is_alone_at_the_top {
+            code.first()
+        } else {
+            None
+        }
     };
     moved.or_else(alike).or_else(only).copied()
 }

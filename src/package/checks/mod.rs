@@ -218,7 +218,7 @@ fn size(target: &Target, files: &[CheckedFile], layers: &[Layer]) -> Option<ZipF
             "unzipped with its layers it is {} over Lambda's limit of {}: {}",
             text::size(total - UNZIPPED_LIMIT),
             text::size(UNZIPPED_LIMIT),
-            Vec::from_iter(parts).join(", "),
+            parts.collect::<Vec<_>>().join(", "),
         );
         ZipFault::fatal(
             what,
@@ -254,7 +254,10 @@ fn listed(mut paths: Vec<&str>) -> Option<String> {
 fn retired_runtime(target: &Target, files: &[CheckedFile]) -> Option<ZipFault> {
     let is_built =
         matches!(target.code, Code::Source(_)) && target.runtime.as_deref() == Some("go1.x");
-    let handler = target.handler.as_deref().filter(|_| is_built)?;
+    if !is_built {
+        return None;
+    }
+    let handler = target.handler.as_deref()?;
     let is_there = files
         .iter()
         .any(|file| file.path == handler.trim_start_matches("./"));

@@ -11,7 +11,7 @@ use bytes::Bytes;
 
 use crate::error::{Context as _, Error, Result};
 
-/// What a file looked like when it was listed.
+/// A file's metadata when it was listed, by which a later change to it is noticed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Stamp {
     pub size: u64,
@@ -58,7 +58,7 @@ pub enum Spooled {
 /// One file's content, with its hash and its compressed form once they are known.
 #[derive(Default)]
 pub struct Blob {
-    /// With no link in it. Empty for content that is only in memory.
+    /// The file's real path, with links resolved. Empty for content that is only in memory.
     pub path: PathBuf,
     pub stamp: Stamp,
     pub compressed: OnceLock<Result<Compressed>>,

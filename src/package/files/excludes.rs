@@ -4,7 +4,8 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
 use crate::error::{Error, Result};
 
-/// A change here changes users' hashes. `docs/packaging.md` lists these.
+/// The patterns that are left out of every zip. A change here changes users' hashes.
+/// `docs/packaging.md` lists them.
 pub const DEFAULT: &[&str] = &[
     // Version control
     ".git",

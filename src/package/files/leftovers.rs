@@ -28,7 +28,7 @@ pub fn patterns<'a>(tracked: impl Iterator<Item = &'a Path>) -> Vec<String> {
     for file in tracked {
         let is_leftover = |path: &&Path| {
             path.file_name()
-                .is_some_and(|name| NAMES.iter().any(|one| name == *one))
+                .is_some_and(|name| NAMES.iter().any(|leftover| name == *leftover))
         };
         committed.extend(file.ancestors().filter(is_leftover).map(PathBuf::from));
     }

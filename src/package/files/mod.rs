@@ -58,8 +58,11 @@ impl Files {
             }]
         } else {
             // `package DIR` may name a folder in another repository.
-            let elsewhere = crate::config::repository_root(&root);
-            let elsewhere = elsewhere.filter(|_| !root.starts_with(&self.repository));
+            let elsewhere = if root.starts_with(&self.repository) {
+                None
+            } else {
+                crate::config::repository_root(&root)
+            };
             let walk = FolderWalk {
                 root: &root,
                 repository: elsewhere.as_ref().unwrap_or(&self.repository),
@@ -83,7 +86,7 @@ impl Files {
         self.matchers.get_now(patterns.to_vec(), compile)
     }
 
-    /// The path without links. One written inside the repository must stay there.
+    /// Resolves the links in a path. Fails if a path inside the repository leads out of it.
     pub fn locate(&self, path: &Path) -> Result<PathBuf> {
         if path.symlink_metadata().is_err() {
             return Err(missing(path));

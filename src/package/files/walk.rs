@@ -10,7 +10,7 @@ use super::blob::{Stamp, unreadable};
 use crate::error::{Error, Result};
 use crate::package::parallel;
 
-/// Links can make a small tree endless in effect.
+/// The most entries that a walk visits. Links can make a small tree all but endless.
 const MOST_ENTRIES: usize = 1_000_000;
 
 /// Fewer folders than this are read sooner than a thread is started.

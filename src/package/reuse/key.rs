@@ -17,7 +17,8 @@ const LARGEST_SETTINGS: u64 = 1_000_000;
 pub struct Key(blake3::Hasher);
 
 impl Key {
-    /// Another release may install differently, so its keys are others.
+    /// Starts a key. It includes lambdaseal's version, since another release may install
+    /// differently.
     pub fn new(purpose: &str) -> Self {
         let mut key = Self(blake3::Hasher::new_derive_key("lambdaseal reuse v1"));
         key.text(env!("CARGO_PKG_VERSION")).text(purpose);

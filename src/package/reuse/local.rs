@@ -21,7 +21,8 @@ pub struct LocalBuilds {
 }
 
 impl LocalBuilds {
-    /// A list that is missing or damaged only costs a full build.
+    /// Opens the folder and reads its list. If that is missing or damaged, the next build is made
+    /// in full.
     pub fn open(folder: &Path) -> Result<Self> {
         fs_err::create_dir_all(folder)?;
         let list = fs_err::read(folder.join(LIST)).or_log("read the list of builds");

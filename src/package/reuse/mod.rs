@@ -47,7 +47,7 @@ pub struct BuildNotes {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Dependencies {
     pub key: String,
-    /// Runs of entries, each from its first index up to and without its second.
+    /// Ranges of entries by index, without their ends: `[2, 5]` is entries 2, 3 and 4.
     pub entries: Vec<[usize; 2]>,
 }
 
@@ -71,7 +71,7 @@ impl Dependencies {
     }
 }
 
-/// The hash of the installed packages under a key of the store. None for any other key.
+/// The hash in a store key of the form `_installs/HASH.zip`. None for any other key.
 pub fn install_at(store: &Store, key: &str) -> Option<Sha256> {
     Sha256::from_hex(
         key.strip_prefix(&store.key(INSTALLS))?
@@ -169,7 +169,8 @@ impl Earlier {
         ))
     }
 
-    /// None if the zip has gone or has other bytes than its hash says. Then the build is made in full.
+    /// Reads an earlier zip's entries. None if the zip has gone or does not match its hash; the
+    /// build is then made in full.
     fn entries(&self, zip: &EarlierZip) -> Option<Vec<ZipEntry>> {
         let fetch = || self.fetch(zip).or_log("fetch an earlier zip");
         archive::entries(&self.fetched.get_now(zip.sha256, fetch)?).or_log("read an earlier zip")

@@ -41,7 +41,10 @@ impl Runtime {
 
     pub fn parse(id: &str) -> Self {
         let found = LANGUAGES.iter().find_map(|row| {
-            let rest = row.prefixes.iter().find_map(|one| id.strip_prefix(one))?;
+            let rest = row
+                .prefixes
+                .iter()
+                .find_map(|prefix| id.strip_prefix(prefix))?;
             Some((row.family, rest))
         });
         let (family, rest) = found.unwrap_or((Family::Other, id));
@@ -66,6 +69,15 @@ impl Runtime {
         };
         folders.map(fill).collect()
     }
+
+    /// The version, if the runtime is of this family: `python3.13` has none of Ruby.
+    pub fn version_of(&self, family: Family) -> Option<MajorMinor> {
+        if self.family == family {
+            self.version
+        } else {
+            None
+        }
+    }
 }
 
 impl Family {
@@ -88,9 +100,10 @@ impl Family {
 pub fn placeholder(target: &Target) -> (String, String) {
     let family = Runtime::of(target).family;
     let handler = target.handler.as_deref().unwrap_or_default();
-    let kind = match target.is_layer {
-        true => &Placeholder::Note,
-        false => &family.language().placeholder,
+    let kind = if target.is_layer {
+        &Placeholder::Note
+    } else {
+        &family.language().placeholder
     };
     kind.file(handler, family.handler_file(handler))
 }

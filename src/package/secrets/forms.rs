@@ -37,7 +37,8 @@ const FORMS: [(&str, &str); 7] = [
     ),
 ];
 
-/// Nearly every file lacks all of these, so most runs never compile the patterns.
+/// Text to look for before trying the patterns. Nearly every file has none of it, so most runs
+/// never compile them.
 const SIGNS: &str = "PRIVATE KEY|LS0tLS1CRUdJTi|Private-Lines|AGE-SECRET|ccess_key|CCESS_KEY|ccessKey|\
     AKIA|ghp_|gho_|ghs_|ghu_|github_pat_|glpat-|npm_|pypi-Ag|xoxb-|xoxp-|k_live_|.atlasv1.";
 

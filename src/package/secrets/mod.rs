@@ -45,7 +45,8 @@ pub struct SecretScanner {
 }
 
 impl SecretScanner {
-    /// `path` is the name that the file ships under, which a link may have changed.
+    /// Looks for credentials in a file. `path` is the name that it ships under, which a link may
+    /// have changed.
     fn evidence_in(&self, path: &str, blob: &Blob) -> Result<Option<SecretEvidence>> {
         self.evidence
             .get_now((blob.path.clone(), path.to_owned()), || {

@@ -11,7 +11,8 @@ const PACKAGE_FOLDERS: &[&str] = &["node_modules/", "vendor/bundle/", "ruby/gems
 pub struct PublishedPackageFiles(HashSet<String>);
 
 impl PublishedPackageFiles {
-    /// `read` gives the text of the file with that index in `paths`.
+    /// Finds the installed packages' files among `paths`. `read` gives the text of the file at an
+    /// index of `paths`.
     pub fn among(paths: &[&str], mut read: impl FnMut(usize) -> Result<String>) -> Result<Self> {
         let mut installed = HashSet::new();
         for (index, path) in paths.iter().enumerate() {
@@ -34,8 +35,8 @@ impl PublishedPackageFiles {
         Ok(Self(installed))
     }
 
-    /// `real` is the file's path without links, since a link in `node_modules` leads to a package
-    /// of the user's own.
+    /// Whether a file belongs to a published package. `real` is its path without links, since a
+    /// link in `node_modules` leads to a package of the user's own.
     pub fn has(&self, path: &str, real: &str) -> bool {
         let is_in = |folder: &&str| path.contains(folder) && real.contains(folder);
         PACKAGE_FOLDERS.iter().any(is_in) || self.0.contains(path)

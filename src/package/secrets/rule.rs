@@ -81,7 +81,8 @@ const DOCUMENT_EXTENSIONS: &[&str] = &["css", "htm", "html", "map", "md", "po", 
 /// What editors and people add to the name of a copy.
 const COPY_ENDINGS: &[&str] = &["~", ".backup", ".bak", ".old", ".orig", ".save"];
 
-/// `path` has `/` between its parts. `content` is empty for a file that is too large to read.
+/// Judges whether a file holds credentials. `path` has `/` between its parts. `content` is empty
+/// for a file that is too large to read.
 pub fn evidence(path: &str, content: &[u8]) -> Option<SecretEvidence> {
     let path = format!("/{}", path.to_lowercase());
     let original = COPY_ENDINGS
@@ -201,7 +202,8 @@ fn names_a_stored_secret(text: &str) -> bool {
     NAME.is_match(text)
 }
 
-/// False for what only points at a secret: a variable, a path, an ARN, or an encrypted value.
+/// Whether a value is the secret itself, and not a pointer to it: a variable, a path, an ARN, or an
+/// encrypted value.
 fn is_written_out(value: &str) -> bool {
     let is_path = value.contains('/') && !value.contains(|c: char| c.is_ascii_uppercase());
     let starts = [

@@ -43,7 +43,8 @@ struct OwnFile<'a> {
 }
 
 impl OwnFile<'_> {
-    /// One tracked original is enough, since an earlier build may have left copies of that.
+    /// Whether git tracks the file or what it was copied from. One tracked original is enough,
+    /// since an earlier build may have left untracked copies of it.
     fn is_tracked(&self) -> bool {
         is_tracked(&self.blob.path) || self.originals.iter().any(|path| is_tracked(path))
     }
@@ -79,7 +80,8 @@ impl<'a> Screen<'a> {
         }
     }
 
-    /// The part without the files that are left out. What must stop the build waits for [`Self::finish`].
+    /// Returns the part without the credentials that must not ship. Errors that stop the build are
+    /// kept for [`Self::finish`].
     pub fn sift(&mut self, mut part: ZipPart, maker: Maker) -> Result<ZipPart> {
         let own = self.own_files(&part, maker)?;
         let threads = parallel::cores().min(own.len() / FILES_PER_THREAD);
@@ -258,7 +260,8 @@ impl<'a> Screen<'a> {
         Ok(())
     }
 
-    /// `.env` is a default exclude, but one that is committed may be meant for the function.
+    /// Whether a committed `.env` is left out by the default excludes. It may be meant for the
+    /// function.
     fn drops_a_committed_dotenv(&self) -> Result<bool> {
         if self.layout.source_at.is_none() || !is_tracked(&self.source.path.join(".env")) {
             return Ok(false);

@@ -70,7 +70,7 @@ impl Builder for Gradle {
         let own = scripts
             .iter()
             .filter(|script| MANIFESTS.contains(&files::name(script)));
-        let mut projects = Vec::from_iter(own.map(|script| files::parent(script).to_owned()));
+        let mut projects: Vec<_> = own.map(|script| files::parent(script).to_owned()).collect();
         // A project needs no script of its own, and may lie outside the root.
         for name in SETTINGS {
             for word in mentions::quoted(&files::read_optional(&root.join(name))?) {
@@ -117,7 +117,7 @@ impl Builder for Gradle {
 
     /// All projects count. A script is a program, so which ones it uses cannot be read from it.
     fn inputs(&self) -> Result<Vec<PathBuf>> {
-        let mut inputs = Vec::from_iter(SHARED.iter().map(|name| self.root.join(name)));
+        let mut inputs: Vec<_> = SHARED.iter().map(|name| self.root.join(name)).collect();
         // The root is often the whole repository.
         let projects = self.projects.iter();
         inputs.extend(
@@ -150,7 +150,9 @@ impl Builder for Gradle {
             let text = own
                 .map(|script| files::read(script))
                 .collect::<Result<String>>()?;
-            let loose = Vec::from_iter(mentions::quoted(&text).filter(|word| is_loose(word)));
+            let loose: Vec<_> = mentions::quoted(&text)
+                .filter(|word| is_loose(word))
+                .collect();
             job.warn_unpinned(
                 &loose,
                 "Give each one version, or turn on dependency locking",

@@ -69,7 +69,7 @@ fn without_stamps(name: &str, bytes: Vec<u8>) -> Vec<u8> {
 /// Nothing is compressed, so the bytes depend on no compressor. The function's zip compresses it.
 fn write(mut contents: JarContents, jar: &Path) -> ZipResult<()> {
     // Frameworks that scan the class path find a package by its folder's entry.
-    let names = Vec::from_iter(contents.keys().cloned());
+    let names: Vec<_> = contents.keys().cloned().collect();
     for name in &names {
         let folders = name
             .match_indices('/')

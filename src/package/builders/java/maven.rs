@@ -170,10 +170,10 @@ impl Builder for Maven {
 
     /// Maven reads every pom of the reactor, but only the modules in use are compiled.
     fn inputs(&self) -> Result<Vec<PathBuf>> {
-        let mut inputs = Vec::from_iter(self.poms.keys().cloned());
+        let mut inputs: Vec<_> = self.poms.keys().cloned().collect();
         let in_use = self.in_use()?;
         let compiled = in_use.iter().filter(|file| self.poms[*file].has_code);
-        let compiled = Vec::from_iter(compiled.map(|file| files::parent(file)));
+        let compiled: Vec<_> = compiled.map(|file| files::parent(file)).collect();
         for file in &in_use {
             let (pom, dir) = (&self.poms[file], files::parent(file));
             inputs.push(if pom.has_code {
@@ -182,8 +182,8 @@ impl Builder for Maven {
                 dir.join("src")
             });
             // A path in a parent is read from the folder of each module that inherits it.
-            let heirs = compiled.iter().filter(|_| !pom.has_code).copied();
-            let bases = Vec::from_iter(heirs.chain([dir]));
+            let heirs = if pom.has_code { &[] } else { &compiled[..] };
+            let bases: Vec<_> = heirs.iter().copied().chain([dir]).collect();
             inputs.extend(
                 pom.words
                     .iter()

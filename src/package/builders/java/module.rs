@@ -62,7 +62,7 @@ pub fn with_handler<'a>(
         };
         module.starts_with(home) && languages.iter().any(has)
     };
-    match Vec::from_iter(modules.into_iter().filter(has_source))[..] {
+    match modules.into_iter().filter(has_source).collect::<Vec<_>>()[..] {
         [] => Ok(None),
         [only] => Ok(Some(only)),
         ref several if several.contains(&home) => Ok(None),

@@ -90,7 +90,7 @@ pub fn read(
         for dependency in package
             .dependencies
             .iter()
-            .filter(|one| package.needs(&one.name))
+            .filter(|dependency| package.needs(&dependency.name))
         {
             let Some(dir) = dependency.dir.as_ref().filter(|dir| !seen.contains(*dir)) else {
                 continue;

@@ -66,7 +66,9 @@ pub fn follow(
                 [b'#', ..] => reached.extend(package.map(Path::to_owned)),
                 _ => reached.extend(packages.get(package_of(&import.path)).cloned()),
             }
-            if let Some(config) = configs.get(&config).filter(|_| places.is_empty()) {
+            if let Some(config) = configs.get(&config)
+                && places.is_empty()
+            {
                 places = config.places_of(&import.path);
             }
             reached.extend(places.iter().flat_map(|place| candidates(place, &import)));
@@ -195,7 +197,7 @@ mod tests {
             await import(/* lazy */ './e'); require("./f/" + name); import(`./g/${name}.js`)"#;
         let found = imports(code)
             .into_iter()
-            .map(|one| one.path + if one.is_prefix { "*" } else { "" });
+            .map(|import| import.path + if import.is_prefix { "*" } else { "" });
         assert_eq!(
             Vec::from_iter(found),
             ["./a", "b", "c/$id", "d", "./e", "./f/*", "./g/*"]

@@ -61,7 +61,7 @@ impl Manager {
     /// change the hashes of such projects.
     pub fn with_defaults(self) -> impl Iterator<Item = Self> {
         let all = Self::ALL.into_iter();
-        all.filter(move |one| *one == self || one.is_default())
+        all.filter(move |manager| *manager == self || manager.is_default())
     }
 
     /// Whether it is npm or pnpm.

@@ -13,8 +13,11 @@ use crate::error::{Error, Result};
 /// Fails if any package lacks one that it needs on Lambda.
 pub fn check(install: &NodeInstall, graph: &Graph, architecture: Architecture) -> Result<()> {
     for package in graph.values() {
-        let absent = package.dependencies.iter().filter(|one| one.dir.is_none());
-        let absent = Vec::from_iter(absent.map(|one| one.name.as_str()));
+        let absent = package
+            .dependencies
+            .iter()
+            .filter(|dependency| dependency.dir.is_none());
+        let absent: Vec<_> = absent.map(|dependency| dependency.name.as_str()).collect();
         if let Some(name) = first_needed(&package.manifest, &absent, architecture) {
             return Err(explain(install, package, name, "on Lambda")?);
         }
@@ -40,11 +43,10 @@ fn first_needed<'a>(
     let lacks_native = native.iter().all(|name| missing.contains(&name.as_str()));
     let required =
         |name: &&str| optional[name].is_null() && !manifest["dependencies"][name].is_null();
-    let lacking = native
-        .first()
-        .filter(|_| lacks_native)
-        .map(|name| name.as_str());
-    lacking.or_else(|| missing.iter().copied().find(required))
+    if lacks_native && let Some(name) = native.first() {
+        return Some(name.as_str());
+    }
+    missing.iter().copied().find(required)
 }
 
 /// The error for a dependency of `package` that is not installed. `place` is where it is needed.

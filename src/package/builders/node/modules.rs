@@ -37,9 +37,11 @@ pub fn tree(
     missing::check(install, &graph, architecture)?;
     let placement = flatten::place(&graph, &home)?;
     for package in placement.values() {
-        let tools = dev_dependencies(&package.manifest).filter(|_| package.is_local);
-        let all = dependencies(&package.manifest).chain(tools);
-        let versions = all.filter_map(|(_, version)| version.as_str());
+        let mut all: Vec<_> = dependencies(&package.manifest).collect();
+        if package.is_local {
+            all.extend(dev_dependencies(&package.manifest));
+        }
+        let versions = all.into_iter().filter_map(|(_, version)| version.as_str());
         credentials::check_declared(job.target, package.name(), versions)?;
     }
 
@@ -62,7 +64,7 @@ pub fn tree(
     }
     let places = placement
         .iter()
-        .map(|(place, one)| (place.clone(), one.dir.clone()));
+        .map(|(place, package)| (place.clone(), package.dir.clone()));
     let dir = job.cache::<NodeModulesFolders>().0.get_now(
         (places.collect(), scripted.clone()),
         || {

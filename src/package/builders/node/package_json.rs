@@ -138,8 +138,9 @@ pub fn runs_on(manifest: &Value, os: &str, cpu: &str) -> bool {
         .iter()
         .all(|(field, ours)| {
             let listed = files::strings(&manifest[field]).chain(manifest[field].as_str());
-            let (refused, allowed): (Vec<_>, Vec<_>) = listed.partition(|one| one.starts_with('!'));
-            refused.iter().all(|one| one[1..] != **ours)
+            let (refused, allowed): (Vec<_>, Vec<_>) =
+                listed.partition(|entry| entry.starts_with('!'));
+            refused.iter().all(|entry| entry[1..] != **ours)
                 && (allowed.is_empty() || allowed.contains(ours) || allowed == ["any"])
         })
 }

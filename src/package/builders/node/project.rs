@@ -52,7 +52,7 @@ impl NodeProject {
         let (dir, name) = (files::parent(file), files::name(file));
         let chosen_manager = Manager::ALL
             .into_iter()
-            .find(|one| one.locks().contains(&name));
+            .find(|manager| manager.locks().contains(&name));
         let file = chosen_manager.map_or(file.to_owned(), |_| dir.join(package_json::FILE));
         if !file.is_file() {
             return Err(
@@ -102,15 +102,16 @@ impl NodeProject {
     fn manager_files(&self) -> impl Iterator<Item = &'static str> {
         let managers = self.manager().unwrap_or(Manager::Npm).with_defaults();
         managers
-            .flat_map(|one| one.locks().iter().chain(one.settings()))
+            .flat_map(|manager| manager.locks().iter().chain(manager.settings()))
             .copied()
     }
 
     /// The manifest that counts for a folder of the project.
     pub fn manifest_in(&self, dir: &Path) -> Result<Value> {
-        match dir == self.dir {
-            true => Ok(self.manifest.clone()),
-            false => package_json::read(dir),
+        if dir == self.dir {
+            Ok(self.manifest.clone())
+        } else {
+            package_json::read(dir)
         }
     }
 
@@ -138,8 +139,11 @@ impl NodeProject {
         let by_name = self.members_by_name()?;
         let needs = |dir: &PathBuf, dev: bool| {
             let manifest = self.manifest_in(dir)?;
-            let all = dependencies(&manifest).chain(dev_dependencies(&manifest).filter(|_| dev));
-            let paths = all.filter_map(|(name, version)| {
+            let mut all: Vec<_> = dependencies(&manifest).collect();
+            if dev {
+                all.extend(dev_dependencies(&manifest));
+            }
+            let paths = all.into_iter().filter_map(|(name, version)| {
                 local_path(dir, version).or_else(|| by_name.get(name).cloned())
             });
             Ok(paths.collect::<Vec<_>>())
@@ -235,7 +239,7 @@ impl NodeProject {
         Ok(patches)
     }
 
-    /// Equal for two projects that one install can serve.
+    /// A text that is equal for two projects if they can share one install.
     pub fn identity(&self) -> Result<String> {
         let mut all = dependencies(&self.manifest);
         if !self.members.is_empty()
@@ -285,11 +289,9 @@ impl NodeProject {
         let mut names = Vec::new();
         if self.has_dependencies() {
             names.extend(self.manager_files().chain(["node_modules"]));
-            names.extend(
-                yarn::OUTPUT
-                    .iter()
-                    .filter(|_| self.manager() == Some(Manager::Yarn)),
-            );
+            if self.manager() == Some(Manager::Yarn) {
+                names.extend(yarn::OUTPUT);
+            }
         } else if dev_dependencies(&self.manifest).next().is_some() {
             names.push("node_modules");
         }

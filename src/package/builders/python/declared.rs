@@ -29,12 +29,11 @@ const NOT_FOR_PRODUCTION: &[&str] = &[
 
 /// The files of a folder that may be manifests. `is_source` widens the search to any name.
 pub fn manifests(dir: &Path, is_source: bool) -> Vec<PathBuf> {
-    let mut found = Vec::from_iter(
-        MANIFESTS
-            .iter()
-            .chain(OTHER_MANIFESTS)
-            .map(|name| dir.join(name)),
-    );
+    let mut found: Vec<_> = MANIFESTS
+        .iter()
+        .chain(OTHER_MANIFESTS)
+        .map(|name| dir.join(name))
+        .collect();
     if is_source {
         let (own, folder) = (
             files::children(dir),

@@ -84,8 +84,10 @@ impl PythonDependencies {
                 Self::Poetry
             } else if pyproject::has_dynamic_dependencies(manifest) {
                 let is_plain = manifest["tool"]["uv"]["sources"].is_null() && optional.is_empty();
-                let list = setuptools::from_dynamic(manifest, dir)?.filter(|_| is_plain);
-                list.map_or(Self::Computed, Self::listed)
+                match setuptools::from_dynamic(manifest, dir)? {
+                    Some(list) if is_plain => Self::listed(list),
+                    _ => Self::Computed,
+                }
             } else if pyproject::has_dependencies(manifest) || optional.is_in(manifest) {
                 Self::Pyproject
             } else {

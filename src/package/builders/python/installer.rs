@@ -158,8 +158,12 @@ impl Installer {
         project: &PythonProject,
     ) -> Result<UvInstallRequest> {
         let mut args = platform::uv_flags(job.target)?;
-        let mut built =
-            BTreeSet::from_iter(job.source.allow_sdist.iter().map(|name| normalize(name)));
+        let mut built: BTreeSet<_> = job
+            .source
+            .allow_sdist
+            .iter()
+            .map(|name| normalize(name))
+            .collect();
         for dir in project.local_packages()? {
             built.insert(self.name_of(job, &stage.copy(job, &dir)?)?);
         }

@@ -1,4 +1,4 @@
-//! LambdaPython markers, such as `python_version < "3.11"`, judged for a Lambda runtime.
+//! Environment markers, such as `python_version < "3.11"`, judged for a Lambda runtime.
 
 use pep508_rs::{ExtraName, MarkerEnvironment, MarkerEnvironmentBuilder, MarkerTree};
 

@@ -148,7 +148,9 @@ fn index_options(sources: &Value) -> impl Iterator<Item = String> {
 /// One entry as a line of a requirements file. Its paths start at `dir`.
 fn requirement(name: &str, entry: &Value, dir: &Path) -> String {
     let text = |key: &str| entry[key].as_str();
-    let extras = Vec::from_iter(files::strings(&entry["extras"])).join(",");
+    let extras = files::strings(&entry["extras"])
+        .collect::<Vec<_>>()
+        .join(",");
     let extras = if extras.is_empty() {
         extras
     } else {
@@ -181,12 +183,11 @@ fn requirement(name: &str, entry: &Value, dir: &Path) -> String {
     };
     let keyed = files::entries(entry).filter(|(key, _)| is_marker(key));
     let keyed = keyed.filter_map(|(key, test)| Some(format!("{key} {}", test.as_str()?)));
-    let markers = Vec::from_iter(
-        text("markers")
-            .map(|all| format!("({all})"))
-            .into_iter()
-            .chain(keyed),
-    );
+    let markers: Vec<_> = text("markers")
+        .map(|all| format!("({all})"))
+        .into_iter()
+        .chain(keyed)
+        .collect();
     if !markers.is_empty() {
         line += &format!(" ; {}", markers.join(" and "));
     }

@@ -8,7 +8,7 @@ use crate::package::runtimes::{AL2_GLIBC, Family, MajorMinor, Runtime, machine};
 /// The runtime's version of Python.
 pub fn version(target: &Target) -> Result<MajorMinor> {
     let runtime = Runtime::of(target);
-    let version = runtime.version.filter(|_| runtime.family == Family::Python);
+    let version = runtime.version_of(Family::Python);
     version.ok_or_else(|| {
         Error::usage("Python packages and bytecode are made for one Python version, and none is set")
             .help("set a runtime such as `python3.13`, or `build = \"none\"` to zip the files as they are")

@@ -187,9 +187,11 @@ fn content_hash(manifest: &Value, with_groups: bool) -> String {
         &manifest["project"],
         &["requires-python", "dependencies", "optional-dependencies"],
     );
-    let groups = manifest["dependency-groups"]
-        .as_object()
-        .filter(|_| with_groups);
+    let groups = if with_groups {
+        manifest["dependency-groups"].as_object()
+    } else {
+        None
+    };
     let mut content = Map::new();
     for (key, table) in [
         ("project", project),
@@ -215,14 +217,14 @@ fn python_json(value: &Value) -> String {
     match value {
         Value::Array(items) => format!(
             "[{}]",
-            Vec::from_iter(items.iter().map(python_json)).join(", ")
+            items.iter().map(python_json).collect::<Vec<_>>().join(", ")
         ),
         Value::Object(table) => {
             let sorted = BTreeMap::from_iter(table).into_iter();
             let pairs = sorted.map(|(key, value)| {
                 format!("{}: {}", python_json(&json!(key)), python_json(value))
             });
-            format!("{{{}}}", Vec::from_iter(pairs).join(", "))
+            format!("{{{}}}", pairs.collect::<Vec<_>>().join(", "))
         }
         other => (other.to_string().encode_utf16())
             .map(|unit| match u8::try_from(unit) {

@@ -128,7 +128,7 @@ fn choose<'a>(all: &[&'a Value], demand: &Demand, lambda: LambdaPython) -> Optio
                 .all(|range| ranges::contains(range, version(package)))
     };
     let parsed = |package: &'a Value| ranges::version(version(package));
-    let mut fitting = Vec::from_iter(all.iter().copied().filter(fits));
+    let mut fitting: Vec<_> = all.iter().copied().filter(fits).collect();
     fitting.sort_by_key(|package| parsed(package));
     let newest = fitting.pop()?;
     // Such as one version from two sources.
@@ -168,7 +168,7 @@ mod tests {
         };
         let packages = main_packages(&manifest, &lock, lambda, &Optional::default())?.into_iter();
         let named = packages.map(|package| format!("{}-{}", package["name"], package["version"]));
-        Ok(Vec::from_iter(named).join(" ").replace('"', ""))
+        Ok(named.collect::<Vec<_>>().join(" ").replace('"', ""))
     }
 
     #[test]

@@ -34,7 +34,9 @@ pub fn has_dynamic_dependencies(manifest: &Value) -> bool {
 /// The project's requirements, with those of these extras and of the extras that they name.
 pub fn dependencies(manifest: &Value, extras: Vec<String>) -> Result<Vec<String>> {
     let project = &manifest["project"];
-    let mut lines = Vec::from_iter(files::strings(&project["dependencies"]).map(str::to_owned));
+    let mut lines: Vec<_> = files::strings(&project["dependencies"])
+        .map(str::to_owned)
+        .collect();
     files::reachable(extras, |extra| {
         let mut lists = files::entries(&project["optional-dependencies"]);
         let (_, list) = lists

@@ -37,7 +37,8 @@ pub fn pinned_name(requirement: &str) -> Option<String> {
         return None;
     };
     let mut operators = versions.iter().map(|version| version.operator());
-    let is_pinned = operators.any(|one| matches!(one, Operator::Equal | Operator::ExactEqual));
+    let is_pinned =
+        operators.any(|operator| matches!(operator, Operator::Equal | Operator::ExactEqual));
     is_pinned.then(|| requirement.name.to_string())
 }
 

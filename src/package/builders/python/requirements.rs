@@ -200,9 +200,10 @@ fn logical_lines(text: &str) -> Vec<(usize, String)> {
             .take_while(|word| !word.starts_with('#'))
             .collect();
         let line = words.join(" ");
-        match lines.last_mut().filter(|_| continued) {
-            Some((_, start)) => start.push_str(line.trim_end_matches('\\')),
-            None => lines.push((index + 1, line.trim_end_matches('\\').to_owned())),
+        if continued && let Some((_, start)) = lines.last_mut() {
+            start.push_str(line.trim_end_matches('\\'));
+        } else {
+            lines.push((index + 1, line.trim_end_matches('\\').to_owned()));
         }
         continued = line.ends_with('\\');
     }
@@ -217,7 +218,7 @@ fn without_binary_options(line: &str) -> String {
     let kept = parts
         .enumerate()
         .filter(|(index, part)| *index == 0 || !ignored.iter().any(|name| part.starts_with(name)));
-    Vec::from_iter(kept.map(|(_, part)| part)).join(" --")
+    kept.map(|(_, part)| part).collect::<Vec<_>>().join(" --")
 }
 
 /// Splits `-rFILE`, `-r FILE` or `--requirement=FILE`.

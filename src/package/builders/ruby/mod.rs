@@ -75,7 +75,9 @@ impl Builder for RubyBundle {
             {
                 // `File.join(__dir__, "/lib")` and the like.
                 let words = mentions::quoted(line).map(|word| word.trim_start_matches('/'));
-                let found = Vec::from_iter(words.flat_map(|word| mentions::paths(word, &[base])));
+                let found: Vec<_> = words
+                    .flat_map(|word| mentions::paths(word, &[base]))
+                    .collect();
                 if line.starts_with("eval_gemfile") {
                     included.extend(found.iter().filter(|path| path.is_file()).cloned());
                 } else if line.starts_with("gemspec") && found.is_empty() {
@@ -114,7 +116,7 @@ impl Builder for RubyBundle {
 
     fn build(&self, job: BuildJob) -> Result<Vec<Tree>> {
         let runtime = Runtime::of(job.target);
-        let Some(version) = runtime.version.filter(|_| runtime.family == Family::Ruby) else {
+        let Some(version) = runtime.version_of(Family::Ruby) else {
             return Err(Error::usage(
                 "gems are installed for one version of Ruby, and none is set",
             )

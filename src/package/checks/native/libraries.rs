@@ -71,8 +71,8 @@ pub fn check(
     certain.or(doubtful).into_iter().collect()
 }
 
-/// Whether none of the binaries through which a package is used can load. Where only some cannot,
-/// those are most likely optional, as numba's for TBB is.
+/// Whether the package is unusable because every one of its entry points lacks a library. If only
+/// some do, those are most likely optional, as numba's binary for TBB is.
 fn cannot_do_without(target: &Target, binaries: &[(&BinaryBuild, Option<&str>)]) -> bool {
     let is_entry = |found: &BinaryBuild| match found.role {
         BinaryRole::Module => true,

@@ -228,7 +228,11 @@ fn misfit(
     };
     let runtime = Runtime::of(target);
     let known = target.runtime.as_deref().is_some_and(runtimes::is_known);
-    let python = python_version(file.name()).filter(|_| runtime.family == Family::Python);
+    let python = if runtime.family == Family::Python {
+        python_version(file.name())
+    } else {
+        None
+    };
     let for_musl = words(file.path).any(|word| matches!(word, "musl" | "linuxmusl"));
     if architecture != target.architecture {
         Some(Misfit::Platform(architecture.as_str()))

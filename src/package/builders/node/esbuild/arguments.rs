@@ -53,8 +53,11 @@ pub fn options(target: &Target, source: &Source, is_module: bool) -> Vec<String>
         "--format={}",
         if is_module { "esm" } else { "cjs" }
     ));
-    let version = runtime.version.filter(|_| runtime.family == Family::Node);
-    args.extend(version.map(|version| format!("--target=node{}", version.0)));
+    if runtime.family == Family::Node
+        && let Some(version) = runtime.version
+    {
+        args.push(format!("--target=node{}", version.0));
+    }
     args.extend(externals(source).map(|name| format!("--external:{name}")));
     args.extend(settings.minify.then(|| "--minify".into()));
     args.extend(settings.sourcemap.then(|| "--sourcemap".into()));

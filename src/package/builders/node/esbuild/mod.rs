@@ -225,7 +225,10 @@ fn project_of(dir: &Path) -> Result<NodeProject> {
     let above = files::upwards(dir)
         .skip(1)
         .find(|dir| dir.join(package_json::FILE).is_file());
-    above.filter(|_| is_bare).map_or(Ok(project), project_of)
+    match above {
+        Some(dir) if is_bare => project_of(dir),
+        _ => Ok(project),
+    }
 }
 
 /// The nearest folder, from this one up, whose manifest names esbuild.
