@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use super::git::Origin;
+use super::git::OriginRemote;
 use super::scan::{FoundFunction, FoundStack, RepositoryFiles, RepositoryScan};
 use crate::config::{self, StorageSettings, Tool};
 use crate::digest::Sha256;
@@ -38,7 +38,7 @@ pub fn render(tree: &RepositoryFiles, scan: &RepositoryScan, bucket: Option<&str
     tables.extend(
         scan.functions
             .iter()
-            .map(|(name, one)| function(tree, name, one)),
+            .map(|(name, found)| function(tree, name, found)),
     );
     for found in &scan.stacks {
         let own = found
@@ -68,7 +68,7 @@ fn bucket_stem(tree: &RepositoryFiles, bucket: Option<&str>) -> String {
         .ok()
         .and_then(|project| project.storage.bucket);
     named.unwrap_or_else(|| {
-        let origin = Origin::of(&tree.repository).map(|origin| origin.repository);
+        let origin = OriginRemote::of(&tree.repository).map(|origin| origin.repository);
         let seed = origin.unwrap_or_else(|| tree.repository.display().to_string());
         format!("lambdaseal-{}", Sha256::of(seed).short())
     })
@@ -76,7 +76,7 @@ fn bucket_stem(tree: &RepositoryFiles, bucket: Option<&str>) -> String {
 
 /// Whether every stack has an account, and so a bucket there. No bucket stack makes another.
 pub fn has_bucket_for_each_stack(scan: &RepositoryScan) -> bool {
-    !scan.stacks.is_empty() && scan.stacks.iter().all(|one| one.account.is_some())
+    !scan.stacks.is_empty() && scan.stacks.iter().all(|stack| stack.account.is_some())
 }
 
 /// A function that cannot be packaged yet is commented out. A placeholder would be quicker, but

@@ -31,15 +31,18 @@ pub fn check(handler: &str, task: &Path) -> Verdict {
     };
     // The table of types lists a nested class, `Outer+Inner`, by its last name alone.
     let name = class.rsplit('+').next().unwrap_or(class);
-    let found: Vec<&Type> = types.iter().filter(|one| one.name == name).collect();
+    let found: Vec<&Type> = types
+        .iter()
+        .filter(|defined| defined.name == name)
+        .collect();
     if found.is_empty() {
         Verdict::fails(format!("`{assembly}.dll` has no class `{class}`"))
     } else if found
         .iter()
-        .any(|one| one.methods.iter().any(|its| its == method))
+        .any(|defined| defined.methods.iter().any(|its| its == method))
     {
         Verdict::not_proved(format!("its class and method are there; {UNSUPPORTED}"))
-    } else if found.iter().any(|one| one.inherits) {
+    } else if found.iter().any(|defined| defined.inherits) {
         Verdict::not_proved(format!(
             "its class is there, and may inherit the method; {UNSUPPORTED}"
         ))
@@ -52,14 +55,14 @@ struct Type {
     /// With its namespace.
     name: String,
     methods: Vec<String>,
-    /// From anything but `System.Object`.
+    /// Whether it has a base class other than `System.Object`.
     inherits: bool,
 }
 
 /// Reads little-endian numbers from the front of a slice.
-struct Reader<'a>(&'a [u8]);
+struct AssemblyReader<'a>(&'a [u8]);
 
-impl Reader<'_> {
+impl AssemblyReader<'_> {
     fn number(&mut self, width: usize) -> Option<usize> {
         let bytes = self.0.split_off(..width)?.iter().rev();
         Some(bytes.fold(0, |number, byte| number << 8 | usize::from(*byte)))
@@ -95,14 +98,14 @@ fn metadata<Headers: ImageNtHeaders>(bytes: &[u8]) -> Option<&[u8]> {
     let sections = file.section_table();
     let directory = file.data_directory(object::pe::IMAGE_DIRECTORY_ENTRY_COM_DESCRIPTOR)?;
     let header = directory.data(bytes, &sections).ok()?;
-    let address = Reader(header.get(8..)?).number(4)?;
+    let address = AssemblyReader(header.get(8..)?).number(4)?;
     sections.pe_data_at(bytes, address as u32)
 }
 
 /// One of the metadata's streams, such as `#Strings`.
 fn stream<'a>(metadata: &'a [u8], wanted: &str) -> Option<&'a [u8]> {
-    let version_length = Reader(metadata.get(12..)?).number(4)?;
-    let mut reader = Reader(metadata.get(16 + version_length + 2..)?);
+    let version_length = AssemblyReader(metadata.get(12..)?).number(4)?;
+    let mut reader = AssemblyReader(metadata.get(16 + version_length + 2..)?);
     for _ in 0..reader.number(2)? {
         let (offset, size) = (reader.number(4)?, reader.number(4)?);
         let name = text_at(reader.0, 0)?;
@@ -130,7 +133,7 @@ fn types(bytes: &[u8]) -> Option<Vec<Type>> {
     let metadata =
         metadata::<ImageNtHeaders32>(bytes).or_else(|| metadata::<ImageNtHeaders64>(bytes))?;
     let strings = stream(metadata, "#Strings")?;
-    let mut reader = Reader(stream(metadata, "#~")?);
+    let mut reader = AssemblyReader(stream(metadata, "#~")?);
     let [_, large_heaps, _, present, _] = reader.rows(1, [6, 1, 1, 8, 8])?[0];
     let count = |table: usize| {
         if present >> table & 1 == 1 {
@@ -179,9 +182,11 @@ fn types(bytes: &[u8]) -> Option<Vec<Type>> {
             .get(first.checked_sub(1)?..end.checked_sub(1)?)?
             .iter();
         let own = own.map(|row| text_at(strings, row[3]).map(str::to_owned));
-        let referenced = references
-            .get((base >> 2).wrapping_sub(1))
-            .filter(|_| base & 3 == 1);
+        let referenced = if base & 3 == 1 {
+            references.get((base >> 2).wrapping_sub(1))
+        } else {
+            None
+        };
         let parent = referenced.and_then(|&[_, name, namespace]| full_name(name, namespace));
         Some(Type {
             name: full_name(name, namespace)?,

@@ -4,23 +4,23 @@ use std::collections::HashMap;
 
 use tracing::debug;
 
-use super::builders::{Builds, Tree};
-use super::contents::{self, Part, Suppliers, ZipEntry};
+use super::builders::{TargetBuilds, Tree};
+use super::contents::{self, Suppliers, ZipEntry, ZipPart};
 use super::reuse::{BuildNotes, Dependencies, Key};
-use super::secrets::{Maker, Screen, Secrets};
+use super::secrets::{Maker, Screen, SecretScanner};
 use super::selection::{Selection, Selector, cannot_package};
 use crate::config::{Source, Target};
 use crate::error::{Error, Result};
 use crate::log::OrLog as _;
 
-/// What the entries of one target are made from.
+/// Collects the zip entries of one target: its own files, and those that its build makes.
 pub struct Gatherer<'a> {
     pub target: &'a Target,
     pub source: &'a Source,
     pub selection: &'a Selection,
     pub selector: &'a Selector,
-    pub builds: &'a Builds,
-    pub secrets: &'a Secrets,
+    pub builds: &'a TargetBuilds,
+    pub secrets: &'a SecretScanner,
 }
 
 /// Where the builder's part of a zip comes from.
@@ -77,7 +77,8 @@ impl Gatherer<'_> {
         Ok((entries, notes))
     }
 
-    /// None if there is no build to spare, or if the sources do not tell what it gives.
+    /// The key under which the whole zip can be reused. None if nothing is built, or if the sources
+    /// alone do not decide the result.
     fn whole_key(&self) -> Result<Option<String>> {
         let is_built = !self.selection.digest.build_inputs.is_empty();
         if !is_built || (self.source.command.is_some() && self.source.inputs.is_none()) {
@@ -123,7 +124,7 @@ impl Gatherer<'_> {
                 .map_err(failed)?;
             entries.extend(
                 screen
-                    .sift(Part { files, to }, maker)
+                    .sift(ZipPart { files, to }, maker)
                     .map_err(failed)?
                     .entries(),
             );

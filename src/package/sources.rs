@@ -10,18 +10,19 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value, json};
 
-use super::builders::Layout;
-use super::contents::Part;
+use super::contents::ZipPart;
 use super::files::{Blob, Files, Stamp, excludes, leftovers};
-use super::parallel::Memo;
-use super::secrets::{Maker, Screen, Secrets};
+use super::layout::Layout;
+use super::secrets::{Maker, Screen, SecretScanner};
 use super::tracked::Tracked;
 use crate::config::{Code, EsbuildSettings, Source, Target};
 use crate::error::{Context, Result};
+use crate::memo::Memo;
 
 const FORMAT: &str = "lambdaseal sources v1";
 
-/// These are taken for what a build leaves behind.
+/// Folders that are assumed to hold a build's output, so their untracked files stay out of the
+/// digest.
 const BUILD_OUTPUT: [&str; 9] = [
     ".gradle/",
     "*.egg-info/",
@@ -40,27 +41,28 @@ const SOURCE_CODE: [&str; 17] = [
     "scala", "ts", "tsx",
 ];
 
-/// What holds such files and is never built in, besides [`BUILD_OUTPUT`].
+/// More folders whose untracked code stays out of the digest, because no build compiles it.
 const NOT_BUILT_IN: [&str; 3] = [".*/", "coverage/", "site-packages/"];
 
 /// Which of a folder's untracked files count, where git tracks others.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 enum Untracked {
     SourceCode,
-    /// For a `command`, which may have written them itself.
+    /// No untracked file counts. This is for a `command`, which may have written them itself.
     None,
 }
 
-/// A digest that lacks only the shipped files, whose hashes come free with compressing them.
+/// A sources digest that still lacks the shipped files. They are added last, because they are
+/// hashed anyway when they are compressed.
 pub struct Pending {
     hasher: Box<blake3::Hasher>,
-    shipped: Vec<Part>,
+    shipped: Vec<ZipPart>,
     /// The content of what the build reads, wherever it lies. Empty if nothing is built.
     pub build_inputs: Vec<blake3::Hash>,
 }
 
 impl Pending {
-    /// For a target that has no files.
+    /// Starts a digest with the target's settings. For a target with no files, that is all of it.
     pub fn of_settings(target: &Target) -> Self {
         let code = match &target.code {
             Code::Placeholder => json!(["placeholder"]),
@@ -83,7 +85,7 @@ impl Pending {
 
     pub fn finish(&self) -> Result<String> {
         let mut hasher = self.hasher.clone();
-        for entry in self.shipped.iter().flat_map(Part::entries) {
+        for entry in self.shipped.iter().flat_map(ZipPart::entries) {
             add_file(&mut hasher, entry.path.as_bytes(), &entry.blob)?;
         }
         Ok(hasher.finalize().to_string())
@@ -117,7 +119,7 @@ fn source_settings(source: &Source) -> Value {
                 args,
             },
     } = source;
-    let places = Vec::from_iter(include.iter().map(|one| &one.to));
+    let places: Vec<_> = include.iter().map(|included| &included.to).collect();
     let mut list = json!([
         "source",
         places,
@@ -143,26 +145,28 @@ fn source_settings(source: &Source) -> Value {
     let set = named
         .into_iter()
         .filter(|(_, value)| !unset.contains(value));
-    let set = Map::from_iter(set.map(|(name, value)| (name.to_owned(), value)));
-    if let Some(list) = list.as_array_mut().filter(|_| !set.is_empty()) {
+    let set: Map<_, _> = set.map(|(name, value)| (name.to_owned(), value)).collect();
+    if let Some(list) = list.as_array_mut()
+        && !set.is_empty()
+    {
         list.push(set.into());
     }
     list
 }
 
 /// Works out the digests of one run, reading each input once.
-pub struct Sources {
+pub struct SourceDigester {
     repository: PathBuf,
     inputs: Memo<(PathBuf, Untracked), Result<blake3::Hash>>,
-    secrets: Secrets,
+    secrets: SecretScanner,
 }
 
-impl Sources {
+impl SourceDigester {
     pub fn new(repository: PathBuf) -> Self {
         Self {
             repository,
             inputs: Memo::default(),
-            secrets: Secrets::default(),
+            secrets: SecretScanner::default(),
         }
     }
 
@@ -172,7 +176,7 @@ impl Sources {
         files: &Files,
         (target, source): (&Target, &Source),
         layout: &Layout,
-        shipped: &[Part],
+        shipped: &[ZipPart],
     ) -> Result<Pending> {
         let tracked = Tracked::of(&self.repository);
         let mut pending = Pending::of_settings(target);
@@ -187,7 +191,7 @@ impl Sources {
                 let real = path.canonicalize().unwrap_or_default();
                 tracked.is_empty() || tracked.contains(&real) || tracked.under(&real).any(|_| true)
             };
-            let included = source.include.iter().map(|one| &one.from);
+            let included = source.include.iter().map(|included| &included.from);
             inputs.extend(included.filter(is_committed));
         }
         for path in source.inputs.iter().flatten() {
@@ -204,7 +208,7 @@ impl Sources {
         for path in inputs.into_iter().filter(|path| path.exists()) {
             let place = path.strip_prefix(&self.repository).unwrap_or("".as_ref());
             let read = || digest_input(files, &tracked, &files.locate(path)?, untracked);
-            let digest = self.inputs.get((path.clone(), untracked), read)?;
+            let digest = self.inputs.get_now((path.clone(), untracked), read)?;
             field(&mut pending.hasher, place.as_os_str().as_bytes());
             field(&mut pending.hasher, digest.as_bytes());
             pending.build_inputs.push(digest);
@@ -223,12 +227,12 @@ impl Sources {
 }
 
 /// A part without the untracked credentials that lie among its tracked files, since they do not ship.
-fn without_credentials(part: &Part, tracked: &Tracked, mut screen: Screen) -> Result<Part> {
+fn without_credentials(part: &ZipPart, tracked: &Tracked, mut screen: Screen) -> Result<ZipPart> {
     let all = part.files.iter();
     let untracked = all
         .clone()
         .filter(|(_, blob)| !tracked.contains(&blob.path));
-    let untracked = Part {
+    let untracked = ZipPart {
         files: untracked.cloned().collect(),
         to: part.to.clone(),
     };
@@ -238,13 +242,13 @@ fn without_credentials(part: &Part, tracked: &Tracked, mut screen: Screen) -> Re
     let sifted = screen.sift(untracked, Maker::User)?;
     let shipped: HashSet<&String> = sifted.files.iter().map(|(name, _)| name).collect();
     let files = all.filter(|(name, blob)| shipped.contains(name) || tracked.contains(&blob.path));
-    Ok(Part {
+    Ok(ZipPart {
         files: files.cloned().collect(),
         ..sifted.clone()
     })
 }
 
-/// A file, or a folder that a build reads and may write in.
+/// Hashes one input of a build: a file, or a folder in which the build may also write.
 fn digest_input(
     files: &Files,
     tracked: &Tracked,
@@ -340,7 +344,7 @@ fn add_file(hasher: &mut blake3::Hasher, name: &[u8], blob: &Blob) -> Result<()>
     Ok(())
 }
 
-/// The length keeps one field from running into the next.
+/// Hashes a field after its length, so that `ab`, `c` and `a`, `bc` give different digests.
 fn field(hasher: &mut blake3::Hasher, bytes: &[u8]) {
     hasher.update(&(bytes.len() as u64).to_le_bytes());
     hasher.update(bytes);

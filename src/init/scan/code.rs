@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::found::FoundFunction;
 use super::handlers::Handler;
 use super::packaging::{ARCHIVE, is_script, words, zip_path};
-use super::scope::{Scope, strings};
+use super::scope::{ScanScope, strings};
 use super::tree::{self, RepositoryFiles};
 use super::{archive, dependencies, outside, provider, script, source_path, understood};
 use crate::package::anchored;
@@ -15,7 +15,7 @@ use crate::terraform::config::Block;
 pub fn function<'a>(
     tree: &RepositoryFiles,
     handlers: &[Handler],
-    scope: &Scope<'a>,
+    scope: &ScanScope<'a>,
     block: &'a Block,
     builders: &[&'a Block],
 ) -> FoundFunction {
@@ -30,7 +30,11 @@ pub fn function<'a>(
     let mut function = FoundFunction {
         is_layer,
         runtime: first(["runtime", "compatible_runtimes"]),
-        handler: scope.text(block, "handler").filter(|_| !is_layer),
+        handler: if is_layer {
+            None
+        } else {
+            scope.text(block, "handler")
+        },
         is_arm: architecture.as_deref() == Some("arm64"),
         ..FoundFunction::default()
     };
@@ -49,7 +53,7 @@ pub fn function<'a>(
     let scripts: Vec<&Block> = builders
         .iter()
         .copied()
-        .filter(|one| is_script(one))
+        .filter(|builder| is_script(builder))
         .collect();
     // A zip that Terraform builds may have been committed as well; it is not the source.
     let is_output = |path: &Path| tree::is_archive(path) && !scripts.is_empty();
@@ -57,7 +61,7 @@ pub fn function<'a>(
     let is_there = |path: &Path| {
         !function.inline_code.is_empty()
             || (tree.has(path) && !is_output(path))
-            || (is_layer && scripts.is_empty() && understood::has_committed_packages(tree, path))
+            || (is_layer && scripts.is_empty() && dependencies::has_committed_packages(tree, path))
     };
     let has_layers =
         scope.has(block, "layers") && scope.get(block, "layers") != serde_json::json!([]);
@@ -85,18 +89,16 @@ pub fn function<'a>(
         follow_scripts(tree, scope, &scripts, &mut function);
     } else if !is_written {
         outside::complete(tree, &mut function, written.as_deref(), has_layers);
-    } else if let Some(source) = function
-        .source
-        .clone()
-        .filter(|_| with_source_path(block, builders).is_none())
+    } else if let Some(source) = function.source.clone()
+        && with_source_path(block, builders).is_none()
     {
         // Otherwise a step before Terraform installs them, or the runtime has them.
-        let is_committed = understood::has_committed_packages(tree, &source);
+        let is_committed = dependencies::has_committed_packages(tree, &source);
         if has_layers || is_committed {
             function.install(tree, &source, None);
             function.counts_on_layers = !is_committed && function.build == Some("none");
         }
-        if builders.iter().any(|one| one.kind() == ARCHIVE) {
+        if builders.iter().any(|builder| builder.kind() == ARCHIVE) {
             function.keep_layout(&source);
         }
     }
@@ -111,7 +113,7 @@ pub fn function<'a>(
 /// Settles which of the source's files ship, and whether all about the function is understood.
 fn finished<'a>(
     tree: &RepositoryFiles,
-    scope: &Scope<'a>,
+    scope: &ScanScope<'a>,
     block: &'a Block,
     builders: &[&'a Block],
     mut function: FoundFunction,
@@ -134,7 +136,7 @@ fn finished<'a>(
 /// `pip install -r requirements.txt -t layer/python`.
 fn installed_as_layer<'a>(
     tree: &RepositoryFiles,
-    scope: &Scope<'a>,
+    scope: &ScanScope<'a>,
     scripts: &[&'a Block],
     layer: &FoundFunction,
     written: Option<&Path>,
@@ -155,11 +157,11 @@ fn installed_as_layer<'a>(
 fn written_source<'a>(
     tree: &RepositoryFiles,
     function: &mut FoundFunction,
-    scope: &Scope<'a>,
+    scope: &ScanScope<'a>,
     block: &'a Block,
     builders: &[&'a Block],
 ) -> Option<PathBuf> {
-    if let Some(found) = builders.iter().find(|one| one.kind() == ARCHIVE) {
+    if let Some(found) = builders.iter().find(|builder| builder.kind() == ARCHIVE) {
         return archive::translate(tree, &scope.beside(found), found, block.name(), function);
     }
     if let Some(call) = with_source_path(block, builders) {
@@ -167,7 +169,8 @@ fn written_source<'a>(
         return source_path::translate(tree, &scope, &scope.get(call, "source_path"), function);
     }
     let mut uploaded = builders.iter();
-    (uploaded.find_map(|one| zip_path(&scope.beside(one), one))).or_else(|| zip_path(scope, block))
+    (uploaded.find_map(|object| zip_path(&scope.beside(object), object)))
+        .or_else(|| zip_path(scope, block))
 }
 
 /// The call of terraform-aws-modules/lambda that builds the zip: the function's own, or another.
@@ -179,7 +182,7 @@ fn with_source_path<'a>(block: &'a Block, builders: &[&'a Block]) -> Option<&'a 
 /// Makes the function install and ship what its scripts do, or notes that they do more.
 fn follow_scripts<'a>(
     tree: &RepositoryFiles,
-    scope: &Scope<'a>,
+    scope: &ScanScope<'a>,
     scripts: &[&'a Block],
     function: &mut FoundFunction,
 ) {
@@ -234,7 +237,7 @@ fn follow_scripts<'a>(
 /// The folders that a build's scripts name, and the one that holds its missing output.
 fn hints<'a>(
     tree: &RepositoryFiles,
-    scope: &Scope<'a>,
+    scope: &ScanScope<'a>,
     scripts: &[&'a Block],
     output: Option<PathBuf>,
 ) -> Vec<PathBuf> {

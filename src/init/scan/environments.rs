@@ -8,7 +8,7 @@ use crate::name::Name;
 
 /// An environment, in the order in which a change passes through them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Stage {
+pub enum EnvironmentStage {
     Dev,
     Test,
     Staging,
@@ -16,26 +16,26 @@ pub enum Stage {
 }
 
 /// The usual names of each.
-const NAMES: [(Stage, &[&str]); 4] = [
-    (Stage::Dev, &["dev", "develop", "development"]),
+const NAMES: [(EnvironmentStage, &[&str]); 4] = [
+    (EnvironmentStage::Dev, &["dev", "develop", "development"]),
     (
-        Stage::Test,
+        EnvironmentStage::Test,
         &["test", "testing", "qa", "int", "integration"],
     ),
     (
-        Stage::Staging,
+        EnvironmentStage::Staging,
         &["staging", "stage", "stg", "uat", "preprod"],
     ),
-    (Stage::Prod, &["prod", "production", "prd"]),
+    (EnvironmentStage::Prod, &["prod", "production", "prd"]),
 ];
 
-fn stage_named(word: &str) -> Option<Stage> {
+fn stage_named(word: &str) -> Option<EnvironmentStage> {
     let found = NAMES.iter().find(|(_, names)| names.contains(&word));
     found.map(|(stage, _)| *stage)
 }
 
 /// A stack's stage, and the other words of its name, by which its counterparts are found.
-fn read(name: &str) -> Option<(Stage, Vec<String>)> {
+fn read(name: &str) -> Option<(EnvironmentStage, Vec<String>)> {
     let name = name.to_lowercase().replace('_', "-");
     let name = name
         .replace("pre-prod", "preprod")
@@ -48,14 +48,17 @@ fn read(name: &str) -> Option<(Stage, Vec<String>)> {
     Some((stage, words))
 }
 
-pub fn stage_of(name: &str) -> Option<Stage> {
+pub fn stage_of(name: &str) -> Option<EnvironmentStage> {
     read(name).map(|(stage, _)| stage)
 }
 
 /// Puts each stack after its counterpart in the stage before, or after that whole stage if it has
 /// none there. Production then needs approval, and takes its counterpart's zips.
 pub fn chain(stacks: &mut [FoundStack]) {
-    let places: Vec<_> = stacks.iter().map(|one| read(one.name.as_str())).collect();
+    let places: Vec<_> = stacks
+        .iter()
+        .map(|stack| read(stack.name.as_str()))
+        .collect();
     for (at, place) in places.iter().enumerate() {
         let Some((stage, words)) = place else {
             continue;
@@ -63,7 +66,8 @@ pub fn chain(stacks: &mut [FoundStack]) {
         let stages = places.iter().flatten().map(|(stage, _)| *stage);
         let Some(previous) = stages.clone().filter(|other| other < stage).max() else {
             // Alone, a stack called dev may be all that the team has.
-            stacks[at].builds_merged_code = *stage == Stage::Dev && stages.max() > Some(*stage);
+            stacks[at].builds_merged_code =
+                *stage == EnvironmentStage::Dev && stages.max() > Some(*stage);
             continue;
         };
         let earlier = (0..stacks.len()).filter(|other| {
@@ -77,7 +81,7 @@ pub fn chain(stacks: &mut [FoundStack]) {
         if let Some(counterpart) = earlier.iter().copied().find(is_counterpart) {
             earlier = vec![counterpart];
             stacks[at].promote_from =
-                (*stage == Stage::Prod).then(|| stacks[counterpart].name.clone());
+                (*stage == EnvironmentStage::Prod).then(|| stacks[counterpart].name.clone());
         }
         for other in earlier {
             let name = stacks[other].name.clone();
@@ -85,7 +89,7 @@ pub fn chain(stacks: &mut [FoundStack]) {
                 stacks[at].after.push(name);
             }
         }
-        stacks[at].needs_approval = *stage == Stage::Prod;
+        stacks[at].needs_approval = *stage == EnvironmentStage::Prod;
     }
 }
 
@@ -94,8 +98,8 @@ pub fn waits_for(stacks: &[FoundStack], stack: usize, other: &Name) -> bool {
     let mut awaited: Vec<&Name> = stacks[stack].after.iter().collect();
     let mut next = 0;
     while let Some(&name) = awaited.get(next) {
-        let found = stacks.iter().filter(|one| one.name == *name);
-        for further in found.flat_map(|one| &one.after) {
+        let found = stacks.iter().filter(|stack| stack.name == *name);
+        for further in found.flat_map(|stack| &stack.after) {
             if !awaited.contains(&further) {
                 awaited.push(further);
             }
@@ -124,9 +128,9 @@ pub fn set_accounts(stacks: &mut [FoundStack], given: &[String]) -> Result<()> {
     for name in accounts.keys() {
         if !stacks
             .iter()
-            .any(|one| one.name.as_str() == *name || is_in(one, name))
+            .any(|stack| stack.name.as_str() == *name || is_in(stack, name))
         {
-            let names: Vec<&str> = stacks.iter().map(|one| one.name.as_str()).collect();
+            let names: Vec<&str> = stacks.iter().map(|stack| stack.name.as_str()).collect();
             return Err(
                 Error::usage(format!("`{name}` is neither a stack nor an environment"))
                     .detail(format!(
@@ -162,18 +166,18 @@ mod tests {
         let mut stacks: Vec<FoundStack> = names.split(' ').map(stack).collect();
         stacks[0].after = first_is_after.split_whitespace().map(name).collect();
         chain(&mut stacks);
-        let describe = |one: &FoundStack| {
-            let after: Vec<_> = one.after.iter().map(Name::as_str).collect();
-            let approval = if one.needs_approval { "!" } else { "" };
-            let promoted = one.promote_from.iter().map(|from| format!("^{from}"));
+        let describe = |stack: &FoundStack| {
+            let after: Vec<_> = stack.after.iter().map(Name::as_str).collect();
+            let approval = if stack.needs_approval { "!" } else { "" };
+            let promoted = stack.promote_from.iter().map(|from| format!("^{from}"));
             format!(
                 "{}<{}{approval}{}",
-                one.name,
+                stack.name,
                 after.join(","),
                 promoted.collect::<String>()
             )
         };
-        Vec::from_iter(stacks.iter().map(describe)).join(" ")
+        stacks.iter().map(describe).collect::<Vec<_>>().join(" ")
     }
 
     #[test]

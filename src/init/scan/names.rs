@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use hcl_edit::Decorate;
 use hcl_edit::expr::Expression;
 
-use super::declared::{Declaration, FunctionInstance};
+use super::declared::{FunctionDeclaration, FunctionInstance};
 use super::environments::stage_of;
 use super::found::{FoundFunction, unique_name};
 use super::handlers::Handler;
@@ -51,14 +51,14 @@ impl ArtifactKey {
 pub struct Names(pub BTreeMap<Name, FoundFunction>);
 
 impl Names {
-    pub fn add_declaration(&mut self, declaration: &Declaration) -> ArtifactKey {
+    pub fn add_declaration(&mut self, declaration: &FunctionDeclaration) -> ArtifactKey {
         let first = &declaration.instances[0];
         let has_each = declaration.block.get("for_each").is_some();
         if has_each
             && declaration
                 .instances
                 .iter()
-                .all(|one| one.scope.each_key().is_none())
+                .all(|instance| instance.scope.each_key().is_none())
             && first.function.missing.is_some()
         {
             // Its keys cannot be known here; the functions may still be found in the code or a list.
@@ -68,12 +68,12 @@ impl Names {
         let stacks = declaration
             .instances
             .iter()
-            .map(|one| &one.scope.stack.name);
+            .map(|instance| &instance.scope.stack.name);
         let is_once_a_stack = stacks.collect::<BTreeSet<_>>().len() == declaration.instances.len();
         let is_one = declaration
             .instances
             .iter()
-            .all(|one| one.function == first.function)
+            .all(|instance| instance.function == first.function)
             && (first.function.missing.is_none() || is_once_a_stack);
         if is_one && !has_each {
             let name = self.add(&label(declaration, first), &first.function);
@@ -86,7 +86,7 @@ impl Names {
         }
         let each = declaration.instances.iter();
         let mut names: Vec<Name> = each
-            .map(|one| self.add(&label(declaration, one), &one.function))
+            .map(|instance| self.add(&label(declaration, instance), &instance.function))
             .collect();
         names.sort();
         names.dedup();
@@ -123,7 +123,7 @@ impl Names {
     }
 
     /// Names every instance by an expression's value, if that gives no name to two functions.
-    fn add_by(&mut self, declaration: &Declaration, expression: &str) -> Option<()> {
+    fn add_by(&mut self, declaration: &FunctionDeclaration, expression: &str) -> Option<()> {
         let expression = hcl_edit::parser::parse_expr(expression).ok()?;
         let mut added = BTreeMap::new();
         for FunctionInstance {
@@ -151,7 +151,7 @@ impl Names {
 
 /// Whether a key gives the same code other names in two environments, such as `api-dev` and `api-prod`.
 /// A promotion goes by name, so prod would then never get what dev has run.
-fn splits_a_function(declaration: &Declaration, key: &Expression) -> bool {
+fn splits_a_function(declaration: &FunctionDeclaration, key: &Expression) -> bool {
     let mut named = Vec::new();
     for instance in &declaration.instances {
         let stack = &instance.scope.stack.name;
@@ -170,7 +170,7 @@ fn splits_a_function(declaration: &Declaration, key: &Expression) -> bool {
 }
 
 /// Expressions that may tell a block's instances apart, the plainest first.
-fn candidates(declaration: &Declaration) -> Vec<String> {
+fn candidates(declaration: &FunctionDeclaration) -> Vec<String> {
     let mut candidates = vec!["each.key".to_owned()];
     if let Some(name) = declaration
         .block
@@ -178,8 +178,10 @@ fn candidates(declaration: &Declaration) -> Vec<String> {
         .or(declaration.block.get("layer_name"))
     {
         let references = declaration.module.references(name).into_iter();
-        candidates
-            .extend(references.filter(|one| one.starts_with("var.") && one.ends_with("name")));
+        candidates.extend(
+            references
+                .filter(|reference| reference.starts_with("var.") && reference.ends_with("name")),
+        );
         let mut whole = name.clone();
         whole.decor_mut().clear();
         candidates.push(whole.to_string());
@@ -196,7 +198,7 @@ fn candidates(declaration: &Declaration) -> Vec<String> {
     candidates
 }
 
-fn label(declaration: &Declaration, instance: &FunctionInstance) -> String {
+fn label(declaration: &FunctionDeclaration, instance: &FunctionInstance) -> String {
     let key = instance.scope.each_key();
     let calls = instance.calls.iter().rev().map(|(_, call)| call.name());
     let deployed = ["function_name", "layer_name"]

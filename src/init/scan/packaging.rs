@@ -7,9 +7,23 @@ use hcl_edit::expr::Expression;
 use regex::Regex;
 
 use super::configuration::CALL;
-use super::scope::Scope;
+use super::scope::ScanScope;
 use super::tree;
 use crate::terraform::config::Block;
+
+/// Inputs of terraform-aws-modules/lambda that only its own packaging uses.
+pub const MODULE_PACKAGING: &[&str] = &[
+    "create_package",
+    "store_on_s3",
+    "s3_prefix",
+    "artifacts_dir",
+    "build_in_docker",
+    "docker_image",
+    "docker_file",
+    "hash_extra",
+    "recreate_missing_package",
+    "trigger_on_package_timestamp",
+];
 
 /// What says where the code is, in the resources and in terraform-aws-modules/lambda.
 pub const ATTRIBUTES: &[&str] = &[
@@ -37,7 +51,7 @@ static BUILDS: LazyLock<Regex> = LazyLock::new(|| {
 
 /// The blocks that make or upload a function's zip: by reference, or by naming the same file. If
 /// the function is given its zip by a variable, they are looked for in the module that passes it.
-pub fn builders<'a>(scope: &Scope<'a>, function: &'a Block) -> Vec<&'a Block> {
+pub fn builders<'a>(scope: &ScanScope<'a>, function: &'a Block) -> Vec<&'a Block> {
     let mut leads: Vec<String> = ATTRIBUTES.iter().map(|name| name.to_string()).collect();
     let (mut scope, mut user) = (scope, function);
     loop {
@@ -59,7 +73,11 @@ pub fn builders<'a>(scope: &Scope<'a>, function: &'a Block) -> Vec<&'a Block> {
 }
 
 /// `code` names the attributes of `first` that lead to the zip.
-fn builders_in_module<'a>(scope: &Scope<'a>, first: &'a Block, code: &[String]) -> Vec<&'a Block> {
+fn builders_in_module<'a>(
+    scope: &ScanScope<'a>,
+    first: &'a Block,
+    code: &[String],
+) -> Vec<&'a Block> {
     let module = scope.module;
     let mut chain = vec![first];
     let mut next = 0;
@@ -68,17 +86,24 @@ fn builders_in_module<'a>(scope: &Scope<'a>, first: &'a Block, code: &[String]) 
         let leads = |name: &str| {
             !is_function || name == "depends_on" || code.iter().any(|lead| lead == name)
         };
-        let used = user.body.attributes().filter(|one| leads(one.key.as_str()));
-        let references: Vec<String> = used.flat_map(|one| module.references(&one.value)).collect();
+        let used = user
+            .body
+            .attributes()
+            .filter(|attribute| leads(attribute.key.as_str()));
+        let references: Vec<String> = used
+            .flat_map(|attribute| module.references(&attribute.value))
+            .collect();
         let own = scope.beside(user);
         let zip = zip_path(&own, user);
         let key = own.text(user, "s3_key");
         let zipped = ["source_dir", "source_file"]
             .iter()
             .find_map(|name| own.text(user, name));
-        let zipped = zipped
-            .filter(|_| user.kind() == ARCHIVE)
-            .map(|path| own.path(&path));
+        let zipped = if user.kind() == ARCHIVE {
+            zipped.map(|path| own.path(&path))
+        } else {
+            None
+        };
         // Any script that comes before a zip is made may add to it. One that only the function waits
         // for, such as a database's migration, is no part of a zip that an archive has made already.
         let comes_before_zip = user.kind() == ARCHIVE
@@ -134,7 +159,7 @@ fn builders_in_module<'a>(scope: &Scope<'a>, first: &'a Block, code: &[String]) 
 }
 
 /// The words of a script's provisioners. Its triggers may name a source without writing to it.
-fn commands_of(scope: &Scope, script: &Block) -> Vec<String> {
+fn commands_of(scope: &ScanScope, script: &Block) -> Vec<String> {
     let provisioners = script.body.get_blocks("provisioner");
     let text: String = provisioners
         .map(|provisioner| scope.all_text(&provisioner.body))
@@ -143,10 +168,11 @@ fn commands_of(scope: &Scope, script: &Block) -> Vec<String> {
 }
 
 /// The zip on disk that a function is given, or that an S3 object uploads.
-pub fn zip_path(scope: &Scope, block: &Block) -> Option<PathBuf> {
-    let names: &[&str] = match OBJECTS.contains(&block.kind()) {
-        true => &["source"],
-        false => &["filename", "local_existing_package"],
+pub fn zip_path(scope: &ScanScope, block: &Block) -> Option<PathBuf> {
+    let names: &[&str] = if OBJECTS.contains(&block.kind()) {
+        &["source"]
+    } else {
+        &["filename", "local_existing_package"]
     };
     let written = names.iter().find_map(|name| scope.text(block, name))?;
     Some(scope.path(&written))

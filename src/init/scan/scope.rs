@@ -20,11 +20,11 @@ use crate::terraform::evaluate::{Evaluator, Instance, Scope as _, Value};
 use crate::terraform::trace::UnitSettings;
 
 #[derive(Clone)]
-pub struct Scope<'a> {
+pub struct ScanScope<'a> {
     pub module: &'a Module,
     pub stack: &'a LoadedStack<'a>,
     /// The instance of the call that leads to this module.
-    pub caller: Option<Rc<Scope<'a>>>,
+    pub caller: Option<Rc<ScanScope<'a>>>,
     /// The block that this is an instance of.
     pub block: Option<&'a Block>,
     pub instance: Instance<'a>,
@@ -32,7 +32,7 @@ pub struct Scope<'a> {
     unit: Option<&'a UnitSettings>,
 }
 
-impl<'a> Scope<'a> {
+impl<'a> ScanScope<'a> {
     /// The stack's root module, or its Terragrunt unit.
     pub fn top(stack: &'a LoadedStack<'a>, evaluator: &'a Evaluator<'a>) -> Self {
         let instance = evaluator.root().expect("a loaded stack has a root");
@@ -54,9 +54,18 @@ impl<'a> Scope<'a> {
         to_json(&self.instance.value(expression))
     }
 
+    /// The Terragrunt unit's settings, if `block` is that unit's `inputs`.
+    fn unit_of(&self, block: &Block) -> Option<&'a UnitSettings> {
+        if block.address == INPUTS {
+            self.unit
+        } else {
+            None
+        }
+    }
+
     /// The value of a block's attribute, if it is set.
     pub fn setting(&self, block: &Block, attribute: &str) -> Option<Value> {
-        match self.unit.filter(|_| block.address == INPUTS) {
+        match self.unit_of(block) {
             Some(unit) if attribute == "source" => unit.source.as_deref().map(Value::text),
             Some(unit) => unit.inputs.get(attribute).cloned(),
             None => Some(self.instance.value(block.get(attribute)?)),
@@ -90,7 +99,7 @@ impl<'a> Scope<'a> {
     /// The names of the attributes and the nested blocks that a block sets.
     pub fn arguments(&self, block: &'a Block) -> Vec<&'a str> {
         let own = block.body.iter().map(crate::terraform::config::name_set_by);
-        let unit = self.unit.filter(|_| block.address == INPUTS);
+        let unit = self.unit_of(block);
         let included = unit.into_iter().flat_map(|unit| unit.inputs.keys());
         own.chain(included.map(String::as_str)).collect()
     }
@@ -161,7 +170,9 @@ impl<'a> Scope<'a> {
             .blocks()
             .as_ptr_range()
             .contains(&&raw const *block);
-        if let Some(caller) = self.caller.as_ref().filter(|_| !is_here) {
+        if let Some(caller) = self.caller.as_ref()
+            && !is_here
+        {
             return caller.beside(block);
         }
         let mut search = IndexSearch {
@@ -224,7 +235,7 @@ impl Visit for IndexSearch<'_> {
 }
 
 struct Texts<'s, 'a> {
-    scope: &'s Scope<'a>,
+    scope: &'s ScanScope<'a>,
     text: String,
 }
 

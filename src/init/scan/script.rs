@@ -8,7 +8,7 @@ use wildmatch::WildMatch;
 
 use super::commands::{self, NPM, PIP};
 use super::found::FoundFunction;
-use super::scope::{Scope, strings};
+use super::scope::{ScanScope, strings};
 use super::tree::{self, RepositoryFiles};
 use crate::config;
 use crate::log::OrLog as _;
@@ -51,7 +51,7 @@ pub struct Packaging {
 /// If the scripts do anything else, or cannot be read before Terraform runs, the error says what.
 pub fn read<'a>(
     tree: &RepositoryFiles,
-    scope: &Scope<'a>,
+    scope: &ScanScope<'a>,
     scripts: &[&'a Block],
     function: &FoundFunction,
 ) -> Result<Packaging, String> {
@@ -85,7 +85,7 @@ pub fn read<'a>(
 
 /// The folder and the text of a provisioner that runs a shell on this machine.
 fn commands_of(
-    scope: &Scope,
+    scope: &ScanScope,
     provisioner: &hcl_edit::structure::Block,
 ) -> Option<(PathBuf, String)> {
     let setting = |name| attribute(&provisioner.body, name).map(|value| scope.value(value));
@@ -155,8 +155,10 @@ impl Packaging {
         for command in commands.split([';', '\n']) {
             command.clone_into(&mut self.current);
             // A pipe, a redirection or a shell's variable could do anything.
-            let words =
-                shlex::split(command).filter(|_| !command.contains(['|', '$', '`', '>', '<']))?;
+            if command.contains(['|', '$', '`', '>', '<']) {
+                return None;
+            }
+            let words = shlex::split(command)?;
             let words: Vec<&str> = words
                 .iter()
                 .map(String::as_str)

@@ -9,11 +9,11 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::LARGEST_WORKFLOW;
-use super::template::Values;
+use super::template::TemplateValues;
 use crate::error::{Error, Result};
 use crate::text;
 
-/// The image is named by its version, since a newer one drops old versions of languages.
+/// The default runner. Its version is pinned, since a newer image drops old versions of languages.
 const RUNNER: &str = "runs-on: ubuntu-24.04";
 
 /// The permissions that the generated jobs set for themselves.
@@ -93,7 +93,7 @@ impl Additions {
         self.runs_on != RUNNER
     }
 
-    pub fn add_to(&self, values: Values) -> Values {
+    pub fn add_to(&self, values: TemplateValues) -> TemplateValues {
         values
             .with("RUNS_ON", &self.runs_on)
             .with("OWN_PERMISSIONS", &self.permissions)

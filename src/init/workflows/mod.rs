@@ -11,7 +11,7 @@ mod template;
 use std::path::{Path, PathBuf};
 
 use super::files::{FileAction, InitFile};
-use super::git::Origin;
+use super::git::OriginRemote;
 use super::scan::{self, RepositoryFiles, Tools};
 use super::{InitRequest, git};
 use crate::config::Project;
@@ -20,9 +20,9 @@ use crate::log::OrLog as _;
 use crate::name::Name;
 use crate::text;
 use additions::Additions;
-use caches::Access;
+use caches::CacheAccess;
 use header::{Choices, Generated};
-use template::{Values, quoted};
+use template::{TemplateValues, quoted};
 
 const DEPLOY: &str = include_str!("templates/deploy.yml");
 const DRIFT: &str = include_str!("templates/drift.yml");
@@ -60,19 +60,19 @@ pub fn render(
     let earlier = paths
         .iter()
         .find_map(|path| generated(path))
-        .map(|one| one.choices);
+        .map(|written| written.choices);
     let choices = Choices {
-        enterprise_server: match Origin::of(&tree.repository) {
+        enterprise_server: match OriginRemote::of(&tree.repository) {
             Some(origin) => origin.is_enterprise_server(),
             None => earlier.as_ref().is_some_and(|was| was.enterprise_server),
         },
         branch: (request.branch.clone())
-            .or(earlier.as_ref().map(|one| one.branch.clone()))
+            .or(earlier.as_ref().map(|choices| choices.branch.clone()))
             .unwrap_or_else(|| git::default_branch(&tree.repository)),
         action: request
             .action
             .clone()
-            .or(earlier.and_then(|one| one.action)),
+            .or(earlier.and_then(|choices| choices.action)),
     };
 
     let [own_file, other] = ["yml", "yaml"].map(|ending| format!(".github/{name}-jobs.{ending}"));
@@ -120,7 +120,7 @@ pub fn render(
 pub fn needs_role_variables(project: &Project) -> bool {
     let mut stacks = project.stacks.iter();
     project.stacks.is_empty()
-        || stacks.any(|one| one.plan_role.is_none() || one.apply_role.is_none())
+        || stacks.any(|stack| stack.plan_role.is_none() || stack.apply_role.is_none())
 }
 
 /// Whether some stack has no bucket, so that the workflows read one from a variable.
@@ -137,7 +137,7 @@ fn common_values(
     name: &str,
     choices: &Choices,
     additions: &Additions,
-) -> Result<Values> {
+) -> Result<TemplateValues> {
     let action = choices.action.as_deref().unwrap_or(ACTION);
     let mut first_steps = setup::checkout_and_tools(tree, tools, project)?;
     if choices.action.is_some() {
@@ -165,7 +165,7 @@ fn common_values(
         "queue: max"
     };
     Ok(additions
-        .add_to(Values::default())
+        .add_to(TemplateValues::default())
         .with("QUEUE", queue)
         .with("ACTION", uses(action, "")?)
         .with("BRANCH", quoted("branch", branch)?)
@@ -174,8 +174,8 @@ fn common_values(
             format!("'{}'", branch.replace('\'', "''")),
         )
         .with("ENV", env)
-        .with("PLAN_SETUP", setup("PLAN", Access::Restore))
-        .with("APPLY_SETUP", setup("APPLY", Access::RestoreAndSave)))
+        .with("PLAN_SETUP", setup("PLAN", CacheAccess::Restore))
+        .with("APPLY_SETUP", setup("APPLY", CacheAccess::RestoreAndSave)))
 }
 
 fn existing_text(path: &Path) -> Option<String> {
@@ -213,9 +213,10 @@ fn uses(action: &str, folder: &str) -> Result<String> {
     })?;
     // A release's commit holds its binary's checksum, so the binary can know only its own tag.
     let is_commit = git_ref.len() == 40 && hex::decode(git_ref).is_ok();
-    let remark = match is_commit {
-        true => "",
-        false => " # zizmor: ignore[unpinned-uses] or pin it by commit",
+    let remark = if is_commit {
+        ""
+    } else {
+        " # zizmor: ignore[unpinned-uses] or pin it by commit"
     };
     Ok(format!("{name}{folder}@{git_ref}{remark}"))
 }

@@ -11,7 +11,7 @@ use bytes::Bytes;
 
 use crate::error::{Context as _, Error, Result};
 
-/// What a file looked like when it was listed.
+/// A file's metadata when it was listed, by which a later change to it is noticed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Stamp {
     pub size: u64,
@@ -34,7 +34,7 @@ impl From<&Metadata> for Stamp {
 
 /// Where a file's bytes can be read.
 #[derive(Clone, Copy, Debug)]
-pub enum Origin<'a> {
+pub enum BlobOrigin<'a> {
     Disk(&'a Path),
     /// A ready-made zip that has an entry of this file's path.
     Zip(&'a Path),
@@ -58,7 +58,7 @@ pub enum Spooled {
 /// One file's content, with its hash and its compressed form once they are known.
 #[derive(Default)]
 pub struct Blob {
-    /// With no link in it. Empty for content that is only in memory.
+    /// The file's real path, with links resolved. Empty for content that is only in memory.
     pub path: PathBuf,
     pub stamp: Stamp,
     pub compressed: OnceLock<Result<Compressed>>,
@@ -94,17 +94,17 @@ impl Blob {
         blob
     }
 
-    pub fn origin(&self) -> Origin<'_> {
+    pub fn origin(&self) -> BlobOrigin<'_> {
         match self.bytes.as_deref() {
-            Some(bytes) if bytes.len() as u64 == self.stamp.size => Origin::Bytes(bytes),
-            Some(bytes) => Origin::Deflated(bytes),
-            None => Origin::Disk(&self.path),
+            Some(bytes) if bytes.len() as u64 == self.stamp.size => BlobOrigin::Bytes(bytes),
+            Some(bytes) => BlobOrigin::Deflated(bytes),
+            None => BlobOrigin::Disk(&self.path),
         }
     }
 
     /// The content, in `buffer` if it had to be read.
     pub fn read<'a>(&'a self, buffer: &'a mut Vec<u8>) -> Result<&'a [u8]> {
-        if let Origin::Bytes(bytes) = self.origin() {
+        if let BlobOrigin::Bytes(bytes) = self.origin() {
             return Ok(bytes);
         }
         let size = self.stamp.size as usize;
@@ -113,7 +113,7 @@ impl Blob {
         }
         let content = &mut buffer[..size];
         match self.origin() {
-            Origin::Deflated(bytes) => inflate(bytes, content)?,
+            BlobOrigin::Deflated(bytes) => inflate(bytes, content)?,
             _ => self.with_file(|file| file.read_exact(content))?,
         }
         if self.wants_hash.load(Ordering::Relaxed) {

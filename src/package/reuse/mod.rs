@@ -21,10 +21,10 @@ pub use self::local::LocalBuilds;
 use super::Artifact;
 use super::archive;
 use super::contents::{UNZIPPED_LIMIT, ZipEntry};
-use super::parallel::Memo;
 use crate::digest::Sha256;
 use crate::error::{Error, Result};
 use crate::log::OrLog as _;
+use crate::memo::Memo;
 use crate::store::Store;
 
 /// The store's folder of installed packages that bundles are built from.
@@ -47,7 +47,7 @@ pub struct BuildNotes {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Dependencies {
     pub key: String,
-    /// Runs of entries, each from its first index up to and without its second.
+    /// Ranges of entries by index, without their ends: `[2, 5]` is entries 2, 3 and 4.
     pub entries: Vec<[usize; 2]>,
 }
 
@@ -71,7 +71,7 @@ impl Dependencies {
     }
 }
 
-/// The hash of the installed packages under a key of the store. None for any other key.
+/// The hash in a store key of the form `_installs/HASH.zip`. None for any other key.
 pub fn install_at(store: &Store, key: &str) -> Option<Sha256> {
     Sha256::from_hex(
         key.strip_prefix(&store.key(INSTALLS))?
@@ -83,14 +83,14 @@ pub fn install_at(store: &Store, key: &str) -> Option<Sha256> {
 #[derive(Default)]
 pub struct Earlier {
     shelf: Option<Shelf>,
-    dependencies: HashMap<String, (Zip, Dependencies)>,
+    dependencies: HashMap<String, (EarlierZip, Dependencies)>,
     /// The zips of the pull request's last plan, which are still being looked up as the builds begin.
-    planned: Option<Planned>,
+    planned: Option<PlannedZips>,
     installs: HashMap<String, Sha256>,
     fetched: Memo<Sha256, Option<Bytes>>,
 }
 
-type Planned = LazyLock<Vec<Artifact>, Box<dyn FnOnce() -> Vec<Artifact> + Send>>;
+type PlannedZips = LazyLock<Vec<Artifact>, Box<dyn FnOnce() -> Vec<Artifact> + Send>>;
 
 /// Where earlier zips are.
 enum Shelf {
@@ -101,7 +101,7 @@ enum Shelf {
 }
 
 #[derive(Clone)]
-struct Zip {
+struct EarlierZip {
     key: String,
     sha256: Sha256,
 }
@@ -136,7 +136,7 @@ impl Earlier {
         if let Some(part) = notes.dependencies.clone() {
             let key = key.to_owned();
             self.dependencies
-                .insert(part.key.clone(), (Zip { key, sha256 }, part));
+                .insert(part.key.clone(), (EarlierZip { key, sha256 }, part));
         }
     }
 
@@ -163,16 +163,20 @@ impl Earlier {
         let mut planned = self.planned.as_ref()?.iter();
         let found = planned.find(|artifact| artifact.notes.whole.as_deref() == Some(key))?;
         let (key, sha256) = (found.key()?.to_owned(), found.sha256);
-        Some((self.entries(&Zip { key, sha256 })?, found.notes.clone()))
+        Some((
+            self.entries(&EarlierZip { key, sha256 })?,
+            found.notes.clone(),
+        ))
     }
 
-    /// None if the zip has gone or has other bytes than its hash says. Then the build is made in full.
-    fn entries(&self, zip: &Zip) -> Option<Vec<ZipEntry>> {
+    /// Reads an earlier zip's entries. None if the zip has gone or does not match its hash; the
+    /// build is then made in full.
+    fn entries(&self, zip: &EarlierZip) -> Option<Vec<ZipEntry>> {
         let fetch = || self.fetch(zip).or_log("fetch an earlier zip");
-        archive::entries(&self.fetched.get(zip.sha256, fetch)?).or_log("read an earlier zip")
+        archive::entries(&self.fetched.get_now(zip.sha256, fetch)?).or_log("read an earlier zip")
     }
 
-    fn fetch(&self, Zip { key, sha256 }: &Zip) -> Result<Bytes> {
+    fn fetch(&self, EarlierZip { key, sha256 }: &EarlierZip) -> Result<Bytes> {
         debug!("reading {key}, to take what an earlier build has made");
         let bytes = match &self.shelf {
             Some(Shelf::Store(store, runtime)) => {
@@ -187,16 +191,16 @@ impl Earlier {
             .ok_or_else(|| Error::new(format!("`{key}` does not have its hash")))
     }
 
-    fn install_zip(&self, sha256: Sha256) -> Zip {
+    fn install_zip(&self, sha256: Sha256) -> EarlierZip {
         let path = format!("{INSTALLS}{sha256}.zip");
         let key = match &self.shelf {
             Some(Shelf::Store(store, _)) => store.key(&path),
             _ => path,
         };
-        Zip { key, sha256 }
+        EarlierZip { key, sha256 }
     }
 
-    fn put(&self, zip: &Zip, bytes: Vec<u8>) -> Result<()> {
+    fn put(&self, zip: &EarlierZip, bytes: Vec<u8>) -> Result<()> {
         match &self.shelf {
             Some(Shelf::Store(store, runtime)) => {
                 runtime.block_on(store.put_bytes(&zip.key, bytes)).map(drop)

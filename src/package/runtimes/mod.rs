@@ -7,8 +7,8 @@ mod version;
 
 pub use deprecated::deprecation;
 pub use placeholder::Placeholder;
-pub use table::{Family, HandlerLookup, Language};
-pub use version::Version;
+pub use table::{Family, HandlerLookup, RuntimeLanguage};
+pub use version::MajorMinor;
 
 use crate::config::{Architecture, Target};
 use table::LANGUAGES;
@@ -22,16 +22,16 @@ pub fn is_known(id: &str) -> bool {
     known().any(|known| known == id)
 }
 
-pub const AL2_GLIBC: Version = Version(2, 26);
-const AL2023_GLIBC: Version = Version(2, 34);
+pub const AL2_GLIBC: MajorMinor = MajorMinor(2, 26);
+const AL2023_GLIBC: MajorMinor = MajorMinor(2, 34);
 
 /// One version of a language on Lambda, such as `python3.13`.
 #[derive(Clone, Copy, Debug)]
 pub struct Runtime {
     pub family: Family,
-    pub version: Option<Version>,
+    pub version: Option<MajorMinor>,
     /// That of Amazon Linux 2023, unless the runtime is known to be older.
-    pub glibc: Version,
+    pub glibc: MajorMinor,
 }
 
 impl Runtime {
@@ -41,11 +41,14 @@ impl Runtime {
 
     pub fn parse(id: &str) -> Self {
         let found = LANGUAGES.iter().find_map(|row| {
-            let rest = row.prefixes.iter().find_map(|one| id.strip_prefix(one))?;
+            let rest = row
+                .prefixes
+                .iter()
+                .find_map(|prefix| id.strip_prefix(prefix))?;
             Some((row.family, rest))
         });
         let (family, rest) = found.unwrap_or((Family::Other, id));
-        let (version, first) = (Version::parse(rest), family.language().first_on_al2023);
+        let (version, first) = (MajorMinor::parse(rest), family.language().first_on_al2023);
         let old = matches!(id, "provided" | "provided.al2" | "go1.x")
             || (version.is_some_and(|version| version < first) && !id.ends_with(".al2023"));
         Self {
@@ -66,11 +69,20 @@ impl Runtime {
         };
         folders.map(fill).collect()
     }
+
+    /// The version, if the runtime is of this family: `python3.13` has none of Ruby.
+    pub fn version_of(&self, family: Family) -> Option<MajorMinor> {
+        if self.family == family {
+            self.version
+        } else {
+            None
+        }
+    }
 }
 
 impl Family {
     /// Its row in the table.
-    pub fn language(self) -> &'static Language {
+    pub fn language(self) -> &'static RuntimeLanguage {
         let row = LANGUAGES.iter().find(|row| row.family == self);
         row.expect("each family has a row")
     }
@@ -88,9 +100,10 @@ impl Family {
 pub fn placeholder(target: &Target) -> (String, String) {
     let family = Runtime::of(target).family;
     let handler = target.handler.as_deref().unwrap_or_default();
-    let kind = match target.is_layer {
-        true => &Placeholder::Note,
-        false => &family.language().placeholder,
+    let kind = if target.is_layer {
+        &Placeholder::Note
+    } else {
+        &family.language().placeholder
     };
     kind.file(handler, family.handler_file(handler))
 }
@@ -111,7 +124,7 @@ mod tests {
     fn glibc_follows_the_operating_system() {
         let old = "python3.9 python3.11 nodejs18.x java17 java8.al2 ruby3.2 dotnet6 provided.al2";
         let new = "python3.12 python3.99 nodejs20.x java17.al2023 java21 ruby3.3 provided.al2023";
-        for (ids, glibc) in [(old, Version(2, 26)), (new, Version(2, 34))] {
+        for (ids, glibc) in [(old, MajorMinor(2, 26)), (new, MajorMinor(2, 34))] {
             for id in ids.split(' ') {
                 assert_eq!(Runtime::parse(id).glibc, glibc, "{id}");
             }

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use walkdir::{DirEntry, WalkDir};
 
 use super::super::project_copy::{self, ProjectCopy};
-use super::super::{Builder, Job, Site, Tree, files, mentions};
-use super::module::{self, ClassPath, is_output};
+use super::super::{BuildJob, Builder, Site, Tree, files, mentions};
+use super::module::{self, JavaBuildClassPath, is_output};
 use crate::error::Result;
 use crate::package::runtimes::Family;
 
@@ -70,7 +70,7 @@ impl Builder for Gradle {
         let own = scripts
             .iter()
             .filter(|script| MANIFESTS.contains(&files::name(script)));
-        let mut projects = Vec::from_iter(own.map(|script| files::parent(script).to_owned()));
+        let mut projects: Vec<_> = own.map(|script| files::parent(script).to_owned()).collect();
         // A project needs no script of its own, and may lie outside the root.
         for name in SETTINGS {
             for word in mentions::quoted(&files::read_optional(&root.join(name))?) {
@@ -117,7 +117,7 @@ impl Builder for Gradle {
 
     /// All projects count. A script is a program, so which ones it uses cannot be read from it.
     fn inputs(&self) -> Result<Vec<PathBuf>> {
-        let mut inputs = Vec::from_iter(SHARED.iter().map(|name| self.root.join(name)));
+        let mut inputs: Vec<_> = SHARED.iter().map(|name| self.root.join(name)).collect();
         // The root is often the whole repository.
         let projects = self.projects.iter();
         inputs.extend(
@@ -141,7 +141,7 @@ impl Builder for Gradle {
         Some(Family::Java)
     }
 
-    fn build(&self, job: Job) -> Result<Vec<Tree>> {
+    fn build(&self, job: BuildJob) -> Result<Vec<Tree>> {
         if !self.module.join("gradle.lockfile").is_file() {
             let own = self
                 .scripts
@@ -150,7 +150,9 @@ impl Builder for Gradle {
             let text = own
                 .map(|script| files::read(script))
                 .collect::<Result<String>>()?;
-            let loose = Vec::from_iter(mentions::quoted(&text).filter(|word| is_loose(word)));
+            let loose: Vec<_> = mentions::quoted(&text)
+                .filter(|word| is_loose(word))
+                .collect();
             job.warn_unpinned(
                 &loose,
                 "Give each one version, or turn on dependency locking",
@@ -169,7 +171,7 @@ fn is_loose(word: &str) -> bool {
 }
 
 impl Gradle {
-    fn compile(&self, job: Job) -> Result<ClassPath> {
+    fn compile(&self, job: BuildJob) -> Result<JavaBuildClassPath> {
         let copy = ProjectCopy::of(job, &self.inputs()?, is_output)?;
         let (root, module) = (copy.path(&self.root), copy.path(&self.module));
         if !SETTINGS.iter().any(|name| root.join(name).is_file()) {
@@ -217,7 +219,7 @@ impl Gradle {
         copy.run(&mut gradle, "Gradle")
             .map_err(|failure| project_copy::advise(failure, &advice))?;
         let entries = files::read(&listing)?.lines().map(PathBuf::from).collect();
-        Ok(ClassPath { copy, entries })
+        Ok(JavaBuildClassPath { copy, entries })
     }
 }
 

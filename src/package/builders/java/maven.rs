@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use roxmltree::Node;
 
 use super::super::project_copy::{self, ProjectCopy};
-use super::super::{Builder, Job, Site, Tree, files, mentions};
-use super::module::{self, ClassPath, is_output};
+use super::super::{BuildJob, Builder, Site, Tree, files, mentions};
+use super::module::{self, JavaBuildClassPath, is_output};
 use crate::error::{Error, Result};
 use crate::package::runtimes::Family;
 
@@ -170,10 +170,10 @@ impl Builder for Maven {
 
     /// Maven reads every pom of the reactor, but only the modules in use are compiled.
     fn inputs(&self) -> Result<Vec<PathBuf>> {
-        let mut inputs = Vec::from_iter(self.poms.keys().cloned());
+        let mut inputs: Vec<_> = self.poms.keys().cloned().collect();
         let in_use = self.in_use()?;
         let compiled = in_use.iter().filter(|file| self.poms[*file].has_code);
-        let compiled = Vec::from_iter(compiled.map(|file| files::parent(file)));
+        let compiled: Vec<_> = compiled.map(|file| files::parent(file)).collect();
         for file in &in_use {
             let (pom, dir) = (&self.poms[file], files::parent(file));
             inputs.push(if pom.has_code {
@@ -182,8 +182,8 @@ impl Builder for Maven {
                 dir.join("src")
             });
             // A path in a parent is read from the folder of each module that inherits it.
-            let heirs = compiled.iter().filter(|_| !pom.has_code).copied();
-            let bases = Vec::from_iter(heirs.chain([dir]));
+            let heirs = if pom.has_code { &[] } else { &compiled[..] };
+            let bases: Vec<_> = heirs.iter().copied().chain([dir]).collect();
             inputs.extend(
                 pom.words
                     .iter()
@@ -201,7 +201,7 @@ impl Builder for Maven {
         Some(Family::Java)
     }
 
-    fn build(&self, job: Job) -> Result<Vec<Tree>> {
+    fn build(&self, job: BuildJob) -> Result<Vec<Tree>> {
         let in_use = self.in_use()?;
         let ranges = in_use.iter().flat_map(|file| &self.poms[file].ranges);
         job.warn_unpinned(
@@ -233,7 +233,7 @@ impl Maven {
         })
     }
 
-    fn compile(&self, job: Job) -> Result<ClassPath> {
+    fn compile(&self, job: BuildJob) -> Result<JavaBuildClassPath> {
         let copy = ProjectCopy::of(job, &self.inputs()?, is_output)?;
         let (root, dir) = (files::parent(&self.root), files::parent(&self.module));
         let wrapper = module::wrapper(dir, "mvnw").or_else(|| module::wrapper(root, "mvnw"));
@@ -276,7 +276,7 @@ impl Maven {
         copy.run(&mut maven, "Maven")
             .map_err(|failure| project_copy::advise(failure, &advice))?;
         let entries = class_path(&copy.path(dir))?;
-        Ok(ClassPath { copy, entries })
+        Ok(JavaBuildClassPath { copy, entries })
     }
 }
 

@@ -9,11 +9,12 @@ use serde_json::Value;
 use super::super::files;
 use super::manager::Manager;
 use super::package_json::{self, dependencies, dev_dependencies, local_path};
-use super::{patch_package, yarn};
+use super::patch_package::{self, Patch};
+use super::yarn;
 use crate::digest::Sha256;
 use crate::error::{Error, Result};
 
-pub struct Project {
+pub struct NodeProject {
     /// Its `package.json`, or the file that `manifest` names in place of that.
     pub file: PathBuf,
     /// The folder of that file.
@@ -45,13 +46,13 @@ fn members(root: &Path) -> Result<Vec<PathBuf>> {
     Ok(files::members(root, &patterns, package_json::FILE))
 }
 
-impl Project {
+impl NodeProject {
     /// Reads a `package.json` under any name, or the one that belongs to a lock file.
     pub fn read(file: &Path) -> Result<Self> {
         let (dir, name) = (files::parent(file), files::name(file));
         let chosen_manager = Manager::ALL
             .into_iter()
-            .find(|one| one.locks().contains(&name));
+            .find(|manager| manager.locks().contains(&name));
         let file = chosen_manager.map_or(file.to_owned(), |_| dir.join(package_json::FILE));
         if !file.is_file() {
             return Err(
@@ -101,15 +102,16 @@ impl Project {
     fn manager_files(&self) -> impl Iterator<Item = &'static str> {
         let managers = self.manager().unwrap_or(Manager::Npm).with_defaults();
         managers
-            .flat_map(|one| one.locks().iter().chain(one.settings()))
+            .flat_map(|manager| manager.locks().iter().chain(manager.settings()))
             .copied()
     }
 
     /// The manifest that counts for a folder of the project.
     pub fn manifest_in(&self, dir: &Path) -> Result<Value> {
-        match dir == self.dir {
-            true => Ok(self.manifest.clone()),
-            false => package_json::read(dir),
+        if dir == self.dir {
+            Ok(self.manifest.clone())
+        } else {
+            package_json::read(dir)
         }
     }
 
@@ -137,8 +139,11 @@ impl Project {
         let by_name = self.members_by_name()?;
         let needs = |dir: &PathBuf, dev: bool| {
             let manifest = self.manifest_in(dir)?;
-            let all = dependencies(&manifest).chain(dev_dependencies(&manifest).filter(|_| dev));
-            let paths = all.filter_map(|(name, version)| {
+            let mut all: Vec<_> = dependencies(&manifest).collect();
+            if dev {
+                all.extend(dev_dependencies(&manifest));
+            }
+            let paths = all.into_iter().filter_map(|(name, version)| {
                 local_path(dir, version).or_else(|| by_name.get(name).cloned())
             });
             Ok(paths.collect::<Vec<_>>())
@@ -204,13 +209,43 @@ impl Project {
         Ok(found)
     }
 
-    /// Equal for two projects that one install can serve.
+    /// The patch-package patches of the root and of the members, in the order in which they apply.
+    pub fn script_patches(&self) -> Result<Vec<Patch>> {
+        let mut patches = Vec::new();
+        for owner in std::iter::once(&self.root).chain(&self.members) {
+            let Some(folder) = patch_package::folder(&self.manifest_in(owner)?) else {
+                continue;
+            };
+            let folder = files::join(owner, &folder);
+            if !folder.is_dir() {
+                continue;
+            }
+            // pnpm and Bun keep their own patches in a folder of the same name.
+            let managers_own = self.patches()?;
+            for file in files::list(&folder)? {
+                let file = folder.join(file);
+                if let Some(packages) = patch_package::packages_in(files::name(&file))
+                    && !managers_own.contains(&file)
+                {
+                    let owner = owner.clone();
+                    patches.push(Patch {
+                        file,
+                        owner,
+                        packages,
+                    });
+                }
+            }
+        }
+        Ok(patches)
+    }
+
+    /// A text that is equal for two projects if they can share one install.
     pub fn identity(&self) -> Result<String> {
         let mut all = dependencies(&self.manifest);
         if !self.members.is_empty()
             || all.any(|(_, version)| local_path(&self.dir, version).is_some())
             || !self.patches()?.is_empty()
-            || !patch_package::patches(self)?.is_empty()
+            || !self.script_patches()?.is_empty()
             || !self.local_overrides()?.is_empty()
         {
             return Ok(self.location());
@@ -254,11 +289,9 @@ impl Project {
         let mut names = Vec::new();
         if self.has_dependencies() {
             names.extend(self.manager_files().chain(["node_modules"]));
-            names.extend(
-                yarn::OUTPUT
-                    .iter()
-                    .filter(|_| self.manager() == Some(Manager::Yarn)),
-            );
+            if self.manager() == Some(Manager::Yarn) {
+                names.extend(yarn::OUTPUT);
+            }
         } else if dev_dependencies(&self.manifest).next().is_some() {
             names.push("node_modules");
         }
@@ -276,11 +309,7 @@ impl Project {
                 .chain(&[package_json::FILE, "pnpm-workspace.yaml"]);
             inputs.extend(names.map(|name| self.root.join(name)));
             inputs.extend(self.patches()?);
-            inputs.extend(
-                patch_package::patches(self)?
-                    .into_iter()
-                    .map(|patch| patch.file),
-            );
+            inputs.extend(self.script_patches()?.into_iter().map(|patch| patch.file));
             inputs.extend(self.local_packages(std::slice::from_ref(&self.dir), dev)?);
         }
         Ok(inputs)

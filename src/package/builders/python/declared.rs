@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use super::super::files;
-use super::dependencies::{Dependencies, MANIFESTS, OTHER_MANIFESTS};
+use super::dependencies::{MANIFESTS, OTHER_MANIFESTS, PythonDependencies};
 use super::optional::Optional;
-use super::requirements::Line;
+use super::requirements::RequirementsLine;
 use super::{pyproject, requirement};
 use crate::error::Result;
 
@@ -29,12 +29,11 @@ const NOT_FOR_PRODUCTION: &[&str] = &[
 
 /// The files of a folder that may be manifests. `is_source` widens the search to any name.
 pub fn manifests(dir: &Path, is_source: bool) -> Vec<PathBuf> {
-    let mut found = Vec::from_iter(
-        MANIFESTS
-            .iter()
-            .chain(OTHER_MANIFESTS)
-            .map(|name| dir.join(name)),
-    );
+    let mut found: Vec<_> = MANIFESTS
+        .iter()
+        .chain(OTHER_MANIFESTS)
+        .map(|name| dir.join(name))
+        .collect();
     if is_source {
         let (own, folder) = (
             files::children(dir),
@@ -81,11 +80,15 @@ pub fn packages(file: &Path) -> Result<Vec<String>> {
                 .collect()
         }
         _ => {
-            match Dependencies::of_file(file, dir, &serde_json::Value::Null, &Optional::default())?
-            {
-                Dependencies::Requirements(list) => {
+            match PythonDependencies::of_file(
+                file,
+                dir,
+                &serde_json::Value::Null,
+                &Optional::default(),
+            )? {
+                PythonDependencies::Requirements(list) => {
                     let lines = list.lines.into_iter().filter_map(|line| match line {
-                        Line::Package(text) => Some(text),
+                        RequirementsLine::Package(text) => Some(text),
                         _ => None,
                     });
                     lines.collect()

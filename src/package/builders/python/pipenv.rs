@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::super::files;
 use super::optional::{Optional, keys};
 use super::requirement::normalize;
-use super::requirements::{Line, Requirements, file_url};
+use super::requirements::{Requirements, RequirementsLine, file_url};
 use crate::error::{Context as _, Error, Result};
 
 const PYPI: [&str; 2] = ["https://pypi.org/simple", "https://pypi.python.org/simple"];
@@ -47,7 +47,8 @@ pub fn read(
         .help("run `pipenv lock`, and commit the file"));
     }
     list.files = vec![pipfile.to_owned(), lock_file.to_owned()];
-    list.lines.extend(index_options(sources).map(Line::Option));
+    list.lines
+        .extend(index_options(sources).map(RequirementsLine::Option));
     if lock.is_some() {
         // Each file is pinned by its hash, so it does not matter which index has it.
         list.args
@@ -147,7 +148,9 @@ fn index_options(sources: &Value) -> impl Iterator<Item = String> {
 /// One entry as a line of a requirements file. Its paths start at `dir`.
 fn requirement(name: &str, entry: &Value, dir: &Path) -> String {
     let text = |key: &str| entry[key].as_str();
-    let extras = Vec::from_iter(files::strings(&entry["extras"])).join(",");
+    let extras = files::strings(&entry["extras"])
+        .collect::<Vec<_>>()
+        .join(",");
     let extras = if extras.is_empty() {
         extras
     } else {
@@ -180,12 +183,11 @@ fn requirement(name: &str, entry: &Value, dir: &Path) -> String {
     };
     let keyed = files::entries(entry).filter(|(key, _)| is_marker(key));
     let keyed = keyed.filter_map(|(key, test)| Some(format!("{key} {}", test.as_str()?)));
-    let markers = Vec::from_iter(
-        text("markers")
-            .map(|all| format!("({all})"))
-            .into_iter()
-            .chain(keyed),
-    );
+    let markers: Vec<_> = text("markers")
+        .map(|all| format!("({all})"))
+        .into_iter()
+        .chain(keyed)
+        .collect();
     if !markers.is_empty() {
         line += &format!(" ; {}", markers.join(" and "));
     }
