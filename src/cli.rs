@@ -31,35 +31,35 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Write a config, workflows and Terraform wiring for this repository
-    Init(commands::init::Args),
+    Init(commands::init::InitArgs),
     /// Package, plan, record the plan and post it
-    Plan(commands::plan::Args),
+    Plan(commands::plan::PlanArgs),
     /// Plan again, and apply if every change was reviewed
-    Apply(commands::apply::Args),
+    Apply(commands::apply::ApplyArgs),
     /// Show how to bring back the code from before the last deploy; with --yes, do it
-    Rollback(commands::rollback::Args),
+    Rollback(commands::rollback::RollbackArgs),
     /// Show what each stack runs, and what is waiting to reach it
-    Status(commands::status::Args),
+    Status(commands::status::StatusArgs),
     /// List what was applied on a stack, when, and with which artifacts
-    History(commands::history::Args),
+    History(commands::history::HistoryArgs),
     /// Compare what is running with what was applied
-    Drift(commands::drift::Args),
+    Drift(commands::drift::DriftArgs),
     /// Explain an interrupted apply; with --yes, repair it
-    Recover(commands::recover::Args),
+    Recover(commands::recover::RecoverArgs),
     /// Run a function's zip on this machine, as Lambda would
-    Invoke(commands::invoke::Args),
+    Invoke(commands::invoke::InvokeArgs),
     /// Build each zip, store it under its hash, and write the outputs for Terraform
-    Package(commands::package::Args),
+    Package(commands::package::PackageArgs),
     /// Record a plan that your own Terraform step made, and post it on the pull request
-    Comment(commands::comment::Args),
+    Comment(commands::comment::CommentArgs),
     /// Check a plan against the one that was reviewed, before your own `terraform apply`
-    Verify(commands::verify::Args),
+    Verify(commands::verify::VerifyArgs),
     /// Compare two zips
-    Diff(commands::diff::Args),
+    Diff(commands::diff::DiffArgs),
     /// Write the packages in a zip, or in all that a stack runs, as CycloneDX JSON
-    Sbom(commands::sbom::Args),
+    Sbom(commands::sbom::SbomArgs),
     /// List artifacts that nothing needs; with --yes, delete them
-    Prune(commands::prune::Args),
+    Prune(commands::prune::PruneArgs),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
 }

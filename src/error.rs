@@ -29,7 +29,7 @@ pub struct Error(Box<ErrorReport>);
 pub struct ErrorReport {
     pub exit: Exit,
     pub message: String,
-    pub details: Vec<Detail>,
+    pub details: Vec<ErrorDetail>,
     pub help: Option<String>,
     pub location: Option<Location>,
     /// AWS knew who was calling and said no.
@@ -40,7 +40,7 @@ pub struct ErrorReport {
 
 /// One cause of an error, or a statement of what has already changed.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Detail {
+pub struct ErrorDetail {
     pub text: String,
     /// What a comment shows in its place, if the text may hold a secret that no mask knows.
     stand_in: Option<String>,
@@ -99,7 +99,7 @@ impl Error {
     /// Adds a cause, or a statement of what has already changed.
     pub fn detail(mut self, detail: impl Into<String>) -> Self {
         let (text, stand_in) = (detail.into(), None);
-        self.0.details.push(Detail { text, stand_in });
+        self.0.details.push(ErrorDetail { text, stand_in });
         self
     }
 
@@ -108,7 +108,7 @@ impl Error {
     pub fn tool_output(mut self, text: impl Into<String>, stand_in: impl Into<String>) -> Self {
         let (text, stand_in) = (text.into(), stand_in.into());
         let stand_in = (stand_in != text).then_some(stand_in);
-        self.0.details.push(Detail { text, stand_in });
+        self.0.details.push(ErrorDetail { text, stand_in });
         self
     }
 
@@ -141,7 +141,7 @@ impl Error {
     pub fn within(mut self, message: impl Into<String>) -> Self {
         let text = std::mem::replace(&mut self.0.message, message.into());
         let stand_in = None;
-        self.0.details.insert(0, Detail { text, stand_in });
+        self.0.details.insert(0, ErrorDetail { text, stand_in });
         self
     }
 

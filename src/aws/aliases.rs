@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use aws_sdk_lambda::types::{AliasRoutingConfiguration, ProvisionedConcurrencyStatusEnum};
 
-use super::Failure;
+use super::AwsFailure;
 use super::lambda::{Lambda, NOT_FOUND, short_name};
 use crate::error::Result;
 
@@ -76,7 +76,7 @@ impl Lambda {
     pub async fn alias(&self, function: &str, alias: &str) -> Result<Option<Alias>> {
         let request = self.client(function).await?.get_alias();
         let reply = request.function_name(function).name(alias).send().await;
-        match reply.map_err(Failure::from) {
+        match reply.map_err(AwsFailure::from) {
             Ok(reply) => Ok(Some(Alias {
                 routing: Routing::of(reply.function_version, reply.routing_config),
                 revision: reply.revision_id,
@@ -110,7 +110,7 @@ impl Lambda {
             .set_revision_id(over.revision.clone());
         request.send().await.map(drop).map_err(|error| {
             let headline = format!("cannot move the alias `{}:{alias}`", short_name(function));
-            Failure::from(error).explain(headline, "lambda:UpdateAlias")
+            AwsFailure::from(error).explain(headline, "lambda:UpdateAlias")
         })
     }
 
@@ -125,7 +125,7 @@ impl Lambda {
             .qualifier(alias)
             .send()
             .await;
-        match reply.map_err(Failure::from) {
+        match reply.map_err(AwsFailure::from) {
             Ok(reply) => Ok(Some(match reply.status {
                 Some(ProvisionedConcurrencyStatusEnum::Ready) => Warmth::Ready,
                 Some(ProvisionedConcurrencyStatusEnum::Failed) => Warmth::Failed,

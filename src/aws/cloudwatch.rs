@@ -16,7 +16,7 @@ use aws_smithy_runtime_api::box_error::BoxError;
 use jiff::{SignedDuration, Timestamp};
 
 use super::lambda::short_name;
-use super::{Access, Failure};
+use super::{Access, AwsFailure};
 use crate::error::{Error, Result};
 
 const PERIOD_SECONDS: i32 = 60;
@@ -107,7 +107,7 @@ impl CloudWatch {
             .set_alarm_types(Some(kinds));
         let pages = request.into_paginator().send().try_collect().await;
         let pages = pages.map_err(|error| {
-            Failure::from(error).explain("cannot read the alarms", "cloudwatch:DescribeAlarms")
+            AwsFailure::from(error).explain("cannot read the alarms", "cloudwatch:DescribeAlarms")
         })?;
         let mut note = |name: Option<&str>, state: Option<&StateValue>| {
             let state = match state {
@@ -161,7 +161,7 @@ impl CloudWatch {
             .end_time(DateTime::from_secs(end.as_second()));
         let reply = request.send().await;
         let reply = reply.map_err(|error| {
-            Failure::from(error).explain(headline(), "cloudwatch:GetMetricData")
+            AwsFailure::from(error).explain(headline(), "cloudwatch:GetMetricData")
         })?;
         let result = |id: String| {
             let found = reply

@@ -5,7 +5,7 @@ use std::time::Duration;
 use http::Uri;
 use http_body_util::{BodyExt as _, Limited};
 
-use super::Settings;
+use super::AwsSettings;
 use crate::error::{Context as _, Error, Result};
 use crate::transport;
 
@@ -14,7 +14,7 @@ const FAILED: &str = "cannot download the code from Lambda";
 const LONGEST_DOWNLOAD: Duration = Duration::from_secs(600);
 
 /// Fetches at most `limit` bytes.
-pub async fn presigned(settings: &Settings, link: &str, limit: u64) -> Result<Vec<u8>> {
+pub async fn presigned(settings: &AwsSettings, link: &str, limit: u64) -> Result<Vec<u8>> {
     let link: Uri = link.parse().context(|| FAILED)?;
     // An emulator may make up a link to AWS, which a run that is pointed elsewhere must not follow.
     if settings.has_custom_s3_endpoint() && !is_at(&link, settings.sdk.endpoint_url()) {
@@ -53,7 +53,7 @@ mod tests {
         let zip = ResponseTemplate::new(200).set_body_string("zip");
         let signed = Mock::given(query_param("X-Amz-Signature", "abc"));
         signed.respond_with(zip).mount(&server).await;
-        let settings = Settings {
+        let settings = AwsSettings {
             sdk: aws_config::SdkConfig::builder()
                 .endpoint_url(server.uri())
                 .build(),

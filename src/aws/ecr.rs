@@ -3,7 +3,7 @@
 use aws_sdk_ecr::Client;
 use aws_sdk_ecr::types::{ImageFailureCode, ImageIdentifier};
 
-use super::{Access, Failure};
+use super::{Access, AwsFailure};
 use crate::error::{Error, Result};
 
 /// Indexes too, so that the caller can say why Lambda would refuse one. ECR's reference leaves the
@@ -16,7 +16,7 @@ const MEDIA_TYPES: [&str; 4] = [
 ];
 
 #[derive(Clone, Debug)]
-pub struct Manifest {
+pub struct ImageManifest {
     /// With its `sha256:`.
     pub digest: String,
     pub media_type: String,
@@ -59,7 +59,7 @@ fn split_off(text: &str, separator: char) -> (&str, Option<&str>) {
 
 /// Reads an image's manifest. None if the repository or the image does not exist.
 /// A digest wins over a tag beside it.
-pub async fn manifest(access: &Access, reference: &str) -> Result<Option<Manifest>> {
+pub async fn manifest(access: &Access, reference: &str) -> Result<Option<ImageManifest>> {
     if reference
         .split('/')
         .next()
@@ -84,7 +84,7 @@ pub async fn manifest(access: &Access, reference: &str) -> Result<Option<Manifes
         .repository_name(image.repository)
         .image_ids(id.build())
         .set_accepted_media_types(Some(MEDIA_TYPES.map(str::to_owned).into()));
-    let reply = match request.send().await.map_err(Failure::from) {
+    let reply = match request.send().await.map_err(AwsFailure::from) {
         Ok(reply) => reply,
         Err(failure) if failure.code == "RepositoryNotFoundException" => return Ok(None),
         Err(failure) => return Err(failure.explain(failed(), "ecr:BatchGetImage")),
@@ -97,7 +97,7 @@ pub async fn manifest(access: &Access, reference: &str) -> Result<Option<Manifes
     }
     Ok(reply.images().first().map(|image| {
         let text = |field: Option<&str>| field.unwrap_or_default().to_owned();
-        Manifest {
+        ImageManifest {
             digest: text(image.image_id().and_then(|id| id.image_digest())),
             media_type: text(image.image_manifest_media_type()),
             body: text(image.image_manifest()),

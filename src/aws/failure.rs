@@ -17,7 +17,7 @@ const BAD_CREDENTIALS: [&str; 7] = [
 ];
 
 #[derive(Clone, Debug)]
-pub struct Failure {
+pub struct AwsFailure {
     /// None if no reply came.
     pub status: Option<u16>,
     /// Empty if the reply had none, as with any reply to HEAD.
@@ -27,7 +27,7 @@ pub struct Failure {
     pub cause: String,
 }
 
-impl<E> From<SdkError<E, HttpResponse>> for Failure
+impl<E> From<SdkError<E, HttpResponse>> for AwsFailure
 where
     E: ProvideErrorMetadata + std::error::Error + 'static,
 {
@@ -50,7 +50,7 @@ where
     }
 }
 
-impl Failure {
+impl AwsFailure {
     /// A reply that began well and did not finish.
     pub fn broken_off(cause: String) -> Self {
         Self {
@@ -75,7 +75,9 @@ impl Failure {
     pub fn explain(&self, headline: impl Into<String>, permission: &str) -> Error {
         let unsent = |word| self.status.is_none() && self.cause.to_lowercase().contains(word);
         let help = if self.is_denied() {
-            &format!("allow {permission} for this role; docs/permissions.md has whole policies")
+            &format!(
+                "allow {permission} for this role; docs/reference/permissions.md has whole policies"
+            )
         } else if self.has_bad_credentials() {
             "the AWS credentials are wrong or have expired; sign in again, or in a workflow set \
              `plan_role` and `apply_role`, which are renewed"

@@ -9,7 +9,7 @@ use aws_sdk_lambda::types::{
     S3ObjectStorageMode, State,
 };
 
-use super::{Access, Failure, download};
+use super::{Access, AwsFailure, download};
 use crate::digest::Sha256;
 use crate::error::{Error, Result};
 
@@ -86,13 +86,14 @@ impl Lambda {
                 .send()
                 .await;
             let reply = reply.map_err(|error| {
-                Failure::from(error).explain(headline(), "lambda:GetLayerVersion")
+                AwsFailure::from(error).explain(headline(), "lambda:GetLayerVersion")
             })?;
             reply.content.and_then(|code| code.location)
         } else {
             let reply = client.get_function().function_name(arn).send().await;
-            let reply = reply
-                .map_err(|error| Failure::from(error).explain(headline(), "lambda:GetFunction"))?;
+            let reply = reply.map_err(|error| {
+                AwsFailure::from(error).explain(headline(), "lambda:GetFunction")
+            })?;
             reply.code.and_then(|code| code.location)
         };
         let location = location.ok_or_else(|| Error::new(headline()))?;
@@ -125,7 +126,7 @@ impl Lambda {
         let mut functions = functions.try_collect().await.map_err(|error| {
             let region = self.region.as_deref().unwrap_or_default();
             let headline = format!("cannot list the functions in {region}");
-            Failure::from(error).explain(headline, "lambda:ListFunctions")
+            AwsFailure::from(error).explain(headline, "lambda:ListFunctions")
         })?;
         let arns = functions.iter().filter_map(|found| found.function_arn());
         let listed: BTreeSet<String> = arns.map(unqualified).collect();
@@ -183,7 +184,7 @@ async fn code_of(
     loop {
         let request = client.get_function_configuration().function_name(function);
         let request = request.set_qualifier(version.map(str::to_owned));
-        let live = match request.send().await.map_err(Failure::from) {
+        let live = match request.send().await.map_err(AwsFailure::from) {
             Ok(live) => live,
             Err(failure) if failure.code == NOT_FOUND => return Ok(None),
             Err(failure) => {
@@ -217,8 +218,8 @@ async fn update(client: &Client, function: &str, code: NewCode<'_>, over: &LiveC
     let headline = || format!("cannot update the code of `{function}`");
     // An update resets the zip's key and its storage mode unless it repeats them.
     let current = client.get_function().function_name(function).send().await;
-    let current =
-        current.map_err(|error| Failure::from(error).explain(headline(), "lambda:GetFunction"))?;
+    let current = current
+        .map_err(|error| AwsFailure::from(error).explain(headline(), "lambda:GetFunction"))?;
     let (kms_key, is_reference) = match current.code {
         Some(stored) => (
             stored.source_kms_key_arn,
@@ -248,7 +249,7 @@ async fn update(client: &Client, function: &str, code: NewCode<'_>, over: &LiveC
             .set_s3_object_version(version_id.map(str::to_owned)),
     };
     request.send().await.map(drop).map_err(|error| {
-        let failure = Failure::from(error);
+        let failure = AwsFailure::from(error);
         let error = failure.explain(headline(), "lambda:UpdateFunctionCode and s3:GetObject");
         match failure.status {
             Some(412) => error.help("it changed in the meantime; plan again"),
@@ -261,7 +262,7 @@ async fn update(client: &Client, function: &str, code: NewCode<'_>, over: &LiveC
 pub(super) async fn versions(client: &Client, arn: &str) -> Result<Vec<FunctionConfiguration>> {
     let request = client.list_versions_by_function().function_name(arn);
     let versions = request.into_paginator().items().send();
-    match versions.try_collect().await.map_err(Failure::from) {
+    match versions.try_collect().await.map_err(AwsFailure::from) {
         Ok(versions) => Ok(versions),
         Err(failure) if failure.code == NOT_FOUND => Ok(Vec::new()),
         Err(failure) => {
@@ -276,7 +277,7 @@ async fn layer_code(client: &Client, arn: &str) -> Result<Option<Sha256>> {
     let (layer, version) = arn.rsplit_once(':').unwrap_or_default();
     let request = client.get_layer_version().layer_name(layer);
     let request = request.set_version_number(version.parse().ok());
-    match request.send().await.map_err(Failure::from) {
+    match request.send().await.map_err(AwsFailure::from) {
         Ok(layer) => code_hash(layer.content().and_then(|code| code.code_sha256()), arn).map(Some),
         Err(failure) if failure.code == NOT_FOUND => Ok(None),
         Err(failure) => {

@@ -13,7 +13,7 @@ mod settings;
 mod variables;
 pub mod versions;
 
-pub use failure::Failure;
-pub use role::{Access, Role, RoleFailure};
-pub use settings::{Settings, positive_variable, settings};
+pub use failure::AwsFailure;
+pub use role::{Access, AssumedRole, RoleFailure};
+pub use settings::{AwsSettings, positive_variable, settings};
 pub use variables::as_variables;

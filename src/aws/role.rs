@@ -12,7 +12,7 @@ use aws_credential_types::provider::{ProvideCredentials, future};
 use serde_json::json;
 use tokio::sync::Mutex;
 
-use super::Failure;
+use super::AwsFailure;
 use super::identity::{self, Claims, IdToken};
 use crate::config::Stack;
 use crate::error::{Error, Result};
@@ -31,14 +31,16 @@ pub enum Access {
     /// The standard chain: the environment, a profile, the machine's role.
     #[default]
     Usual,
-    Role(Role),
+    Role(AssumedRole),
 }
 
 impl Access {
     /// Chooses the stack's role if it has one and this is a workflow. Makes no request.
     pub fn of(stack: &Stack) -> Self {
         match &stack.role {
-            Some(arn) if ui::in_actions() => Self::Role(Role::new(arn, &stack.storage.region)),
+            Some(arn) if ui::in_actions() => {
+                Self::Role(AssumedRole::new(arn, &stack.storage.region))
+            }
             Some(arn) => {
                 tracing::debug!("this is no workflow, so the usual credentials stand in for {arn}");
                 Self::Usual
@@ -73,7 +75,7 @@ impl From<RoleFailure> for Error {
 
 /// A role and its current credentials, which all its users in this process share.
 #[derive(Clone)]
-pub struct Role(Arc<Shared>);
+pub struct AssumedRole(Arc<Shared>);
 
 struct Shared {
     arn: String,
@@ -92,9 +94,9 @@ enum Session {
     Untrusted(Error),
 }
 
-impl Role {
+impl AssumedRole {
     fn new(arn: &str, region: &Option<String>) -> Self {
-        static ROLES: std::sync::Mutex<BTreeMap<String, Role>> =
+        static ROLES: std::sync::Mutex<BTreeMap<String, AssumedRole>> =
             std::sync::Mutex::new(BTreeMap::new());
         let mut roles = ROLES.lock().unwrap_or_else(PoisonError::into_inner);
         let role = roles.entry(arn.to_owned()).or_insert_with(|| {
@@ -176,7 +178,7 @@ impl Role {
             .web_identity_token(&token.text);
         let mut attempt = 1;
         let reply = loop {
-            match request.clone().send().await.map_err(Failure::from) {
+            match request.clone().send().await.map_err(AwsFailure::from) {
                 Err(failure) if is_unchecked(&failure) && attempt < ATTEMPTS => {
                     tracing::debug!("asking for {arn} again: {}", failure.cause);
                     tokio::time::sleep(Duration::from_millis(125 << attempt)).await;
@@ -205,13 +207,13 @@ impl Role {
     }
 }
 
-impl fmt::Debug for Role {
+impl fmt::Debug for AssumedRole {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.arn())
     }
 }
 
-impl ProvideCredentials for Role {
+impl ProvideCredentials for AssumedRole {
     fn provide_credentials<'a>(&'a self) -> future::ProvideCredentials<'a>
     where
         Self: 'a,
@@ -246,14 +248,14 @@ fn headline(arn: &str) -> String {
 
 /// Whether STS could not check the token, as when it cannot fetch GitHub's keys. That has the code
 /// of an account with no provider for the token, so only the message tells them apart.
-fn is_unchecked(failure: &Failure) -> bool {
+fn is_unchecked(failure: &AwsFailure) -> bool {
     let signs = ["No OpenIDConnect provider", "Incorrect token audience"];
     let has_no_provider = signs.iter().any(|sign| failure.cause.contains(sign));
     failure.code == "InvalidIdentityToken" && !has_no_provider
 }
 
 /// Explains why STS said no, with what would make it say yes.
-fn refusal(arn: &str, claims: &Claims, failure: &Failure) -> RoleFailure {
+fn refusal(arn: &str, claims: &Claims, failure: &AwsFailure) -> RoleFailure {
     if is_unchecked(failure) {
         let help = "run this again; if it keeps failing, check the account's OIDC provider";
         return RoleFailure::Other(Error::new(headline(arn)).detail(&failure.cause).help(help));

@@ -26,7 +26,7 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const SLOWEST_BYTES_PER_SECOND: u64 = 50_000;
 
 #[derive(Clone)]
-pub struct Settings {
+pub struct AwsSettings {
     pub sdk: SdkConfig,
     pub attempts: u32,
     /// The wait for one reply, or for the next part of a download.
@@ -34,8 +34,8 @@ pub struct Settings {
 }
 
 /// Returns the settings for a region, else for the default one. All share one pool of connections.
-pub async fn settings(access: &Access, region: Option<&str>) -> Result<Settings> {
-    static SHARED: OnceCell<Settings> = OnceCell::const_new();
+pub async fn settings(access: &Access, region: Option<&str>) -> Result<AwsSettings> {
+    static SHARED: OnceCell<AwsSettings> = OnceCell::const_new();
     let region = region.map(|name| Region::new(name.to_owned()));
     let shared = SHARED.get_or_try_init(|| Box::pin(load(region.clone())));
     let shared = shared.await?.clone();
@@ -49,13 +49,13 @@ pub async fn settings(access: &Access, region: Option<&str>) -> Result<Settings>
             // The role keeps its credentials, and knows when to renew them.
             .identity_cache(IdentityCache::no_cache());
     }
-    Ok(Settings {
+    Ok(AwsSettings {
         sdk: sdk.build(),
         ..shared
     })
 }
 
-async fn load(known_region: Option<Region>) -> Result<Settings> {
+async fn load(known_region: Option<Region>) -> Result<AwsSettings> {
     let attempts = positive_variable("AWS_MAX_ATTEMPTS", ATTEMPTS)?;
     let seconds = positive_variable("LAMBDASEAL_AWS_TIMEOUT_SECONDS", TIMEOUT_SECONDS)?;
     let timeout = Duration::from_secs(seconds.into());
@@ -78,7 +78,7 @@ async fn load(known_region: Option<Region>) -> Result<Settings> {
         .timeout_config(timeouts(timeout))
         .load()
         .await;
-    Ok(Settings {
+    Ok(AwsSettings {
         sdk,
         attempts,
         timeout,
@@ -103,7 +103,7 @@ pub fn positive_variable(name: &str, default: u32) -> Result<u32> {
     }
 }
 
-impl Settings {
+impl AwsSettings {
     pub fn upload_timeouts(&self, size: u64) -> TimeoutConfig {
         timeouts(self.timeout + Duration::from_secs(size / SLOWEST_BYTES_PER_SECOND))
     }

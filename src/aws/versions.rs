@@ -10,7 +10,7 @@ use base64::Engine as _;
 use base64::prelude::BASE64_STANDARD;
 use jiff::Timestamp;
 
-use super::Failure;
+use super::AwsFailure;
 use super::aliases::Routing;
 use super::lambda::{self, Lambda, NOT_FOUND, code_hash, short_name};
 use crate::digest::Sha256;
@@ -22,7 +22,7 @@ pub const LATEST: &str = "$LATEST";
 const CALL_MARGIN: Duration = Duration::from_secs(60);
 
 /// One version of a function. It holds the function's variables, so it has no `Debug`.
-pub struct Version {
+pub struct FunctionVersion {
     pub sha256: Sha256,
     pub readiness: Readiness,
     pub timeout: Duration,
@@ -63,14 +63,14 @@ pub struct Published {
 
 impl Lambda {
     /// None if it does not exist.
-    pub async fn version(&self, function: &str, version: &str) -> Result<Option<Version>> {
+    pub async fn version(&self, function: &str, version: &str) -> Result<Option<FunctionVersion>> {
         let request = self.client(function).await?.get_function_configuration();
         let reply = request
             .function_name(function)
             .qualifier(version)
             .send()
             .await;
-        let found = match reply.map_err(Failure::from) {
+        let found = match reply.map_err(AwsFailure::from) {
             Ok(found) => found,
             Err(failure) if failure.code == NOT_FOUND => return Ok(None),
             Err(failure) => {
@@ -85,7 +85,7 @@ impl Lambda {
             .environment
             .and_then(|environment| environment.variables);
         let dead_letters = found.dead_letter_config.and_then(|queue| queue.target_arn);
-        Ok(Some(Version {
+        Ok(Some(FunctionVersion {
             sha256: code_hash(found.code_sha256.as_deref(), function)?,
             readiness: match found.state {
                 None | Some(State::Active) => Readiness::Active,
@@ -109,7 +109,7 @@ impl Lambda {
         let request = request
             .qualifier(version)
             .invocation_type(InvocationType::DryRun);
-        match request.send().await.map_err(Failure::from) {
+        match request.send().await.map_err(AwsFailure::from) {
             Err(failure) if failure.is_denied() => Err(cannot_invoke(&failure, function)),
             // Any other answer is about the old version, which a fix must be able to replace.
             _ => Ok(()),
@@ -142,7 +142,7 @@ impl Lambda {
             .config_override(once)
             .send()
             .await
-            .map_err(Failure::from)
+            .map_err(AwsFailure::from)
         {
             Ok(reply) => Ok(Reply::Ran {
                 has_failed: reply.function_error.is_some(),
@@ -191,7 +191,7 @@ impl Lambda {
             .try_collect()
             .await
             .map_err(|error| {
-                Failure::from(error).explain(
+                AwsFailure::from(error).explain(
                     format!("cannot list the aliases of `{name}`"),
                     "lambda:ListAliases",
                 )
@@ -213,7 +213,8 @@ impl Lambda {
             .await
             .map_err(|error| {
                 let headline = format!("cannot list the provisioned concurrency of `{name}`");
-                Failure::from(error).explain(headline, "lambda:ListProvisionedConcurrencyConfigs")
+                AwsFailure::from(error)
+                    .explain(headline, "lambda:ListProvisionedConcurrencyConfigs")
             })?;
         let qualifiers = warm
             .iter()
@@ -235,7 +236,7 @@ impl Lambda {
             .try_collect()
             .await
             .map_err(|error| {
-                Failure::from(error).explain(
+                AwsFailure::from(error).explain(
                     "cannot list the event source mappings",
                     "lambda:ListEventSourceMappings",
                 )
@@ -257,7 +258,7 @@ impl Lambda {
             .qualifier(version.to_string())
             .send()
             .await
-            .map_err(Failure::from)
+            .map_err(AwsFailure::from)
         {
             Ok(reply) => Ok(reply.policy),
             Err(failure) if failure.code == NOT_FOUND => Ok(None),
@@ -282,7 +283,7 @@ impl Lambda {
             .qualifier(version.to_string())
             .send()
             .await
-            .map_err(Failure::from)
+            .map_err(AwsFailure::from)
         {
             Err(failure) if failure.code != NOT_FOUND => {
                 let headline = format!(
@@ -296,7 +297,7 @@ impl Lambda {
     }
 }
 
-fn cannot_invoke(failure: &Failure, function: &str) -> Error {
+fn cannot_invoke(failure: &AwsFailure, function: &str) -> Error {
     let headline = format!("cannot send `{}` its smoke event", short_name(function));
     failure.explain(headline, "lambda:InvokeFunction")
 }

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use super::flags::{ProjectFlags, StackFlags, Work};
+use super::flags::{ProjectFlags, StackFlags, StackWork};
 use crate::config::{Project, Stack};
-use crate::deploy::outcome::{ApplyOutcome, Ending};
+use crate::deploy::outcome::{ApplyEnding, ApplyOutcome};
 use crate::deploy::schedule::{self, OnFailure, StackResult};
 use crate::deploy::{
     ApplyRequest, RunContext, StackContext, apply, environment, idle, later_stacks, repair,
@@ -18,7 +18,7 @@ use crate::terraform::tool::cancel;
 use crate::{report, text};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct ApplyArgs {
     /// Repair an interrupted apply first, as `recover --yes` does
     #[arg(long)]
     recover: bool,
@@ -55,11 +55,11 @@ pub struct GateFlags {
 
 impl GateFlags {
     /// A dry run changes nothing, so it needs only the plan role.
-    pub fn work(&self) -> Work {
+    pub fn work(&self) -> StackWork {
         match (self.dry_run, &self.plan_id) {
-            (true, _) => Work::Plan,
-            (false, None) => Work::Apply,
-            (false, Some(_)) => Work::ApplyAlone,
+            (true, _) => StackWork::Plan,
+            (false, None) => StackWork::Apply,
+            (false, Some(_)) => StackWork::ApplyAlone,
         }
     }
 
@@ -86,7 +86,7 @@ impl GateFlags {
     }
 }
 
-pub async fn run(Args { recover, all, gate }: Args) -> Result<()> {
+pub async fn run(ApplyArgs { recover, all, gate }: ApplyArgs) -> Result<()> {
     let (project, config_error) = match gate.plan_id {
         Some(_) => gate.project.load_for_rollback()?,
         None => (gate.project.load()?, None),
@@ -152,7 +152,7 @@ pub(super) async fn apply_stack(
     };
     let outcome = match repaired.await {
         Ok(()) => apply::run(cx, request).await,
-        Err(error) => ApplyOutcome::unposted(Ending::Failed(error)),
+        Err(error) => ApplyOutcome::unposted(ApplyEnding::Failed(error)),
     };
     let result = report::apply::post(cx, &outcome, Applier::Lambdaseal).await;
     report::rollback::tell_undone(cx, &outcome).await;

@@ -5,12 +5,12 @@ use std::path::PathBuf;
 
 use super::flags::{ProjectFlags, StackFlags};
 use super::plan_file::PlanFile;
-use crate::deploy::plan::Subject;
+use crate::deploy::plan::MadePlan;
 use crate::deploy::plan_source::PlanSource;
 use crate::deploy::propose::{self, Purpose};
 use crate::deploy::{RunContext, StackContext, artifacts, status};
 use crate::error::{Error, Result};
-use crate::github::Context;
+use crate::github::WorkflowContext;
 use crate::name::Name;
 use crate::records::record::FullPlan;
 use crate::report::outputs::PlanOutput;
@@ -20,7 +20,7 @@ use crate::report::render::{self, PlanView};
 use crate::{markdown, report, ui};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct CommentArgs {
     /// A saved plan file or its `show -json` form; `-` reads standard input
     plan: PathBuf,
     /// The pull request to comment on [default: the one that started this run]
@@ -38,7 +38,7 @@ pub struct Args {
     stack: StackFlags,
 }
 
-pub async fn run(args: Args) -> Result<()> {
+pub async fn run(args: CommentArgs) -> Result<()> {
     let project = args.project.load()?;
     let stack = args.stack.select_one(&project)?;
     let run = RunContext::new(project).await?;
@@ -71,7 +71,7 @@ pub async fn run(args: Args) -> Result<()> {
             pull,
             ..Purpose::default()
         };
-        let subject = Subject {
+        let subject = MadePlan {
             full_plan,
             artifacts: &artifacts::from_package_step(&cx)?,
             source: &PlanSource::checkout(&cx),
@@ -110,7 +110,11 @@ pub async fn run(args: Args) -> Result<()> {
     Err(error)
 }
 
-fn unrecorded<'a>(stack: &'a Name, full_plan: FullPlan<'a>, context: &'a Context) -> PlanView<'a> {
+fn unrecorded<'a>(
+    stack: &'a Name,
+    full_plan: FullPlan<'a>,
+    context: &'a WorkflowContext,
+) -> PlanView<'a> {
     let head = context
         .pull
         .as_ref()

@@ -7,9 +7,9 @@ use serde_json::{Value, json};
 use super::flags::ProjectFlags;
 use crate::config::Storage;
 use crate::error::{Error, Result};
-use crate::inventory::source::Source;
+use crate::inventory::source::ZipSource;
 use crate::name::Name;
-use crate::report::code_diff::{self, Detail, Diff, Summary, Zip};
+use crate::report::code_diff::{self, Diff, DiffDetail, ListedZip, Summary};
 use crate::store::Store;
 use crate::text::{self, count};
 use crate::ui;
@@ -17,7 +17,7 @@ use crate::ui;
 const JSON_VERSION: u32 = 1;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct DiffArgs {
     /// The old zip: a path, an s3:// URL, a key in the bucket, or NAME/HASH with the start of a hash
     #[arg(value_name = "A")]
     old: String,
@@ -37,10 +37,10 @@ pub struct Args {
     project: ProjectFlags,
 }
 
-pub async fn run(args: Args) -> Result<()> {
-    let old = Zip::open(find(&args.old, &args.project).await?).await?;
-    let new = Zip::open(find(&args.new, &args.project).await?).await?;
-    let detail = Detail {
+pub async fn run(args: DiffArgs) -> Result<()> {
+    let old = ListedZip::open(find(&args.old, &args.project).await?).await?;
+    let new = ListedZip::open(find(&args.new, &args.project).await?).await?;
+    let detail = DiffDetail {
         all_files: args.all_files,
         text: args.text,
     };
@@ -53,9 +53,9 @@ pub async fn run(args: Args) -> Result<()> {
 }
 
 /// A file wins over a key of the same name. A key may leave out the prefix.
-pub(super) async fn find(zip: &str, flags: &ProjectFlags) -> Result<Source> {
+pub(super) async fn find(zip: &str, flags: &ProjectFlags) -> Result<ZipSource> {
     if Path::new(zip).exists() {
-        return Source::file(Path::new(zip));
+        return ZipSource::file(Path::new(zip));
     }
     let project = flags.load()?;
     if let Some(rest) = zip.strip_prefix("s3://") {
@@ -69,20 +69,20 @@ pub(super) async fn find(zip: &str, flags: &ProjectFlags) -> Result<Source> {
             ..project.storage.clone()
         };
         let store = Store::of(&project, &storage).await?;
-        return Source::stored(store.with_bucket(bucket).await?, key, None).await;
+        return ZipSource::stored(store.with_bucket(bucket).await?, key, None).await;
     }
     if zip.starts_with(['/', '.']) {
         return Err(Error::new(format!("{zip} does not exist")).help("check the path"));
     }
     let store = Store::of_project(&project).await?;
     if let Some(key) = by_short_hash(&store, zip).await? {
-        return Source::stored(store, &key, None).await;
+        return ZipSource::stored(store, &key, None).await;
     }
     // A function may have the prefix's name, so an artifact's key is known by its shape.
     let lacks_prefix =
         !zip.starts_with(&store.key("")) || store.parse_artifact_key(&store.key(zip)).is_some();
     let key = if lacks_prefix { &store.key(zip) } else { zip };
-    Source::stored(store, key, None)
+    ZipSource::stored(store, key, None)
         .await
         .map_err(|error| error.within(format!("`{zip}` is not a file, nor a key that can be read")))
 }

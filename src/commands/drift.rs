@@ -5,18 +5,18 @@ use std::num::NonZeroUsize;
 use serde_json::{Value, json};
 
 use super::apply::{apply_stack, repair_on_the_way};
-use super::flags::{ParallelFlag, ProjectFlags, StackFlags, Work};
+use super::flags::{ParallelFlag, ProjectFlags, StackFlags, StackWork};
 use crate::config::Stack;
 use crate::deploy::schedule::{self, OnFailure, StackResult};
 use crate::deploy::{ApplyRequest, RunContext, StackContext, request, skip};
-use crate::drift::{self, Findings, LastApply};
+use crate::drift::{self, DriftFindings, LastApply};
 use crate::error::{Error, Result};
 use crate::report::proposal::{Offer, ProposalReport};
 use crate::terraform::tool::cancel;
 use crate::{report, text, ui};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct DriftArgs {
     /// Repair a dead apply and finish its reviewed plan. Other drift is still only reported
     #[arg(long)]
     recover: bool,
@@ -31,12 +31,12 @@ pub struct Args {
     stack: StackFlags,
 }
 
-pub async fn run(args: Args) -> Result<()> {
+pub async fn run(args: DriftArgs) -> Result<()> {
     let project = args.project.load()?;
     let work = if args.recover {
-        Work::ApplyAlone
+        StackWork::ApplyAlone
     } else {
-        Work::Plan
+        StackWork::Plan
     };
     let stacks = args.stack.reachable(&project, work).await?;
     let run = RunContext::new(project).await?;
@@ -59,8 +59,8 @@ fn problems(count: usize) -> String {
     format!("found {}", text::count(count, "problem"))
 }
 
-async fn check_stack(args: &Args, run: &RunContext, stack: &Stack) -> StackResult<Value> {
-    let mut findings = Findings::default();
+async fn check_stack(args: &DriftArgs, run: &RunContext, stack: &Stack) -> StackResult<Value> {
+    let mut findings = DriftFindings::default();
     let inspected = inspect(args, run, stack, &mut findings).await;
     findings.error = inspected.as_ref().err().cloned();
     let offer = inspected.unwrap_or_default();
@@ -85,10 +85,10 @@ async fn check_stack(args: &Args, run: &RunContext, stack: &Stack) -> StackResul
 
 /// Fills in `findings`, and returns the plan that would undo the drift.
 async fn inspect(
-    args: &Args,
+    args: &DriftArgs,
     run: &RunContext,
     stack: &Stack,
-    findings: &mut Findings,
+    findings: &mut DriftFindings,
 ) -> Result<Offer> {
     let mut cx = StackContext::open_to_write(run, stack).await?;
     match drift::last_apply(&cx).await? {

@@ -64,14 +64,14 @@ impl ParallelFlag {
 
 /// What a command does to a stack, which decides the role that it uses.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Work {
+pub enum StackWork {
     Plan,
     Apply,
     /// Like [`Self::Apply`], for stacks in any order: a repair, or one plan by its id.
     ApplyAlone,
 }
 
-impl Work {
+impl StackWork {
     /// Makes the stack use this work's role.
     pub fn give_role(self, mut stack: Stack) -> Stack {
         if self != Self::Plan {
@@ -90,37 +90,52 @@ pub struct StackFlags {
     #[arg(long, value_name = "DIR")]
     pub stack_dir: Option<PathBuf>,
     /// The tool to run [default: detected]
-    #[arg(long)]
+    #[arg(long, help_heading = "Stack settings")]
     pub tool: Option<Tool>,
     /// The Terraform workspace
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME", help_heading = "Stack settings")]
     pub workspace: Option<String>,
     /// A file of variables; repeatable
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", help_heading = "Stack settings")]
     pub var_file: Vec<String>,
     /// A variable; repeatable
-    #[arg(long, value_name = "NAME=VALUE")]
+    #[arg(long, value_name = "NAME=VALUE", help_heading = "Stack settings")]
     pub var: Vec<String>,
     /// A backend setting, or a file of them; repeatable
-    #[arg(long, value_name = "KEY=VALUE|FILE")]
+    #[arg(long, value_name = "KEY=VALUE|FILE", help_heading = "Stack settings")]
     pub backend_config: Vec<String>,
     /// How long an apply waits for the state lock [default: 5m]
-    #[arg(long, value_name = "DURATION")]
+    #[arg(long, value_name = "DURATION", help_heading = "Stack settings")]
     pub lock_timeout: Option<String>,
     /// One more argument for the tool's `init`; repeatable
-    #[arg(long, value_name = "ARG", allow_hyphen_values = true)]
+    #[arg(
+        long,
+        value_name = "ARG",
+        allow_hyphen_values = true,
+        help_heading = "Stack settings"
+    )]
     pub init_arg: Vec<String>,
     /// One more argument for the tool's `plan`; repeatable
-    #[arg(long, value_name = "ARG", allow_hyphen_values = true)]
+    #[arg(
+        long,
+        value_name = "ARG",
+        allow_hyphen_values = true,
+        help_heading = "Stack settings"
+    )]
     pub plan_arg: Vec<String>,
     /// One more argument for the tool's `apply`; repeatable
-    #[arg(long, value_name = "ARG", allow_hyphen_values = true)]
+    #[arg(
+        long,
+        value_name = "ARG",
+        allow_hyphen_values = true,
+        help_heading = "Stack settings"
+    )]
     pub apply_arg: Vec<String>,
     /// An ADDRESS.ATTRIBUTE pattern whose value changes at every plan; repeatable
-    #[arg(long, value_name = "PATTERN")]
+    #[arg(long, value_name = "PATTERN", help_heading = "Stack settings")]
     pub ignore: Vec<String>,
     /// An address pattern that no plan may destroy or replace; repeatable
-    #[arg(long, value_name = "PATTERN")]
+    #[arg(long, value_name = "PATTERN", help_heading = "Stack settings")]
     pub protect: Vec<String>,
 }
 
@@ -133,13 +148,13 @@ impl StackFlags {
 
     /// Like [`Self::select`], with each stack's role for the work. If no stack was named, those
     /// whose role does not trust this job are reported and left out.
-    pub async fn reachable(&self, project: &Project, work: Work) -> Result<Vec<Stack>> {
+    pub async fn reachable(&self, project: &Project, work: StackWork) -> Result<Vec<Stack>> {
         let stacks = self.select(project)?.into_iter();
         let stacks = stacks.map(|stack| work.give_role(stack)).collect();
         if !self.stack.is_empty() {
             return Ok(stacks);
         }
-        let (stacks, left_out) = role_access::split(stacks, work == Work::Apply).await;
+        let (stacks, left_out) = role_access::split(stacks, work == StackWork::Apply).await;
         report::role_access::left_out(&left_out)?;
         Ok(stacks)
     }

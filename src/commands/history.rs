@@ -7,24 +7,24 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde::Serialize;
 
-use super::flags::{ProjectFlags, StackFlags, Work};
+use super::flags::{ProjectFlags, StackFlags, StackWork};
 use crate::config::Stack;
 use crate::deploy::schedule::{self, OnFailure};
 use crate::deploy::{RunContext, StackContext};
 use crate::digest::Sha256;
 use crate::error::Result;
 use crate::name::Name;
-use crate::records::entry::{Event, HistoryEntry};
+use crate::records::entry::{HistoryEntry, HistoryEvent};
 use crate::records::release::{ReleaseState, Standing, Standings};
 use crate::records::release_log::ReleaseEntry;
-use crate::records::stored_artifact::Role;
+use crate::records::stored_artifact::ArtifactRole;
 use crate::{text, ui};
 
 /// A row of the table names this many artifacts; `--json` has them all.
 const NAMED: usize = 6;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct HistoryArgs {
     /// How many applies to list for each stack, newest first
     #[arg(long, value_name = "NUMBER", default_value = "20")]
     limit: NonZeroUsize,
@@ -47,7 +47,7 @@ fn time(text: &str) -> Result<Timestamp, String> {
 }
 
 #[derive(Serialize)]
-struct Apply {
+struct ApplyRow {
     stack: Name,
     time: Timestamp,
     /// `applied`, `unhealthy`, `failed`, `verified`, `unfinished` or `rolled_back`.
@@ -63,11 +63,11 @@ struct Apply {
     uncommitted: bool,
     unmerged: bool,
     run_url: Option<String>,
-    artifacts: BTreeMap<Name, Deployed>,
+    artifacts: BTreeMap<Name, DeployedRow>,
 }
 
 #[derive(Serialize)]
-struct Deployed {
+struct DeployedRow {
     sha256: Sha256,
     key: Option<String>,
     image_uri: Option<String>,
@@ -75,16 +75,16 @@ struct Deployed {
     pinned: bool,
 }
 
-pub async fn run(args: Args) -> Result<()> {
+pub async fn run(args: HistoryArgs) -> Result<()> {
     let project = args.project.load()?;
-    let stacks = args.stack.reachable(&project, Work::Plan).await?;
+    let stacks = args.stack.reachable(&project, StackWork::Plan).await?;
     let run = RunContext::without_github(project);
     let read = async |stack| rows_of(&run, stack, &args).await.into();
     let mut results = schedule::each_stack(&stacks, OnFailure::Continue, read).await;
     let applies = stacks
         .iter()
         .filter_map(|stack| results.outputs.remove(&stack.name));
-    let applies: Vec<Apply> = applies.flatten().collect();
+    let applies: Vec<ApplyRow> = applies.flatten().collect();
     results.finish(|failed| format!("{} could not be read", text::count(failed, "stack")))?;
     if args.json {
         return ui::print_json(&BTreeMap::from([("history", applies)]));
@@ -110,7 +110,7 @@ pub async fn run(args: Args) -> Result<()> {
 }
 
 /// The stack's last applies and the rollbacks of its aliases since the oldest of those, newest first.
-async fn rows_of(run: &RunContext, stack: &Stack, args: &Args) -> Result<Vec<Apply>> {
+async fn rows_of(run: &RunContext, stack: &Stack, args: &HistoryArgs) -> Result<Vec<ApplyRow>> {
     let cx = StackContext::open(run, stack).await?;
     let mut rows = applies_of(&cx, args).await?;
     let Some(oldest) = rows.last().map(|apply| apply.time) else {
@@ -134,7 +134,7 @@ async fn rows_of(run: &RunContext, stack: &Stack, args: &Args) -> Result<Vec<App
         if entry.time < oldest {
             break;
         }
-        rows.extend(Apply::of_rollback(&stack.name, entry));
+        rows.extend(ApplyRow::of_rollback(&stack.name, entry));
     }
     rows.sort_by_key(|row| std::cmp::Reverse(row.time));
     rows.truncate(if args.at.is_some() {
@@ -147,7 +147,7 @@ async fn rows_of(run: &RunContext, stack: &Stack, args: &Args) -> Result<Vec<App
 
 /// The stack's last applies, newest first. With `--at`, they go back from that time to the last one
 /// that ended well.
-async fn applies_of(cx: &StackContext<'_>, args: &Args) -> Result<Vec<Apply>> {
+async fn applies_of(cx: &StackContext<'_>, args: &HistoryArgs) -> Result<Vec<ApplyRow>> {
     let (history, stack) = (&cx.history, cx.stack);
     let end = match args.at {
         Some(time) => history.position_at(time).await?,
@@ -158,14 +158,14 @@ async fn applies_of(cx: &StackContext<'_>, args: &Args) -> Result<Vec<Apply>> {
     loop {
         let from = end.saturating_sub(length);
         let entries = without_ended_starts(history.between(from, end).await?).into_iter();
-        let mut applies: Vec<Apply> = entries
+        let mut applies: Vec<ApplyRow> = entries
             .rev()
-            .filter_map(|entry| Apply::new(&stack.name, entry))
+            .filter_map(|entry| ApplyRow::new(&stack.name, entry))
             .collect();
         let wanted = match args.at {
             Some(_) => applies
                 .iter()
-                .position(Apply::went_live)
+                .position(ApplyRow::went_live)
                 .map_or(usize::MAX, |live| live + 1),
             None => args.limit.get(),
         };
@@ -183,7 +183,7 @@ fn without_ended_starts(entries: Vec<HistoryEntry>) -> Vec<HistoryEntry> {
     for entry in entries {
         let ends = entry.event.is_end();
         let is_its_start = |start: &&mut HistoryEntry| {
-            ends && start.event == Event::Started && start.plan_id == entry.plan_id
+            ends && start.event == HistoryEvent::Started && start.plan_id == entry.plan_id
         };
         let reach = if entry.late { usize::MAX } else { 1 };
         match kept.iter_mut().rev().take(reach).find(is_its_start) {
@@ -195,7 +195,7 @@ fn without_ended_starts(entries: Vec<HistoryEntry>) -> Vec<HistoryEntry> {
     kept
 }
 
-impl Deployed {
+impl DeployedRow {
     /// The code that an alias serves. None if the function has no alias.
     fn served(standing: &Standing) -> Option<Self> {
         standing.alias.as_ref()?;
@@ -209,7 +209,7 @@ impl Deployed {
     }
 }
 
-impl Apply {
+impl ApplyRow {
     /// None for a run that applied nothing.
     fn new(stack: &Name, entry: HistoryEntry) -> Option<Self> {
         if !entry.is_apply() {
@@ -218,13 +218,13 @@ impl Apply {
         let used = entry
             .artifacts
             .into_iter()
-            .filter(|(_, artifact)| artifact.role != Role::Unused);
+            .filter(|(_, artifact)| artifact.role != ArtifactRole::Unused);
         let artifacts = used.map(|(name, artifact)| {
-            let deployed = Deployed {
+            let deployed = DeployedRow {
                 sha256: artifact.sha256,
                 key: artifact.key().map(str::to_owned),
                 image_uri: artifact.image_uri().map(str::to_owned),
-                changed: artifact.role == Role::Deployed,
+                changed: artifact.role == ArtifactRole::Deployed,
                 pinned: artifact.pinned,
             };
             (name, deployed)
@@ -249,11 +249,13 @@ impl Apply {
 
     /// None for an entry of the release log that is no rollback's.
     fn of_rollback(stack: &Name, entry: ReleaseEntry) -> Option<Self> {
-        let moved = entry
-            .rolled_back
-            .iter()
-            .filter_map(|name| Some((name.clone(), Deployed::served(entry.standings.get(name)?)?)));
-        let artifacts: BTreeMap<Name, Deployed> = moved.collect();
+        let moved = entry.rolled_back.iter().filter_map(|name| {
+            Some((
+                name.clone(),
+                DeployedRow::served(entry.standings.get(name)?)?,
+            ))
+        });
+        let artifacts: BTreeMap<Name, DeployedRow> = moved.collect();
         (!artifacts.is_empty()).then(|| Self {
             stack: stack.clone(),
             time: entry.time,
@@ -274,7 +276,7 @@ impl Apply {
 
     fn show_served(&mut self, standings: &Standings) {
         for (name, deployed) in &mut self.artifacts {
-            let served = standings.get(name).and_then(Deployed::served);
+            let served = standings.get(name).and_then(DeployedRow::served);
             if let Some(served) = served.filter(|served| served.sha256 != deployed.sha256) {
                 *deployed = served;
             }

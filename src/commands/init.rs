@@ -7,7 +7,7 @@ use crate::init::{self, InitRequest};
 use crate::{config, ui};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct InitArgs {
     /// The artifact bucket, to write into the config [default: the workflows read a variable]
     #[arg(long)]
     bucket: Option<String>,
@@ -40,7 +40,7 @@ pub struct Args {
     json: bool,
 }
 
-pub async fn run(args: Args) -> Result<()> {
+pub async fn run(args: InitArgs) -> Result<()> {
     let report = init::run(InitRequest {
         root: config::working_dir()?,
         bucket: args.bucket,

@@ -9,7 +9,7 @@ use serde_json::value::RawValue;
 use super::flags::ProjectFlags;
 use crate::config::{self, Code, Project, Target};
 use crate::error::{Context as _, Error, Result};
-use crate::invoke::{Ending, Request, Run, Runner, RuntimeError, Verdict};
+use crate::invoke::{InvokeRun, JobEnding, Request, Runner, RuntimeError, StartVerdict};
 use crate::log::OrLog as _;
 use crate::name::Name;
 use crate::package::{self, handoff, start_check};
@@ -20,7 +20,7 @@ use crate::{aws, text, ui};
 const LARGEST_EVENT: u64 = 6_291_456;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct InvokeArgs {
     /// A function of the config
     #[arg(value_name = "NAME")]
     function: String,
@@ -47,7 +47,7 @@ pub struct Args {
     project: ProjectFlags,
 }
 
-pub async fn run(args: Args) -> Result<()> {
+pub async fn run(args: InvokeArgs) -> Result<()> {
     let project = args.project.load()?;
     let target = &mut choose(&project, &args.function)?.clone();
     for (index, setting) in args.env.iter().enumerate() {
@@ -191,25 +191,25 @@ async fn download(project: &Project, name: &Name, hash: &str, dir: &Path) -> Res
     Ok(path)
 }
 
-fn report(target: &Target, run: Run, seconds: u64) -> Result<()> {
+fn report(target: &Target, run: InvokeRun, seconds: u64) -> Result<()> {
     let name = &target.name;
     let reason = match run.verdict {
-        Verdict::Starts { .. } => None,
-        Verdict::NotProved { reason } | Verdict::Fails { reason } => Some(reason),
+        StartVerdict::Starts { .. } => None,
+        StartVerdict::NotProved { reason } | StartVerdict::Fails { reason } => Some(reason),
     };
     let Some(report) = run.report else {
         let error = Error::new(format!("cannot call `{name}`"));
         return Err(reason
             .into_iter()
             .fold(error, Error::detail)
-            .help("docs/invoke.md says what each runtime needs"));
+            .help("docs/reference/packaging.md says what each runtime needs"));
     };
     for (phase, usage) in [("Start", report.start), ("Call", report.call)] {
         usage.inspect(|usage| ui::note(format!("{phase}: {usage}")));
     }
     let (what, help) = match &report.ending {
-        Ending::Response(response) => return print(response),
-        Ending::Error(error) => {
+        JobEnding::Response(response) => return print(response),
+        JobEnding::Error(error) => {
             print(&without_diagnosis(error))?;
             let help = if RuntimeError::parse(error).lacked_sdk() {
                 Some("install the SDK in a folder, and pass that as `--sdk`")
@@ -220,12 +220,12 @@ fn report(target: &Target, run: Run, seconds: u64) -> Result<()> {
             };
             ("returned an error".into(), help)
         }
-        Ending::TimedOut => (
+        JobEnding::TimedOut => (
             format!("was ended after {seconds} s"),
             Some("to allow it longer, pass `--timeout SECONDS`"),
         ),
-        Ending::Exited(status) => (format!("ended with no response ({status})"), None),
-        Ending::Ready | Ending::NotExecuted(_) => ("gave no response".into(), None),
+        JobEnding::Exited(status) => (format!("ended with no response ({status})"), None),
+        JobEnding::Ready | JobEnding::NotExecuted(_) => ("gave no response".into(), None),
     };
     let error = match reason {
         Some(reason) => Error::new(format!("`{name}` did not start")).detail(reason),

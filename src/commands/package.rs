@@ -15,7 +15,7 @@ use crate::store::Store;
 use crate::{text, ui};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct PackageArgs {
     /// One function's folder, file or ready-made zip; no config file is read
     dir: Option<PathBuf>,
     #[command(flatten)]
@@ -67,7 +67,7 @@ struct FunctionFlags {
     skip_check: Vec<Check>,
 }
 
-pub async fn run(args: Args) -> Result<()> {
+pub async fn run(args: PackageArgs) -> Result<()> {
     let project = args.project()?;
     if args.deployed {
         if args.dir.is_some() || !args.only.is_empty() || args.check_reproducible {
@@ -138,7 +138,7 @@ fn say_that_the_store_is_local() {
     }
 }
 
-impl Args {
+impl PackageArgs {
     fn project(&self) -> Result<Project> {
         let flags = &self.function;
         let mut project = match &self.dir {

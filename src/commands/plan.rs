@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 
 use futures_util::future::join;
 
-use super::flags::{ParallelFlag, ProjectFlags, StackFlags, Work};
+use super::flags::{ParallelFlag, ProjectFlags, StackFlags, StackWork};
 use crate::config::Stack;
 use crate::deploy::artifacts::{self, Pin, PinChanges};
 use crate::deploy::plan_checkout::{self, CheckoutPlan};
 use crate::deploy::propose::{self, Proposal, Purpose};
 use crate::deploy::schedule::{self, OnFailure};
-use crate::deploy::skip::{self, Verdict};
+use crate::deploy::skip::{self, SkipVerdict};
 use crate::deploy::{RunContext, StackContext, rollback, status};
 use crate::error::{Error, Result};
 use crate::name::Name;
@@ -23,7 +23,7 @@ use crate::terraform::tool::cancel;
 use crate::{report, text, ui};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct PlanArgs {
     /// Plan a stored artifact in place of building: NAME=HASH, NAME=OLD/HASH or NAME=previous; repeatable
     #[arg(long, value_name = "NAME=HASH", value_delimiter = ',')]
     pin: Vec<Pin>,
@@ -57,7 +57,7 @@ pub(super) fn name(text: &str) -> Result<Name, String> {
     Name::new(text.trim()).map_err(|error| error.to_string())
 }
 
-impl Args {
+impl PlanArgs {
     /// Whether the plan is of the checkout alone, with nothing chosen by hand.
     fn is_ordinary(&self) -> bool {
         self.pin_changes().is_none() && self.release.is_empty() && !self.destroy
@@ -69,9 +69,9 @@ impl Args {
     }
 }
 
-pub async fn run(args: Args) -> Result<()> {
+pub async fn run(args: PlanArgs) -> Result<()> {
     let project = args.project.load()?;
-    let mut stacks = args.stack.reachable(&project, Work::Plan).await?;
+    let mut stacks = args.stack.reachable(&project, StackWork::Plan).await?;
     let mut run = RunContext::new(project).await?;
     run.plans_all = args.all;
     if args.pin_changes().is_some() && stacks.len() > 1 {
@@ -149,11 +149,11 @@ pub async fn run(args: Args) -> Result<()> {
 
 /// What the plans of one run share.
 struct Planner<'a> {
-    args: &'a Args,
+    args: &'a PlanArgs,
     pull: Option<u64>,
     comments: PlanComments<'a>,
     /// Empty if no stack can be skipped.
-    verdicts: BTreeMap<Name, Verdict>,
+    verdicts: BTreeMap<Name, SkipVerdict>,
     /// The stacks whose plans have changes.
     changing: RefCell<Vec<Name>>,
     /// The plans that have been recorded and handed to `comments`.
@@ -167,16 +167,16 @@ impl<'a> Planner<'a> {
         let mut verdict =
             verdict.map(|verdict| skip::after_plans(run, stack, verdict, &self.changing.borrow()));
         // The checkout has caught up with the pin, and only a record can tell later plans so.
-        if matches!(verdict, Some(Verdict::Skip))
+        if matches!(verdict, Some(SkipVerdict::Skip))
             && let Some(name) = artifacts::first_pinned(run, stack).await
         {
-            verdict = Some(Verdict::Plan(format!("the pin of `{name}` ends")));
+            verdict = Some(SkipVerdict::Plan(format!("the pin of `{name}` ends")));
         }
         verdict
             .iter()
             .for_each(|verdict| verdict.announce(&stack.name));
         let output = match &verdict {
-            Some(Verdict::Skip) => report::plan::skipped(comments, &run.label(stack)).await,
+            Some(SkipVerdict::Skip) => report::plan::skipped(comments, &run.label(stack)).await,
             _ => self.plan(stack, verdict.as_ref()).await,
         };
         if let (Err(error), false) = (&output, cancel::is_requested()) {
@@ -185,7 +185,7 @@ impl<'a> Planner<'a> {
         Ok(output?.with_verdict(verdict.as_ref()))
     }
 
-    async fn plan(&self, stack: &'a Stack, verdict: Option<&Verdict>) -> Result<PlanOutput> {
+    async fn plan(&self, stack: &'a Stack, verdict: Option<&SkipVerdict>) -> Result<PlanOutput> {
         let (args, pull) = (self.args, self.pull);
         let context = StackContext::open_to_write(self.comments.run, stack).await?;
         let cx = &context;
@@ -228,7 +228,7 @@ impl<'a> Planner<'a> {
         };
         let mut proposal = propose::run(cx, planned.subject(), purpose).await?;
         proposal.alerts.extend(alerts);
-        let why = verdict.map(Verdict::markdown);
+        let why = verdict.map(SkipVerdict::markdown);
         proposal.notes.splice(..0, notes.into_iter().chain(why));
         let environment = stack.environment.as_deref();
         let shown = ProposalReport::new(cx, &proposal, planned.full_plan()).await;

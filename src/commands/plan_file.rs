@@ -7,21 +7,21 @@ use crate::error::Result;
 use crate::log::OrLog as _;
 use crate::records::record::FullPlan;
 use crate::terraform::plan::Plan;
-use crate::terraform::secrets::{RemoteState, Secrets};
-use crate::terraform::source::Source;
+use crate::terraform::secrets::{RemoteStateOutputs, Secrets};
+use crate::terraform::source::PlannedModules;
 use crate::terraform::tool::Terraform;
 
 pub struct PlanFile {
     plan: Plan,
     secrets: Secrets,
-    source: Option<Source>,
+    source: Option<PlannedModules>,
 }
 
 impl PlanFile {
     pub async fn load(path: &Path, stack: &Stack) -> Result<Self> {
         let plan = Plan::load(path, stack).await?;
         // Only the tool can tell which outputs of another stack are sensitive.
-        let states = RemoteState::then_and_now(&plan, path);
+        let states = RemoteStateOutputs::then_and_now(&plan, path);
         let reads_others = !states.is_empty();
         let tool = reads_others.then(|| Terraform::new(stack).or_log("run the stack's tool"));
         let secrets = match tool.flatten() {
@@ -30,7 +30,7 @@ impl PlanFile {
         };
         Ok(Self {
             secrets,
-            source: Source::load(path, stack).await?,
+            source: PlannedModules::load(path, stack).await?,
             plan,
         })
     }

@@ -10,7 +10,7 @@ use crate::report::prune as report;
 use crate::ui;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct PruneArgs {
     /// Delete what is listed
     #[arg(long)]
     yes: bool,
@@ -35,7 +35,7 @@ pub struct Args {
     stack: StackFlags,
 }
 
-pub async fn run(args: Args) -> Result<()> {
+pub async fn run(args: PruneArgs) -> Result<()> {
     let project = args.project.load()?;
     let stateless = args.without_state.iter().map(|name| Name::new(name.trim()));
     let request = PruneRequest {

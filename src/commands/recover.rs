@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::flags::{ProjectFlags, StackFlags, Work};
+use super::flags::{ProjectFlags, StackFlags, StackWork};
 use crate::config::Stack;
 use crate::deploy::schedule::{self, OnFailure, StackResult};
 use crate::deploy::{RunContext, StackContext, repair};
@@ -11,7 +11,7 @@ use crate::recovery::{Mode, RecoveryReport, RepairOptions};
 use crate::{report, text, ui};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct RecoverArgs {
     /// Repair: back up state, unlock, push rescued state and adopt what the run made
     #[arg(long)]
     yes: bool,
@@ -68,7 +68,7 @@ fn address_and_id(text: &str) -> Result<(String, String), &'static str> {
         .ok_or("expected ADDRESS=ID, such as aws_vpc.main=vpc-0a1b2c")
 }
 
-pub async fn run(args: Args) -> Result<()> {
+pub async fn run(args: RecoverArgs) -> Result<()> {
     let project = args.project.load()?;
     let options = RepairOptions {
         lock_id: args.repair.lock_id.clone(),
@@ -79,9 +79,11 @@ pub async fn run(args: Args) -> Result<()> {
         discard_rescued_state: args.repair.discard_rescued_state,
     };
     let stacks = if options == RepairOptions::default() {
-        args.stack.reachable(&project, Work::ApplyAlone).await?
+        args.stack
+            .reachable(&project, StackWork::ApplyAlone)
+            .await?
     } else {
-        vec![Work::ApplyAlone.give_role(args.stack.select_one(&project)?)]
+        vec![StackWork::ApplyAlone.give_role(args.stack.select_one(&project)?)]
     };
     let run = RunContext::new(project).await?;
     let recover = async |stack| recover_stack(&args, &options, &run, stack).await;
@@ -93,7 +95,7 @@ pub async fn run(args: Args) -> Result<()> {
 }
 
 async fn recover_stack(
-    args: &Args,
+    args: &RecoverArgs,
     options: &RepairOptions,
     run: &RunContext,
     stack: &Stack,

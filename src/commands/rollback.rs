@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::slice;
 
 use super::apply::{apply_stack, repair_on_the_way};
-use super::flags::{ProjectFlags, StackFlags, Work};
+use super::flags::{ProjectFlags, StackFlags, StackWork};
 use crate::config::Stack;
 use crate::deploy::propose::{self, Proposal, Purpose};
 use crate::deploy::rollback::{self, Parts, RollbackPlan};
@@ -20,7 +20,7 @@ use crate::terraform::plan::Plan;
 use crate::{report, text, ui};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct RollbackArgs {
     /// A function or layer to roll back [default: all that the last deploy changed]
     #[arg(value_name = "NAME", value_delimiter = ',', value_parser = super::plan::name)]
     names: Vec<Name>,
@@ -39,12 +39,12 @@ pub struct Args {
     stack: StackFlags,
 }
 
-pub async fn run(args: Args) -> Result<()> {
+pub async fn run(args: RollbackArgs) -> Result<()> {
     let (project, _) = args.project.load_for_rollback()?;
     let work = if args.yes {
-        Work::ApplyAlone
+        StackWork::ApplyAlone
     } else {
-        Work::Plan
+        StackWork::Plan
     };
     let stacks = [work.give_role(args.stack.select_one(&project)?)];
     let run = RunContext::new(project).await?;
@@ -59,7 +59,7 @@ pub async fn run(args: Args) -> Result<()> {
 }
 
 async fn roll_back(
-    args: &Args,
+    args: &RollbackArgs,
     run: &RunContext,
     stack: &Stack,
 ) -> Result<StackResult<PlanOutput>> {

@@ -6,12 +6,12 @@ use super::diff;
 use super::flags::{ProjectFlags, StackFlags};
 use crate::deploy::RunContext;
 use crate::error::{Error, Result};
-use crate::inventory::{Code, Inventory, cyclonedx};
+use crate::inventory::{InventoriedCode, Inventory, cyclonedx};
 use crate::status::packages;
 use crate::ui;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct SbomArgs {
     /// A path, an s3:// URL, a key in the bucket, or NAME/HASH [default: all that the stack runs]
     #[arg(conflicts_with_all = ["stack", "stack_dir"])]
     zip: Option<String>,
@@ -24,11 +24,11 @@ pub struct Args {
     stack: StackFlags,
 }
 
-pub async fn run(args: Args) -> Result<()> {
+pub async fn run(args: SbomArgs) -> Result<()> {
     let (document, all) = match &args.zip {
         Some(zip) => {
             let source = diff::find(zip, &args.project).await?;
-            let code = Code::new(zip, Inventory::of(source).await?);
+            let code = InventoriedCode::new(zip, Inventory::of(source).await?);
             (cyclonedx::of_zip(&code), vec![code])
         }
         None => {
@@ -49,7 +49,7 @@ pub async fn run(args: Args) -> Result<()> {
         Some(file) => fs_err::write(file, format!("{document:#}\n"))?,
         None => ui::print_json(&document)?,
     }
-    all.iter().for_each(Code::log_doubts);
+    all.iter().for_each(InventoriedCode::log_doubts);
     let failures = all.into_iter().filter_map(|code| code.failure);
     Error::gather(failures.collect(), |failed| {
         format!("{failed} zips could not be read")

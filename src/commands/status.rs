@@ -2,7 +2,7 @@
 
 use std::num::NonZeroUsize;
 
-use super::flags::{ProjectFlags, StackFlags, Work};
+use super::flags::{ProjectFlags, StackFlags, StackWork};
 use crate::config::Stack;
 use crate::deploy::RunContext;
 use crate::deploy::schedule::{self, OnFailure};
@@ -15,7 +15,7 @@ const STACKS_AT_ONCE: NonZeroUsize = NonZeroUsize::new(8).expect("it is not zero
 const SEARCHES_AT_ONCE: NonZeroUsize = NonZeroUsize::new(2).expect("it is not zero");
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct StatusArgs {
     /// Only list the live functions and layers that hold this package, with its version
     #[arg(long, value_name = "NAME")]
     package: Option<String>,
@@ -28,9 +28,9 @@ pub struct Args {
     stack: StackFlags,
 }
 
-pub async fn run(args: Args) -> Result<()> {
+pub async fn run(args: StatusArgs) -> Result<()> {
     let project = args.project.load()?;
-    let stacks = args.stack.reachable(&project, Work::Plan).await?;
+    let stacks = args.stack.reachable(&project, StackWork::Plan).await?;
     if let Some(package) = &args.package {
         let run = RunContext::without_github(project);
         return search(&run, &stacks, package.trim(), args.json).await;

@@ -11,14 +11,14 @@ use crate::report;
 use crate::report::apply::Applier;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct VerifyArgs {
     /// A saved plan file or its `show -json` form; `-` reads standard input
     plan: PathBuf,
     #[command(flatten)]
     gate: GateFlags,
 }
 
-pub async fn run(Args { plan: path, gate }: Args) -> Result<()> {
+pub async fn run(VerifyArgs { plan: path, gate }: VerifyArgs) -> Result<()> {
     let project = gate.project.load()?;
     let mut stacks = vec![gate.work().give_role(gate.stack.select_one(&project)?)];
     let run = RunContext::new(project).await?;

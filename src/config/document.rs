@@ -91,7 +91,7 @@ fn explain(message: &str) -> Error {
         _ => {
             return Error::usage("cannot read the config")
                 .detail(in_toml_terms(message))
-                .help("correct that line; `docs/configuration.md` lists the keys");
+                .help("correct that line; `docs/reference/configuration.md` lists the keys");
         }
     };
     let valid: Vec<&str> = valid.collect();

@@ -12,16 +12,16 @@ pub struct StorageSettings {
     #[arg(long)]
     pub bucket: Option<String>,
     /// A folder in the bucket for everything that is stored
-    #[arg(long)]
+    #[arg(long, help_heading = "Bucket settings")]
     pub prefix: Option<String>,
     /// The bucket's region
-    #[arg(long)]
+    #[arg(long, help_heading = "Bucket settings")]
     pub region: Option<String>,
     /// The KMS key that encrypts what is stored
-    #[arg(long, value_name = "KEY")]
+    #[arg(long, value_name = "KEY", help_heading = "Bucket settings")]
     pub kms_key_id: Option<String>,
     /// The account that must own the bucket
-    #[arg(long, value_name = "ACCOUNT")]
+    #[arg(long, value_name = "ACCOUNT", help_heading = "Bucket settings")]
     pub expected_bucket_owner: Option<String>,
     #[arg(skip)]
     pub regional_buckets: BTreeMap<String, String>,

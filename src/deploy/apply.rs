@@ -1,12 +1,12 @@
 //! One apply on one stack: load, decide, act. The outcome is for `report`.
 
 use super::artifacts::promoted;
-use super::outcome::{self, Applied, ApplyOutcome, Audience, Covered, Ending};
+use super::outcome::{self, Applied, ApplyEnding, ApplyOutcome, Audience, CoveredPull};
 use super::plan::{self, Locking, PlanOutcome};
 use super::plan_source::PlanSource;
 use super::propose::{self, Proposal, Purpose};
-use super::release::{self, Intent, Released};
-use super::skip::{self, Decision, Verdict};
+use super::release::{self, PlannedReleases, Released};
+use super::skip::{self, SkipDecision, SkipVerdict};
 use super::timeline::{self, Timeline};
 use super::{
     ApplyRequest, StackContext, arrivals, artifacts, blame, commits, decide, execute, facts,
@@ -22,7 +22,7 @@ use crate::terraform::tool::cancel::Hold;
 
 /// Plans the stack afresh, and applies that plan if it is the one that was reviewed.
 pub async fn run(cx: &StackContext<'_>, request: &ApplyRequest) -> ApplyOutcome {
-    let failed = |error| ApplyOutcome::unposted(Ending::Failed(error));
+    let failed = |error| ApplyOutcome::unposted(ApplyEnding::Failed(error));
     let pull = match timeline::pull_of_run(cx.run, request).await {
         Ok(pull) => pull,
         Err(error) => return failed(error),
@@ -33,37 +33,40 @@ pub async fn run(cx: &StackContext<'_>, request: &ApplyRequest) -> ApplyOutcome 
     };
     let outcome = match timeline::load(cx, request, pull.as_ref()).await {
         Err(error) => failed(error),
-        Ok(Err(later)) => ApplyOutcome::unposted(Ending::Superseded(later)),
+        Ok(Err(later)) => ApplyOutcome::unposted(ApplyEnding::Superseded(later)),
         Ok(Ok(timeline)) if let Some(error) = request.obstacle_for(timeline.named.as_deref()) => {
             failed(error)
         }
         Ok(Ok(timeline)) => match skip::before_apply(cx, request, &timeline).await {
-            Decision::Skip { artifacts, inputs } => {
-                Verdict::Skip.announce(&cx.stack.name);
+            SkipDecision::Skip { artifacts, inputs } => {
+                SkipVerdict::Skip.announce(&cx.stack.name);
                 let noted = idle::note(cx, &timeline, artifacts, inputs).await;
                 return noted.map_or_else(failed, |()| {
-                    ApplyOutcome::unposted(Ending::NothingToDo(None))
+                    ApplyOutcome::unposted(ApplyEnding::NothingToDo(None))
                 });
             }
-            Decision::Plan { inputs, reason } => {
+            SkipDecision::Plan { inputs, reason } => {
                 if let Some(reason) = reason {
-                    Verdict::Plan(reason).announce(&cx.stack.name);
+                    SkipVerdict::Plan(reason).announce(&cx.stack.name);
                 }
                 if let Ok(review) = &timeline.review {
-                    audience.covered = Covered::by(review);
+                    audience.covered = CoveredPull::by(review);
                     if audience.pull.is_none() {
                         audience.pull = pull_of_review(cx, review).await;
                     }
                 }
-                let apply = Apply {
+                let apply = StackApply {
                     cx,
                     request,
                     timeline: &timeline,
                     inputs,
                 };
                 let outcome = apply.run().await.unwrap_or_else(failed);
-                if let (Ending::Applied(_) | Ending::Unhealthy(_), Ok(review), Some(planned)) =
-                    (&outcome.ending, &timeline.review, &outcome.planned)
+                if let (
+                    ApplyEnding::Applied(_) | ApplyEnding::Unhealthy(_),
+                    Ok(review),
+                    Some(planned),
+                ) = (&outcome.ending, &timeline.review, &outcome.planned)
                 {
                     audience.covered = arrivals::to_tell(cx, review, planned.artifacts()).await;
                 }
@@ -96,7 +99,7 @@ async fn pull_of_review(cx: &StackContext<'_>, review: &Review) -> Option<u64> {
 }
 
 /// A stack that is not skipped.
-struct Apply<'a> {
+struct StackApply<'a> {
     cx: &'a StackContext<'a>,
     request: &'a ApplyRequest,
     timeline: &'a Timeline,
@@ -104,11 +107,11 @@ struct Apply<'a> {
     inputs: Option<Inputs>,
 }
 
-impl Apply<'_> {
+impl StackApply<'_> {
     async fn run(&self) -> Result<ApplyOutcome> {
         let (cx, timeline) = (self.cx, self.timeline);
         if let Some(later) = waiting_plans::superseded(cx, timeline).await? {
-            return Ok(ApplyOutcome::unposted(Ending::Superseded(later)));
+            return Ok(ApplyOutcome::unposted(ApplyEnding::Superseded(later)));
         }
         // A merge queue's check runs alongside the applies of those ahead of it.
         if !(self.request.dry_run && cx.run.workflow.queued_pull.is_some()) {
@@ -144,7 +147,10 @@ impl Apply<'_> {
             )
             .await?;
             policy::check(cx, review, planned.full_plan(), planned.artifacts()).await?;
-            Ok((approved, Intent::of_apply(cx, planned.subject(), review)??))
+            Ok((
+                approved,
+                PlannedReleases::of_apply(cx, planned.subject(), review)??,
+            ))
         };
         let (approved, releases) = match Stop::split(decided.await)? {
             Ok(decided) => decided,
@@ -153,12 +159,12 @@ impl Apply<'_> {
         if let Some(later) =
             preflight::check_later_merges(cx, timeline, &planned.saved.plan).await?
         {
-            return Ok(ApplyOutcome::unposted(Ending::Superseded(later)));
+            return Ok(ApplyOutcome::unposted(ApplyEnding::Superseded(later)));
         }
         matching::check_failed_starts(cx, planned.full_plan(), planned.artifacts()).await?;
         release::require_no_failure(cx, planned.subject(), &releases).await?;
         if self.request.dry_run {
-            return Ok(with_plan(Ending::Passed(review.id()), planned));
+            return Ok(with_plan(ApplyEnding::Passed(review.id()), planned));
         }
         let releases = release::prepare(cx, timeline, review, &planned, releases).await?;
 
@@ -175,7 +181,7 @@ impl Apply<'_> {
         .await?;
         let outcome = match done.result {
             Ok(released) => self.confirm(Some((review, released)), planned, None).await,
-            Err(error) => with_plan(Ending::Failed(error), planned),
+            Err(error) => with_plan(ApplyEnding::Failed(error), planned),
         };
         Ok(ApplyOutcome {
             stale: done.stale,
@@ -212,14 +218,14 @@ impl Apply<'_> {
                 None => self.timeline.checkout.as_deref(),
             };
             if let Some(error) = release::failure(self.cx, plan_id, checkout) {
-                return Ok(with_plan(Ending::Unhealthy(error), planned));
+                return Ok(with_plan(ApplyEnding::Unhealthy(error), planned));
             }
             let checked = follow_up::check_live(&planned.stack).await?;
             if !checked.mismatches.is_empty() {
                 let (planned, offer) =
                     follow_up::offer_restore(self.cx, planned.stack, &checked.mismatches).await?;
                 return Ok(with_plan(
-                    Ending::WrongLiveCode {
+                    ApplyEnding::WrongLiveCode {
                         mismatches: checked.mismatches,
                         offer,
                     },
@@ -231,18 +237,18 @@ impl Apply<'_> {
                 Some((review, mut released)) => {
                     released.sentences.extend(served);
                     let done = self.applied(review, &planned, checked.denied.len(), released);
-                    Ending::Applied(done.await.into())
+                    ApplyEnding::Applied(done.await.into())
                 }
-                None => Ending::NothingToDo(moot),
+                None => ApplyEnding::NothingToDo(moot),
             };
             Ok(with_plan(ending, planned))
         };
         let outcome = confirmed
             .await
-            .unwrap_or_else(|error| ApplyOutcome::unposted(Ending::Failed(error)));
+            .unwrap_or_else(|error| ApplyOutcome::unposted(ApplyEnding::Failed(error)));
         if matches!(
             outcome.ending,
-            Ending::WrongLiveCode { .. } | Ending::Unhealthy(_) | Ending::Failed(_)
+            ApplyEnding::WrongLiveCode { .. } | ApplyEnding::Unhealthy(_) | ApplyEnding::Failed(_)
         ) && !self.request.dry_run
         {
             skip::plan_next_time(self.cx).await;
@@ -295,7 +301,7 @@ impl Apply<'_> {
             Ok(planned) => planned,
             Err(error) => {
                 let causes = blame::causes(cx, timeline, &refusal).await;
-                return Ok(ApplyOutcome::unposted(Ending::Refused {
+                return Ok(ApplyOutcome::unposted(ApplyEnding::Refused {
                     refusal,
                     causes,
                     offer: Err(error),
@@ -311,7 +317,7 @@ impl Apply<'_> {
             planned.artifacts(),
         );
         // A release that was cut short is still to do, however empty the plan is.
-        let has_release = Intent::unasked(cx, planned.subject())?
+        let has_release = PlannedReleases::unasked(cx, planned.subject())?
             .first_released()
             .is_some();
         let Some(refusal) = standing.or_else(|| has_release.then(|| refusal.clone())) else {
@@ -333,7 +339,7 @@ impl Apply<'_> {
         };
         let offer = offer.await;
         Ok(with_plan(
-            Ending::Refused {
+            ApplyEnding::Refused {
                 refusal,
                 causes,
                 offer,
@@ -362,7 +368,7 @@ impl Apply<'_> {
     }
 }
 
-fn with_plan(ending: Ending, planned: PlanOutcome) -> ApplyOutcome {
+fn with_plan(ending: ApplyEnding, planned: PlanOutcome) -> ApplyOutcome {
     ApplyOutcome {
         planned: Some(planned),
         ..ApplyOutcome::unposted(ending)

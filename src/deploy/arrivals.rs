@@ -5,12 +5,12 @@
 
 use std::sync::Arc;
 
-use super::outcome::Covered;
+use super::outcome::CoveredPull;
 use super::{StackContext, artifacts, merges};
 use crate::error::Result;
 use crate::gate::{Review, ReviewedPlan, Stop};
 use crate::name::Name;
-use crate::records::record::{Change, ChangeKind, Record};
+use crate::records::record::{ChangeKind, Record, RecordedChange};
 use crate::records::stored_artifact::{ReplacedCode, StoredArtifacts};
 use crate::ui;
 
@@ -19,8 +19,8 @@ pub(super) async fn to_tell(
     cx: &StackContext<'_>,
     review: &Review,
     deployed: &StoredArtifacts,
-) -> Vec<Covered> {
-    let mut covered = Covered::by(review);
+) -> Vec<CoveredPull> {
+    let mut covered = CoveredPull::by(review);
     if cx.stack.environment.is_none() {
         return covered;
     }
@@ -89,7 +89,7 @@ async fn applied_since(cx: &StackContext<'_>, plan: &Record) -> Result<Vec<Arc<R
 }
 
 /// Whether a change to an object does what another showed, or takes it further.
-fn covers(done: &Change, shown: &Change) -> bool {
+fn covers(done: &RecordedChange, shown: &RecordedChange) -> bool {
     let mut attributes = shown.attributes.keys();
     done.removes() == shown.removes()
         && (shown.kind != ChangeKind::Update

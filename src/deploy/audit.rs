@@ -8,7 +8,7 @@ use crate::gate::Review;
 use crate::log::OrLog as _;
 use crate::records::entry::{Audit, HistoryEntry};
 use crate::records::history::History;
-use crate::records::stored_artifact::{Role, StoredArtifacts};
+use crate::records::stored_artifact::{ArtifactRole, StoredArtifacts};
 use crate::ui;
 
 /// Leaves out what Terraform itself writes, such as its lock file.
@@ -108,7 +108,7 @@ fn has_uncommitted_edits(cx: &StackContext<'_>) -> bool {
 async fn pins_unmerged_code(cx: &StackContext<'_>, artifacts: &StoredArtifacts) -> Result<bool> {
     'pins: for pin in artifacts
         .values()
-        .filter(|code| code.pinned && code.role == Role::Deployed)
+        .filter(|code| code.pinned && code.role == ArtifactRole::Deployed)
     {
         let has_it = |entry: HistoryEntry| {
             let is_merged =
@@ -116,7 +116,7 @@ async fn pins_unmerged_code(cx: &StackContext<'_>, artifacts: &StoredArtifacts) 
             let mut used = entry
                 .artifacts
                 .values()
-                .filter(|code| code.role != Role::Unused);
+                .filter(|code| code.role != ArtifactRole::Unused);
             (is_merged && used.any(|code| !code.pinned && code.sha256 == pin.sha256)).then_some(())
         };
         let had_it =

@@ -26,7 +26,7 @@ use crate::records::storage::{self, Loaded};
 use crate::records::stored_artifact::StoredArtifacts;
 use crate::recovery::Journal;
 use crate::store::Store;
-use crate::terraform::tool::{ProviderCache, Versions};
+use crate::terraform::tool::{ProviderCache, ToolVersions};
 use crate::terraform::trace::Trace;
 
 const HEAD: [&str; 4] = ["rev-parse", "--verify", "--quiet", "HEAD"];
@@ -35,7 +35,7 @@ const HEAD: [&str; 4] = ["rev-parse", "--verify", "--quiet", "HEAD"];
 pub struct RunContext {
     pub project: Project,
     /// The workflow run and its event. Outside Actions it is nearly empty.
-    pub workflow: github::Context,
+    pub workflow: github::WorkflowContext,
     /// Whether `--all` overrides `skip_unchanged`.
     pub plans_all: bool,
     /// The pull request that `plan` is making its plans for.
@@ -46,7 +46,7 @@ pub struct RunContext {
     /// them. None if each outcome is posted at once.
     pub unposted: Option<Mutex<BTreeMap<u64, Outcomes>>>,
     pub(super) git: Git,
-    pub(super) known: Known,
+    pub(super) known: RunCache,
 }
 
 /// Some stacks, each with the Markdown of its outcome.
@@ -54,7 +54,7 @@ type Outcomes = Vec<(Name, String)>;
 
 /// What a run has read or built so far.
 #[derive(Default)]
-pub(super) struct Known {
+pub(super) struct RunCache {
     client: OnceLock<Result<Option<Client>>>,
     commit: OnceLock<Option<String>>,
     tree: OnceLock<Option<String>>,
@@ -85,7 +85,7 @@ pub(super) struct Known {
     /// Why a stack's policy failed the plan with this hash. Empty if it passed.
     pub policies: Memo<(Name, Sha256), Vec<String>>,
     pub builds: Mutex<Builds>,
-    pub versions: Versions,
+    pub versions: ToolVersions,
     pub providers: ProviderCache,
     pub shared_files: SharedFiles,
 }
@@ -116,7 +116,7 @@ pub(super) struct Builds {
 
 impl RunContext {
     pub async fn new(project: Project) -> Result<Self> {
-        let run = Self::of(project, github::Context::from_env()?);
+        let run = Self::of(project, github::WorkflowContext::from_env()?);
         if let Some(head) = run.other_checkout().await? {
             debug!("the job has checked out {head:.7}, which is not the event's commit");
             run.known.commit.get_or_init(|| Some(head));
@@ -126,17 +126,17 @@ impl RunContext {
 
     /// For a command that only reads the store, and so must not depend on the runner's files.
     pub fn without_github(project: Project) -> Self {
-        Self::of(project, github::Context::default())
+        Self::of(project, github::WorkflowContext::default())
     }
 
-    fn of(project: Project, workflow: github::Context) -> Self {
+    fn of(project: Project, workflow: github::WorkflowContext) -> Self {
         Self {
             git: Git::new(project.repository(), &workflow),
             plans_all: false,
             planned_pull: None,
             warned: Mutex::default(),
             unposted: None,
-            known: Known::default(),
+            known: RunCache::default(),
             project,
             workflow,
         }

@@ -6,7 +6,7 @@ use super::timeline::Timeline;
 use crate::config::Stack;
 use crate::digest::Sha256;
 use crate::gate::{self, Refusal};
-use crate::records::record::{Restore, Subject};
+use crate::records::record::{PlanSubject, Restore};
 use crate::records::stored_artifact::{self, StoredArtifacts};
 use crate::terraform::plan::{Lineage, Plan};
 
@@ -19,7 +19,7 @@ pub enum Promotion {
 }
 
 /// None for a plan that promotes nothing.
-pub fn promotion(about: &Subject, request: &ApplyRequest, plan: &Plan) -> Option<Promotion> {
+pub fn promotion(about: &PlanSubject, request: &ApplyRequest, plan: &Plan) -> Option<Promotion> {
     let only_restores = !about.restores.is_empty() && plan.is_empty();
     let destroys_all = about.mode.iter().any(|flag| flag == "-destroy");
     match about.pull {

@@ -16,7 +16,10 @@ const MOST_COMMITS: usize = 20;
 pub fn find(file: &Path, flags: &StorageSettings) -> Option<Project> {
     let root = config::repository_root(file.parent()?)?;
     let path = file.strip_prefix(&root).ok()?.to_str()?.to_owned();
-    let git = Git::new(root, &github::Context::from_env().or_log("read the event")?);
+    let git = Git::new(
+        root,
+        &github::WorkflowContext::from_env().or_log("read the event")?,
+    );
     let mut commit = git.ask(&["rev-parse", "HEAD"])?;
     for _ in 0..MOST_COMMITS {
         git.fetch(&commit).or_log("fetch an earlier commit")?;

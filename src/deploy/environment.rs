@@ -9,15 +9,15 @@ use crate::{text, ui};
 
 /// A stack that this run leaves to a later job.
 #[derive(Debug, PartialEq, Eq)]
-pub struct Waiting {
+pub struct DeferredStack {
     pub stack: Name,
     /// Such as "it comes after `prod`".
     pub reason: String,
 }
 
 /// Takes out of `stacks` those that have an environment, and those that come after one.
-pub fn set_aside(stacks: &mut Vec<Stack>) -> Vec<Waiting> {
-    let mut waiting: Vec<Waiting> = Vec::new();
+pub fn set_aside(stacks: &mut Vec<Stack>) -> Vec<DeferredStack> {
+    let mut waiting: Vec<DeferredStack> = Vec::new();
     stacks.retain(|stack| {
         let earlier = waiting
             .iter()
@@ -28,7 +28,7 @@ pub fn set_aside(stacks: &mut Vec<Stack>) -> Vec<Waiting> {
             (None, None) => return true,
         };
         let stack = stack.name.clone();
-        waiting.push(Waiting { stack, reason });
+        waiting.push(DeferredStack { stack, reason });
         false
     });
     waiting

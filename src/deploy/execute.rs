@@ -10,7 +10,7 @@ use super::{StackContext, facts, follow_up, skip, write_history};
 use crate::error::{Error, Exit, Result};
 use crate::gate::{self, Approved, Present, Review, Unknowns};
 use crate::log::OrLog as _;
-use crate::records::entry::{Event, HistoryEntry, Inputs};
+use crate::records::entry::{HistoryEntry, HistoryEvent, Inputs};
 use crate::recovery::{self, Cleared};
 use crate::release::{Prepared, served};
 use crate::terraform::plan::{Lineage, Snapshot};
@@ -52,7 +52,7 @@ pub async fn run(
         if !plan.is_empty() {
             cleared = Some(recovery::clear(terraform, &cx.journal, cx.stack, &approved).await?);
         }
-        write_history::begin(cx, &run.entry(cx, Event::Started, None).await?).await?;
+        write_history::begin(cx, &run.entry(cx, HistoryEvent::Started, None).await?).await?;
         let change_and_release = async {
             if let Some(releases) = &releases {
                 release::note(cx, releases.standings.clone(), Vec::new()).await?;
@@ -69,9 +69,9 @@ pub async fn run(
     let state = OnceCell::new();
     let snapshot = async || state.get_or_try_init(|| terraform.snapshot()).await;
     let event = match result {
-        Ok(_) if release::failure(cx, Some(review.id()), None).is_some() => Event::Unhealthy,
-        Ok(_) => Event::Applied,
-        Err(_) => Event::Failed,
+        Ok(_) if release::failure(cx, Some(review.id()), None).is_some() => HistoryEvent::Unhealthy,
+        Ok(_) => HistoryEvent::Applied,
+        Err(_) => HistoryEvent::Failed,
     };
     let inputs = skip::with_state(cx, terraform, inputs).await;
     let mut entry = run.entry(cx, event, inputs).await?;
@@ -132,7 +132,7 @@ pub async fn settle_unchanged(
 ) -> Result<Result<Vec<Stale>>> {
     let inputs = skip::with_state(cx, &planned.stack.terraform, inputs).await;
     history_run(timeline, review, planned)
-        .note_settled(cx, Event::Unchanged, inputs)
+        .note_settled(cx, HistoryEvent::Unchanged, inputs)
         .await?;
     Ok(status::after_plan_of_branch(cx, timeline, &planned.saved.plan).await)
 }
@@ -141,8 +141,8 @@ fn history_run<'a>(
     timeline: &'a Timeline,
     review: Option<&'a Review>,
     planned: &'a PlanOutcome,
-) -> write_history::Run<'a> {
-    write_history::Run {
+) -> write_history::RunFacts<'a> {
+    write_history::RunFacts {
         timeline,
         review,
         artifacts: planned.artifacts(),
@@ -167,7 +167,7 @@ async fn note_results<'a>(
     }
     unknowns.resolve(
         present.as_ref(),
-        entry.event == Event::Failed,
+        entry.event == HistoryEvent::Failed,
         &mut entry.resolved,
     );
     Ok(())

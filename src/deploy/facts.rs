@@ -5,7 +5,7 @@ use crate::config::{self, Target};
 use crate::error::Result;
 use crate::gate::{PlannedCode, Running, StackFacts};
 use crate::name::Name;
-use crate::records::record::Code;
+use crate::records::record::RecordedCode;
 use crate::records::stored_artifact::{StoredArtifact, StoredArtifacts};
 
 /// The stack as the last entries of its history have it.
@@ -53,14 +53,14 @@ pub(super) fn is_settled_by_sources(target: &Target) -> bool {
     }
 }
 
-fn code(cx: &StackContext<'_>, name: &Name, artifact: &StoredArtifact) -> Code {
+fn code(cx: &StackContext<'_>, name: &Name, artifact: &StoredArtifact) -> RecordedCode {
     let is_settled = cx
         .run
         .project
         .targets
         .get(name)
         .is_some_and(is_settled_by_sources);
-    Code {
+    RecordedCode {
         sha256: artifact.sha256,
         version_id: artifact.zip().and_then(|zip| zip.version_id.clone()),
         sources: if is_settled {

@@ -12,10 +12,10 @@ use crate::records::record::{Record, mode};
 use crate::ui;
 
 /// The merges that a run covers, and their review or the reason why there is none.
-pub(super) type Covered = (Merges, Result<Review, Refusal>);
+pub(super) type CoveredMerges = (Merges, Result<Review, Refusal>);
 
 /// The plans of the run's pull request and of all that were merged since the stack was settled.
-pub(super) async fn by_commit(cx: &StackContext<'_>, pull: Option<Pull>) -> Result<Covered> {
+pub(super) async fn by_commit(cx: &StackContext<'_>, pull: Option<Pull>) -> Result<CoveredMerges> {
     let unreviewed = |why| Refusal::NotReviewed {
         stack: cx.stack.name.clone(),
         why,
@@ -62,7 +62,7 @@ pub(super) async fn by_id(
     id: Sha256,
     mut pull: Option<Pull>,
     is_resumed: bool,
-) -> Result<Covered> {
+) -> Result<CoveredMerges> {
     let admitted = async {
         // A record that belongs to no pull request may be applied by its id from any of them.
         if merges::record(cx, id).await?.about.pull.is_none() {
@@ -100,7 +100,7 @@ pub(super) async fn by_id(
     Ok((merges, review(cx, plans, accepts_merged_code).await?))
 }
 
-fn refused(refusal: Refusal) -> Covered {
+fn refused(refusal: Refusal) -> CoveredMerges {
     (Merges::default(), Err(refusal))
 }
 

@@ -1,7 +1,7 @@
 //! What Terraform's apply leaves undone or unchecked.
 
 use super::StackContext;
-use super::live::{self, Checked, Mismatch};
+use super::live::{self, LiveCheck, LiveMismatch};
 use super::plan::{InitializedStack, Locking, PlanOutcome};
 use super::propose::{self, Proposal, Purpose};
 use crate::aws::Access;
@@ -15,7 +15,7 @@ use crate::terraform::tool::{PlanOptions, SavedPlan};
 use crate::ui;
 
 /// Checks that each function runs the code that its state says.
-pub async fn check_live(stack: &InitializedStack) -> Result<Checked> {
+pub async fn check_live(stack: &InitializedStack) -> Result<LiveCheck> {
     let checked = compare_live(stack).await.map_err(|error| {
         error.within("Terraform has nothing left to do, but the live code could not be checked")
     })?;
@@ -28,10 +28,13 @@ pub async fn check_live(stack: &InitializedStack) -> Result<Checked> {
 pub async fn offer_restore(
     cx: &StackContext<'_>,
     stack: InitializedStack,
-    mismatches: &[Mismatch],
+    mismatches: &[LiveMismatch],
 ) -> Result<(PlanOutcome, Proposal)> {
     let purpose = Purpose {
-        restores: mismatches.iter().filter_map(Mismatch::restore).collect(),
+        restores: mismatches
+            .iter()
+            .filter_map(LiveMismatch::restore)
+            .collect(),
         ..Purpose::default()
     };
     let planned = stack.plan(Locking::NoLock).await?;
@@ -39,9 +42,9 @@ pub async fn offer_restore(
     Ok((planned, offer))
 }
 
-async fn compare_live(stack: &InitializedStack) -> Result<Checked> {
+async fn compare_live(stack: &InitializedStack) -> Result<LiveCheck> {
     if stack.artifacts.values().all(|code| code.placeholder) {
-        return Ok(Checked::default());
+        return Ok(LiveCheck::default());
     }
     match stack.terraform.state().await? {
         Some(state) => {
@@ -52,7 +55,7 @@ async fn compare_live(stack: &InitializedStack) -> Result<Checked> {
             )
             .await
         }
-        None => Ok(Checked::default()),
+        None => Ok(LiveCheck::default()),
     }
 }
 

@@ -18,7 +18,7 @@ pub struct Git {
 }
 
 impl Git {
-    pub fn new(root: PathBuf, workflow: &github::Context) -> Self {
+    pub fn new(root: PathBuf, workflow: &github::WorkflowContext) -> Self {
         let credentials = workflow.git_credentials();
         Self { root, credentials }
     }

@@ -98,10 +98,10 @@ fn shared_content(new: &Reader, present: &[Arc<Reader>]) -> Option<Artifacts> {
 mod tests {
     use super::*;
     use crate::records::samples;
-    use crate::records::stored_artifact::{self, Role};
+    use crate::records::stored_artifact::{self, ArtifactRole};
 
     fn reader(bucket: &str, function: &str, code: &str) -> Arc<Reader> {
-        let artifacts = samples::artifacts(&[(function, code, Role::Kept)]);
+        let artifacts = samples::artifacts(&[(function, code, ArtifactRole::Kept)]);
         Arc::new(Reader {
             stack: Name::new("any").unwrap(),
             storage: Storage {

@@ -5,14 +5,14 @@ use std::collections::BTreeSet;
 use futures_util::{StreamExt as _, stream};
 
 use super::plan_source::PlanSource;
-use super::skip::{self, Decision};
+use super::skip::{self, SkipDecision};
 use super::timeline::{self, Timeline};
 use super::{ApplyRequest, RunContext, StackContext, traces, write_history};
 use crate::config::Stack;
 use crate::error::Result;
 use crate::log::OrLog as _;
 use crate::name::Name;
-use crate::records::entry::{Event, Inputs};
+use crate::records::entry::{HistoryEvent, Inputs};
 use crate::records::stored_artifact::StoredArtifacts;
 use crate::terraform::plan::Plan;
 
@@ -35,8 +35,8 @@ pub async fn settle_all(
             return Result::<_>::Ok(None);
         };
         Ok(match skip::before_apply(&cx, request, &timeline).await {
-            Decision::Skip { artifacts, inputs } => Some((cx, timeline, artifacts, inputs)),
-            Decision::Plan { .. } => None,
+            SkipDecision::Skip { artifacts, inputs } => Some((cx, timeline, artifacts, inputs)),
+            SkipDecision::Plan { .. } => None,
         })
     });
     let decisions: Vec<_> = decisions.buffered(STACKS_AT_ONCE).collect().await;
@@ -72,12 +72,13 @@ pub(super) async fn note(
     for code in artifacts.values_mut() {
         *code = code.clone().unpinned();
     }
-    let run = write_history::Run {
+    let run = write_history::RunFacts {
         timeline,
         review: None,
         artifacts: &artifacts,
         plan: &Plan::default(),
         mode: PlanSource::checkout(cx).mode(),
     };
-    run.note_settled(cx, Event::Skipped, Some(inputs)).await
+    run.note_settled(cx, HistoryEvent::Skipped, Some(inputs))
+        .await
 }

@@ -10,12 +10,12 @@ use crate::error::{Error, Result};
 use crate::name::Name;
 use crate::package::{Artifact, Artifacts};
 use crate::records::record::Restore;
-use crate::terraform::tool::{Instance, State};
+use crate::terraform::tool::{State, StateInstance};
 
 /// Lambda allows few control calls a second.
 const CALLS_AT_ONCE: usize = 4;
 
-pub struct Mismatch {
+pub struct LiveMismatch {
     /// Its ARN.
     pub function: String,
     pub name: Name,
@@ -24,7 +24,7 @@ pub struct Mismatch {
     pub live: Option<LiveCode>,
 }
 
-impl Mismatch {
+impl LiveMismatch {
     pub fn describe(&self) -> String {
         let (function, name) = (&self.function, &self.name);
         let Some(live) = &self.live else {
@@ -46,14 +46,14 @@ impl Mismatch {
 }
 
 #[derive(Default)]
-pub struct Checked {
-    pub mismatches: Vec<Mismatch>,
+pub struct LiveCheck {
+    pub mismatches: Vec<LiveMismatch>,
     /// One for each function that this role may not read.
     pub denied: Vec<Error>,
 }
 
 /// Placeholders are left out: what runs there is another pipeline's.
-pub async fn check(access: &Access, state: &State, artifacts: &Artifacts) -> Result<Checked> {
+pub async fn check(access: &Access, state: &State, artifacts: &Artifacts) -> Result<LiveCheck> {
     let functions = state
         .instances
         .iter()
@@ -63,13 +63,13 @@ pub async fn check(access: &Access, state: &State, artifacts: &Artifacts) -> Res
         .filter(|(_, (_, artifact))| !artifact.placeholder)
         .collect();
     if expected.is_empty() {
-        return Ok(Checked::default());
+        return Ok(LiveCheck::default());
     }
     let lambda = &Lambda::new(access, None).await?;
     let checks = stream::iter(expected).map(|(arn, (name, artifact))| async move {
         let live = lambda.live_code(arn).await?;
         let matches = live.as_ref().is_some_and(|live| runs(live, artifact));
-        Ok((!matches).then(|| Mismatch {
+        Ok((!matches).then(|| LiveMismatch {
             function: arn.to_owned(),
             name: name.clone(),
             artifact: artifact.clone(),
@@ -77,7 +77,7 @@ pub async fn check(access: &Access, state: &State, artifacts: &Artifacts) -> Res
         }))
     });
     let found: Vec<Result<_>> = checks.buffered(CALLS_AT_ONCE).collect().await;
-    let mut checked = Checked::default();
+    let mut checked = LiveCheck::default();
     for result in found {
         match result {
             Ok(mismatch) => checked.mismatches.extend(mismatch),
@@ -93,7 +93,7 @@ pub fn runs(live: &LiveCode, artifact: &Artifact) -> bool {
 }
 
 fn artifact_of<'a>(
-    function: &Instance,
+    function: &StateInstance,
     artifacts: &'a Artifacts,
 ) -> Option<(&'a Name, &'a Artifact)> {
     let (key, image) = (function.text("s3_key"), function.text("image_uri"));

@@ -11,7 +11,7 @@ use crate::config::MergedCode;
 use crate::digest::Sha256;
 use crate::error::Result;
 use crate::gate::{Claim, Refusal, ReviewedPlan, Stop};
-use crate::github::{self, Pull, State};
+use crate::github::{self, Pull, StatusState};
 use crate::records::record::Record;
 use crate::records::storage::{FOLDER, Loaded};
 
@@ -227,7 +227,7 @@ async fn was_planned(cx: &StackContext<'_>, pull: &Pull) -> Result<bool> {
     };
     let context = github::status_context(&cx.identity.place.folder);
     let status = client.status(&pull.head_sha, &context).await?;
-    Ok(status.is_some_and(|status| status.state == State::Success))
+    Ok(status.is_some_and(|status| status.state == StatusState::Success))
 }
 
 /// The merges that wait in the base of a pull request's plan, or else in the checkout.

@@ -1,6 +1,6 @@
 //! How `apply` or `verify` ended on one stack. `report` turns it into words.
 
-use super::live::Mismatch;
+use super::live::LiveMismatch;
 use super::plan::PlanOutcome;
 use super::propose::Proposal;
 use super::release::Released;
@@ -10,12 +10,12 @@ use crate::digest::Sha256;
 use crate::error::Error;
 use crate::gate::{Author, Refusal, Review};
 use crate::name::Name;
-use crate::records::stored_artifact::{Role, StoredArtifacts};
+use crate::records::stored_artifact::{ArtifactRole, StoredArtifacts};
 use crate::terraform::tool::cancel::Hold;
 
 /// How a run ended, and who is to hear of it.
 pub struct ApplyOutcome {
-    pub ending: Ending,
+    pub ending: ApplyEnding,
     pub audience: Audience,
     /// The last plan that the run made: the one that was applied, or the one that is offered.
     pub planned: Option<PlanOutcome>,
@@ -32,17 +32,17 @@ pub struct Audience {
     /// The run's own.
     pub pull: Option<u64>,
     /// Those whose plans the run covered, newest first.
-    pub covered: Vec<Covered>,
+    pub covered: Vec<CoveredPull>,
 }
 
-pub struct Covered {
+pub struct CoveredPull {
     pub pull: u64,
     pub plan_id: Sha256,
     /// The later plan that changed or replaced this one, so that it does not show what was done.
     pub overruled_by: Option<Author>,
 }
 
-pub enum Ending {
+pub enum ApplyEnding {
     Applied(Box<Applied>),
     /// The gate passed, and applying was not asked for.
     Passed(Sha256),
@@ -60,7 +60,7 @@ pub enum Ending {
     },
     /// Terraform has nothing left to do, but functions run other code than their state says.
     WrongLiveCode {
-        mismatches: Vec<Mismatch>,
+        mismatches: Vec<LiveMismatch>,
         offer: Proposal,
     },
     /// Terraform has made its changes, and a release's checks have failed.
@@ -87,7 +87,7 @@ pub struct Applied {
 
 impl ApplyOutcome {
     /// An ending that no pull request is told of.
-    pub fn unposted(ending: Ending) -> Self {
+    pub fn unposted(ending: ApplyEnding) -> Self {
         Self {
             ending,
             audience: Audience::default(),
@@ -98,7 +98,7 @@ impl ApplyOutcome {
     }
 }
 
-impl Covered {
+impl CoveredPull {
     pub(super) fn by(review: &Review) -> Vec<Self> {
         let plans = review.plans.iter().enumerate().rev();
         let covered = plans.filter_map(|(index, plan)| {
@@ -114,7 +114,9 @@ impl Covered {
 
 /// The code that is sent and that no plan of the review has.
 pub(super) fn merged_code(review: &Review, sent: &StoredArtifacts) -> Vec<(Name, Sha256)> {
-    let sent = sent.iter().filter(|(_, code)| code.role == Role::Deployed);
+    let sent = sent
+        .iter()
+        .filter(|(_, code)| code.role == ArtifactRole::Deployed);
     let sent = sent.map(|(name, code)| (name.clone(), code.sha256));
     let is_reviewed = |(name, sha256): &(Name, Sha256)| {
         let mut reviewed = review

@@ -10,7 +10,7 @@ use crate::package::handoff;
 use crate::records::record::FullPlan;
 use crate::records::roles;
 use crate::records::stored_artifact::{self, StoredArtifacts};
-use crate::terraform::source::Source;
+use crate::terraform::source::PlannedModules;
 use crate::terraform::tool::{PlanOptions, SavedPlan, Terraform};
 use crate::ui;
 
@@ -27,12 +27,12 @@ pub struct PlanOutcome {
     pub stack: InitializedStack,
     pub saved: SavedPlan,
     /// The configuration's text, as the plan file holds it.
-    pub source: Source,
+    pub source: PlanSource,
 }
 
 /// A plan, and what it was made with.
 #[derive(Clone, Copy)]
-pub struct Subject<'a> {
+pub struct MadePlan<'a> {
     pub full_plan: FullPlan<'a>,
     pub artifacts: &'a StoredArtifacts,
     pub source: &'a PlanSource,
@@ -157,8 +157,8 @@ impl PlanOutcome {
         }
     }
 
-    pub fn subject(&self) -> Subject<'_> {
-        Subject {
+    pub fn subject(&self) -> MadePlan<'_> {
+        MadePlan {
             full_plan: self.full_plan(),
             artifacts: self.artifacts(),
             source: &self.stack.source,

@@ -6,7 +6,7 @@ use super::StackContext;
 use super::worktree::Worktree;
 use crate::config::Stack;
 use crate::error::{Error, Result};
-use crate::records::record::{Subject, mode};
+use crate::records::record::{PlanSubject, mode};
 
 #[derive(Clone)]
 pub struct PlanSource {
@@ -56,7 +56,7 @@ impl PlanSource {
     }
 
     /// The same files as a record was planned from, as far as that is a choice.
-    pub(super) fn of_record(cx: &StackContext<'_>, record: &Subject) -> Result<Self> {
+    pub(super) fn of_record(cx: &StackContext<'_>, record: &PlanSubject) -> Result<Self> {
         if !record.rollback {
             return Ok(Self::checkout(cx));
         }

@@ -25,7 +25,7 @@ use crate::terraform::plan::Plan;
 const READS_AT_ONCE: usize = 16;
 
 /// Whether the plan that a run has made of a stack will apply.
-pub enum Verdict {
+pub enum StatusVerdict {
     Holds,
     /// The plan failed, or could not be recorded.
     Failed,
@@ -60,18 +60,18 @@ pub(super) struct OpenPlan {
 
 /// Makes a pull request's new plan known to later applies, and holds it against those that its branch
 /// lacks. The order matters: an apply that this does not see will see this plan.
-pub async fn after_plan(cx: &StackContext<'_>, proposal: &Proposal) -> Result<Verdict> {
+pub async fn after_plan(cx: &StackContext<'_>, proposal: &Proposal) -> Result<StatusVerdict> {
     let Some(plan) = &proposal.plan else {
-        return Ok(Verdict::Failed);
+        return Ok(StatusVerdict::Failed);
     };
     if let Some(obstacle) = &proposal.obstacle {
-        return Ok(Verdict::Refused(obstacle.clone()));
+        return Ok(StatusVerdict::Refused(obstacle.clone()));
     }
     let about = &plan.record.about;
     // A stack with an environment is planned afresh after the merge.
     let can_go_stale = cx.stack.environment.is_none() && !plan.record.changes.is_empty();
     let (Some(pointer), true) = (Pointer::to(plan.id, about), can_go_stale) else {
-        return Ok(Verdict::Holds);
+        return Ok(StatusVerdict::Holds);
     };
     pointer::save(&cx.store, &cx.identity.key, &pointer).await?;
     let lacked = lacked::since(
@@ -90,8 +90,8 @@ pub async fn after_plan(cx: &StackContext<'_>, proposal: &Proposal) -> Result<Ve
         None if lacked.has_gap => Some(Cause::Behind),
         cause => cause,
     };
-    Ok(cause.map_or(Verdict::Holds, |cause| {
-        Verdict::Stale(Stale {
+    Ok(cause.map_or(StatusVerdict::Holds, |cause| {
+        StatusVerdict::Stale(Stale {
             plan: pointer,
             cause,
         })

@@ -1,10 +1,10 @@
 //! The gate alone, for a plan that the user's own step will apply.
 
-use super::outcome::{ApplyOutcome, Audience, Covered, Ending};
-use super::plan::Subject;
+use super::outcome::{ApplyEnding, ApplyOutcome, Audience, CoveredPull};
+use super::plan::MadePlan;
 use super::plan_source::PlanSource;
 use super::propose::{self, Purpose};
-use super::release::{self, Intent};
+use super::release::{self, PlannedReleases};
 use super::timeline::{self, Timeline};
 use super::{
     ApplyRequest, StackContext, artifacts, blame, decide, facts, policy, preflight, repair, status,
@@ -12,10 +12,10 @@ use super::{
 };
 use crate::error::{Error, Result};
 use crate::gate::{self, Refusal, Review, Stop, Unknowns};
-use crate::records::entry::Event;
+use crate::records::entry::HistoryEvent;
 use crate::records::record::FullPlan;
 use crate::records::roles;
-use crate::records::stored_artifact::{Role, StoredArtifacts};
+use crate::records::stored_artifact::{ArtifactRole, StoredArtifacts};
 
 /// Holds a plan to its review. A pass counts as the start of an apply.
 pub async fn run(
@@ -27,7 +27,7 @@ pub async fn run(
     let pull = timeline::pull_of_run(cx.run, request).await?;
     let timeline = match timeline::load(cx, request, pull.as_ref()).await? {
         Ok(timeline) => timeline,
-        Err(later) => return Ok(ApplyOutcome::unposted(Ending::Superseded(later))),
+        Err(later) => return Ok(ApplyOutcome::unposted(ApplyEnding::Superseded(later))),
     };
     let verify = Verify {
         cx,
@@ -42,13 +42,16 @@ pub async fn run(
         Err(refusal) => verify.refuse(refusal).await?,
     };
     let mut outcome = ApplyOutcome::unposted(ending);
-    if matches!(outcome.ending, Ending::Passed(_) | Ending::NothingToDo(_)) {
+    if matches!(
+        outcome.ending,
+        ApplyEnding::Passed(_) | ApplyEnding::NothingToDo(_)
+    ) {
         outcome.stale = status::after_plan_of_branch(cx, &timeline, full_plan.plan).await;
     }
     if !request.dry_run {
         outcome.audience = Audience {
             pull: pull.map(|pull| pull.number),
-            covered: timeline.review.iter().flat_map(Covered::by).collect(),
+            covered: timeline.review.iter().flat_map(CoveredPull::by).collect(),
         };
     }
     Ok(outcome)
@@ -78,12 +81,12 @@ impl<'a> Verify<'a> {
         )?;
         preflight::check_code(cx, self.request, review, self.full_plan.plan, &artifacts).await?;
         policy::check(cx, review, self.full_plan, &artifacts).await?;
-        let subject = Subject {
+        let subject = MadePlan {
             full_plan: self.full_plan,
             artifacts: &artifacts,
             source: &self.source,
         };
-        let intent = Intent::of_apply(cx, subject, review)??;
+        let intent = PlannedReleases::of_apply(cx, subject, review)??;
         if let Some(name) = intent.first_released() {
             return Err(Error::usage(format!("`verify` cannot release `{name}`"))
                 .detail("Your own apply would publish its version, and nothing would check it.")
@@ -99,25 +102,25 @@ impl<'a> Verify<'a> {
         review: &Review,
         artifacts: &StoredArtifacts,
         unknowns: &Unknowns,
-    ) -> Result<Ending> {
+    ) -> Result<ApplyEnding> {
         let (cx, plan) = (self.cx, self.full_plan.plan);
         if let Some(later) = preflight::check_later_merges(cx, self.timeline, plan).await? {
-            return Ok(Ending::Superseded(later));
+            return Ok(ApplyEnding::Superseded(later));
         }
         let run = self.history_run(Some(review), artifacts);
         if plan.is_empty() {
-            run.note_settled(cx, Event::Unchanged, None).await?;
-            return Ok(Ending::NothingToDo(None));
+            run.note_settled(cx, HistoryEvent::Unchanged, None).await?;
+            return Ok(ApplyEnding::NothingToDo(None));
         }
         if !self.request.dry_run {
-            let mut entry = run.entry(cx, Event::Verified, None).await?;
+            let mut entry = run.entry(cx, HistoryEvent::Verified, None).await?;
             unknowns.resolve(None, false, &mut entry.resolved);
             write_history::begin(cx, &entry).await?;
         }
-        Ok(Ending::Passed(review.id()))
+        Ok(ApplyEnding::Passed(review.id()))
     }
 
-    async fn refuse(&self, refusal: Refusal) -> Result<Ending> {
+    async fn refuse(&self, refusal: Refusal) -> Result<ApplyEnding> {
         let (cx, timeline, plan) = (self.cx, self.timeline, self.full_plan.plan);
         // The user's own plan has the code that was asked for, whatever a named record had.
         let asked = timeline
@@ -129,16 +132,16 @@ impl<'a> Verify<'a> {
         else {
             let artifacts = self.with_packaged(cx.history.deployed().await?)?;
             self.history_run(None, &artifacts)
-                .note_settled(cx, Event::Unchanged, None)
+                .note_settled(cx, HistoryEvent::Unchanged, None)
                 .await?;
-            return Ok(Ending::NothingToDo(Some(refusal)));
+            return Ok(ApplyEnding::NothingToDo(Some(refusal)));
         };
-        let subject = Subject {
+        let subject = MadePlan {
             full_plan: self.full_plan,
             artifacts: &self.packaged,
             source: &self.source,
         };
-        Ok(Ending::Refused {
+        Ok(ApplyEnding::Refused {
             causes: blame::causes(cx, timeline, &refusal).await,
             offer: propose::run(cx, subject, Purpose::default()).await,
             refusal,
@@ -149,8 +152,8 @@ impl<'a> Verify<'a> {
         &'r self,
         review: Option<&'r Review>,
         artifacts: &'r StoredArtifacts,
-    ) -> write_history::Run<'r> {
-        write_history::Run {
+    ) -> write_history::RunFacts<'r> {
+        write_history::RunFacts {
             timeline: self.timeline,
             review,
             artifacts,
@@ -166,7 +169,8 @@ impl<'a> Verify<'a> {
         // What no known value shows may be in an unknown one, so that is taken from this job too.
         packaged.retain(|name, new| {
             let old = artifacts.get(name);
-            (new.role != Role::Unused || old.is_some_and(|old| old.role == Role::Unused))
+            (new.role != ArtifactRole::Unused
+                || old.is_some_and(|old| old.role == ArtifactRole::Unused))
                 && old.is_none_or(|old| old.sha256 != new.sha256)
         });
         artifacts.extend(packaged);

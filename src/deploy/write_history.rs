@@ -7,14 +7,14 @@ use super::timeline::{Destination, Timeline};
 use super::{StackContext, audit};
 use crate::error::{Error, Result};
 use crate::gate::Review;
-use crate::records::entry::{Event, HistoryEntry, Inputs, Mark, Progress};
+use crate::records::entry::{HistoryEntry, HistoryEvent, Inputs, Mark, Progress};
 use crate::records::record::mode;
 use crate::records::stored_artifact::StoredArtifacts;
 use crate::release::served;
 use crate::terraform::plan::{Lineage, Plan};
 
 /// What the history is told of a run.
-pub struct Run<'a> {
+pub struct RunFacts<'a> {
     pub timeline: &'a Timeline,
     /// None if no record was needed.
     pub review: Option<&'a Review>,
@@ -25,7 +25,7 @@ pub struct Run<'a> {
     pub mode: Vec<String>,
 }
 
-impl Run<'_> {
+impl RunFacts<'_> {
     /// Whether it plans all of a commit of the branch, unlike with `-target` or `-destroy`.
     fn is_whole_commit(&self) -> bool {
         self.timeline.destination.is_some() && mode::is_whole(&self.mode) && !self.plan.incomplete
@@ -35,7 +35,7 @@ impl Run<'_> {
     pub async fn note_settled(
         &self,
         cx: &StackContext<'_>,
-        event: Event,
+        event: HistoryEvent,
         inputs: Option<Inputs>,
     ) -> Result<()> {
         let commit = self
@@ -59,13 +59,14 @@ impl Run<'_> {
     pub async fn entry(
         &self,
         cx: &StackContext<'_>,
-        event: Event,
+        event: HistoryEvent,
         inputs: Option<Inputs>,
     ) -> Result<HistoryEntry> {
         let (workflow, time) = (&cx.run.workflow, Timestamp::now());
         let about = self.review.map(|review| &review.record().about);
         let destination = self.timeline.destination.as_ref();
-        let settles = self.is_whole_commit() && !matches!(event, Event::Started | Event::Failed);
+        let settles = self.is_whole_commit()
+            && !matches!(event, HistoryEvent::Started | HistoryEvent::Failed);
         let plans = self
             .review
             .iter()
@@ -86,16 +87,16 @@ impl Run<'_> {
         }
         let audit = match event {
             // Terraform may have written to the checkout since.
-            Event::Applied | Event::Unhealthy | Event::Failed
+            HistoryEvent::Applied | HistoryEvent::Unhealthy | HistoryEvent::Failed
                 if let Some(start) = cx.history.last().await?.filter(|last| {
-                    last.event == Event::Started
+                    last.event == HistoryEvent::Started
                         && last.run_id == workflow.run_id
                         && last.plan_id == self.review.map(Review::id)
                 }) =>
             {
                 start.audit
             }
-            Event::Unchanged | Event::Skipped => {
+            HistoryEvent::Unchanged | HistoryEvent::Skipped => {
                 audit::of_run(cx, self.timeline, None, self.artifacts).await?
             }
             _ => audit::of_run(cx, self.timeline, self.review, self.artifacts).await?,

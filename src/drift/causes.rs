@@ -49,7 +49,7 @@ pub fn causes(plan: &Plan, ignore: &[String], placeholders: &[&str]) -> Causes {
     for change in plan.effective().filter(|change| change.mode != "data") {
         let address = change.address.clone();
         let is_placeholder = is_placeholder(change);
-        let is_ignored = |difference: &Difference| {
+        let is_ignored = |difference: &DriftDifference| {
             ignore.cover(&format!("{address}{}", difference.path))
                 || (is_placeholder && difference.is_in(&CODE_HASHES))
                 || difference.echoes(&over_placeholders)
@@ -103,14 +103,14 @@ pub fn causes(plan: &Plan, ignore: &[String], placeholders: &[&str]) -> Causes {
 }
 
 #[derive(Clone)]
-struct Difference {
+struct DriftDifference {
     /// Such as `.environment[0].variables.MODE`.
     path: String,
     /// The old and the new, if the plan knows the new.
     values: Option<(Value, Value)>,
 }
 
-impl Difference {
+impl DriftDifference {
     fn attribute(&self) -> Option<&str> {
         self.path.split(['.', '[']).nth(1)
     }
@@ -126,7 +126,7 @@ impl Difference {
     }
 }
 
-fn traces_of_a_deploy(drift: &ResourceChange) -> Vec<Difference> {
+fn traces_of_a_deploy(drift: &ResourceChange) -> Vec<DriftDifference> {
     if drift.kind != "aws_lambda_function" {
         return Vec::new();
     }
@@ -135,7 +135,7 @@ fn traces_of_a_deploy(drift: &ResourceChange) -> Vec<Difference> {
     found
 }
 
-fn differences(change: &Change) -> Vec<Difference> {
+fn differences(change: &Change) -> Vec<DriftDifference> {
     let (values, mut found) = (change.values(), Vec::new());
     if !matches!(change.action(), Action::Create | Action::Delete) {
         compare(
@@ -154,10 +154,10 @@ fn compare(
     after: &Value,
     unknown: &Value,
     path: String,
-    found: &mut Vec<Difference>,
+    found: &mut Vec<DriftDifference>,
 ) {
     match (before, after) {
-        _ if *unknown == true => found.push(Difference { path, values: None }),
+        _ if *unknown == true => found.push(DriftDifference { path, values: None }),
         (Value::Object(old), Value::Object(new)) => {
             let unknowns = unknown
                 .as_object()
@@ -189,7 +189,7 @@ fn compare(
         // The first refresh after a create turns null into `{}` or `[]`.
         _ if before != after && !(is_empty(before) && is_empty(after)) => {
             let values = Some((before.clone(), after.clone()));
-            found.push(Difference { path, values });
+            found.push(DriftDifference { path, values });
         }
         _ => {}
     }

@@ -5,7 +5,7 @@ use std::fmt::Write as _;
 use serde_json::{Value, json};
 
 use crate::error::{Error, Exit, Result};
-use crate::github::Context;
+use crate::github::WorkflowContext;
 use crate::markdown;
 use crate::name::Name;
 
@@ -13,7 +13,7 @@ use crate::name::Name;
 const ITEMS_LISTED: usize = 20;
 
 #[derive(Default)]
-pub struct Findings {
+pub struct DriftFindings {
     /// A living run has the stack, so nothing can be said of it.
     pub in_progress: bool,
     pub unfinished: Option<String>,
@@ -36,15 +36,15 @@ pub struct Findings {
     pub unchecked: Vec<Error>,
 }
 
-struct Section<'a> {
+struct DriftSection<'a> {
     title: &'static str,
     items: &'a [String],
     advice: &'static str,
 }
 
-impl Findings {
-    fn sections(&self) -> Vec<Section<'_>> {
-        let section = |title, items, advice| Section {
+impl DriftFindings {
+    fn sections(&self) -> Vec<DriftSection<'_>> {
+        let section = |title, items, advice| DriftSection {
             title,
             items,
             advice,
@@ -151,7 +151,7 @@ impl Findings {
     }
 
     /// The findings above `plan`, which is the form of the plan or the summary's.
-    pub fn markdown(&self, stack: &Name, plan: &str, context: &Context) -> String {
+    pub fn markdown(&self, stack: &Name, plan: &str, context: &WorkflowContext) -> String {
         let mut text = format!(
             "## {} {}\n",
             markdown::code(stack.as_str()),
@@ -167,7 +167,7 @@ impl Findings {
         if self.in_progress {
             return text;
         }
-        for Section {
+        for DriftSection {
             title,
             items,
             advice,

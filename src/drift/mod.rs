@@ -6,9 +6,9 @@ mod findings;
 use std::collections::BTreeSet;
 
 use self::causes::Causes;
-pub use self::findings::Findings;
+pub use self::findings::DriftFindings;
 use crate::aws::lambda::short_name;
-use crate::deploy::live::{self, Mismatch};
+use crate::deploy::live::{self, LiveMismatch};
 use crate::deploy::plan::{self, Locking, PlanOutcome};
 use crate::deploy::plan_source::PlanSource;
 use crate::deploy::propose::{self, Proposal, Purpose};
@@ -63,7 +63,7 @@ pub async fn last_apply(cx: &StackContext<'_>) -> Result<LastApply> {
 /// If there is drift, returns a recorded plan that undoes it.
 pub async fn compare(
     cx: &StackContext<'_>,
-    findings: &mut Findings,
+    findings: &mut DriftFindings,
 ) -> Result<Option<(PlanOutcome, Proposal)>> {
     let applied = cx.history.last_attempted().await?;
     let merged = artifacts::changed_since(cx, &applied).await?;
@@ -108,13 +108,13 @@ pub async fn compare(
     let mut offer = None;
     if causes != Causes::default() || !mismatches.is_empty() {
         // Where newer code is waiting, the plan itself overwrites what runs.
-        let is_current = |mismatch: &&Mismatch| {
+        let is_current = |mismatch: &&LiveMismatch| {
             let now = merged.get(&mismatch.name);
             now.is_some_and(|now| now.sha256 == mismatch.artifact.sha256)
         };
         let current = mismatches.iter().filter(is_current);
         let purpose = Purpose {
-            restores: current.filter_map(Mismatch::restore).collect(),
+            restores: current.filter_map(LiveMismatch::restore).collect(),
             ..Purpose::default()
         };
         let proposal = propose::run(cx, planned.subject(), purpose).await?;
@@ -133,7 +133,7 @@ async fn find_unserved(
     state: &State,
     applied: &StoredArtifacts,
     full_plan: FullPlan<'_>,
-    findings: &mut Findings,
+    findings: &mut DriftFindings,
 ) -> Result<()> {
     let standings = cx.releases.standings();
     let reading = served::read(
@@ -189,7 +189,11 @@ async fn find_unserved(
 
 /// Finds the deployed zips that have gone from the bucket. Lambda keeps its own copy, so nothing fails
 /// until a function must be made again.
-async fn find_missing_keys(store: &Store, state: &State, findings: &mut Findings) -> Result<()> {
+async fn find_missing_keys(
+    store: &Store,
+    state: &State,
+    findings: &mut DriftFindings,
+) -> Result<()> {
     let places = state
         .instances
         .iter()

@@ -12,11 +12,11 @@ use serde_json::Value;
 use crate::digest::Sha256;
 use crate::error::{Context as _, Result};
 use crate::name::Name;
-use crate::records::record::Code;
+use crate::records::record::RecordedCode;
 use crate::records::record::spellings::{self, ArtifactSpelling};
 
 /// The code that a plan is made with, by function or layer.
-pub type PlannedCode = BTreeMap<Name, Code>;
+pub type PlannedCode = BTreeMap<Name, RecordedCode>;
 
 /// Finds the hashes and versions of some zips and images in values.
 pub(super) struct CodeMask<'a> {
@@ -39,7 +39,7 @@ pub(super) struct Masked<'a> {
 }
 
 impl<'a> CodeMask<'a> {
-    pub fn new(all: impl Iterator<Item = (&'a Name, &'a Code)>) -> Result<Self> {
+    pub fn new(all: impl Iterator<Item = (&'a Name, &'a RecordedCode)>) -> Result<Self> {
         let mut owners: BTreeMap<String, Vec<Spelling<'a>>> = BTreeMap::new();
         for (name, code) in all {
             let sha256 = code.sha256;

@@ -13,9 +13,9 @@ use super::stack::StackFacts;
 use super::start;
 use super::values::{ObjectFinding, ValueChecker};
 use crate::error::Result;
-use crate::records::record::planned::{self, Planned, VALUE, is_empty, is_output};
+use crate::records::record::planned::{self, PlannedObject, VALUE, is_empty, is_output};
 use crate::records::record::{
-    Change, ChangeKind, Digest, FullPlan, InputReader, Partial, Patterns, Replacement, Salt,
+    ChangeKind, Digest, FullPlan, InputReader, Partial, Patterns, RecordedChange, Replacement, Salt,
 };
 use crate::terraform::plan::{Action, ResourceChange};
 
@@ -59,7 +59,7 @@ impl<'a> EndComparison<'a> {
     }
 
     /// The objects that the plan changes, and those that have a path.
-    pub fn objects(&self) -> impl Iterator<Item = (Digest, Planned<'a>)> {
+    pub fn objects(&self) -> impl Iterator<Item = (Digest, PlannedObject<'a>)> {
         let (paths, salt) = (self.paths, self.salt);
         let is_wanted = move |resource: &ResourceChange, is_effective| {
             let deposed = resource.deposed.as_deref();
@@ -81,7 +81,7 @@ impl<'a> EndComparison<'a> {
     pub fn check(
         &self,
         key: Digest,
-        planned: &Planned<'_>,
+        planned: &PlannedObject<'_>,
         path: Option<&ObjectPath<'a>>,
     ) -> Result<ObjectFinding> {
         if planned.is_event() {
@@ -166,7 +166,7 @@ impl<'a> EndComparison<'a> {
     }
 
     /// A late read or a provider's action passes if any one review has it.
-    fn check_event(&self, key: Digest, planned: &Planned<'_>) -> Result<ObjectFinding> {
+    fn check_event(&self, key: Digest, planned: &PlannedObject<'_>) -> Result<ObjectFinding> {
         let mut finding = ObjectFinding::default();
         finding
             .faults
@@ -186,7 +186,7 @@ impl<'a> EndComparison<'a> {
     /// Whether the change only finishes a replacement that has begun. It may destroy the old object
     /// of a create-before-destroy, whose deposed key no plan could know, or set an output that
     /// waits for an alias to come back.
-    fn is_left_by_replacement(&self, planned: &Planned<'_>) -> bool {
+    fn is_left_by_replacement(&self, planned: &PlannedObject<'_>) -> bool {
         if planned.is_output() {
             let mut values = planned.attributes.values();
             return !self.paths.lost_parts.is_empty()
@@ -205,7 +205,7 @@ impl<'a> EndComparison<'a> {
     }
 
     /// Whether the object has the `id` that a change found. None if that is not known.
-    fn has_old_id(&self, planned: &Planned<'_>, change: &Change) -> Option<bool> {
+    fn has_old_id(&self, planned: &PlannedObject<'_>, change: &RecordedChange) -> Option<bool> {
         let old = change.attributes.get("id")?.from.as_ref();
         let old = old.filter(|old| old.shape.is_known())?;
         let now = &planned.attributes.get("id")?.before;
@@ -213,7 +213,7 @@ impl<'a> EndComparison<'a> {
     }
 
     /// Whether any attribute may have moved on from where a change found it.
-    fn has_left_start(&self, planned: &Planned<'_>, change: &Change) -> bool {
+    fn has_left_start(&self, planned: &PlannedObject<'_>, change: &RecordedChange) -> bool {
         change.attributes.iter().any(|(name, edit)| {
             let now = planned
                 .attributes
@@ -230,9 +230,9 @@ impl<'a> EndComparison<'a> {
 
     fn action_fault(
         &self,
-        planned: &Planned<'_>,
+        planned: &PlannedObject<'_>,
         path: &ObjectPath<'_>,
-        follow_ups: &[&Change],
+        follow_ups: &[&RecordedChange],
     ) -> Option<Fault> {
         let is_removed_by = |kind| {
             path.is_gone
@@ -274,7 +274,7 @@ impl<'a> EndComparison<'a> {
         })
     }
 
-    fn has_reviewed_origin(&self, planned: &Planned<'_>, path: &ObjectPath<'_>) -> bool {
+    fn has_reviewed_origin(&self, planned: &PlannedObject<'_>, path: &ObjectPath<'_>) -> bool {
         // A plan that moves what a waiting merge creates can only show a create at the new address.
         let was_created_there = |old| {
             let removals = self
@@ -302,7 +302,7 @@ pub(super) fn replacement_of(action: Action) -> Option<Replacement> {
     }
 }
 
-pub(super) fn describe(planned: &Planned<'_>) -> &'static str {
+pub(super) fn describe(planned: &PlannedObject<'_>) -> &'static str {
     match planned.action {
         Action::Read => "read",
         _ if planned.is_event() => "invocation",

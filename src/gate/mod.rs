@@ -42,7 +42,7 @@ pub use self::start::Present;
 use crate::digest::Sha256;
 use crate::records::record::{Changes, FullPlan, Patterns, planned};
 use crate::terraform::plan::{Action, Lineage, Plan};
-use crate::terraform::source::Source;
+use crate::terraform::source::PlannedModules;
 use crate::terraform::tool::SavedPlan;
 
 /// A saved plan that has passed. Apply takes nothing else, and only the gate makes one.
@@ -67,7 +67,7 @@ impl Approved<'_> {
 pub fn approve<'a>(
     review: &Review,
     saved: &'a SavedPlan,
-    source: &Source,
+    source: &PlannedModules,
     code: &PlannedCode,
     stack: &StackFacts,
 ) -> Result<Approved<'a>, Stop> {
@@ -82,7 +82,7 @@ pub fn approve<'a>(
 pub fn approve_lost_parts<'a>(
     review: &Review,
     saved: &'a SavedPlan,
-    source: &Source,
+    source: &PlannedModules,
     code: &PlannedCode,
     stack: &StackFacts,
 ) -> Result<Approved<'a>, Stop> {
@@ -169,7 +169,7 @@ fn destroys_what_is_in(plan: &Plan, later: &Changes) -> bool {
     destroyed.any(|object| object.resource.is_some() && later.touch(object.key(&later.salt)))
 }
 
-fn full_plan<'a>(saved: &'a SavedPlan, source: &'a Source) -> FullPlan<'a> {
+fn full_plan<'a>(saved: &'a SavedPlan, source: &'a PlannedModules) -> FullPlan<'a> {
     FullPlan {
         plan: &saved.plan,
         secrets: &saved.secrets,

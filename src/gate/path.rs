@@ -11,7 +11,8 @@ use crate::digest::Sha256;
 use crate::name::Name;
 use crate::records::record::planned::{VALUE, is_entry, is_output};
 use crate::records::record::{
-    Change, ChangeKind, Changes, Code, CodeChange, Digest, Edit, Input, RecordedValue, Replacement,
+    ChangeKind, Changes, CodeChange, Digest, Edit, Input, RecordedChange, RecordedCode,
+    RecordedValue, Replacement,
 };
 
 /// One reviewed plan's part in an apply.
@@ -48,12 +49,12 @@ pub(super) struct Paths<'a> {
     pub code: BTreeMap<&'a Name, CodePath<'a>>,
     /// The changes that may follow from the reviewed ones but need not, oldest first. A provider's
     /// action is among them.
-    pub follow_ups: BTreeMap<Digest, Vec<&'a Change>>,
+    pub follow_ups: BTreeMap<Digest, Vec<&'a RecordedChange>>,
     /// The provider's actions that must run.
-    pub invocations: BTreeMap<Digest, &'a Change>,
+    pub invocations: BTreeMap<Digest, &'a RecordedChange>,
     /// The aliases, permissions and the like that Lambda may have deleted along with a replaced
     /// function.
-    pub lost_parts: BTreeMap<Digest, &'a Change>,
+    pub lost_parts: BTreeMap<Digest, &'a RecordedChange>,
     pub conflicts: Vec<Difference>,
     /// Whether the code may be any that the merges add up to, as with `merged_code = "build"`.
     pub accepts_merged_code: bool,
@@ -74,10 +75,10 @@ pub(super) struct ObjectPath<'a> {
     pub is_created: bool,
     /// Whether the first step removes it, so that an attribute with no path starts null.
     pub starts_whole: bool,
-    pub removals: Vec<&'a Change>,
+    pub removals: Vec<&'a RecordedChange>,
     pub replacements: Vec<Replacement>,
     /// The replacement that has to be made.
-    pub replaced_by: Option<&'a Change>,
+    pub replaced_by: Option<&'a RecordedChange>,
     /// Whether an apply of that replacement has begun.
     pub may_be_replaced: bool,
     pub provisioners: Option<&'a Input>,
@@ -91,7 +92,7 @@ pub(super) struct ObjectPath<'a> {
 
 pub(super) struct CodePath<'a> {
     /// Never empty.
-    pub all: Vec<&'a Code>,
+    pub all: Vec<&'a RecordedCode>,
     /// Whether the record says which code the function had before.
     pub has_start: bool,
 }
@@ -135,7 +136,7 @@ impl<'a> Paths<'a> {
         key
     }
 
-    fn add(&mut self, key: Digest, change: &'a Change, step: &ReviewedStep<'a>) {
+    fn add(&mut self, key: Digest, change: &'a RecordedChange, step: &ReviewedStep<'a>) {
         if change.kind == ChangeKind::Invoke {
             self.follow_ups.entry(key).or_default().push(change);
             if change.takes_back || step.has_begun {
@@ -175,7 +176,12 @@ impl<'a> Paths<'a> {
 
     /// Carries a path to an object's new address. False if it has left the old one by another way,
     /// or if the new one is taken.
-    fn relocate(&mut self, key: Digest, change: &'a Change, step: &ReviewedStep<'a>) -> bool {
+    fn relocate(
+        &mut self,
+        key: Digest,
+        change: &'a RecordedChange,
+        step: &ReviewedStep<'a>,
+    ) -> bool {
         let Some(old) = &change.moved_from else {
             return true;
         };
@@ -220,7 +226,7 @@ impl<'a> Paths<'a> {
 }
 
 impl<'a> CodePath<'a> {
-    pub fn end(&self) -> &'a Code {
+    pub fn end(&self) -> &'a RecordedCode {
         self.all[self.all.len() - 1]
     }
 }
@@ -257,7 +263,7 @@ impl<'a> ObjectPath<'a> {
 
     /// Adds a change to the path, apart from its values. False if it needs an object where there is
     /// none, or the reverse.
-    fn add(&mut self, change: &'a Change, is_first: bool) -> bool {
+    fn add(&mut self, change: &'a RecordedChange, is_first: bool) -> bool {
         let is_free = is_first
             || self.is_gone
             || (self.authors.is_empty() && change.kind == ChangeKind::Create);
@@ -302,7 +308,7 @@ impl<'a> ObjectPath<'a> {
     }
 
     /// Whether an earlier step has made the very object that a change creates.
-    fn is_created_as(&self, change: &Change) -> bool {
+    fn is_created_as(&self, change: &RecordedChange) -> bool {
         let ends_there = |(name, edit): (&String, &Edit)| {
             let end = self.end(name).flatten();
             is_same(end, edit.to.as_ref()) || is_computed(end) || is_computed(edit.to.as_ref())
@@ -311,7 +317,7 @@ impl<'a> ObjectPath<'a> {
     }
 
     /// Extends the path of each attribute, and returns those at which the change conflicts.
-    fn add_values(&mut self, change: &'a Change) -> Vec<&'a str> {
+    fn add_values(&mut self, change: &'a RecordedChange) -> Vec<&'a str> {
         const UNSET: &Edit = &Edit {
             from: None,
             to: None,

@@ -10,7 +10,7 @@ use crate::digest::Sha256;
 use crate::name::Name;
 use crate::records::entry::HistoryEntry;
 use crate::records::place::{DEFAULT_WORKSPACE, Place};
-use crate::records::record::{Caveat, Record, Subject};
+use crate::records::record::{Caveat, PlanSubject, Record};
 use crate::terraform::plan::Plan;
 
 /// All the plans that one apply covers.
@@ -230,7 +230,7 @@ impl ReviewedPlan {
     }
 }
 
-fn misplaced(record: &Subject, claim: &Claim<'_>) -> Option<String> {
+fn misplaced(record: &PlanSubject, claim: &Claim<'_>) -> Option<String> {
     let workspace = |name: Option<&str>| name.unwrap_or(DEFAULT_WORKSPACE).to_owned();
     if record.stack != *claim.stack {
         let (theirs, ours) = (&record.stack, claim.stack);
@@ -272,7 +272,7 @@ fn misplaced(record: &Subject, claim: &Claim<'_>) -> Option<String> {
     }
 }
 
-fn spent(id: Sha256, record: &Subject, since: &[HistoryEntry]) -> Option<Refusal> {
+fn spent(id: Sha256, record: &PlanSubject, since: &[HistoryEntry]) -> Option<Refusal> {
     let ours = |entry: &&HistoryEntry| entry.is_under(id);
     if let Some(done) = since.iter().filter(ours).find(|e| e.event.is_complete()) {
         return Some(Refusal::AlreadyApplied {
@@ -301,7 +301,7 @@ fn overtaken(id: Sha256, later: &HistoryEntry) -> Refusal {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::records::entry::Event;
+    use crate::records::entry::HistoryEvent;
     use crate::records::samples::{entry, record};
 
     fn admit(pull: Option<u64>, since: &[HistoryEntry]) -> Result<bool, Refusal> {
@@ -322,7 +322,8 @@ mod tests {
 
     #[test]
     fn a_record_is_resumed_once_it_has_begun_and_used_up_once_applied() {
-        let [started, applied] = [Event::Started, Event::Applied].map(|event| entry(event, "ours"));
+        let [started, applied] =
+            [HistoryEvent::Started, HistoryEvent::Applied].map(|event| entry(event, "ours"));
         assert_eq!(admit(None, &[]), Ok(false));
         assert_eq!(admit(None, std::slice::from_ref(&started)), Ok(true));
         let used = admit(None, &[started, applied]);
@@ -331,7 +332,7 @@ mod tests {
 
     #[test]
     fn only_a_pull_requests_record_outlasts_an_unrelated_apply() {
-        let other = [entry(Event::Started, "other")];
+        let other = [entry(HistoryEvent::Started, "other")];
         assert_eq!(admit(Some(1), &other), Ok(false));
         assert!(matches!(
             admit(None, &other),

@@ -8,10 +8,10 @@ use super::end::EndComparison;
 use super::path::ObjectPath;
 use crate::error::Result;
 use crate::name::Name;
-use crate::records::record::planned::{self, Attribute, Planned, is_empty};
+use crate::records::record::planned::{self, Attribute, PlannedObject, is_empty};
 use crate::records::record::{
-    Change, ChangeKind, Changes, CodeChange, Digest, Edit, Input, PROVISIONER, Partial, Patterns,
-    RecordedValue, Replacement, Shape,
+    ChangeKind, Changes, CodeChange, Digest, Edit, Input, PROVISIONER, Partial, Patterns,
+    RecordedChange, RecordedValue, Replacement, Shape,
 };
 use crate::terraform::plan::{Action, Plan, ResourceChange};
 
@@ -64,9 +64,9 @@ impl<'a> Sealer<'a> {
     }
 
     /// The change that creates an object, with every value that it ends with.
-    pub fn create(&self, planned: &Planned<'_>, kind: ChangeKind) -> Result<Change> {
+    pub fn create(&self, planned: &PlannedObject<'_>, kind: ChangeKind) -> Result<RecordedChange> {
         let names: Vec<&str> = planned.attributes.keys().map(String::as_str).collect();
-        let mut change = Change::new(self.address(&planned.address), kind);
+        let mut change = RecordedChange::new(self.address(&planned.address), kind);
         for (name, to) in self.ends(planned, &names)? {
             change
                 .attributes
@@ -77,12 +77,16 @@ impl<'a> Sealer<'a> {
 
     /// The change that removes an object, with every value that it has then: the one that waiting
     /// merges leave, or else the state's.
-    pub fn removal(&self, planned: &Planned<'_>, base: Option<&ObjectPath<'_>>) -> Change {
+    pub fn removal(
+        &self,
+        planned: &PlannedObject<'_>,
+        base: Option<&ObjectPath<'_>>,
+    ) -> RecordedChange {
         let kind = match planned.action {
             Action::Forget => ChangeKind::Forget,
             _ => ChangeKind::Delete,
         };
-        let mut change = Change::new(self.address(&planned.address), kind);
+        let mut change = RecordedChange::new(self.address(&planned.address), kind);
         let base = base.filter(|base| !base.is_gone);
         let in_base = base.iter().flat_map(|base| base.attributes.keys().copied());
         for name in planned.attributes.keys().map(String::as_str).chain(in_base) {
@@ -100,12 +104,12 @@ impl<'a> Sealer<'a> {
     /// The change of these attributes, and of those that the provider works out anew.
     pub fn update(
         &self,
-        planned: &Planned<'_>,
+        planned: &PlannedObject<'_>,
         base: Option<&ObjectPath<'_>>,
         names: &BTreeSet<&str>,
         replacement: Option<Replacement>,
-    ) -> Result<Change> {
-        let mut change = Change::new(self.address(&planned.address), ChangeKind::Update);
+    ) -> Result<RecordedChange> {
+        let mut change = RecordedChange::new(self.address(&planned.address), ChangeKind::Update);
         change.replacement = replacement;
         let is_whole = replacement.is_some();
         let others = planned.attributes.iter();
@@ -147,15 +151,15 @@ impl<'a> Sealer<'a> {
     }
 
     /// What the provisioners that an object's action runs are made from.
-    pub fn provisioners(&self, planned: &Planned<'_>) -> Result<Option<Input>> {
+    pub fn provisioners(&self, planned: &PlannedObject<'_>) -> Result<Option<Input>> {
         Ok(self.inputs(planned, &[])?.remove(PROVISIONER))
     }
 
     /// The parts of a replaced function as they are, so that they can be put back.
-    pub fn function_parts(&self, ignore: &Patterns) -> Result<BTreeMap<Digest, Change>> {
+    pub fn function_parts(&self, ignore: &Patterns) -> Result<BTreeMap<Digest, RecordedChange>> {
         let mut parts = BTreeMap::new();
         for part in function_parts(self.comparison.fresh.plan) {
-            let mut planned = Planned::resource(part, ignore);
+            let mut planned = PlannedObject::resource(part, ignore);
             let mut change = self.create(&planned, ChangeKind::Create)?;
             planned.action = Action::Create;
             change.provisioners = self.provisioners(&planned)?;
@@ -191,7 +195,7 @@ impl<'a> Sealer<'a> {
     /// Where these attributes end. One that the plan leaves alone has its value from the state.
     fn ends<'n>(
         &self,
-        planned: &Planned<'_>,
+        planned: &PlannedObject<'_>,
         names: &[&'n str],
     ) -> Result<Vec<(&'n str, Option<RecordedValue>)>> {
         let unset = Attribute::default();
@@ -226,7 +230,11 @@ impl<'a> Sealer<'a> {
         Ok(names.iter().map(end).collect())
     }
 
-    fn inputs(&self, planned: &Planned<'_>, names: &[&str]) -> Result<BTreeMap<String, Input>> {
+    fn inputs(
+        &self,
+        planned: &PlannedObject<'_>,
+        names: &[&str],
+    ) -> Result<BTreeMap<String, Input>> {
         let inputs = self.comparison.values().inputs.inputs(planned, names)?;
         let is_unknown = |name: &String| {
             let attribute = planned.attributes.get(name);
@@ -241,7 +249,7 @@ impl<'a> Sealer<'a> {
         Ok(inputs)
     }
 
-    fn start(&self, planned: &Planned<'_>, attribute: &Attribute) -> Option<RecordedValue> {
+    fn start(&self, planned: &PlannedObject<'_>, attribute: &Attribute) -> Option<RecordedValue> {
         match self.comparison.values().masked_before(planned, attribute) {
             Some(masked) => self.known(&masked.value),
             None => self.known(&attribute.before),
@@ -256,11 +264,11 @@ impl<'a> Sealer<'a> {
 
 /// The change that works a path's unknown values out again. None if it has no reason to happen:
 /// none of them is written, and the object is not replaced because another one changes.
-pub(super) fn follow_up(path: &ObjectPath<'_>, is_triggered: bool) -> Option<Change> {
+pub(super) fn follow_up(path: &ObjectPath<'_>, is_triggered: bool) -> Option<RecordedChange> {
     if !is_triggered && unknown_ends(path).all(|(_, value)| value.is_computed()) {
         return None;
     }
-    let mut change = Change::new(path.address.to_owned(), ChangeKind::Update);
+    let mut change = RecordedChange::new(path.address.to_owned(), ChangeKind::Update);
     let edits = unknown_ends(path).map(|(name, value)| (name.to_owned(), unchanged(value)));
     change.attributes = edits.collect();
     // A value that is worked out again may be one that takes a new object.
@@ -283,7 +291,7 @@ pub(super) fn undo(changes: &Changes) -> Changes {
             ChangeKind::Update => ChangeKind::Update,
             ChangeKind::Read | ChangeKind::Invoke => continue,
         };
-        let mut back = Change::new(change.address.clone(), kind);
+        let mut back = RecordedChange::new(change.address.clone(), kind);
         back.replacement = change.replacement.map(|_kind| Replacement::Possible);
         back.provisioners = if kind == ChangeKind::Update {
             change.provisioners.clone()

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::name::Name;
 use crate::records::entry::Resolved;
-use crate::records::record::{Code, Digest, Input, Patterns, Salt};
+use crate::records::record::{Digest, Input, Patterns, RecordedCode, Salt};
 
 /// A stack as it is now.
 #[derive(Clone, Default)]
@@ -20,7 +20,7 @@ pub struct StackFacts {
 
 #[derive(Clone)]
 pub struct Running {
-    pub code: Code,
+    pub code: RecordedCode,
     pub is_pinned: bool,
 }
 

@@ -64,7 +64,7 @@ impl<'a> Present<'a> {
     }
 
     /// Whether an object of the same type has the `id` that a change found.
-    pub(super) fn has_elsewhere(&self, change: &record::Change, ignore: &Patterns) -> bool {
+    pub(super) fn has_elsewhere(&self, change: &record::RecordedChange, ignore: &Patterns) -> bool {
         let kind = |address: &str| {
             without_indexes(address)
                 .rsplit('.')

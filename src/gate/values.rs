@@ -10,9 +10,9 @@ use super::difference::Fault;
 use super::path::{ObjectPath, Paths};
 use super::stack::{StackFacts, Unknown};
 use crate::error::Result;
-use crate::records::record::planned::{Attribute, Planned, is_blank};
+use crate::records::record::planned::{Attribute, PlannedObject, is_blank};
 use crate::records::record::{
-    Change, Digest, Input, InputReader, PROVISIONER, RecordedValue, Salt,
+    Digest, Input, InputReader, PROVISIONER, RecordedChange, RecordedValue, Salt,
 };
 use crate::terraform::plan::Action;
 
@@ -44,9 +44,9 @@ impl<'a> ValueChecker<'a> {
     pub fn check(
         &self,
         key: Digest,
-        planned: &Planned<'_>,
+        planned: &PlannedObject<'_>,
         path: &ObjectPath<'a>,
-        follow_ups: &[&'a Change],
+        follow_ups: &[&'a RecordedChange],
     ) -> Result<(ObjectFinding, bool)> {
         let (mut ends, mut follows, mut sends_code) = (Ends::new(), false, false);
         if planned.remains() && !path.is_gone {
@@ -89,8 +89,8 @@ impl<'a> ValueChecker<'a> {
     pub fn check_listed(
         &self,
         key: Digest,
-        planned: &Planned<'_>,
-        change: &Change,
+        planned: &PlannedObject<'_>,
+        change: &RecordedChange,
     ) -> Result<ObjectFinding> {
         let listed = change.attributes.iter();
         let mut ends: Ends = listed
@@ -103,7 +103,11 @@ impl<'a> ValueChecker<'a> {
     }
 
     /// An attribute's planned value with its code masked. None if it names no code.
-    pub fn masked_after(&self, planned: &Planned<'_>, attribute: &Attribute) -> Option<Masked<'a>> {
+    pub fn masked_after(
+        &self,
+        planned: &PlannedObject<'_>,
+        attribute: &Attribute,
+    ) -> Option<Masked<'a>> {
         let object = planned
             .resource
             .map_or("", |resource| resource.change.after.text());
@@ -113,7 +117,7 @@ impl<'a> ValueChecker<'a> {
     /// An attribute's present value with its code masked. None if it names no code.
     pub fn masked_before(
         &self,
-        planned: &Planned<'_>,
+        planned: &PlannedObject<'_>,
         attribute: &Attribute,
     ) -> Option<Masked<'a>> {
         let object = planned
@@ -125,7 +129,7 @@ impl<'a> ValueChecker<'a> {
     fn check_ends(
         &self,
         key: Digest,
-        planned: &Planned<'_>,
+        planned: &PlannedObject<'_>,
         ends: &Ends<'_>,
         provisioners: Option<&Input>,
         sends_code: bool,
@@ -191,7 +195,7 @@ impl<'a> ValueChecker<'a> {
 
     fn end_faults(
         &self,
-        planned: &Planned<'_>,
+        planned: &PlannedObject<'_>,
         attribute: &Attribute,
         end: Option<&RecordedValue>,
         input: Option<&Input>,
@@ -242,7 +246,7 @@ impl<'a> ValueChecker<'a> {
     /// no variable explains a difference.
     fn input_faults(
         &self,
-        planned: &Planned<'_>,
+        planned: &PlannedObject<'_>,
         reviewed: Option<&Input>,
         fresh: Option<&Input>,
         edited: Fault,
@@ -272,7 +276,7 @@ impl<'a> ValueChecker<'a> {
     }
 
     /// Whether an attribute changes only in the code that it names, and that code may be deployed.
-    fn is_new_code(&self, planned: &Planned<'_>, attribute: &Attribute) -> bool {
+    fn is_new_code(&self, planned: &PlannedObject<'_>, attribute: &Attribute) -> bool {
         let after = self.masked_after(planned, attribute);
         let both = after.zip(self.masked_before(planned, attribute));
         attribute.after().is_known()
@@ -301,7 +305,7 @@ impl<'a> ValueChecker<'a> {
         key: Digest,
         name: &str,
         attribute: &Attribute,
-        follow_ups: &[&'a Change],
+        follow_ups: &[&'a RecordedChange],
     ) -> Option<&'a RecordedValue> {
         let values = follow_ups.iter().rev();
         let mut values = values.filter_map(|change| change.attributes.get(name)?.to.as_ref());

@@ -15,7 +15,7 @@ use tokio::sync::OnceCell;
 
 use super::failure::{GitHubFailure, GitHubResult, answered};
 use super::pulls::Lookups;
-use super::{Context, retry};
+use super::{WorkflowContext, retry};
 use crate::error::{Context as _, Error, Result, causes};
 use crate::log::PendingRequest;
 use crate::{transport, ui};
@@ -54,7 +54,7 @@ pub(super) struct GitHubReply {
 
 impl Client {
     /// None without a token or a repository. Makes no request.
-    pub fn new(context: &Context) -> Result<Option<Self>> {
+    pub fn new(context: &WorkflowContext) -> Result<Option<Self>> {
         let (Some(token), Some(repository)) = (&context.token, &context.repository) else {
             return Ok(None);
         };

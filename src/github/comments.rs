@@ -12,7 +12,7 @@ use tokio::time::sleep;
 use tracing::debug;
 
 use super::failure::{GitHubFailure, GitHubResult};
-use super::notes::{Comment, CommentLocation, Wire};
+use super::notes::{Comment, CommentLocation, NoteJson};
 use super::{Client, Upsert, retry};
 use crate::error::{Error, Result};
 
@@ -107,7 +107,7 @@ impl Client {
                             sleep(retry::backoff(round)).await;
                         }
                         sent => {
-                            let made: Wire = sent?.json()?;
+                            let made: NoteJson = sent?.json()?;
                             author = made.user.map(|user| user.login);
                             // Another job may have made one at the same moment. If this look
                             // fails, ours is still posted, and the next edit gathers them.

@@ -53,12 +53,12 @@ pub struct QueueEntry {
 }
 
 #[derive(Deserialize)]
-struct Object {
+struct GitObject {
     sha: String,
 }
 
 fn shas<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<String>, D::Error> {
-    let objects = Vec::<Object>::deserialize(from)?;
+    let objects = Vec::<GitObject>::deserialize(from)?;
     Ok(objects.into_iter().map(|object| object.sha).collect())
 }
 
@@ -97,7 +97,7 @@ impl Client {
         struct Reference {
             #[serde(rename = "ref")]
             name: String,
-            object: Object,
+            object: GitObject,
         }
         let branch = utf8_percent_encode(branch, ESCAPED);
         let url = self.url(&format!(

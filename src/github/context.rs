@@ -15,7 +15,7 @@ const EVENT_LIMIT: u64 = 32_000_000;
 
 /// Outside Actions, only what the user has set is here.
 #[derive(Clone, Debug, Default)]
-pub struct Context {
+pub struct WorkflowContext {
     /// `owner/name`.
     pub repository: Option<String>,
     pub repository_id: Option<u64>,
@@ -57,7 +57,7 @@ impl fmt::Debug for Token {
 }
 
 #[derive(Default, Deserialize)]
-struct Event {
+struct WorkflowEvent {
     pull_request: Option<Pull>,
     issue: Option<EventIssue>,
     merge_group: Option<MergeGroup>,
@@ -80,16 +80,16 @@ struct MergeGroup {
     base_ref: Option<String>,
 }
 
-impl Context {
+impl WorkflowContext {
     pub fn from_env() -> Result<Self> {
         let event = match super::runner_file("GITHUB_EVENT_PATH") {
             Some(file) => read_event(&file)?,
-            None => Event::default(),
+            None => WorkflowEvent::default(),
         };
         Self::of(super::variable, event)
     }
 
-    fn of(variable: impl Fn(&str) -> Option<String>, event: Event) -> Result<Self> {
+    fn of(variable: impl Fn(&str) -> Option<String>, event: WorkflowEvent) -> Result<Self> {
         let url = |name| variable(name).map(|url| url.trim_end_matches('/').to_owned());
         let number = |name| variable(name).and_then(|text| text.parse().ok());
         let server_url = url("GITHUB_SERVER_URL").unwrap_or_else(|| "https://github.com".into());
@@ -152,7 +152,7 @@ impl Context {
     }
 }
 
-impl Event {
+impl WorkflowEvent {
     fn pull(&self, git_ref: Option<&str>) -> Option<PullRef> {
         if let Some(pull) = &self.pull_request {
             return Some(PullRef {
@@ -193,7 +193,7 @@ impl Event {
     }
 }
 
-fn read_event(file: &Path) -> Result<Event> {
+fn read_event(file: &Path) -> Result<WorkflowEvent> {
     let read = text::read(file, EVENT_LIMIT).and_then(|json| {
         serde_json::from_str(&json).context(|| format!("`{}` is not an event", file.display()))
     });
@@ -244,12 +244,12 @@ mod tests {
 
     use super::*;
 
-    fn context(variables: &[(&str, &str)], event: Value) -> Context {
+    fn context(variables: &[(&str, &str)], event: Value) -> WorkflowContext {
         let variable = |name: &str| {
             let found = variables.iter().find(|(key, _)| *key == name);
             found.map(|(_, value)| value.to_string())
         };
-        Context::of(variable, serde_json::from_str(&event.to_string()).unwrap()).unwrap()
+        WorkflowContext::of(variable, serde_json::from_str(&event.to_string()).unwrap()).unwrap()
     }
 
     #[test]

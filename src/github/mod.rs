@@ -19,10 +19,10 @@ mod statuses;
 pub use client::Client;
 pub use comments::Writers;
 pub use commits::{Commit, Comparison, Order};
-pub use context::Context;
+pub use context::WorkflowContext;
 pub use notes::{Comment, Upsert};
 pub use pulls::Pull;
-pub use statuses::{State, Status, status_context};
+pub use statuses::{Status, StatusState, status_context};
 
 use std::io::Write as _;
 use std::path::{Path, PathBuf};

@@ -47,7 +47,7 @@ pub(super) enum CommentLocation {
 }
 
 #[derive(Deserialize)]
-pub(super) struct Wire {
+pub(super) struct NoteJson {
     id: u64,
     number: Option<u64>,
     body: Option<String>,
@@ -59,7 +59,7 @@ pub(super) struct Wire {
     pull_request: Option<IgnoredAny>,
 }
 
-impl Wire {
+impl NoteJson {
     fn is_by(&self, login: &str) -> bool {
         let author = self.user.as_ref();
         author.is_some_and(|user| user.login.eq_ignore_ascii_case(login))
@@ -152,7 +152,7 @@ impl Client {
         same: impl Fn(&str) -> bool,
     ) -> GitHubResult<Upsert> {
         let url = self.list_url(place);
-        let made: Wire = self
+        let made: NoteJson = self
             .send_once(Method::POST, &url, Some(content))
             .await?
             .json()?;
@@ -217,13 +217,13 @@ impl Client {
                     format!("state=open&creator={creator}")
                 }
             };
-            self.list::<Wire>(&self.list_url(place), &filter).await
+            self.list::<NoteJson>(&self.list_url(place), &filter).await
         };
         let (login, all) = futures_util::future::try_join(login(), list).await?;
         let mut found: Vec<Comment> = all
             .into_iter()
             .filter(|wire| wire.is_by(login) && wire.pull_request.is_none())
-            .map(Wire::into_comment)
+            .map(NoteJson::into_comment)
             .filter(|comment| comment.body.starts_with(marker))
             .collect();
         found.sort_by_key(|comment| comment.id);

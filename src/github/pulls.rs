@@ -62,7 +62,7 @@ pub struct PullRef {
 
 /// A pull request as the API and events both give it.
 #[derive(Deserialize)]
-struct Wire {
+struct PullJson {
     number: u64,
     state: Option<String>,
     /// Lists have this, but not `merged`.
@@ -98,8 +98,8 @@ struct Repository {
     full_name: Option<String>,
 }
 
-impl From<Wire> for Pull {
-    fn from(wire: Wire) -> Self {
+impl From<PullJson> for Pull {
+    fn from(wire: PullJson) -> Self {
         let merged = wire.merged_at.is_some();
         Self {
             number: wire.number,

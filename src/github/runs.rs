@@ -15,12 +15,12 @@ struct Attempt {
 #[derive(Deserialize)]
 struct Approval {
     state: String,
-    user: User,
+    user: RunActor,
     environments: Vec<Environment>,
 }
 
 #[derive(Deserialize)]
-struct User {
+struct RunActor {
     login: String,
 }
 

@@ -17,7 +17,7 @@ const DESCRIPTION_LIMIT: usize = 140;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum State {
+pub enum StatusState {
     Success,
     Pending,
     Failure,
@@ -26,16 +26,16 @@ pub enum State {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Status {
-    pub state: State,
+    pub state: StatusState,
     pub description: String,
     /// Where the status's "Details" link leads.
     pub url: Option<String>,
 }
 
 #[derive(Deserialize)]
-struct Wire {
+struct StatusJson {
     context: String,
-    state: State,
+    state: StatusState,
     description: Option<String>,
     target_url: Option<String>,
     creator: Option<User>,
@@ -54,7 +54,7 @@ impl Client {
     /// the token may not read statuses, in which case it cannot have set one either.
     pub async fn status(&self, sha: &str, context: &str) -> Result<Option<Status>> {
         let find = async {
-            let all: Vec<Wire> = self
+            let all: Vec<StatusJson> = self
                 .list(&self.url(&format!("commits/{sha}/statuses")), "")
                 .await?;
             for wire in all.into_iter().filter(|wire| wire.context == context) {

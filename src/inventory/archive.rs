@@ -6,7 +6,7 @@ use std::io::Read as _;
 
 use rawzip::{CompressionMethod, ErrorKind, ZipArchive, ZipArchiveEntryWayfinder, ZipLocator};
 
-use super::source::{FetchFailed, Source};
+use super::source::{FetchFailed, ZipSource};
 use crate::error::{Error, Result};
 use crate::package::UNZIPPED_LIMIT;
 use crate::text;
@@ -17,7 +17,7 @@ pub const MAX_FILE: u64 = 5_000_000;
 const MAX_UNPACKED: u64 = 200_000_000;
 
 pub struct Archive {
-    zip: ZipArchive<Source>,
+    zip: ZipArchive<ZipSource>,
     /// Folders are left out. Of two entries with one path, the later is kept.
     pub files: BTreeMap<String, ArchivedFile>,
     unpacked: Cell<u64>,
@@ -34,7 +34,7 @@ pub struct ArchivedFile {
 }
 
 impl Archive {
-    pub fn open(source: Source) -> Result<Self> {
+    pub fn open(source: ZipSource) -> Result<Self> {
         let (location, size) = (source.location.clone(), source.size);
         let unreadable = |error| explain(&location, error);
         let mut buffer = vec![0; rawzip::MAX_CENTRAL_DIRECTORY_RECORD_SIZE];
@@ -68,7 +68,7 @@ impl Archive {
         })
     }
 
-    pub fn source(&self) -> &Source {
+    pub fn source(&self) -> &ZipSource {
         self.zip.get_ref()
     }
 

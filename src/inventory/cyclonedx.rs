@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use super::{Code, Dependency};
+use super::{Dependency, InventoriedCode};
 use crate::digest::Sha256;
 
 /// The property that says what could not be known of a component.
@@ -12,7 +12,7 @@ const UNKNOWN: &str = "lambdaseal:unknown";
 const UNCONFIRMED: &str = "lambdaseal:unconfirmed";
 
 /// The document for one zip.
-pub fn of_zip(code: &Code) -> Value {
+pub fn of_zip(code: &InventoriedCode) -> Value {
     document(
         application(code),
         std::slice::from_ref(code),
@@ -22,7 +22,7 @@ pub fn of_zip(code: &Code) -> Value {
 }
 
 /// The document for a stack. A package is listed once, and each function or layer depends on its own.
-pub fn of_stack(name: &str, all: &[Code]) -> Value {
+pub fn of_stack(name: &str, all: &[InventoriedCode]) -> Value {
     let own = format!("stack:{name}");
     let parts: Vec<String> = all.iter().map(code_reference).collect();
     document(
@@ -35,7 +35,7 @@ pub fn of_stack(name: &str, all: &[Code]) -> Value {
 
 fn document(
     subject: Value,
-    all: &[Code],
+    all: &[InventoriedCode],
     mut components: Vec<Value>,
     mut graph: Vec<Value>,
 ) -> Value {
@@ -71,7 +71,7 @@ fn document(
     document
 }
 
-fn application(code: &Code) -> Value {
+fn application(code: &InventoriedCode) -> Value {
     let mut component =
         json!({"type": "application", "bom-ref": code_reference(code), "name": code.name});
     if let Some(sha256) = code.sha256 {
@@ -117,7 +117,7 @@ fn property(name: &str, value: &str) -> Value {
 }
 
 /// After an apply that did not finish, one name may have two zips.
-fn code_reference(code: &Code) -> String {
+fn code_reference(code: &InventoriedCode) -> String {
     match code.sha256 {
         Some(sha256) => format!("code:{}/{sha256}", code.name),
         None => format!("code:{}", code.name),

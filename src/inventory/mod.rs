@@ -14,7 +14,7 @@ use futures_util::{StreamExt as _, stream};
 pub use self::archive::{Archive, ArchivedFile, MAX_FILE};
 pub use self::dependency::Dependency;
 use self::packages::{Ecosystem, Package};
-use self::source::Source;
+use self::source::ZipSource;
 use crate::digest::Sha256;
 use crate::error::{Error, Result};
 use crate::name::Name;
@@ -35,7 +35,7 @@ pub struct Inventory {
 }
 
 /// A function, a layer or a lone zip, with its packages.
-pub struct Code {
+pub struct InventoriedCode {
     pub name: String,
     pub sha256: Option<Sha256>,
     pub inventory: Inventory,
@@ -46,7 +46,7 @@ pub struct Code {
 }
 
 impl Inventory {
-    pub async fn of(source: Source) -> Result<Self> {
+    pub async fn of(source: ZipSource) -> Result<Self> {
         source::blocking(|| packages::all(&Archive::open(source)?)).await
     }
 
@@ -88,7 +88,7 @@ impl Inventory {
     }
 }
 
-impl Code {
+impl InventoriedCode {
     pub fn new(name: impl Into<String>, inventory: Inventory) -> Self {
         Self {
             name: name.into(),
@@ -148,5 +148,5 @@ async fn read_artifact(store: &Store, artifact: &Artifact) -> Result<Inventory> 
         (Some(_), Some(bucket)) => store.with_bucket(bucket).await?,
         _ => store.clone(),
     };
-    Inventory::of(Source::stored(store, &zip.key, None).await?).await
+    Inventory::of(ZipSource::stored(store, &zip.key, None).await?).await
 }

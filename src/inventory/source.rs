@@ -19,7 +19,7 @@ const BLOCKS_KEPT: usize = 16;
 const MOST_FETCHES: usize = 1000;
 
 /// Reading blocks the thread, so it belongs in `spawn_blocking`.
-pub struct Source {
+pub struct ZipSource {
     pub location: String,
     pub size: u64,
     origin: ZipBytesOrigin,
@@ -42,7 +42,7 @@ struct Remote {
     fetches: Cell<usize>,
 }
 
-impl Source {
+impl ZipSource {
     pub fn file(path: &Path) -> Result<Self> {
         let metadata = fs_err::metadata(path)?;
         if !metadata.is_file() {
@@ -123,7 +123,7 @@ impl Source {
     }
 }
 
-impl ReaderAt for Source {
+impl ReaderAt for ZipSource {
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
         match &self.origin {
             _ if offset >= self.size => Ok(0),
@@ -136,7 +136,7 @@ impl ReaderAt for Source {
     }
 }
 
-/// Runs work that reads a [`Source`] on a thread that may block.
+/// Runs work that reads a [`ZipSource`] on a thread that may block.
 pub async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T> + Send + 'static,
 ) -> Result<T> {

@@ -7,25 +7,25 @@ use std::path::Path;
 use object::pe::{ImageNtHeaders32, ImageNtHeaders64};
 use object::read::pe::{ImageNtHeaders, PeFile};
 
-use super::Verdict;
+use super::StartVerdict;
 use crate::log::OrLog as _;
 
 const UNSUPPORTED: &str = "running .NET is not supported";
 
 /// `handler` is `Assembly::Namespace.Class::Method`, or an executable assembly alone.
-pub fn check(handler: &str, task: &Path) -> Verdict {
+pub fn check(handler: &str, task: &Path) -> StartVerdict {
     let parts: Vec<&str> = handler.split("::").map(str::trim).collect();
     let assembly = parts[0].trim_end_matches(".dll");
     let file = [format!("{assembly}.dll"), assembly.to_owned()].map(|name| task.join(name));
     let Some(file) = file.iter().find(|file| file.is_file()) else {
-        return Verdict::fails(format!("`{assembly}.dll` is not in the zip"));
+        return StartVerdict::fails(format!("`{assembly}.dll` is not in the zip"));
     };
     let [_, class, method] = parts[..] else {
-        return Verdict::not_proved(format!("its assembly is there; {UNSUPPORTED}"));
+        return StartVerdict::not_proved(format!("its assembly is there; {UNSUPPORTED}"));
     };
     let bytes = fs_err::read(file).or_log("read the assembly");
     let Some(types) = bytes.and_then(|bytes| types(&bytes)) else {
-        return Verdict::not_proved(format!(
+        return StartVerdict::not_proved(format!(
             "its assembly's metadata cannot be read; {UNSUPPORTED}"
         ));
     };
@@ -36,18 +36,18 @@ pub fn check(handler: &str, task: &Path) -> Verdict {
         .filter(|defined| defined.name == name)
         .collect();
     if found.is_empty() {
-        Verdict::fails(format!("`{assembly}.dll` has no class `{class}`"))
+        StartVerdict::fails(format!("`{assembly}.dll` has no class `{class}`"))
     } else if found
         .iter()
         .any(|defined| defined.methods.iter().any(|its| its == method))
     {
-        Verdict::not_proved(format!("its class and method are there; {UNSUPPORTED}"))
+        StartVerdict::not_proved(format!("its class and method are there; {UNSUPPORTED}"))
     } else if found.iter().any(|defined| defined.inherits) {
-        Verdict::not_proved(format!(
+        StartVerdict::not_proved(format!(
             "its class is there, and may inherit the method; {UNSUPPORTED}"
         ))
     } else {
-        Verdict::fails(format!("the class `{class}` has no method `{method}`"))
+        StartVerdict::fails(format!("the class `{class}` has no method `{method}`"))
     }
 }
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use zip::result::{ZipError, ZipResult};
 
-use super::Verdict;
+use super::StartVerdict;
 use super::job::FunctionFolders;
 use crate::log::OrLog as _;
 
@@ -14,7 +14,7 @@ use crate::log::OrLog as _;
 const CLASS_VERSION_OFFSET: u32 = 44;
 
 /// `handler` is `package.Class::method`, or a class with `handleRequest`.
-pub fn check(handler: &str, version: u32, folders: &FunctionFolders) -> Verdict {
+pub fn check(handler: &str, version: u32, folders: &FunctionFolders) -> StartVerdict {
     let (class, method) = handler
         .split_once("::")
         .unwrap_or((handler, "handleRequest"));
@@ -35,14 +35,14 @@ pub fn check(handler: &str, version: u32, folders: &FunctionFolders) -> Verdict 
         let found = match class_path.read(&name) {
             Ok(found) => found,
             Err(UnreadableClassFile(file)) => {
-                return Verdict::not_proved(format!(
+                return StartVerdict::not_proved(format!(
                     "`{file}` cannot be read, and may hold {name}"
                 ));
             }
         };
         let Some(bytes) = found else {
             if name == own {
-                return Verdict::fails(format!(
+                return StartVerdict::fails(format!(
                     "the class `{class}` is not in the zip or its layers"
                 ));
             }
@@ -51,12 +51,12 @@ pub fn check(handler: &str, version: u32, folders: &FunctionFolders) -> Verdict 
         };
         let parsed = cafebabe::parse_class_with_options(&bytes, &options);
         let Some(parsed) = parsed.or_log(format_args!("read the class {name}")) else {
-            return Verdict::not_proved(format!("the class file of {name} cannot be read"));
+            return StartVerdict::not_proved(format!("the class file of {name} cannot be read"));
         };
         let needed = u32::from(parsed.major_version).saturating_sub(CLASS_VERSION_OFFSET);
         if needed > version {
             let name = name.replace('/', ".");
-            return Verdict::fails(format!(
+            return StartVerdict::fails(format!(
                 "`{name}` is compiled for Java {needed}, and the runtime has {version}"
             ));
         }
@@ -65,7 +65,7 @@ pub fn check(handler: &str, version: u32, folders: &FunctionFolders) -> Verdict 
             .iter()
             .any(|declared| declared.name == method)
         {
-            return Verdict::not_proved(
+            return StartVerdict::not_proved(
                 "its class and method are there; running Java is not supported",
             );
         }
@@ -73,9 +73,9 @@ pub fn check(handler: &str, version: u32, folders: &FunctionFolders) -> Verdict 
         pending.extend(parents.map(|parent| parent.to_string()));
     }
     if is_complete {
-        Verdict::fails(format!("the class `{class}` has no method `{method}`"))
+        StartVerdict::fails(format!("the class `{class}` has no method `{method}`"))
     } else {
-        Verdict::not_proved(
+        StartVerdict::not_proved(
             "its class is there, and may inherit the method; running Java is not supported",
         )
     }

@@ -52,7 +52,7 @@ pub struct JobReport {
     /// None if the function never asked for an event.
     pub start: Option<FunctionUsage>,
     pub call: Option<FunctionUsage>,
-    pub ending: Ending,
+    pub ending: JobEnding,
     /// The libraries that it had loaded from this machine at its start, and that Lambda may lack.
     pub borrowed_libraries: Vec<String>,
 }
@@ -74,7 +74,7 @@ impl Display for FunctionUsage {
 
 /// How a run ended.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Ending {
+pub enum JobEnding {
     /// The function asked for an event, or its web server answered.
     Ready,
     Response(String),

@@ -24,9 +24,9 @@ mod web_server;
 
 use std::path::PathBuf;
 
-pub use job::Ending;
-pub use runner::{Request, Run, Runner};
-pub use verdict::{RuntimeError, Verdict};
+pub use job::JobEnding;
+pub use runner::{InvokeRun, Request, Runner};
+pub use verdict::{RuntimeError, StartVerdict};
 
 use crate::config::Target;
 

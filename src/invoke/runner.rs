@@ -12,7 +12,7 @@ use super::interpreter::Interpreter;
 use super::job::{FunctionFolders, JobReport, SupervisorJob};
 use super::start::{StartPlace, Starter};
 use super::supervisor::SupervisorMode;
-use super::verdict::{self, Conditions, Verdict};
+use super::verdict::{self, Conditions, StartVerdict};
 use super::{RunnableFunction, environment, platform, unpack};
 use crate::config::Project;
 use crate::error::{Context as _, Error, Result};
@@ -66,17 +66,17 @@ impl Request {
     }
 }
 
-pub struct Run {
+pub struct InvokeRun {
     /// On the start alone.
-    pub verdict: Verdict,
+    pub verdict: StartVerdict,
     /// None if the function could not be tried here.
     pub report: Option<JobReport>,
     /// The last lines of its output.
     pub logs: Vec<String>,
 }
 
-impl Run {
-    fn untried(verdict: Verdict) -> Self {
+impl InvokeRun {
+    fn untried(verdict: StartVerdict) -> Self {
         Self {
             verdict,
             report: None,
@@ -181,9 +181,9 @@ impl Runner {
         function: &RunnableFunction,
         request: &Request,
         log: impl Fn(&str),
-    ) -> Result<Run> {
+    ) -> Result<InvokeRun> {
         if let Some(verdict) = self.starter.verdict_in_advance(function) {
-            return Ok(Run::untried(verdict));
+            return Ok(InvokeRun::untried(verdict));
         }
         let mut dir = tempfile::tempdir_in(&self.root)?;
         // The response of a call is printed first, and the runner removes its files afterwards.
@@ -210,10 +210,12 @@ impl Runner {
         };
         let mut start = match self.starter.choose(function, place) {
             Ok(start) => start,
-            Err(Verdict::Fails { .. }) if function.has_other_layers => {
-                return Ok(Run::untried(Verdict::not_proved(verdict::IN_ANOTHER_LAYER)));
+            Err(StartVerdict::Fails { .. }) if function.has_other_layers => {
+                return Ok(InvokeRun::untried(StartVerdict::not_proved(
+                    verdict::IN_ANOTHER_LAYER,
+                )));
             }
-            Err(verdict) => return Ok(Run::untried(verdict)),
+            Err(verdict) => return Ok(InvokeRun::untried(verdict)),
         };
         start.visible.extend(request.sdk.clone());
         let prefix = start.interpreter.as_ref().map(Interpreter::prefix);
@@ -241,7 +243,7 @@ impl Runner {
             has_stand_ins: false,
             limit: request.limit,
         };
-        let run = Run::of(report, logs, &conditions);
+        let run = InvokeRun::of(report, logs, &conditions);
         if request.event.is_some() {
             return Ok(run);
         }
@@ -254,15 +256,16 @@ impl Runner {
     /// that, and for each further such module. A stand-in proves no start, so only a failure counts.
     fn look_past_provided(
         &self,
-        first: Run,
+        first: InvokeRun,
         mut job: SupervisorJob,
         conditions: Conditions,
-    ) -> Result<Run> {
+    ) -> Result<InvokeRun> {
         let conditions = Conditions {
             has_stand_ins: true,
             ..conditions
         };
-        let lacked = |run: &Run| verdict::lacked_package(run.report.as_ref()?, conditions.runtime);
+        let lacked =
+            |run: &InvokeRun| verdict::lacked_package(run.report.as_ref()?, conditions.runtime);
         let mut stand_ins = Vec::new();
         let mut next = lacked(&first);
         while let Some(package) = next.filter(|package| !stand_ins.contains(package)) {
@@ -270,8 +273,8 @@ impl Runner {
             let variable = "LAMBDASEAL_STAND_INS".to_owned();
             job.env.insert(variable, stand_ins.join(" "));
             let (report, logs) = self.supervise(&job, |_| {})?;
-            let run = Run::of(report, logs, &conditions);
-            if matches!(run.verdict, Verdict::Fails { .. }) {
+            let run = InvokeRun::of(report, logs, &conditions);
+            if matches!(run.verdict, StartVerdict::Fails { .. }) {
                 return Ok(run);
             }
             next = lacked(&run);

@@ -15,7 +15,7 @@ use serde_json::json;
 use tokio::net::TcpListener;
 use tokio::sync::mpsc::UnboundedSender;
 
-use super::job::Ending;
+use super::job::JobEnding;
 
 /// Lambda's limit for the response to a synchronous call.
 const LARGEST_RESPONSE: usize = 6_291_556;
@@ -26,7 +26,7 @@ pub struct Api {
     limit: Duration,
     is_delivered: AtomicBool,
     /// Hears when the function is ready, and then how the call ended.
-    progress: UnboundedSender<Ending>,
+    progress: UnboundedSender<JobEnding>,
 }
 
 impl Api {
@@ -34,7 +34,7 @@ impl Api {
         event: Option<String>,
         arn: String,
         limit: Duration,
-        progress: UnboundedSender<Ending>,
+        progress: UnboundedSender<JobEnding>,
     ) -> Arc<Self> {
         let is_delivered = AtomicBool::new(false);
         Arc::new(Self {
@@ -62,14 +62,14 @@ impl Api {
         let parts: Vec<&str> = path.split('/').skip(1).collect();
         let ending = match (request.method(), &parts[..]) {
             (&Method::GET, [_, "runtime", "invocation", "next"]) => return self.next().await,
-            (&Method::POST, [_, "runtime", "invocation", _, "response"]) => Ending::Response,
-            (&Method::POST, [_, "runtime", .., "error"]) => Ending::Error,
+            (&Method::POST, [_, "runtime", "invocation", _, "response"]) => JobEnding::Response,
+            (&Method::POST, [_, "runtime", .., "error"]) => JobEnding::Error,
             _ => return empty(StatusCode::NOT_FOUND),
         };
         let body = Limited::new(request.into_body(), LARGEST_RESPONSE);
         self.tell(match body.collect().await {
             Ok(body) => ending(String::from_utf8_lossy(&body.to_bytes()).into_owned()),
-            Err(error) if error.is::<LengthLimitError>() => Ending::Error(too_large()),
+            Err(error) if error.is::<LengthLimitError>() => JobEnding::Error(too_large()),
             // The function died while it was sending, and its exit will be reported.
             Err(_) => return empty(StatusCode::BAD_REQUEST),
         });
@@ -81,7 +81,7 @@ impl Api {
     async fn next(&self) -> Response<Full<Bytes>> {
         let is_first = !self.is_delivered.swap(true, Ordering::Relaxed);
         if is_first {
-            self.tell(Ending::Ready);
+            self.tell(JobEnding::Ready);
         }
         let event = if is_first { self.event.clone() } else { None };
         let Some(event) = event else {
@@ -102,7 +102,7 @@ impl Api {
         response.unwrap_or_else(|_| empty(StatusCode::INTERNAL_SERVER_ERROR))
     }
 
-    fn tell(&self, ending: Ending) {
+    fn tell(&self, ending: JobEnding) {
         // Nobody listens once the run has ended.
         let _ = self.progress.send(ending);
     }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::interpreter::{Interpreter, WantedInterpreter};
 use super::job::FunctionFolders;
-use super::verdict::Verdict;
+use super::verdict::StartVerdict;
 use super::{InvokeRuntime, RunnableFunction, dotnet, java, platform, web_server};
 use crate::config::Architecture;
 use crate::memo::Memo;
@@ -45,19 +45,23 @@ pub struct Starter(Memo<InterpreterSearch, Option<Interpreter>>);
 impl Starter {
     /// The verdict if it is known without the zip, as when this machine lacks the interpreter. That
     /// saves unpacking the zip.
-    pub fn verdict_in_advance(&self, function: &RunnableFunction) -> Option<Verdict> {
+    pub fn verdict_in_advance(&self, function: &RunnableFunction) -> Option<StartVerdict> {
         let wanted = WantedInterpreter::for_runtime(function.runtime)?;
         if function.target.handler.is_none() {
-            return Some(Verdict::not_proved(NO_HANDLER));
+            return Some(StartVerdict::not_proved(NO_HANDLER));
         }
         let architecture = function.target.architecture;
         let required = (platform::native() == Some(architecture)).then_some(architecture);
-        let lack = || Verdict::not_proved(format!("this machine has no {}", wanted.name()));
+        let lack = || StartVerdict::not_proved(format!("this machine has no {}", wanted.name()));
         self.find(&wanted, required).is_none().then(lack)
     }
 
     /// The way to start a function, or else the verdict that can be given without starting it.
-    pub fn choose(&self, function: &RunnableFunction, place: StartPlace) -> Result<Start, Verdict> {
+    pub fn choose(
+        &self,
+        function: &RunnableFunction,
+        place: StartPlace,
+    ) -> Result<Start, StartVerdict> {
         let (target, StartPlace { here, seen, .. }) = (function.target, place);
         if matches!(
             function.runtime,
@@ -66,12 +70,12 @@ impl Starter {
             return bootstrap(function, place);
         }
         let handler = target.handler.as_deref();
-        let handler = handler.ok_or_else(|| Verdict::not_proved(NO_HANDLER))?;
+        let handler = handler.ok_or_else(|| StartVerdict::not_proved(NO_HANDLER))?;
         let in_layers = Path::new(handler).strip_prefix("/opt").ok();
         if let Some(folder) = in_layers.and_then(Path::parent)
             && !here.layers.join(folder).is_dir()
         {
-            return Err(Verdict::not_proved(
+            return Err(StartVerdict::not_proved(
                 "its handler is in a layer that the config lacks",
             ));
         }
@@ -103,9 +107,9 @@ impl Starter {
         function: &RunnableFunction,
         handler: &str,
         place: StartPlace,
-    ) -> Result<Start, Verdict> {
+    ) -> Result<Start, StartVerdict> {
         if !place.has_own_network || WantedInterpreter::for_runtime(function.runtime).is_none() {
-            return Err(Verdict::not_proved(
+            return Err(StartVerdict::not_proved(
                 "its handler is a script, which only the start check runs: \
                  with user namespaces, for Python, Node or Ruby",
             ));
@@ -113,7 +117,7 @@ impl Starter {
         let start = self.interpreter_alone(function, place.here)?;
         let cannot_prepare = |error| {
             tracing::debug!(%error, "cannot prepare a script's start");
-            Verdict::not_proved("its script could not be prepared on this machine")
+            StartVerdict::not_proved("its script could not be prepared on this machine")
         };
         let variables =
             web_server::variables(function.runtime, &start.command, &place.here.runtime);
@@ -131,7 +135,7 @@ impl Starter {
         &self,
         function: &RunnableFunction,
         here: &FunctionFolders,
-    ) -> Result<Start, Verdict> {
+    ) -> Result<Start, StartVerdict> {
         let interpreter = self.interpreter(function, here)?;
         // Lambda lets `NODE_OPTIONS` turn on again what it turns off.
         let options = function.target.env.get("NODE_OPTIONS");
@@ -158,7 +162,7 @@ impl Starter {
         &self,
         function: &RunnableFunction,
         here: &FunctionFolders,
-    ) -> Result<Interpreter, Verdict> {
+    ) -> Result<Interpreter, StartVerdict> {
         let wanted = WantedInterpreter::for_runtime(function.runtime).expect("it has a loader");
         let architecture = function.target.architecture;
         let is_required = platform::native() == Some(architecture)
@@ -167,7 +171,7 @@ impl Starter {
         let found = self.find(&wanted, is_required.then_some(architecture));
         found.ok_or_else(|| {
             let (name, architecture) = (wanted.name(), architecture.as_str());
-            Verdict::not_proved(format!(
+            StartVerdict::not_proved(format!(
                 "it has binaries, and this machine has no {name} for Linux on {architecture}"
             ))
         })
@@ -187,7 +191,7 @@ impl Starter {
 fn bootstrap(
     function: &RunnableFunction,
     StartPlace { here, seen, .. }: StartPlace,
-) -> Result<Start, Verdict> {
+) -> Result<Start, StartVerdict> {
     let places = [(&here.task, &seen.task), (&here.layers, &seen.layers)];
     let mut places = places
         .into_iter()
@@ -195,20 +199,21 @@ fn bootstrap(
     let Some((file, program)) = places.find(|(file, _)| file.is_file()) else {
         return Err(match function.runtime {
             InvokeRuntime::Provided => {
-                Verdict::fails("there is no `bootstrap` in the zip or its layers")
+                StartVerdict::fails("there is no `bootstrap` in the zip or its layers")
             }
-            _ => Verdict::not_proved("the config names no runtime that can be run here"),
+            _ => StartVerdict::not_proved("the config names no runtime that can be run here"),
         });
     };
     let architecture = function.target.architecture;
     if let Some(other) = platform::architecture_of(&file).filter(|its| *its != architecture) {
         let (other, own) = (other.as_str(), architecture.as_str());
-        return Err(Verdict::fails(format!(
+        return Err(StartVerdict::fails(format!(
             "`bootstrap` is built for {other}, not {own}"
         )));
     }
     let launcher = platform::launcher(&file);
-    let visible = launcher.ok_or_else(|| Verdict::not_proved(platform::lack_of(architecture)))?;
+    let visible =
+        launcher.ok_or_else(|| StartVerdict::not_proved(platform::lack_of(architecture)))?;
     Ok(Start {
         command: visible.iter().cloned().chain([program]).collect(),
         visible,

@@ -15,7 +15,7 @@ use nix::unistd::Pid;
 use tokio::net::TcpListener;
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 
-use super::job::{Ending, FunctionFolders, FunctionUsage, JobReport, SupervisorJob};
+use super::job::{FunctionFolders, FunctionUsage, JobEnding, JobReport, SupervisorJob};
 use super::runtime_api::Api;
 use super::{libraries, web_server};
 use crate::error::{Context as _, Result};
@@ -150,7 +150,7 @@ async fn watch(
         let progress = progress.clone();
         tokio::spawn(async move {
             web_server::wait_for_an_answer(address.port()).await;
-            progress.send(Ending::Ready)
+            progress.send(JobEnding::Ready)
         });
     }
     let [region, name] = ["AWS_REGION", "AWS_LAMBDA_FUNCTION_NAME"]
@@ -165,7 +165,7 @@ async fn watch(
             return Ok(JobReport {
                 start: None,
                 call: None,
-                ending: Ending::NotExecuted(error.to_string()),
+                ending: JobEnding::NotExecuted(error.to_string()),
                 borrowed_libraries: Vec::new(),
             });
         }
@@ -174,11 +174,11 @@ async fn watch(
         let next = tokio::time::timeout(job.limit, news.recv()).await;
         let time = std::mem::replace(&mut since, Instant::now()).elapsed();
         let memory = peak_memory(pid);
-        let ending = next.ok().flatten().unwrap_or(Ending::TimedOut);
+        let ending = next.ok().flatten().unwrap_or(JobEnding::TimedOut);
         (ending, FunctionUsage { time, memory })
     };
     let (mut ending, usage) = phase().await;
-    let start = (ending == Ending::Ready).then_some(usage);
+    let start = (ending == JobEnding::Ready).then_some(usage);
     let mut borrowed_libraries = Vec::new();
     if start.is_some() && job.event.is_none() {
         // An interpreter can be under /opt too.
@@ -189,10 +189,10 @@ async fn watch(
         borrowed_libraries = libraries::borrowed(&descendants(), is_shipped);
     }
     if job.is_web_server
-        && matches!(ending, Ending::Exited(_))
+        && matches!(ending, JobEnding::Exited(_))
         && let Ok(error) = std::fs::read_to_string(web_server::ERROR_FILE)
     {
-        ending = Ending::Error(error);
+        ending = JobEnding::Error(error);
     }
     let mut call = None;
     if start.is_some() && job.event.is_some() {
@@ -209,19 +209,19 @@ async fn watch(
 }
 
 /// Starts the function. `progress` hears when it exits, or when lambdaseal does.
-fn spawn(mut command: Command, progress: UnboundedSender<Ending>) -> io::Result<Pid> {
+fn spawn(mut command: Command, progress: UnboundedSender<JobEnding>) -> io::Result<Pid> {
     let mut child = command.spawn()?;
     let pid = Pid::from_raw(child.id() as i32);
     let abandoned = progress.clone();
     std::thread::spawn(move || {
         let _ = io::copy(&mut io::stdin(), &mut io::sink());
-        abandoned.send(Ending::Exited("lambdaseal has ended".to_owned()))
+        abandoned.send(JobEnding::Exited("lambdaseal has ended".to_owned()))
     });
     std::thread::spawn(move || {
         let status = child
             .wait()
             .map_or_else(|e| e.to_string(), |s| s.to_string());
-        progress.send(Ending::Exited(status))
+        progress.send(JobEnding::Exited(status))
     });
     Ok(pid)
 }

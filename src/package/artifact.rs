@@ -49,7 +49,7 @@ pub struct Zip {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Kind {
+pub enum ArtifactKind {
     Function,
     Layer,
     Image,
@@ -85,11 +85,11 @@ impl Artifact {
         self
     }
 
-    pub fn kind(&self) -> Kind {
+    pub fn kind(&self) -> ArtifactKind {
         match &self.form {
-            Form::Zip(zip) if zip.is_layer => Kind::Layer,
-            Form::Zip(_) => Kind::Function,
-            Form::Image { .. } => Kind::Image,
+            Form::Zip(zip) if zip.is_layer => ArtifactKind::Layer,
+            Form::Zip(_) => ArtifactKind::Function,
+            Form::Image { .. } => ArtifactKind::Image,
         }
     }
 
@@ -122,7 +122,7 @@ impl Artifact {
 /// that a Terraform map can hold them all, and none varies from run to run.
 #[derive(Serialize, Deserialize)]
 struct PublicFields {
-    kind: Kind,
+    kind: ArtifactKind,
     bucket: Option<String>,
     key: Option<String>,
     sha256: Sha256,
@@ -157,14 +157,14 @@ impl TryFrom<PublicFields> for Artifact {
 
     fn try_from(fields: PublicFields) -> Result<Self, Self::Error> {
         let form = match fields.kind {
-            Kind::Image => Form::Image {
+            ArtifactKind::Image => Form::Image {
                 uri: fields.image_uri.ok_or("an image has no `image_uri`")?,
             },
-            Kind::Function | Kind::Layer => Form::Zip(Zip {
+            ArtifactKind::Function | ArtifactKind::Layer => Form::Zip(Zip {
                 bucket: fields.bucket,
                 key: fields.key.ok_or("a zip has no `key`")?,
                 version_id: fields.version_id,
-                is_layer: fields.kind == Kind::Layer,
+                is_layer: fields.kind == ArtifactKind::Layer,
                 runtime: fields.runtime,
                 handler: fields.handler,
             }),

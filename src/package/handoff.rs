@@ -27,7 +27,7 @@ const OUTPUT_LIMIT: usize = 120_000;
 
 /// What a later `comment` step needs beyond the public fields.
 #[derive(Serialize, Deserialize)]
-struct Manifest {
+struct HandoffManifest {
     version: u32,
     artifacts: BTreeMap<Name, ManifestArtifact>,
 }
@@ -54,7 +54,7 @@ pub fn write(project: &Project, stack: Option<&Stack>, artifacts: &Artifacts) ->
         };
         (name.clone(), entry)
     });
-    let manifest = Manifest {
+    let manifest = HandoffManifest {
         version: MANIFEST_VERSION,
         artifacts: entries.collect(),
     };
@@ -75,7 +75,7 @@ pub fn read(project: &Project, stack: Option<&Stack>) -> Result<Option<Artifacts
     if !path.exists() {
         return Ok(None);
     }
-    let manifest = serde_json::from_str::<Manifest>(&text::read(&path, MANIFEST_LIMIT)?);
+    let manifest = serde_json::from_str::<HandoffManifest>(&text::read(&path, MANIFEST_LIMIT)?);
     let manifest = manifest.or_log("read the manifest");
     let Some(manifest) = manifest.filter(|manifest| manifest.version == MANIFEST_VERSION) else {
         return Err(Error::new(format!("cannot read `{}`", path.display()))

@@ -32,7 +32,7 @@ mod zips;
 
 use std::collections::BTreeMap;
 
-pub use artifact::{Artifact, Artifacts, Form, Kind, Zip};
+pub use artifact::{Artifact, ArtifactKind, Artifacts, Form, Zip};
 pub use builders::{BUNDLED_LIST, DependencyManifest, manifests_in};
 pub use checks::{missing_handler, unloadable_binary};
 pub use contents::UNZIPPED_LIMIT;

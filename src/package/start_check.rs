@@ -16,7 +16,7 @@ use super::{Artifacts, cleanup, handoff};
 use crate::config::{Check, Code, Project, Target};
 use crate::digest::Sha256;
 use crate::error::{Error, Result};
-use crate::invoke::{self, Request, Run, RunnableFunction, Runner, Verdict};
+use crate::invoke::{self, InvokeRun, Request, RunnableFunction, Runner, StartVerdict};
 use crate::name::Name;
 use crate::{text, ui};
 
@@ -31,13 +31,13 @@ const FILE_LIMIT: u64 = 16_000_000;
 #[derive(Default, Serialize, Deserialize)]
 struct Saved {
     version: u32,
-    functions: BTreeMap<Name, Checked>,
+    functions: BTreeMap<Name, CheckedZip>,
 }
 
 #[derive(Serialize, Deserialize)]
-struct Checked {
+struct CheckedZip {
     sha256: Sha256,
-    result: Verdict,
+    result: StartVerdict,
 }
 
 /// What a build does about a function that fails to start.
@@ -50,12 +50,12 @@ pub enum FailedStart {
 
 /// A function that failed to start with the config's settings. The plan may show that Terraform
 /// gives it what it lacked, so the failure is not final yet.
-pub struct Failure {
+pub struct StartFailure {
     pub sha256: Sha256,
     reason: String,
 }
 
-impl Failure {
+impl StartFailure {
     pub fn error(&self, name: &Name) -> Error {
         failure(name, &self.reason)
     }
@@ -87,7 +87,7 @@ pub struct StartChecks {
     /// How many more functions may be started now. More than one for each core would only lengthen
     /// the times that are reported.
     free: (Mutex<usize>, Condvar),
-    checked: Mutex<BTreeMap<Name, Checked>>,
+    checked: Mutex<BTreeMap<Name, CheckedZip>>,
     /// The starts that run beside the plan, each with its zip's hash.
     deferred: Mutex<Vec<(Rerun, Sha256)>>,
 }
@@ -231,8 +231,8 @@ impl StartChecks {
         Ok(copy)
     }
 
-    fn note(&self, name: &Name, sha256: Sha256, result: Verdict) {
-        lock(&self.checked).insert(name.clone(), Checked { sha256, result });
+    fn note(&self, name: &Name, sha256: Sha256, result: StartVerdict) {
+        lock(&self.checked).insert(name.clone(), CheckedZip { sha256, result });
     }
 
     /// Runs a check that was put off until the plan. A failure is only recorded, since the plan
@@ -244,8 +244,8 @@ impl StartChecks {
             start.zip.clone(),
             start.layers.clone(),
         )) {
-            Ok(Run {
-                verdict: Verdict::Fails { reason },
+            Ok(InvokeRun {
+                verdict: StartVerdict::Fails { reason },
                 logs,
                 ..
             }) => {
@@ -253,7 +253,7 @@ impl StartChecks {
                     "`{name}` does not start with the config's settings, so the plan decides"
                 );
                 ui::note(with_logs(Error::new(note).detail(&reason), &logs));
-                Verdict::Fails { reason }
+                StartVerdict::Fails { reason }
             }
             run => tell(name, run)?,
         };
@@ -261,7 +261,7 @@ impl StartChecks {
         Ok(())
     }
 
-    fn run(&self, function: &RunnableFunction) -> Result<Run> {
+    fn run(&self, function: &RunnableFunction) -> Result<InvokeRun> {
         let runner = self.runner.as_ref().map_err(Error::clone)?;
         let (free, changed) = &self.free;
         let turn = changed.wait_while(lock(free), |free| *free == 0);
@@ -309,7 +309,7 @@ fn request(project: &Project) -> Result<Request> {
 }
 
 /// Starts each function as a plan would deploy it. One that fails to start gives an error.
-pub fn run_again(project: &Project, reruns: &[Rerun]) -> Result<Vec<Result<Verdict>>> {
+pub fn run_again(project: &Project, reruns: &[Rerun]) -> Result<Vec<Result<StartVerdict>>> {
     let (runner, request) = (Runner::new(false), request(project)?);
     ui::note(format!(
         "Checking the start of {} with the plan's settings.",
@@ -340,48 +340,48 @@ fn failure(name: &Name, reason: &str) -> Error {
 }
 
 /// Puts a verdict in the log. A failure becomes an error.
-fn tell(name: &Name, run: Result<Run>) -> Result<Verdict> {
+fn tell(name: &Name, run: Result<InvokeRun>) -> Result<StartVerdict> {
     let (verdict, logs) = match run {
         Ok(run) => (run.verdict, run.logs),
         // That is no fault of the function's, so it must not stop a deploy.
         Err(error) => {
             let reason = "the check could not run on this machine".to_owned();
-            (Verdict::NotProved { reason }, vec![error.to_string()])
+            (StartVerdict::NotProved { reason }, vec![error.to_string()])
         }
     };
     match &verdict {
-        Verdict::Starts { milliseconds } => {
+        StartVerdict::Starts { milliseconds } => {
             ui::note(format!(
                 "`{name}` starts, in {milliseconds} ms on this machine"
             ));
         }
-        Verdict::NotProved { reason } => {
+        StartVerdict::NotProved { reason } => {
             let note = Error::new(format!("`{name}` is not proved to start: {reason}"));
             ui::note(with_logs(note, &logs));
         }
-        Verdict::Fails { reason } => return Err(with_logs(failure(name, reason), &logs)),
+        StartVerdict::Fails { reason } => return Err(with_logs(failure(name, reason), &logs)),
     }
     Ok(verdict)
 }
 
 /// The functions whose last build in this checkout failed to start.
-pub fn failures(project: &Project) -> BTreeMap<Name, Failure> {
+pub fn failures(project: &Project) -> BTreeMap<Name, StartFailure> {
     let mut failures = BTreeMap::new();
-    for (name, Checked { sha256, result }) in read(project).functions {
-        if let Verdict::Fails { reason } = result
+    for (name, CheckedZip { sha256, result }) in read(project).functions {
+        if let StartVerdict::Fails { reason } = result
             && project.targets.get(&name).is_some_and(is_checked)
         {
-            failures.insert(name, Failure { sha256, reason });
+            failures.insert(name, StartFailure { sha256, reason });
         }
     }
     failures
 }
 
 /// The verdicts that this checkout's runs have given on these very zips, other than [`failures`].
-pub fn verdicts(project: &Project, artifacts: &Artifacts) -> BTreeMap<Name, Verdict> {
-    let is_current = |(name, checked): &(Name, Checked)| {
+pub fn verdicts(project: &Project, artifacts: &Artifacts) -> BTreeMap<Name, StartVerdict> {
+    let is_current = |(name, checked): &(Name, CheckedZip)| {
         project.targets.get(name).is_some_and(is_checked)
-            && !matches!(checked.result, Verdict::Fails { .. })
+            && !matches!(checked.result, StartVerdict::Fails { .. })
             && artifacts
                 .get(name)
                 .is_some_and(|artifact| artifact.sha256 == checked.sha256)

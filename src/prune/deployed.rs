@@ -16,7 +16,7 @@ use crate::terraform::tool::{ProviderCache, State, Terraform};
 const HEX_DIGITS: usize = 64;
 
 /// What is deployed from one store.
-pub struct Deployed {
+pub struct DeployedCode {
     pub code: BTreeSet<Sha256>,
     /// The published versions to delete. Their code is not in `code`, unless something else has it.
     pub old_versions: Vec<OldVersion>,
@@ -30,7 +30,7 @@ pub async fn read(
     stacks: &[&Stack],
     released: &BTreeSet<String>,
     policy: &Policy,
-) -> Result<Deployed> {
+) -> Result<DeployedCode> {
     let mut states = Vec::new();
     let mut code = BTreeSet::new();
     let mut functions_by_region: BTreeMap<String, BTreeSet<String>> = BTreeMap::new();
@@ -52,7 +52,7 @@ pub async fn read(
     }
     // Lambda cannot deploy from the local store.
     let Some(home) = store.region() else {
-        return Ok(Deployed {
+        return Ok(DeployedCode {
             code,
             old_versions: Vec::new(),
         });
@@ -73,7 +73,7 @@ pub async fn read(
                 .await?,
         );
     }
-    Ok(Deployed { code, old_versions })
+    Ok(DeployedCode { code, old_versions })
 }
 
 /// No state is what a wrong backend looks like. So is an empty one, which some backends make for

@@ -22,20 +22,20 @@ use crate::records::release::Standing;
 use crate::records::release_log::ReleaseLog;
 use crate::records::{storage, upgrade};
 use crate::recovery::{self, Journal};
-use crate::store::{Object, Store};
+use crate::store::{Store, StoredObject};
 
 /// What one store holds that nothing needs.
-pub struct Inventory {
+pub struct Unneeded {
     pub store: Store,
     /// Records come before zips, so that a prune that is cut short leaves none without its code.
-    pub unneeded: Vec<(Kind, Object)>,
+    pub unneeded: Vec<(UnneededKind, StoredObject)>,
     pub zips_kept: usize,
     /// They are deleted before any zip.
     pub old_versions: Vec<OldVersion>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
+pub enum UnneededKind {
     Record,
     /// An empty object, which names a record's pull request or a revert.
     Pointer,
@@ -44,17 +44,17 @@ pub enum Kind {
 }
 
 /// What was read for one store, before anything is decided about its zips.
-struct Reading {
+struct StoreReading {
     store: Store,
     zips: Vec<StoredZip>,
     /// The installed packages that bundles were built from.
-    installs: Vec<(Sha256, Object)>,
+    installs: Vec<(Sha256, StoredObject)>,
     needs: Needs,
     deployed: BTreeSet<Sha256>,
     old_versions: Vec<OldVersion>,
-    records: Vec<Object>,
-    pointers: Vec<Object>,
-    journals: Vec<Object>,
+    records: Vec<StoredObject>,
+    pointers: Vec<StoredObject>,
+    journals: Vec<StoredObject>,
 }
 
 pub fn same_place(a: &Storage, b: &Storage) -> bool {
@@ -67,7 +67,7 @@ pub async fn all(
     stacks: &[&Stack],
     stateless: &[Name],
     policy: &Policy,
-) -> Result<Vec<Inventory>> {
+) -> Result<Vec<Unneeded>> {
     let (mut readings, mut copies) = (Vec::new(), Vec::new());
     let storages = stacks.iter().map(|stack| &stack.storage);
     let storages: Vec<&Storage> = storages.chain([&project.storage]).collect();
@@ -124,7 +124,7 @@ async fn list_copies(
     project: &Project,
     storage: &Storage,
     all: &[&Storage],
-    copies: &mut Vec<Reading>,
+    copies: &mut Vec<StoreReading>,
 ) -> Result<()> {
     for (region, bucket) in &storage.regional_buckets {
         let store = Store::of(project, storage)
@@ -132,7 +132,7 @@ async fn list_copies(
             .for_region(region)
             .await?;
         let top = store.locate(&store.key(""));
-        let is_listed = |copy: &Reading| copy.store.locate(&copy.store.key("")) == top;
+        let is_listed = |copy: &StoreReading| copy.store.locate(&copy.store.key("")) == top;
         let is_main = |other: &&Storage| {
             other.bucket.as_ref() == Some(bucket) && other.prefix == storage.prefix
         };
@@ -151,7 +151,7 @@ async fn list_copies(
             }
         }
         refuse_strangers(&store, &names, |_| false)?;
-        copies.push(Reading {
+        copies.push(StoreReading {
             store,
             zips,
             installs: Vec::new(),
@@ -173,7 +173,7 @@ async fn read(
     stacks: &[&Stack],
     stateless: &[Name],
     policy: &Policy,
-) -> Result<Reading> {
+) -> Result<StoreReading> {
     // Listed first, so that whatever is stored while the rest is read is out of reach.
     let (mut zips, mut stored_records, mut names) = (Vec::new(), Vec::new(), BTreeSet::new());
     let (mut pointers, mut notes, mut installs) = (Vec::new(), Vec::new(), Vec::new());
@@ -242,7 +242,7 @@ async fn read(
     let going = BTreeSet::from_iter(going);
     pointers.retain(|(id, _)| going.contains(id));
     let pointers = pointers.into_iter().map(|(_, object)| object);
-    Ok(Reading {
+    Ok(StoreReading {
         pointers: pointers.chain(notes).collect(),
         store,
         zips,
@@ -274,7 +274,7 @@ async fn read_history(
     Ok(entries)
 }
 
-fn decide(mut reading: Reading, deployed: &BTreeSet<Sha256>, policy: &Policy) -> Inventory {
+fn decide(mut reading: StoreReading, deployed: &BTreeSet<Sha256>, policy: &Policy) -> Unneeded {
     reading.needs.code.extend(deployed);
     let zip_count = reading.zips.len();
     let mut zips = policy.unneeded(reading.zips, &reading.needs);
@@ -285,15 +285,15 @@ fn decide(mut reading: Reading, deployed: &BTreeSet<Sha256>, policy: &Policy) ->
         }
     }
     let unneeded = [
-        (Kind::Pointer, reading.pointers),
-        (Kind::Record, reading.records),
-        (Kind::Journal, reading.journals),
-        (Kind::Artifact, zips),
+        (UnneededKind::Pointer, reading.pointers),
+        (UnneededKind::Record, reading.records),
+        (UnneededKind::Journal, reading.journals),
+        (UnneededKind::Artifact, zips),
     ]
     .into_iter()
     .flat_map(|(kind, objects)| objects.into_iter().map(move |object| (kind, object)))
     .collect();
-    Inventory {
+    Unneeded {
         store: reading.store,
         unneeded,
         zips_kept,

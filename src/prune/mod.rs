@@ -8,7 +8,7 @@ mod versions;
 
 use futures_util::{StreamExt as _, TryStreamExt as _, stream};
 
-pub use self::inventory::{Inventory, Kind};
+pub use self::inventory::{Unneeded, UnneededKind};
 pub use self::retention::Policy;
 use crate::aws::Access;
 use crate::aws::lambda::{Lambda, region_of};
@@ -31,7 +31,7 @@ pub struct PruneRequest<'a> {
 }
 
 /// Lists what is unneeded in each store. It deletes nothing.
-pub async fn find(project: &Project, request: &PruneRequest<'_>) -> Result<Vec<Inventory>> {
+pub async fn find(project: &Project, request: &PruneRequest<'_>) -> Result<Vec<Unneeded>> {
     let stacks = with_the_rest(request.stacks, project);
     let wanted = request.stacks.iter().map(|stack| &stack.storage);
     let places = distinct(wanted.chain(request.everywhere.then_some(&project.storage)));
@@ -72,7 +72,7 @@ fn distinct<'a>(storages: impl Iterator<Item = &'a Storage>) -> Vec<&'a Storage>
 }
 
 /// Deletes what the inventories list as unneeded. True if a versioned bucket still holds some of the bytes.
-pub async fn delete(inventories: &[Inventory]) -> Result<bool> {
+pub async fn delete(inventories: &[Unneeded]) -> Result<bool> {
     let (mut done, mut versioned) = (0, false);
     let _spinner = ui::spinner("Deleting");
     for old in inventories
@@ -86,7 +86,7 @@ pub async fn delete(inventories: &[Inventory]) -> Result<bool> {
         deleted
             .map_err(|error| error.detail("No zip was deleted. It is safe to run this again."))?;
     }
-    for Inventory {
+    for Unneeded {
         store, unneeded, ..
     } in inventories
     {

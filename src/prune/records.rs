@@ -10,24 +10,24 @@ use super::retention::{Needs, Policy};
 use crate::digest::Sha256;
 use crate::error::{Error, Result};
 use crate::gate::{Claim, Refusal, ReviewedPlan};
-use crate::github::{Client, Context, Pull};
+use crate::github::{Client, Pull, WorkflowContext};
 use crate::name::Name;
-use crate::records::entry::{Event, HistoryEntry};
+use crate::records::entry::{HistoryEntry, HistoryEvent};
 use crate::records::place::Place;
 use crate::records::record::Record;
 use crate::records::storage::{self, Loaded};
-use crate::store::{Object, Store};
+use crate::store::{Store, StoredObject};
 
 const READS_AT_ONCE: usize = 8;
 
 /// Adds the artifacts of the records that stay to `needs`, and returns the other records.
 pub async fn unneeded(
     store: &Store,
-    stored: Vec<(Sha256, Object)>,
+    stored: Vec<(Sha256, StoredObject)>,
     histories: &BTreeMap<Name, Vec<HistoryEntry>>,
     policy: &Policy,
     needs: &mut Needs,
-) -> Result<Vec<Object>> {
+) -> Result<Vec<StoredObject>> {
     let mut pulls = Pulls::new()?;
     let mut unneeded = Vec::new();
     let reads = stream::iter(stored).map(|(id, object)| async move {
@@ -63,7 +63,7 @@ const FEW: usize = 4;
 
 /// Pull requests, asked for only when an old record names one.
 struct Pulls {
-    context: Context,
+    context: WorkflowContext,
     client: Option<Client>,
     known: HashMap<u64, Pull>,
     /// How many pages of closed ones have been read, and the lowest number on them.
@@ -73,7 +73,7 @@ struct Pulls {
 impl Pulls {
     fn new() -> Result<Self> {
         Ok(Self {
-            context: Context::from_env()?,
+            context: WorkflowContext::from_env()?,
             client: None,
             known: HashMap::new(),
             listed: None,
@@ -159,7 +159,7 @@ fn could_be_applied(
     // A merge with nothing to change is settled without an apply of its record.
     let has_brought_it = |entry: &HistoryEntry| {
         entry.audit.pulls.contains(&pull.number)
-            || (entry.is_under(id) && entry.event == Event::Unchanged)
+            || (entry.is_under(id) && entry.event == HistoryEvent::Unchanged)
     };
     let is_settled = since
         .iter()

@@ -7,8 +7,8 @@ use jiff::Timestamp;
 use crate::digest::Sha256;
 use crate::name::Name;
 use crate::records::entry::HistoryEntry;
-use crate::records::stored_artifact::{Role, StoredArtifact, StoredArtifacts};
-use crate::store::Object;
+use crate::records::stored_artifact::{ArtifactRole, StoredArtifact, StoredArtifacts};
+use crate::store::StoredObject;
 
 /// What runs now, and what `--pin NAME=previous` goes back to.
 const FEWEST_DEPLOYED: usize = 2;
@@ -24,7 +24,7 @@ pub struct Policy {
 pub struct StoredZip {
     pub name: Name,
     pub sha256: Sha256,
-    pub object: Object,
+    pub object: StoredObject,
 }
 
 #[derive(Default)]
@@ -57,7 +57,7 @@ fn with_replaced(artifact: &StoredArtifact) -> impl Iterator<Item = Sha256> {
 }
 
 impl Policy {
-    pub fn is_old(&self, object: &Object) -> bool {
+    pub fn is_old(&self, object: &StoredObject) -> bool {
         object.modified < self.cutoff
     }
 
@@ -76,7 +76,7 @@ impl Policy {
         }
         newer.has_deployment = true;
         let artifacts = entry.artifacts.iter();
-        for (name, artifact) in artifacts.filter(|(_, code)| code.role != Role::Unused) {
+        for (name, artifact) in artifacts.filter(|(_, code)| code.role != ArtifactRole::Unused) {
             let seen = newer.versions.entry(name.clone()).or_default();
             for sha256 in with_replaced(artifact) {
                 if seen.len() < self.keep.max(FEWEST_DEPLOYED) && seen.insert(sha256) {
@@ -87,9 +87,9 @@ impl Policy {
     }
 
     /// Sorted by key.
-    pub fn unneeded(&self, mut zips: Vec<StoredZip>, needs: &Needs) -> Vec<Object> {
+    pub fn unneeded(&self, mut zips: Vec<StoredZip>, needs: &Needs) -> Vec<StoredObject> {
         zips.sort_by(|a, b| (&a.name, b.object.modified).cmp(&(&b.name, a.object.modified)));
-        let mut unneeded: Vec<Object> = zips
+        let mut unneeded: Vec<StoredObject> = zips
             .chunk_by(|a, b| a.name == b.name)
             .flat_map(|newest_first| newest_first.iter().skip(self.keep))
             .filter(|zip| self.is_old(&zip.object) && !needs.code.contains(&zip.sha256))
@@ -103,17 +103,17 @@ impl Policy {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::records::entry::Event;
+    use crate::records::entry::HistoryEvent;
     use crate::records::samples::{artifacts, entry};
 
     #[test]
     fn the_code_from_before_the_first_deploy_counts_as_a_deployed_version() {
         let deploy = |code, role| HistoryEntry {
             artifacts: artifacts(&[("orders", code, role)]),
-            ..entry(Event::Applied, code)
+            ..entry(HistoryEvent::Applied, code)
         };
-        let mut first = deploy("first", Role::Deployed);
-        let copied = deploy("legacy", Role::Deployed).artifacts["orders"].artifact();
+        let mut first = deploy("first", ArtifactRole::Deployed);
+        let copied = deploy("legacy", ArtifactRole::Deployed).artifacts["orders"].artifact();
         first.artifacts.get_mut("orders").unwrap().replaces = Some(copied.into());
         let is_kept = |last| {
             let (policy, mut needs) = (
@@ -130,7 +130,7 @@ mod tests {
             }
             needs.code.contains(&Sha256::of("legacy"))
         };
-        assert!(is_kept(deploy("first", Role::Kept)));
-        assert!(!is_kept(deploy("second", Role::Deployed)));
+        assert!(is_kept(deploy("first", ArtifactRole::Kept)));
+        assert!(!is_kept(deploy("second", ArtifactRole::Deployed)));
     }
 }

@@ -8,7 +8,7 @@ use crate::aws::lambda::{Lambda, region_of};
 use crate::aws::versions::Published;
 use crate::error::Result;
 use crate::store::Store;
-use crate::terraform::tool::{Instance, State};
+use crate::terraform::tool::{State, StateInstance};
 
 /// CloudFront's principal in a role's trust, and its replicator in a version's policy.
 const EDGE: [&str; 2] = ["edgelambda.amazonaws.com", "replicator.lambda."];
@@ -27,8 +27,8 @@ pub async fn unneeded(
     released: &BTreeSet<String>,
     policy: &Policy,
 ) -> Result<Vec<OldVersion>> {
-    let instances: Vec<&Instance> = states.iter().flat_map(|state| &state.instances).collect();
-    let is_ours = |function: &&&Instance| {
+    let instances: Vec<&StateInstance> = states.iter().flat_map(|state| &state.instances).collect();
+    let is_ours = |function: &&&StateInstance| {
         let has_our_zip = function
             .text("s3_key")
             .is_some_and(|key| store.parse_artifact_key(key).is_some());
@@ -96,8 +96,8 @@ fn names(text: &str, arn: &str) -> bool {
 
 /// The versions that resources name by number, beside the function's name.
 fn qualifiers<'a>(
-    function: &'a Instance,
-    instances: &'a [&Instance],
+    function: &'a StateInstance,
+    instances: &'a [&StateInstance],
 ) -> impl Iterator<Item = String> {
     let own = [function.text("function_name"), function.text("arn")];
     let naming = instances
@@ -109,7 +109,7 @@ fn qualifiers<'a>(
     numbers.flatten().map(str::to_owned)
 }
 
-fn is_on_edge(function: &Instance, instances: &[&Instance]) -> bool {
+fn is_on_edge(function: &StateInstance, instances: &[&StateInstance]) -> bool {
     let mut roles = instances
         .iter()
         .filter(|role| role.kind == "aws_iam_role" && role.text("arn") == function.text("role"));

@@ -25,7 +25,7 @@ pub type Aliases = BTreeMap<String, Name>;
 /// One step of an apply, or a run that found nothing to apply.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct HistoryEntry {
-    pub event: Event,
+    pub event: HistoryEvent,
     /// None if no record was needed.
     pub plan_id: Option<Sha256>,
     /// The records of the other pull requests that the run covered, newest first.
@@ -109,7 +109,7 @@ pub struct Mark {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Event {
+pub enum HistoryEvent {
     /// The gate passed and `apply` began.
     Started,
     Applied,
@@ -124,7 +124,7 @@ pub enum Event {
     Skipped,
 }
 
-impl Event {
+impl HistoryEvent {
     /// Whether it ends an apply in which Terraform made all its changes.
     pub fn is_complete(self) -> bool {
         matches!(self, Self::Applied | Self::Unhealthy)
@@ -181,15 +181,15 @@ impl HistoryEntry {
 
     /// Whether it is part of an apply, and not a run that had nothing to change.
     pub fn is_apply(&self) -> bool {
-        !matches!(self.event, Event::Unchanged | Event::Skipped)
+        !matches!(self.event, HistoryEvent::Unchanged | HistoryEvent::Skipped)
     }
 
     pub fn is_start(&self) -> bool {
-        matches!(self.event, Event::Started | Event::Verified)
+        matches!(self.event, HistoryEvent::Started | HistoryEvent::Verified)
     }
 
     /// Whether its artifacts are taken to have gone live.
     pub fn is_deployment(&self) -> bool {
-        !self.late && !matches!(self.event, Event::Started | Event::Failed)
+        !self.late && !matches!(self.event, HistoryEvent::Started | HistoryEvent::Failed)
     }
 }

@@ -29,12 +29,12 @@ pub struct History {
     store: Store,
     folder: String,
     len: Arc<AtomicUsize>,
-    known: Arc<Mutex<Known>>,
+    known: Arc<Mutex<KnownEntries>>,
 }
 
 /// Some of the entries that have been read or written. An entry never changes.
 #[derive(Default)]
-struct Known {
+struct KnownEntries {
     by_number: HashMap<usize, Arc<HistoryEntry>>,
     /// The size of those that were read, as they are stored.
     bytes: usize,
@@ -257,7 +257,7 @@ impl History {
         Ok(())
     }
 
-    fn known(&self) -> MutexGuard<'_, Known> {
+    fn known(&self) -> MutexGuard<'_, KnownEntries> {
         self.known.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -300,9 +300,9 @@ impl History {
 mod tests {
     use super::*;
     use crate::config::{self, Project};
-    use crate::records::entry::{Event, Mark};
+    use crate::records::entry::{HistoryEvent, Mark};
     use crate::records::samples::{artifacts, entry};
-    use crate::records::stored_artifact::Role;
+    use crate::records::stored_artifact::ArtifactRole;
 
     #[tokio::test]
     async fn an_end_that_is_written_after_a_newer_apply_does_not_take_the_history_back() {
@@ -320,7 +320,7 @@ mod tests {
         };
         let of = |event, commit: &str| {
             let mut entry = entry(event, commit);
-            entry.artifacts = artifacts(&[("orders", commit, Role::Deployed)]);
+            entry.artifacts = artifacts(&[("orders", commit, ArtifactRole::Deployed)]);
             entry.progress.reached = Some(Mark {
                 commit: commit.into(),
                 pull: None,
@@ -331,14 +331,25 @@ mod tests {
         let stalled = open().await;
         assert!(
             stalled
-                .try_append(&of(Event::Started, "old"))
+                .try_append(&of(HistoryEvent::Started, "old"))
                 .await
                 .unwrap()
         );
         let newer = open().await;
-        assert!(newer.try_append(&of(Event::Started, "new")).await.unwrap());
-        newer.append(&of(Event::Applied, "new")).await.unwrap();
-        stalled.append(&of(Event::Applied, "old")).await.unwrap();
+        assert!(
+            newer
+                .try_append(&of(HistoryEvent::Started, "new"))
+                .await
+                .unwrap()
+        );
+        newer
+            .append(&of(HistoryEvent::Applied, "new"))
+            .await
+            .unwrap();
+        stalled
+            .append(&of(HistoryEvent::Applied, "old"))
+            .await
+            .unwrap();
 
         for _ in 0..2 {
             let history = open().await;
@@ -354,11 +365,11 @@ mod tests {
             );
             assert_eq!(
                 history.last_apply().await.unwrap().unwrap().plan_id,
-                entry(Event::Applied, "new").plan_id
+                entry(HistoryEvent::Applied, "new").plan_id
             );
             assert!(
                 history
-                    .try_append(&of(Event::Unchanged, "new"))
+                    .try_append(&of(HistoryEvent::Unchanged, "new"))
                     .await
                     .unwrap()
             );

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use futures_util::future::try_join_all;
 
-use super::record::Subject;
+use super::record::PlanSubject;
 use super::storage::FOLDER;
 use crate::digest::Sha256;
 use crate::error::Result;
@@ -26,7 +26,7 @@ pub struct Pointer {
 
 impl Pointer {
     /// None for a record that belongs to no pull request.
-    pub fn to(id: Sha256, record: &Subject) -> Option<Self> {
+    pub fn to(id: Sha256, record: &PlanSubject) -> Option<Self> {
         Some(Self {
             pull: record.pull?,
             head: record.commit.clone()?,

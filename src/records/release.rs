@@ -48,12 +48,12 @@ pub struct Standing {
     pub since: usize,
     pub alias: Option<String>,
     /// The last apply that changed it.
-    pub newest: Change,
+    pub newest: FunctionChange,
     /// The code that has failed its checks, and has not passed them since.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub failed_code: BTreeSet<Sha256>,
     /// The functions that have this artifact, by ARN.
-    pub functions: BTreeMap<String, Versions>,
+    pub functions: BTreeMap<String, ReleasedVersions>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -80,7 +80,7 @@ pub enum ReleaseState {
 
 /// What one apply gave a function.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Change {
+pub struct FunctionChange {
     pub sha256: Sha256,
     /// The number of the apply's last entry in the stack's history. It is 0 if that is not known.
     pub entry: usize,
@@ -90,7 +90,7 @@ pub struct Change {
 
 /// The versions of one function.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Versions {
+pub struct ReleasedVersions {
     /// Oldest first. The last one has the traffic.
     pub released: Vec<ReleasedVersion>,
     /// The last one that a reviewed apply published. None until that apply has told its number.
@@ -104,7 +104,7 @@ pub struct Versions {
 pub struct ReleasedVersion {
     pub version: String,
     #[serde(flatten)]
-    pub change: Change,
+    pub change: FunctionChange,
 }
 
 impl Standing {
@@ -143,7 +143,7 @@ impl Standing {
     }
 }
 
-impl Change {
+impl FunctionChange {
     /// Code that a function was found to have.
     pub fn of_unknown_apply(sha256: Sha256) -> Self {
         Self {
@@ -154,9 +154,9 @@ impl Change {
     }
 }
 
-impl Versions {
+impl ReleasedVersions {
     /// Notes that a version has the traffic. One that had it before takes the later ones off the list.
-    pub fn serve(&mut self, version: &str, change: Change) {
+    pub fn serve(&mut self, version: &str, change: FunctionChange) {
         let is_same =
             |old: &ReleasedVersion| old.version == version && old.change.sha256 == change.sha256;
         match self.released.iter().position(is_same) {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use aho_corasick::AhoCorasick;
 
 use super::record::spellings;
-use super::stored_artifact::{self, Role, StoredArtifacts};
+use super::stored_artifact::{self, ArtifactRole, StoredArtifacts};
 use crate::error::{Context, Result};
 use crate::name::Name;
 use crate::package::Artifacts;
@@ -13,10 +13,10 @@ use crate::terraform::plan::{Plan, Raw};
 
 /// The role of each artifact in a plan. It searches the text of every value, so it works for any
 /// type of resource.
-pub fn of(plan: &Plan, artifacts: &Artifacts) -> Result<BTreeMap<Name, Role>> {
+pub fn of(plan: &Plan, artifacts: &Artifacts) -> Result<BTreeMap<Name, ArtifactRole>> {
     let mut roles: BTreeMap<_, _> = artifacts
         .keys()
-        .map(|n| (n.clone(), Role::Unused))
+        .map(|n| (n.clone(), ArtifactRole::Unused))
         .collect();
     let (mut owners, mut needles) = (Vec::new(), Vec::new());
     let mut copies: HashMap<_, usize> = HashMap::new();
@@ -47,7 +47,11 @@ pub fn of(plan: &Plan, artifacts: &Artifacts) -> Result<BTreeMap<Name, Role>> {
         let before = named_in(&change.before);
         for name in named_in(&change.after) {
             let is_new = change.action().creates() || !before.contains(name);
-            let role = if is_new { Role::Deployed } else { Role::Kept };
+            let role = if is_new {
+                ArtifactRole::Deployed
+            } else {
+                ArtifactRole::Kept
+            };
             roles.entry(name.clone()).and_modify(|r| *r = role.max(*r));
         }
     }

@@ -2,10 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::entry::{Event, HistoryEntry};
+use super::entry::{HistoryEntry, HistoryEvent};
 use super::record::{Changes, Record, Salt};
-use super::release::{Change, ReleaseState, Standing, Versions};
-use super::stored_artifact::{Role, StoredArtifacts};
+use super::release::{FunctionChange, ReleaseState, ReleasedVersions, Standing};
+use super::stored_artifact::{ArtifactRole, StoredArtifacts};
 use crate::digest::Sha256;
 
 fn parse<T: serde::de::DeserializeOwned>(value: Value) -> T {
@@ -13,7 +13,7 @@ fn parse<T: serde::de::DeserializeOwned>(value: Value) -> T {
 }
 
 /// Each is a name, a text that stands for both its sources and its zip, and a role.
-pub fn artifacts(all: &[(&str, &str, Role)]) -> StoredArtifacts {
+pub fn artifacts(all: &[(&str, &str, ArtifactRole)]) -> StoredArtifacts {
     let entries = all.iter().map(|(name, code, role)| {
         let sha256 = Sha256::of(code);
         let artifact = json!({
@@ -27,7 +27,7 @@ pub fn artifacts(all: &[(&str, &str, Role)]) -> StoredArtifacts {
 }
 
 /// An entry for the plan whose id is the hash of `plan`.
-pub fn entry(event: Event, plan: &str) -> HistoryEntry {
+pub fn entry(event: HistoryEvent, plan: &str) -> HistoryEntry {
     parse(json!({
         "event": event, "plan_id": Sha256::of(plan),
         "time": "2027-01-01T00:00:00Z", "artifacts": {},
@@ -47,12 +47,12 @@ pub fn record(pull: Option<u64>) -> Record {
 /// A function that has released these codes in order, as versions 1, 2 and so on, and whose last apply
 /// gave it `newest`.
 pub fn standing(state: ReleaseState, released: &[&str], newest: &str) -> Standing {
-    let change = |code: &str, number: usize| Change {
+    let change = |code: &str, number: usize| FunctionChange {
         sha256: Sha256::of(code),
         entry: number,
         pulls: [number as u64].into(),
     };
-    let mut versions = Versions::default();
+    let mut versions = ReleasedVersions::default();
     for (code, number) in released.iter().zip(1..) {
         versions.serve(&number.to_string(), change(code, number));
     }

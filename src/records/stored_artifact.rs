@@ -31,7 +31,7 @@ pub struct StoredArtifact {
     /// The stored copy of the live code that it replaces, where that is not the last deployment's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub replaces: Option<Box<Artifact>>,
-    pub role: Role,
+    pub role: ArtifactRole,
 }
 
 /// What a rollback takes out.
@@ -70,7 +70,7 @@ impl ReplacedCode {
 /// What a plan does with an artifact.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Role {
+pub enum ArtifactRole {
     Unused,
     Kept,
     Deployed,
@@ -86,7 +86,7 @@ impl StoredArtifact {
             ends_pin: None,
             undoes: None,
             replaces: None,
-            role: Role::Unused,
+            role: ArtifactRole::Unused,
         }
     }
 

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::error::{Context, Error, Result};
 
 #[derive(Deserialize)]
-struct Header {
+struct FormatHeader {
     version: u32,
 }
 
@@ -35,7 +35,7 @@ pub fn read<T: DeserializeOwned>(bytes: &[u8], newest: u32, place: &str) -> Resu
 
 /// The version of stored JSON. One after `newest` may mean something that this release would miss.
 pub(super) fn version(bytes: &[u8], newest: u32, place: &str) -> Result<u32> {
-    let Header { version } = parse(bytes, place)?;
+    let FormatHeader { version } = parse(bytes, place)?;
     if version > newest {
         return Err(Error::new(format!("cannot read `{place}`"))
             .detail(format!(

@@ -1,12 +1,12 @@
 //! An apply under a journal and a lease.
 
-use super::journal::{End, Event, Journal, JournalStage, JournalWriter, Planned, Runs};
+use super::journal::{End, Journal, JournalEvent, JournalStage, JournalWriter, PlannedStep, Runs};
 use super::unfinished::Unfinished;
 use super::{probe, rescue};
 use crate::config::Stack;
 use crate::error::{Error, Result};
 use crate::gate::Approved;
-use crate::github::Context;
+use crate::github::WorkflowContext;
 use crate::terraform::tool::{self, StepAction, Terraform, cancel};
 
 /// An approved plan that has passed [`clear`], and so may be applied.
@@ -15,7 +15,7 @@ pub struct Cleared<'a> {
     approved: &'a Approved<'a>,
     journal: Journal,
     runs: Runs,
-    changes: Vec<Planned>,
+    changes: Vec<PlannedStep>,
 }
 
 /// Looks for unsaved state, an unfinished run and names that are taken. It writes nothing.
@@ -52,7 +52,7 @@ pub async fn clear<'a>(
     })
 }
 
-pub async fn apply(cleared: Cleared<'_>, stack: &Stack, context: &Context) -> Result<()> {
+pub async fn apply(cleared: Cleared<'_>, stack: &Stack, context: &WorkflowContext) -> Result<()> {
     let Cleared {
         terraform,
         approved,
@@ -66,7 +66,7 @@ pub async fn apply(cleared: Cleared<'_>, stack: &Stack, context: &Context) -> Re
         JournalWriter::begin(&journal, &runs, terraform, context, Some(plan_id), changes).await?;
     let record = |address: &str, action, stage, id| {
         let address = saved.secrets.scrub_address(address);
-        writer.record(Event {
+        writer.record(JournalEvent {
             address,
             action,
             stage,

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::journal::Journal;
 use crate::config::Stack;
 use crate::digest::Sha256;
-use crate::github::Context;
+use crate::github::WorkflowContext;
 use crate::terraform::tool::Terraform;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -32,7 +32,7 @@ pub struct RecoveryContext<'a> {
     pub artifacts_file: &'a Path,
     pub journal: &'a Journal,
     pub stack: &'a Stack,
-    pub context: &'a Context,
+    pub context: &'a WorkflowContext,
     pub options: &'a RepairOptions,
     /// The plan that the stack's history shows as begun and not applied.
     pub open_plan: Option<Sha256>,

@@ -7,7 +7,7 @@ use super::unfinished::Unfinished;
 use crate::config::Stack;
 use crate::digest::Sha256;
 use crate::error::Result;
-use crate::github::Context;
+use crate::github::WorkflowContext;
 use crate::terraform::tool::{CommandOrder, Terraform};
 
 /// While this exists, other runs keep off the stack. If the process dies, they ask for a recovery.
@@ -18,7 +18,7 @@ impl Leased {
         journal: &Journal,
         stack: &Stack,
         terraform: &Terraform,
-        context: &Context,
+        context: &WorkflowContext,
         plan_id: Sha256,
     ) -> Result<Self> {
         let runs = journal.load().await?;

@@ -7,13 +7,13 @@ use jiff::Timestamp;
 use super::journal::{Journal, JournalledRun, Runs};
 use super::verdict::{self, Life, WorkflowAttemptStatus};
 use crate::error::Result;
-use crate::github::{Client, Context};
+use crate::github::{Client, WorkflowContext};
 use crate::ui;
 
 pub async fn life(
     run: &JournalledRun,
     now: Timestamp,
-    context: &Context,
+    context: &WorkflowContext,
     assume_ended: bool,
 ) -> Life {
     match verdict::life(run, now, &WorkflowAttemptStatus::None) {
@@ -27,7 +27,7 @@ pub async fn life(
     verdict::life(run, now, &attempt)
 }
 
-async fn attempt(run: &JournalledRun, context: &Context) -> WorkflowAttemptStatus {
+async fn attempt(run: &JournalledRun, context: &WorkflowContext) -> WorkflowAttemptStatus {
     let Some(workflow) = &run.intent.workflow else {
         return WorkflowAttemptStatus::None;
     };

@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 
 use super::adoption::ImportIdentity;
-use super::journal::{Clearance, Planned};
+use super::journal::{Clearance, PlannedStep};
 use super::resource::{PlannedResource, resources};
 use crate::digest::Sha256;
 use crate::error::{Error, Result};
@@ -40,7 +40,7 @@ pub async fn clear(
     terraform: &Terraform,
     saved: &SavedPlan,
     plan_id: Sha256,
-) -> Result<Vec<Planned>> {
+) -> Result<Vec<PlannedStep>> {
     let mut changes = resources(&saved.plan, &saved.secrets, |_| None);
     changes.retain(|resource| resource.effective);
     let new_names = changes
@@ -57,7 +57,7 @@ pub async fn clear(
         }
     }
     refuse_taken(&changes, &answers, &saved.secrets)?;
-    let planned = |resource: &PlannedResource| Planned {
+    let planned = |resource: &PlannedResource| PlannedStep {
         address: resource.label.clone(),
         creates: resource.action.creates(),
         clearance: match (

@@ -142,7 +142,7 @@ mod tests {
     use serde_json::json;
 
     use super::super::journal::samples::apply;
-    use super::super::journal::{End, Event};
+    use super::super::journal::{End, JournalEvent};
     use super::*;
     use crate::terraform::tool::StepAction;
 
@@ -166,7 +166,7 @@ mod tests {
     fn an_empty_backend_takes_only_what_its_own_apply_left() {
         let made = |id: &str, end| {
             let mut run = apply(Some(end));
-            run.entries[0].events.push(Event {
+            run.entries[0].events.push(JournalEvent {
                 address: "aws_vpc.v".into(),
                 action: StepAction::Create,
                 stage: JournalStage::Completed,

@@ -102,7 +102,7 @@ pub fn unlock(lock: &StateLock, holder: Option<&Life>, named: Option<&str>) -> U
 #[cfg(test)]
 mod tests {
     use super::super::journal::samples::{apply, at, repair};
-    use super::super::journal::{Event, JournalStage};
+    use super::super::journal::{JournalEvent, JournalStage};
     use super::*;
     use crate::terraform::tool::StepAction;
 
@@ -149,7 +149,7 @@ mod tests {
     #[test]
     fn a_journal_accounts_only_for_a_lock_of_its_holder_operation_and_time() {
         let mut busy = apply(None);
-        busy.entries[0].events.push(Event {
+        busy.entries[0].events.push(JournalEvent {
             address: "a.b".into(),
             action: StepAction::Create,
             stage: JournalStage::Started,

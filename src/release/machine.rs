@@ -55,7 +55,7 @@ pub struct Move {
 }
 
 #[derive(Debug, PartialEq)]
-pub enum Decision {
+pub enum ReleaseDecision {
     Leave,
     Route(Routing),
     /// Someone else has moved the alias, and their choice stands.
@@ -74,7 +74,7 @@ impl Move {
     /// | `Switch` | 7, with 10% to 8 | 8 |
     /// | `Switch` | 7, since someone has ended the canary | Yield |
     /// | `TakeBack` | 5, with 10% to 8 | 5 |
-    pub fn decide(&self, step: Step, found: &Routing) -> Decision {
+    pub fn decide(&self, step: Step, found: &Routing) -> ReleaseDecision {
         let old = Routing::to(&self.from);
         let on_trial = match self.canary {
             Some(canary) => old.clone().with_share(&self.to, canary.percent),
@@ -84,13 +84,15 @@ impl Move {
             Step::TakeBack if found.weights.contains_key(&self.to) => {
                 without_weight(found, &self.to)
             }
-            Step::TakeBack if self.has_switched && self.has_arrived(found) => Decision::Route(old),
-            Step::Smoke | Step::TakeBack | Step::Done => Decision::Leave,
-            Step::Switch if *found == on_trial => Decision::Route(Routing::to(&self.to)),
-            _ if self.has_switched && self.has_arrived(found) => Decision::Leave,
-            Step::Weigh | Step::Canary if *found == on_trial => Decision::Leave,
-            Step::Weigh if *found == old => Decision::Route(on_trial),
-            _ => Decision::Yield,
+            Step::TakeBack if self.has_switched && self.has_arrived(found) => {
+                ReleaseDecision::Route(old)
+            }
+            Step::Smoke | Step::TakeBack | Step::Done => ReleaseDecision::Leave,
+            Step::Switch if *found == on_trial => ReleaseDecision::Route(Routing::to(&self.to)),
+            _ if self.has_switched && self.has_arrived(found) => ReleaseDecision::Leave,
+            Step::Weigh | Step::Canary if *found == on_trial => ReleaseDecision::Leave,
+            Step::Weigh if *found == old => ReleaseDecision::Route(on_trial),
+            _ => ReleaseDecision::Yield,
         }
     }
 
@@ -101,11 +103,11 @@ impl Move {
 }
 
 /// Takes one version's share away, and leaves the rest as it is.
-pub fn without_weight(found: &Routing, version: &str) -> Decision {
+pub fn without_weight(found: &Routing, version: &str) -> ReleaseDecision {
     let mut routing = found.clone();
     match routing.weights.remove(version) {
-        Some(_) => Decision::Route(routing),
-        None => Decision::Leave,
+        Some(_) => ReleaseDecision::Route(routing),
+        None => ReleaseDecision::Leave,
     }
 }
 
@@ -142,16 +144,16 @@ mod tests {
             }
             way.has_switched |= step == Step::Switch;
             let decision = way.decide(step, &alias);
-            if let Decision::Route(routing) = &decision {
+            if let ReleaseDecision::Route(routing) = &decision {
                 alias = routing.clone();
                 written.push(routing.clone());
                 assert_eq!(
                     way.decide(step, &alias),
-                    Decision::Leave,
+                    ReleaseDecision::Leave,
                     "{step:?} cannot be repeated"
                 );
             }
-            let went_well = decision != Decision::Yield && fails != Some(step);
+            let went_well = decision != ReleaseDecision::Yield && fails != Some(step);
             has_passed &= went_well;
             step = step.next(went_well);
         }

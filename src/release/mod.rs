@@ -20,5 +20,5 @@ mod steer;
 mod watch;
 pub mod way_back;
 
-pub use self::prepare::{Checks, Prepared, Work};
+pub use self::prepare::{Checks, Prepared, PreparedReleases};
 pub use self::rollout::{Pace, Rollout};

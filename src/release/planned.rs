@@ -20,10 +20,10 @@ const NOT_OF_A_VERSION: [&str; 4] = [
 ];
 
 /// The functions that will have each artifact after the apply.
-pub type PlannedFunctions<'a> = BTreeMap<Name, Vec<Planned<'a>>>;
+pub type PlannedFunctions<'a> = BTreeMap<Name, Vec<ReleaseResource<'a>>>;
 
 /// A resource of the plan. It holds secrets, so it has no `Debug`.
-pub struct Planned<'a> {
+pub struct ReleaseResource<'a> {
     pub resource: &'a ResourceChange,
     values: Values,
 }
@@ -42,20 +42,20 @@ pub fn functions<'a>(plan: &'a Plan, artifacts: &StoredArtifacts) -> PlannedFunc
 }
 
 /// The resources of one type that will exist after the apply.
-pub(super) fn of_kind<'a>(plan: &'a Plan, kind: &str) -> impl Iterator<Item = Planned<'a>> {
+pub(super) fn of_kind<'a>(plan: &'a Plan, kind: &str) -> impl Iterator<Item = ReleaseResource<'a>> {
     let resources = plan.resource_changes.iter();
     resources
         .filter(move |resource| {
             resource.kind == kind && resource.mode != "data" && resource.deposed.is_none()
         })
-        .map(|resource| Planned {
+        .map(|resource| ReleaseResource {
             resource,
             values: resource.change.values(),
         })
         .filter(|planned| planned.values.after.is_object())
 }
 
-impl Planned<'_> {
+impl ReleaseResource<'_> {
     /// An attribute's text after the apply. None if it is empty, or not known until then.
     pub(super) fn text(&self, name: &str) -> Option<&str> {
         self.values.after[name]

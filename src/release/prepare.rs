@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::planned::{Planned, PlannedFunctions, of_kind};
+use super::planned::{PlannedFunctions, ReleaseResource, of_kind};
 use crate::aws::Access;
 use crate::aws::aliases::Routing;
 use crate::aws::cloudwatch::{AlarmState, CloudWatch};
@@ -12,7 +12,7 @@ use crate::aws::versions::LATEST;
 use crate::error::{Error, Result};
 use crate::name::Name;
 use crate::records::release::{
-    Change, ReleaseSettings, ReleaseState, Standing, Standings, Versions,
+    FunctionChange, ReleaseSettings, ReleaseState, ReleasedVersions, Standing, Standings,
 };
 use crate::records::stored_artifact::StoredArtifacts;
 use crate::terraform::plan::Plan;
@@ -30,14 +30,14 @@ pub struct Checks {
     /// Whether someone has asked for it in spite of a pin or a failure.
     pub is_asked: bool,
     /// What this apply gives it.
-    pub change: Change,
+    pub change: FunctionChange,
 }
 
 /// The releases of one apply.
-pub struct Work<'a> {
+pub struct PreparedReleases<'a> {
     pub checks: BTreeMap<Name, Checks>,
     /// The pinned functions that get a new version, with what the apply gives them.
-    pub kept_out: BTreeMap<Name, Change>,
+    pub kept_out: BTreeMap<Name, FunctionChange>,
     pub plan: &'a Plan,
     pub functions: PlannedFunctions<'a>,
     /// What the stack had before this apply.
@@ -60,7 +60,7 @@ impl Prepared {
     /// `since` is the number that the log's next entry gets. It changes nothing.
     pub async fn read(
         access: &Access,
-        work: Work<'_>,
+        work: PreparedReleases<'_>,
         standings: Standings,
         since: usize,
     ) -> Result<Self> {
@@ -104,13 +104,13 @@ impl Prepared {
         &mut self,
         name: &Name,
         checks: &Checks,
-        work: &Work<'_>,
+        work: &PreparedReleases<'_>,
         since: usize,
     ) -> Result<Standing> {
         let (settings, functions) = (&checks.settings, &work.functions[name]);
         let earlier = self.standings.remove(name);
         let failed_code = earlier.as_ref().map(|earlier| earlier.failed_code.clone());
-        let changes = functions.iter().any(Planned::changes);
+        let changes = functions.iter().any(ReleaseResource::changes);
         let (mut red_alarms, mut all_versions) = (BTreeSet::new(), BTreeMap::new());
         for function in functions {
             red_alarms.extend(self.red_alarms(settings, function, work.plan).await?);
@@ -128,7 +128,7 @@ impl Prepared {
                 }
                 None if versions.released.is_empty() && earlier.is_none() => {
                     if let Some(live) = work.deployed.get(name) {
-                        versions.serve(LATEST, Change::of_unknown_apply(live.sha256));
+                        versions.serve(LATEST, FunctionChange::of_unknown_apply(live.sha256));
                     }
                 }
                 None => {}
@@ -171,7 +171,7 @@ impl Prepared {
         alias: &str,
         settings: &ReleaseSettings,
         changes: bool,
-        versions: &mut Versions,
+        versions: &mut ReleasedVersions,
     ) -> Result<()> {
         // Terraform is about to make it.
         let Some(found) = self.lambda.alias(function, alias).await? else {
@@ -215,7 +215,7 @@ impl Prepared {
         if versions.failed.as_ref() != Some(&old)
             && let Some(version) = self.lambda.version(function, &old).await?
         {
-            versions.serve(&old, Change::of_unknown_apply(version.sha256));
+            versions.serve(&old, FunctionChange::of_unknown_apply(version.sha256));
         }
         self.old_versions.insert(function.to_owned(), old);
         Ok(())
@@ -225,7 +225,7 @@ impl Prepared {
     async fn red_alarms(
         &self,
         settings: &ReleaseSettings,
-        function: &Planned<'_>,
+        function: &ReleaseResource<'_>,
         plan: &Plan,
     ) -> Result<Vec<String>> {
         let states = self

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::due::Due;
-use super::planned::{ALIAS, Planned, of_kind};
+use super::planned::{ALIAS, ReleaseResource, of_kind};
 use super::watch::ALARM_MINUTES;
 use crate::aws::versions::LATEST;
 use crate::error::{Error, Result};
@@ -22,14 +22,14 @@ const TRIGGERS: [&str; 3] = [
 ];
 
 /// One function with a `release` table, in one plan.
-pub struct Subject<'a> {
+pub struct ReleaseSubject<'a> {
     pub name: &'a Name,
     pub settings: &'a ReleaseSettings,
-    pub function: &'a Planned<'a>,
+    pub function: &'a ReleaseResource<'a>,
     pub full_plan: FullPlan<'a>,
 }
 
-impl Subject<'_> {
+impl ReleaseSubject<'_> {
     /// Fails if Terraform would give a version the traffic itself, or take it back. A plan that is not
     /// whole may lack the alias.
     pub fn check(&self, is_whole: bool) -> Result<()> {
@@ -48,7 +48,7 @@ impl Subject<'_> {
             );
         }
         let ignore = "lifecycle { ignore_changes = [function_version, routing_config] }";
-        let aliases: Vec<Planned> = self
+        let aliases: Vec<ReleaseResource> = self
             .naming(ALIAS)
             .filter(|found| found.text("name") == Some(alias))
             .collect();
@@ -83,7 +83,7 @@ impl Subject<'_> {
                 );
             }
         }
-        let follows_version = |warm: &Planned| {
+        let follows_version = |warm: &ReleaseResource| {
             warm.is_unknown("qualifier")
                 || warm.after()["qualifier"] == *self.function.before("version")
         };
@@ -189,11 +189,11 @@ impl Subject<'_> {
             .then_some(IS_WARM)
     }
 
-    fn naming(&self, kind: &str) -> impl Iterator<Item = Planned<'_>> {
+    fn naming(&self, kind: &str) -> impl Iterator<Item = ReleaseResource<'_>> {
         of_kind(self.full_plan.plan, kind).filter(|resource| resource.names(self.function))
     }
 
-    fn address(&self, planned: &Planned) -> String {
+    fn address(&self, planned: &ReleaseResource) -> String {
         self.full_plan
             .secrets
             .scrub_address(&planned.resource.address)

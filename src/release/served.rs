@@ -36,7 +36,7 @@ pub struct Served {
 }
 
 #[derive(Default)]
-pub struct Reading {
+pub struct ServedReading {
     pub aliases: Vec<Served>,
     /// One for each alias that could not be read.
     pub errors: Vec<Error>,
@@ -118,7 +118,7 @@ pub fn is_ignored(full_plan: FullPlan<'_>, arn: &str) -> bool {
 }
 
 /// Asks Lambda. An alias that has been deleted is left out, since a plan shows that.
-pub async fn read(access: &Access, aliases: &Aliases, applied: &StoredArtifacts) -> Reading {
+pub async fn read(access: &Access, aliases: &Aliases, applied: &StoredArtifacts) -> ServedReading {
     let reads = stream::iter(aliases).map(async |(arn, name)| {
         let (Some((function, alias)), Some(applied)) = (arn.rsplit_once(':'), applied.get(name))
         else {
@@ -139,7 +139,7 @@ pub async fn read(access: &Access, aliases: &Aliases, applied: &StoredArtifacts)
             applied: applied.sha256,
         }))
     });
-    let mut reading = Reading::default();
+    let mut reading = ServedReading::default();
     for result in reads.buffered(CALLS_AT_ONCE).collect::<Vec<_>>().await {
         match result {
             Ok(served) => reading.aliases.extend(served),

@@ -8,7 +8,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use crate::aws::lambda::{Lambda, short_name};
-use crate::aws::versions::{Reply, Version};
+use crate::aws::versions::{FunctionVersion, Reply};
 use crate::error::{Error, Result};
 use crate::mask::ANYWHERE;
 use crate::terraform::secrets::Secrets;
@@ -24,7 +24,7 @@ pub struct Smoke<'a> {
     pub lambda: &'a Lambda,
     pub function: &'a str,
     pub number: &'a str,
-    pub version: &'a Version,
+    pub version: &'a FunctionVersion,
     pub secrets: &'a Secrets,
     pub pause: Duration,
 }

@@ -1,6 +1,6 @@
 //! Moves an alias by what it is found to be, so that no one's change is overwritten.
 
-use super::machine::Decision;
+use super::machine::ReleaseDecision;
 use crate::aws::aliases::{Alias, Routing};
 use crate::aws::lambda::{Lambda, short_name};
 use crate::error::{Error, Result};
@@ -35,14 +35,14 @@ impl AliasOf<'_> {
     ///
     /// After a write that fails, the alias is read and judged again. That covers a lost reply, and a
     /// change by someone else between the read and the write.
-    pub async fn steer(self, decide: impl Fn(&Routing) -> Decision) -> Result<Routing> {
+    pub async fn steer(self, decide: impl Fn(&Routing) -> ReleaseDecision) -> Result<Routing> {
         let (mut failure, mut writes) = (None, 0);
         loop {
             let found = self.read().await?;
             let wanted = match decide(&found.routing) {
-                Decision::Leave => return Ok(found.routing),
-                Decision::Route(wanted) => wanted,
-                Decision::Yield => {
+                ReleaseDecision::Leave => return Ok(found.routing),
+                ReleaseDecision::Route(wanted) => wanted,
+                ReleaseDecision::Yield => {
                     return Err(Error::new(format!(
                         "someone else has moved `{}` to {}",
                         self.label(),

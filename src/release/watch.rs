@@ -41,14 +41,14 @@ pub struct Look {
 #[derive(Debug, PartialEq, Eq)]
 pub enum Judgement {
     Wait,
-    Pass(Findings),
+    Pass(WatchFindings),
     /// A sentence that says why.
     Fail(String),
 }
 
 /// The sentences of a watch that found no fault.
 #[derive(Debug, Default, PartialEq, Eq)]
-pub struct Findings {
+pub struct WatchFindings {
     pub evidence: Vec<String>,
     /// What the watch could not tell.
     pub doubts: Vec<String>,
@@ -56,7 +56,7 @@ pub struct Findings {
 
 impl Watch<'_> {
     pub fn judge(&self, look: &Look) -> Judgement {
-        let mut findings = Findings::default();
+        let mut findings = WatchFindings::default();
         for name in self.alarms {
             match look.alarms.get(name) {
                 None => return Judgement::Fail(format!("The alarm `{name}` does not exist.")),

@@ -2,13 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use super::machine::{Decision, without_weight};
+use super::machine::{ReleaseDecision, without_weight};
 use super::steer::AliasOf;
 use crate::aws::aliases::Routing;
 use crate::aws::lambda::Lambda;
 use crate::error::{Error, Result};
 use crate::name::Name;
-use crate::records::release::{ReleaseState, ReleasedVersion, Standing, Standings, Versions};
+use crate::records::release::{
+    ReleaseState, ReleasedVersion, ReleasedVersions, Standing, Standings,
+};
 
 /// One alias that a rollback moves.
 pub struct Retreat {
@@ -38,7 +40,7 @@ pub fn last_deploy(standing: &Standing) -> usize {
 /// version that was never released, it is 7: the last deploy is the one that is undone.
 fn earlier<'a>(
     standing: &Standing,
-    versions: &'a Versions,
+    versions: &'a ReleasedVersions,
     primary: &str,
 ) -> Option<&'a ReleasedVersion> {
     let released = &versions.released;
@@ -109,9 +111,9 @@ impl Retreat {
         let (function, alias, wanted) =
             (&self.function, &self.alias, Routing::to(&self.to.version));
         let decide = |found: &Routing| match found {
-            _ if *found == wanted => Decision::Leave,
-            _ if *found == self.from => Decision::Route(wanted.clone()),
-            _ => Decision::Yield,
+            _ if *found == wanted => ReleaseDecision::Leave,
+            _ if *found == self.from => ReleaseDecision::Route(wanted.clone()),
+            _ => ReleaseDecision::Yield,
         };
         AliasOf {
             lambda,
@@ -167,7 +169,7 @@ pub async fn leftover_weights(
 fn aliases<'a>(
     lambda: &'a Lambda,
     standing: &'a Standing,
-) -> impl Iterator<Item = (AliasOf<'a>, &'a Versions)> {
+) -> impl Iterator<Item = (AliasOf<'a>, &'a ReleasedVersions)> {
     standing
         .functions
         .iter()

@@ -7,11 +7,11 @@ use super::proposal::{Offer, ProposalReport};
 use super::render::{self, Outcome};
 use super::{comment, next_steps, shown_plan};
 use crate::config::Stack;
-use crate::deploy::live::Mismatch;
-use crate::deploy::outcome::{Applied, ApplyOutcome, Audience, Covered, Ending};
+use crate::deploy::live::LiveMismatch;
+use crate::deploy::outcome::{Applied, ApplyEnding, ApplyOutcome, Audience, CoveredPull};
 use crate::deploy::propose::Proposal;
 use crate::deploy::schedule::StackResult;
-use crate::deploy::skip::Verdict;
+use crate::deploy::skip::SkipVerdict;
 use crate::deploy::{RunContext, StackContext};
 use crate::error::Error;
 use crate::gate::{Author, Refusal};
@@ -52,22 +52,22 @@ pub async fn post(
         full_plan,
     };
     match &outcome.ending {
-        Ending::Applied(done) => Ok(teller.applied(done).await).into(),
-        Ending::Passed(id) => {
+        ApplyEnding::Applied(done) => Ok(teller.applied(done).await).into(),
+        ApplyEnding::Passed(id) => {
             ui::note(format!(
                 "Every change on `{stack}` was reviewed in plan {}",
                 id.short()
             ));
             Ok(PlanOutput::new(teller.plan, Some(*id), None).ending(OutcomeName::Passed)).into()
         }
-        Ending::NothingToDo(moot) => {
+        ApplyEnding::NothingToDo(moot) => {
             if let Some(refusal) = moot {
                 tracing::debug!("{refusal}, which does not matter since nothing changes");
             }
             Ok(unchanged(stack, teller.plan)).into()
         }
         // The newer run tells the pull request.
-        Ending::Superseded(later) => {
+        ApplyEnding::Superseded(later) => {
             let error = later.error(stack);
             comment::outcome(
                 cx.run,
@@ -82,7 +82,7 @@ pub async fn post(
                 result: Err(error),
             }
         }
-        Ending::Refused {
+        ApplyEnding::Refused {
             refusal,
             causes,
             offer,
@@ -91,7 +91,7 @@ pub async fn post(
                 .refused(refusal, causes, offer.as_ref(), applier)
                 .await
         }
-        Ending::WrongLiveCode { mismatches, offer } => {
+        ApplyEnding::WrongLiveCode { mismatches, offer } => {
             let whole = teller.render(offer).await.whole;
             ui::note(whole.text());
             summary::append(&whole.summary).unwrap_or_else(ui::warn);
@@ -99,14 +99,14 @@ pub async fn post(
                 .failed(with_way_forward(wrong_live_code(mismatches), None, offer))
                 .await
         }
-        Ending::Unhealthy(error) => teller.unhealthy(error).await,
-        Ending::Failed(error) => teller.failed(error.clone()).await,
+        ApplyEnding::Unhealthy(error) => teller.unhealthy(error).await,
+        ApplyEnding::Failed(error) => teller.failed(error.clone()).await,
     }
 }
 
 /// Reports a stack that was settled without a plan.
 pub fn skipped(stack: &Name) -> PlanOutput {
-    Verdict::Skip.announce(stack);
+    SkipVerdict::Skip.announce(stack);
     unchanged(stack, &Plan::default())
 }
 
@@ -164,7 +164,7 @@ impl Teller<'_> {
     }
 
     /// The other pull requests that the run covered.
-    fn others(&self) -> impl Iterator<Item = &Covered> {
+    fn others(&self) -> impl Iterator<Item = &CoveredPull> {
         let covered = self.audience.covered.iter();
         covered.filter(|other| Some(other.pull) != self.audience.pull)
     }
@@ -398,7 +398,7 @@ impl Teller<'_> {
 }
 
 /// Says how another pull request's plan came to be part of an apply.
-fn relation(covered: &Covered) -> String {
+fn relation(covered: &CoveredPull) -> String {
     match covered.overruled_by {
         Some(Author::Pull(later)) => format!(
             "#{later} was merged later and changes the same things, so the two were applied as one."
@@ -408,10 +408,10 @@ fn relation(covered: &Covered) -> String {
     }
 }
 
-fn wrong_live_code(mismatches: &[Mismatch]) -> Error {
+fn wrong_live_code(mismatches: &[LiveMismatch]) -> Error {
     let error =
         Error::new("Terraform has nothing left to do, but the live code is not the artifact");
-    let described = mismatches.iter().map(Mismatch::describe);
+    let described = mismatches.iter().map(LiveMismatch::describe);
     let error = described.fold(error, Error::detail);
     error.detail("An update failed unseen, or the code was changed by hand.")
 }

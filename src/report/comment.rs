@@ -12,7 +12,7 @@ use crate::github::{Client, Comment, Upsert, Writers, summary};
 use crate::log::OrLog as _;
 use crate::name::Name;
 use crate::records::marker::{self, Marker};
-use crate::report::render::plan_comment::{PlanComment, Section};
+use crate::report::render::plan_comment::{CommentSection, PlanComment};
 use crate::report::render::{self, Outcome};
 use crate::ui;
 
@@ -140,7 +140,7 @@ pub async fn post_plans(
     run: &RunContext,
     pr: Option<u64>,
     marker: &Marker,
-    sections: &[Section],
+    sections: &[CommentSection],
     commit: Option<&str>,
 ) -> Result<Option<String>> {
     let order = labels(run);
@@ -201,7 +201,12 @@ fn subject(marker: &Marker) -> String {
 }
 
 /// Whether a comment has one of these stacks from before the setting of `comments` changed.
-fn is_left_behind(run: &RunContext, comment: &Comment, now: &Marker, sections: &[Section]) -> bool {
+fn is_left_behind(
+    run: &RunContext,
+    comment: &Comment,
+    now: &Marker,
+    sections: &[CommentSection],
+) -> bool {
     let body = &comment.body;
     let is_in_it = |stack: &Name| {
         let markers = [
@@ -210,7 +215,7 @@ fn is_left_behind(run: &RunContext, comment: &Comment, now: &Marker, sections: &
         ];
         markers.iter().any(|marker| marker.begins(body)) && marker::has_stack(body, stack)
     };
-    !now.begins(body) && sections.iter().map(Section::label).any(is_in_it)
+    !now.begins(body) && sections.iter().map(CommentSection::label).any(is_in_it)
 }
 
 /// Removes each comment that these stacks have left, once no other stack depends on it.
@@ -219,7 +224,7 @@ async fn remove_left_behind(
     client: &Client,
     pr: u64,
     now: &Marker,
-    sections: &[Section],
+    sections: &[CommentSection],
 ) -> Result<()> {
     let all = read_comments::comments(run, client, pr).await?;
     let has_moved = |stack: &Name| {

@@ -2,7 +2,7 @@
 
 use super::proposal::Offer;
 use crate::deploy::RunContext;
-use crate::drift::Findings;
+use crate::drift::DriftFindings;
 use crate::error::Result;
 use crate::github::{Upsert, summary};
 use crate::name::Name;
@@ -13,7 +13,7 @@ use crate::ui;
 pub async fn post(
     run: &RunContext,
     stack: &Name,
-    findings: &Findings,
+    findings: &DriftFindings,
     offer: &Offer,
 ) -> Result<Option<String>> {
     let context = &run.workflow;

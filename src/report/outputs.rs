@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use crate::deploy::skip::Verdict;
+use crate::deploy::skip::SkipVerdict;
 use crate::digest::Sha256;
 use crate::error::{Error, Exit, Result};
 use crate::github::outputs;
@@ -72,9 +72,9 @@ impl PlanOutput {
     }
 
     /// Adds why the stack was planned or skipped.
-    pub fn with_verdict(self, verdict: Option<&Verdict>) -> Self {
+    pub fn with_verdict(self, verdict: Option<&SkipVerdict>) -> Self {
         Self {
-            skipped: verdict.map(|verdict| matches!(verdict, Verdict::Skip)),
+            skipped: verdict.map(|verdict| matches!(verdict, SkipVerdict::Skip)),
             reason: verdict.map(|verdict| verdict.reason().to_owned()),
             ..self
         }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::error::Result;
 use crate::name::Name;
-use crate::package::{Kind, Packaged, UNZIPPED_LIMIT};
+use crate::package::{ArtifactKind, Packaged, UNZIPPED_LIMIT};
 use crate::{github, markdown, text, ui};
 
 const HEADER: [&str; 6] = ["Name", "Kind", "Hash", "Size", "Unzipped", "Status"];
@@ -44,13 +44,13 @@ pub fn summarize(packaged: &BTreeMap<Name, Packaged>) -> Result<()> {
 fn row((name, packaged): (&Name, &Packaged)) -> Vec<String> {
     let artifact = &packaged.artifact;
     let kind = match artifact.kind() {
-        Kind::Function if artifact.placeholder => "placeholder",
-        Kind::Function => "function",
-        Kind::Layer => "layer",
-        Kind::Image => "image",
+        ArtifactKind::Function if artifact.placeholder => "placeholder",
+        ArtifactKind::Function => "function",
+        ArtifactKind::Layer => "layer",
+        ArtifactKind::Image => "image",
     };
     let status = match (artifact.kind(), packaged.uploaded) {
-        (Kind::Image, _) => "resolved",
+        (ArtifactKind::Image, _) => "resolved",
         (_, true) => "new",
         (_, false) => "already stored",
     };

@@ -2,7 +2,7 @@
 
 use super::outputs::PlanOutput;
 use super::plan_comments::PlanComments;
-use crate::deploy::skip::Verdict;
+use crate::deploy::skip::SkipVerdict;
 use crate::digest::Sha256;
 use crate::error::{Error, Result};
 use crate::github::summary;
@@ -34,7 +34,7 @@ pub async fn post(
 pub async fn skipped(comments: &PlanComments<'_>, stack: &Name) -> Result<PlanOutput> {
     summary::append(&format!(
         "`{stack}` is skipped: {}.",
-        Verdict::Skip.reason()
+        SkipVerdict::Skip.reason()
     ))?;
     comments.add_skipped(stack).await?;
     Ok(PlanOutput::new(&Plan::default(), None, None))

@@ -10,7 +10,7 @@ use crate::deploy::{RunContext, read_comments};
 use crate::error::Result;
 use crate::name::Name;
 use crate::records::marker::Marker;
-use crate::report::render::plan_comment::Section;
+use crate::report::render::plan_comment::CommentSection;
 use crate::report::render::{self, PlanView};
 use crate::ui;
 
@@ -20,7 +20,7 @@ pub struct PlanComments<'a> {
     /// Whether stdout is for JSON. If not, a plan that cannot be posted is printed there.
     as_json: bool,
     /// The stacks that wait for [`Self::finish`] to write the comment that they share.
-    sections: RefCell<Vec<Section>>,
+    sections: RefCell<Vec<CommentSection>>,
 }
 
 impl<'a> PlanComments<'a> {
@@ -44,7 +44,7 @@ impl<'a> PlanComments<'a> {
     }
 
     /// Posts a section and returns its comment's URL, or keeps it for the shared comment.
-    async fn add(&self, section: Section) -> Result<Option<String>> {
+    async fn add(&self, section: CommentSection) -> Result<Option<String>> {
         let marker = self.marker(section.label())?;
         if let Marker::Config(_) = marker {
             self.sections.borrow_mut().push(section);
@@ -61,7 +61,7 @@ impl<'a> PlanComments<'a> {
     ) -> Result<Option<String>> {
         let marker = self.marker(report.stack)?;
         let url = self
-            .add(Section::of_plan(report, environment, &marker))
+            .add(CommentSection::of_plan(report, environment, &marker))
             .await?;
         if url.is_none() && !self.as_json && matches!(marker, Marker::Stack(_)) {
             ui::print(render::comment(report));
@@ -72,14 +72,14 @@ impl<'a> PlanComments<'a> {
     /// Shows why a stack has no plan. `markdown` must hold no secret.
     pub async fn add_failure(&self, stack: &Name, markdown: &str) -> Result<()> {
         let url = self.run.workflow.run_url();
-        let section = Section::of_failure(stack, markdown, self.head(), url.as_deref());
+        let section = CommentSection::of_failure(stack, markdown, self.head(), url.as_deref());
         self.add(section).await.map(drop)
     }
 
     /// Shows that a stack leaves the config. `markdown` says what follows from that.
     pub async fn add_removal(&self, stack: &Name, markdown: &str) -> Result<()> {
         let url = self.run.workflow.run_url();
-        let section = Section::of_removal(stack, markdown, self.head(), url.as_deref());
+        let section = CommentSection::of_removal(stack, markdown, self.head(), url.as_deref());
         self.add(section).await.map(drop)
     }
 
@@ -97,7 +97,7 @@ impl<'a> PlanComments<'a> {
             return Ok(());
         }
         let url = self.run.workflow.run_url();
-        let section = Section::of_skipped(stack, self.head(), url.as_deref());
+        let section = CommentSection::of_skipped(stack, self.head(), url.as_deref());
         self.add(section).await.map(drop)
     }
 

@@ -3,22 +3,24 @@
 use serde_json::{Value, json};
 
 use crate::aws::versions::Published;
-use crate::prune::{Inventory, Kind};
-use crate::store::Object;
+use crate::prune::{Unneeded, UnneededKind};
+use crate::store::StoredObject;
 use crate::text::{count, size};
 use crate::ui;
 
 const JSON_VERSION: u32 = 1;
 
-fn unneeded(inventories: &[Inventory]) -> impl Iterator<Item = (Kind, String, &Object)> {
+fn unneeded(
+    inventories: &[Unneeded],
+) -> impl Iterator<Item = (UnneededKind, String, &StoredObject)> {
     inventories.iter().flat_map(|inventory| {
         let objects = inventory.unneeded.iter();
-        let objects = objects.filter(|(kind, _)| *kind != Kind::Pointer);
+        let objects = objects.filter(|(kind, _)| *kind != UnneededKind::Pointer);
         objects.map(|(kind, object)| (*kind, inventory.store.locate(&object.key), object))
     })
 }
 
-fn old_versions(inventories: &[Inventory]) -> impl Iterator<Item = &Published> {
+fn old_versions(inventories: &[Unneeded]) -> impl Iterator<Item = &Published> {
     let all = inventories
         .iter()
         .flat_map(|inventory| &inventory.old_versions);
@@ -26,12 +28,12 @@ fn old_versions(inventories: &[Inventory]) -> impl Iterator<Item = &Published> {
 }
 
 /// Journals are only counted: one apply leaves an object every few seconds.
-pub fn list(inventories: &[Inventory]) {
-    let row = |(_, location, object): (Kind, String, &Object)| {
+pub fn list(inventories: &[Unneeded]) {
+    let row = |(_, location, object): (UnneededKind, String, &StoredObject)| {
         let date = object.modified.strftime("%Y-%m-%d");
         vec![date.to_string(), size(object.size), location]
     };
-    let listed = unneeded(inventories).filter(|(kind, ..)| *kind != Kind::Journal);
+    let listed = unneeded(inventories).filter(|(kind, ..)| *kind != UnneededKind::Journal);
     let versions = old_versions(inventories).map(|version| {
         let date = version
             .modified
@@ -44,7 +46,7 @@ pub fn list(inventories: &[Inventory]) {
     }
 }
 
-pub fn summary(inventories: &[Inventory], deleted: bool, versioned: bool) {
+pub fn summary(inventories: &[Unneeded], deleted: bool, versioned: bool) {
     let number = |wanted| {
         unneeded(inventories)
             .filter(|(kind, ..)| *kind == wanted)
@@ -56,9 +58,9 @@ pub fn summary(inventories: &[Inventory], deleted: bool, versioned: bool) {
     };
     let what = format!(
         "{versions}{}, {} and {} ({})",
-        count(number(Kind::Artifact), "zip"),
-        count(number(Kind::Record), "plan record"),
-        count(number(Kind::Journal), "journal file"),
+        count(number(UnneededKind::Artifact), "zip"),
+        count(number(UnneededKind::Record), "plan record"),
+        count(number(UnneededKind::Journal), "journal file"),
         size(
             unneeded(inventories)
                 .map(|(_, _, object)| object.size)
@@ -85,12 +87,12 @@ pub fn summary(inventories: &[Inventory], deleted: bool, versioned: bool) {
     }
 }
 
-pub fn json(inventories: &[Inventory], deleted: bool) -> Value {
+pub fn json(inventories: &[Unneeded], deleted: bool) -> Value {
     let objects = unneeded(inventories).map(|(kind, location, object)| {
         let kind = match kind {
-            Kind::Record | Kind::Pointer => "record",
-            Kind::Journal => "journal",
-            Kind::Artifact => "artifact",
+            UnneededKind::Record | UnneededKind::Pointer => "record",
+            UnneededKind::Journal => "journal",
+            UnneededKind::Artifact => "artifact",
         };
         json!({"kind": kind, "location": location, "size": object.size, "modified": object.modified})
     });

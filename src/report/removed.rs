@@ -11,7 +11,7 @@ use crate::github::summary;
 use crate::markdown::code;
 use crate::records::marker::Marker;
 use crate::report::render;
-use crate::report::render::plan_comment::Section;
+use crate::report::render::plan_comment::CommentSection;
 use crate::ui;
 
 /// The plans stand whether or not this works, so a failure is only a warning.
@@ -54,7 +54,7 @@ async fn withdraw_taken_out(comments: &PlanComments<'_>, removed: &[RemovedStack
     let shared = read_comments::shared_marker(run);
     let mut gone_since = BTreeMap::new();
     for posted in read_comments::comments(run, client, pull).await?.iter() {
-        for section in Section::all_in(&posted.body) {
+        for section in CommentSection::all_in(&posted.body) {
             let label = section.label();
             let markers = [Marker::Stack(label.clone()), shared.clone()];
             let marker = markers.iter().find(|marker| marker.begins(&posted.body));

@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 use super::render::Outcome;
 use super::{comment, next_steps};
 use crate::aws::aliases::Routing;
-use crate::deploy::outcome::{ApplyOutcome, Ending};
+use crate::deploy::outcome::{ApplyEnding, ApplyOutcome};
 use crate::deploy::propose::Proposal;
 use crate::deploy::{RunContext, StackContext};
 use crate::error::Error;
 use crate::github::summary;
 use crate::markdown::{self, code};
-use crate::records::stored_artifact::Role;
+use crate::records::stored_artifact::ArtifactRole;
 use crate::release::way_back::Retreat;
 use crate::ui;
 
@@ -39,7 +39,7 @@ pub fn obstacle(run: &RunContext, proposal: &Proposal, goes_beyond: &[String]) -
 
 /// If the apply was a rollback, says so on each pull request whose code it took out.
 pub async fn tell_undone(cx: &StackContext<'_>, outcome: &ApplyOutcome) {
-    let (Ending::Applied(_), Some(planned)) = (&outcome.ending, &outcome.planned) else {
+    let (ApplyEnding::Applied(_), Some(planned)) = (&outcome.ending, &outcome.planned) else {
         return;
     };
     if !planned.stack.source.is_rollback {
@@ -47,7 +47,7 @@ pub async fn tell_undone(cx: &StackContext<'_>, outcome: &ApplyOutcome) {
     }
     let mut sentences = BTreeMap::<u64, Vec<String>>::new();
     for (name, artifact) in planned.artifacts() {
-        let (Some(undone), Role::Deployed) = (&artifact.undoes, artifact.role) else {
+        let (Some(undone), ArtifactRole::Deployed) = (&artifact.undoes, artifact.role) else {
             continue;
         };
         let (name, hash) = (code(name.as_str()), code(&artifact.short()));

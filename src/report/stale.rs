@@ -3,7 +3,7 @@
 use tracing::debug;
 
 use super::{comment, status};
-use crate::deploy::status::{Cause, Stale, Verdict};
+use crate::deploy::status::{Cause, Stale, StatusVerdict};
 use crate::deploy::{StackContext, read_comments};
 use crate::error::Result;
 use crate::gate::Refusal;
@@ -19,17 +19,17 @@ const MOST_COMMENTS: usize = 60;
 const NAMED: usize = 5;
 
 /// Words what the gate has said of a stack's new plan. A stale one is told so in its comment too.
-pub async fn of_plan(cx: &StackContext<'_>, verdict: Result<Verdict>) -> Option<String> {
+pub async fn of_plan(cx: &StackContext<'_>, verdict: Result<StatusVerdict>) -> Option<String> {
     let fault = async {
         Result::<_>::Ok(match verdict? {
-            Verdict::Holds => None,
-            Verdict::Failed => Some(status::FAILED.into()),
-            Verdict::Refused(Refusal::Protected(addresses)) => Some(format!(
+            StatusVerdict::Holds => None,
+            StatusVerdict::Failed => Some(status::FAILED.into()),
+            StatusVerdict::Refused(Refusal::Protected(addresses)) => Some(format!(
                 "`{}` is protected, and the plan destroys it.",
                 addresses[0]
             )),
-            Verdict::Refused(refusal) => Some(format!("{refusal}.")),
-            Verdict::Stale(found) => {
+            StatusVerdict::Refused(refusal) => Some(format!("{refusal}.")),
+            StatusVerdict::Stale(found) => {
                 explain(cx, &found).await?;
                 Some(headline(&found))
             }

@@ -10,7 +10,7 @@ use crate::config::Stack;
 use crate::deploy::schedule::RunResults;
 use crate::deploy::{RunContext, identity};
 use crate::error::Result;
-use crate::github::{State, Status, status_context};
+use crate::github::{Status, StatusState, status_context};
 use crate::terraform::tool::cancel;
 use crate::ui;
 
@@ -114,7 +114,7 @@ fn combine(verdicts: &[Finding], earlier: Option<&Status>, success: &str) -> Sta
         .iter()
         .filter_map(|(stack, fault)| Some((stack.as_str(), fault.as_deref()?)));
     let mut faults = Vec::from_iter(faults);
-    if let Some(earlier) = earlier.filter(|status| status.state == State::Failure) {
+    if let Some(earlier) = earlier.filter(|status| status.state == StatusState::Failure) {
         let text = earlier.description.as_str();
         let (stacks, fault) = text.split_once(": ").unwrap_or((text, "see the run."));
         let others = stacks
@@ -124,8 +124,8 @@ fn combine(verdicts: &[Finding], earlier: Option<&Status>, success: &str) -> Sta
     }
     let stacks = Vec::from_iter(faults.iter().map(|(stack, _)| *stack)).join(", ");
     let (state, description) = match faults.first() {
-        Some((_, fault)) => (State::Failure, format!("{stacks}: {fault}")),
-        None => (State::Success, success.to_owned()),
+        Some((_, fault)) => (StatusState::Failure, format!("{stacks}: {fault}")),
+        None => (StatusState::Success, success.to_owned()),
     };
     Status {
         state,
@@ -151,6 +151,6 @@ mod tests {
             after(Some(&both), "dev", None).description,
             "prod: it is stale."
         );
-        assert_eq!(after(Some(&one), "dev", None).state, State::Success);
+        assert_eq!(after(Some(&one), "dev", None).state, StatusState::Success);
     }
 }

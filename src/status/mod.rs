@@ -42,7 +42,7 @@ pub struct StackStatus {
     aliases: Vec<Served>,
     /// The functions whose newest version has not been released: `pending`, `failed`, `held_back` or `pinned`.
     unreleased: BTreeMap<Name, &'static str>,
-    waiting: Waiting,
+    waiting: WaitingChanges,
 }
 
 /// An artifact that the last successful apply left in use, or that a release has kept in its place.
@@ -55,7 +55,7 @@ struct Live {
 }
 
 #[derive(Default, Serialize)]
-struct Waiting {
+struct WaitingChanges {
     /// The artifacts for which the stack that this one follows runs other code.
     artifacts: Vec<Name>,
     /// The pull requests merged since the settled commit, oldest first. None without GitHub.
@@ -90,7 +90,7 @@ pub async fn read(run: &RunContext, stack: &Stack) -> Result<StackStatus> {
     let settled_commit = history.progress().await?.settled.map(|mark| mark.commit);
     let last = history.last_apply().await?;
     Ok(StackStatus {
-        waiting: Waiting {
+        waiting: WaitingChanges {
             prs: merged_since(run, settled_commit.as_deref()).await,
             artifacts: Vec::new(),
         },

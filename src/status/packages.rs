@@ -9,14 +9,14 @@ use crate::deploy::artifacts::is_used;
 use crate::deploy::{RunContext, StackContext};
 use crate::digest::Sha256;
 use crate::error::{Error, Result};
-use crate::inventory::Code;
+use crate::inventory::InventoriedCode;
 use crate::name::Name;
 use crate::records::stored_artifact::StoredArtifacts;
 use crate::{text, ui};
 
 /// The code that a stack runs, and then any that may be in its place: from an apply which did not
 /// finish, or behind an alias that has not moved. None if the stack has no history.
-pub async fn live_code(run: &RunContext, stack: &Stack) -> Result<Option<Vec<Code>>> {
+pub async fn live_code(run: &RunContext, stack: &Stack) -> Result<Option<Vec<InventoriedCode>>> {
     let cx = StackContext::open(run, stack).await?;
     if cx.history.last().await?.is_none() {
         return Ok(None);
@@ -37,13 +37,18 @@ pub async fn live_code(run: &RunContext, stack: &Stack) -> Result<Option<Vec<Cod
         let artifacts = artifacts
             .iter()
             .map(|(name, stored)| (name, &stored.artifact));
-        Code::of_artifacts(&cx.store, artifacts.collect()).await
+        InventoriedCode::of_artifacts(&cx.store, artifacts.collect()).await
     };
     let mut all = read(&deployed).await;
-    all.extend(read(&attempted).await.into_iter().map(|code| Code {
-        is_unconfirmed: true,
-        ..code
-    }));
+    all.extend(
+        read(&attempted)
+            .await
+            .into_iter()
+            .map(|code| InventoriedCode {
+                is_unconfirmed: true,
+                ..code
+            }),
+    );
     Ok(Some(all))
 }
 
@@ -90,7 +95,7 @@ impl Search {
     }
 
     /// Adds what [`live_code`] gave for a stack.
-    pub fn look_in(&mut self, stack: &Name, live: &Result<Option<Vec<Code>>>) {
+    pub fn look_in(&mut self, stack: &Name, live: &Result<Option<Vec<InventoriedCode>>>) {
         let reason = match live {
             Ok(Some(all)) => return all.iter().for_each(|code| self.look_in_code(stack, code)),
             Ok(None) => "It has no apply in its history.",
@@ -107,7 +112,7 @@ impl Search {
         });
     }
 
-    fn look_in_code(&mut self, stack: &Name, code: &Code) {
+    fn look_in_code(&mut self, stack: &Name, code: &InventoriedCode) {
         self.searched += 1;
         self.failures.extend(code.failure.clone());
         for dependency in &code.inventory.dependencies {

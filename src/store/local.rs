@@ -7,7 +7,7 @@ use std::path::{Component, Path, PathBuf};
 use fs_err::File;
 use tempfile::NamedTempFile;
 
-use super::{Holding, Object, Stored, UploadBody, UploadContent};
+use super::{Holding, Stored, StoredObject, UploadBody, UploadContent};
 use crate::digest::{Hasher, Sha256};
 use crate::error::{Context as _, Error, Result};
 
@@ -78,12 +78,12 @@ impl Directory {
         .await
     }
 
-    pub async fn head(&self, key: &str) -> Result<Option<Object>> {
+    pub async fn head(&self, key: &str) -> Result<Option<StoredObject>> {
         let owned = key.to_owned();
         self.at(key, move |path| describe(path, owned)).await
     }
 
-    pub async fn list(&self, prefix: &str) -> Result<Vec<Object>> {
+    pub async fn list(&self, prefix: &str) -> Result<Vec<StoredObject>> {
         let folder = prefix.rsplit_once('/').map_or("", |(folder, _)| folder);
         let (root, prefix) = (self.root.clone(), prefix.to_owned());
         self.at(folder, move |folder| {
@@ -169,11 +169,11 @@ fn copy(mut from: impl Read, mut to: impl Write) -> io::Result<Sha256> {
     }
 }
 
-fn describe(path: &Path, key: String) -> Result<Option<Object>> {
+fn describe(path: &Path, key: String) -> Result<Option<StoredObject>> {
     let Some(file) = if_present(fs_err::metadata(path))?.filter(|found| found.is_file()) else {
         return Ok(None);
     };
-    Ok(Some(Object {
+    Ok(Some(StoredObject {
         key,
         size: file.len(),
         modified: jiff::Timestamp::try_from(file.modified()?)

@@ -43,7 +43,7 @@ pub struct Stored {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Object {
+pub struct StoredObject {
     pub key: String,
     pub size: u64,
     /// By the store's clock.
@@ -308,11 +308,11 @@ impl Store {
         bytes.ok_or_else(|| self.missing(key))
     }
 
-    pub async fn head(&self, key: &str) -> Result<Option<Object>> {
+    pub async fn head(&self, key: &str) -> Result<Option<StoredObject>> {
         self.head_version(key, None).await
     }
 
-    pub async fn head_version(&self, key: &str, id: Option<&str>) -> Result<Option<Object>> {
+    pub async fn head_version(&self, key: &str, id: Option<&str>) -> Result<Option<StoredObject>> {
         match &self.backend {
             StoreBackend::Local(directory) => directory.head(key).await,
             StoreBackend::S3(bucket) => bucket.head(key, id).await,
@@ -332,7 +332,7 @@ impl Store {
     }
 
     /// Every object whose key begins with `prefix`, sorted by key.
-    pub async fn list(&self, prefix: &str) -> Result<Vec<Object>> {
+    pub async fn list(&self, prefix: &str) -> Result<Vec<StoredObject>> {
         let mut objects = match &self.backend {
             StoreBackend::Local(directory) => directory.list(prefix).await?,
             StoreBackend::S3(bucket) => bucket.list(prefix).await?,

@@ -4,7 +4,7 @@ use std::io::Read;
 use std::path::Path;
 
 use super::plan::{MAX_BYTES, Plan, too_large};
-use super::source::Source;
+use super::source::PlannedModules;
 use super::tool::Terraform;
 use crate::config::Stack;
 use crate::error::{Error, Result};
@@ -31,7 +31,7 @@ impl Plan {
     }
 }
 
-impl Source {
+impl PlannedModules {
     /// The configuration inside a plan file. None if the plan is JSON, or comes through a pipe.
     pub async fn load(path: &Path, stack: &Stack) -> Result<Option<Self>> {
         if !is_saved_plan_file(path)? {

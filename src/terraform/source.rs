@@ -20,7 +20,7 @@ use crate::text;
 
 const MANIFEST_LIMIT: u64 = 64_000_000;
 
-pub struct Source {
+pub struct PlannedModules {
     pub modules: ModuleTree,
     /// Where Terraform ran, which is where the paths of modules and of other files start.
     pub working_dir: PathBuf,
@@ -40,7 +40,7 @@ struct InstalledModules {
     modules: Vec<InstalledModule>,
 }
 
-impl Source {
+impl PlannedModules {
     /// Takes the copy that the plan holds. A plan that OpenTofu has encrypted cannot be opened, so
     /// then it takes the files that the plan was just made from.
     pub fn of_plan_file(path: &Path, working_dir: &Path) -> Result<Self> {

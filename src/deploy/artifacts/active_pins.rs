@@ -20,8 +20,10 @@ use crate::log::OrLog as _;
 use crate::markdown::code;
 use crate::name::Name;
 use crate::package;
-use crate::records::record::{Changes, Code, CodeChange, Record};
-use crate::records::stored_artifact::{ReplacedCode, Role, StoredArtifact, StoredArtifacts};
+use crate::records::record::{Changes, CodeChange, Record, RecordedCode};
+use crate::records::stored_artifact::{
+    ArtifactRole, ReplacedCode, StoredArtifact, StoredArtifacts,
+};
 
 /// The label of a pull request that ends the pins of the functions that it changes.
 pub const UNPIN_LABEL: &str = "lambdaseal:unpin";
@@ -154,7 +156,7 @@ fn in_place_of(pin: &StoredArtifact, code: &StoredArtifact, is_new: bool) -> Sto
             is_new,
             ..ReplacedCode::of(code)
         }),
-        role: Role::Kept,
+        role: ArtifactRole::Kept,
         ..pin.clone()
     }
 }
@@ -229,7 +231,7 @@ pub fn note_kept_out(artifacts: &StoredArtifacts, changes: &mut Changes) {
         if !is_used(pin) || !pin.keeps_out_new_code() {
             continue;
         }
-        let code = Code {
+        let code = RecordedCode {
             sha256: pin.sha256,
             version_id: pin.zip().and_then(|zip| zip.version_id.clone()),
             sources: None,

@@ -14,7 +14,9 @@ use crate::error::Result;
 use crate::log::OrLog as _;
 use crate::name::Name;
 use crate::package::REQUESTS_AT_ONCE;
-use crate::records::stored_artifact::{self, Role, StoredArtifact, StoredArtifacts, Undone};
+use crate::records::stored_artifact::{
+    self, ArtifactRole, StoredArtifact, StoredArtifacts, Undone,
+};
 use crate::store::Store;
 
 /// Where each artifact of a plan comes from.
@@ -135,7 +137,7 @@ impl Choice {
 }
 
 pub fn is_used(artifact: &StoredArtifact) -> bool {
-    artifact.role != Role::Unused
+    artifact.role != ArtifactRole::Unused
 }
 
 /// Whether the artifact is what building the checkout would give.

@@ -7,7 +7,7 @@ use crate::config::Stack;
 use crate::deploy::{RunContext, StackContext};
 use crate::log::OrLog as _;
 use crate::name::Name;
-use crate::records::stored_artifact::{Role, StoredArtifacts};
+use crate::records::stored_artifact::{ArtifactRole, StoredArtifacts};
 use crate::terraform::plan::Plan;
 
 /// The artifacts that this plan leaves unused and another stack uses, or for all we know may.
@@ -18,7 +18,7 @@ pub async fn for_other_stacks(
 ) -> BTreeSet<Name> {
     let unused = artifacts
         .iter()
-        .filter(|(_, code)| code.role == Role::Unused);
+        .filter(|(_, code)| code.role == ArtifactRole::Unused);
     let unused: BTreeSet<Name> = unused.map(|(name, _)| name.clone()).collect();
     let mut kinds = plan.resource_changes.iter().map(|resource| &resource.kind);
     let has_code = kinds.any(|kind| kind.starts_with("aws_lambda_"));
@@ -34,7 +34,7 @@ pub async fn for_other_stacks(
         let uses = |name: &&Name| {
             deployed
                 .get(*name)
-                .is_some_and(|it| it.role != Role::Unused)
+                .is_some_and(|it| it.role != ArtifactRole::Unused)
         };
         theirs.extend(unused.iter().filter(uses).cloned());
     }

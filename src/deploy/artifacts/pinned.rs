@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::str::FromStr;
 
 use super::built::{build, from_package_step};
-use super::versions::{self, Versions};
+use super::versions::{self, StoredVersions};
 use super::{active_pins, promoted};
 use crate::deploy::StackContext;
 use crate::error::{Error, Result};
@@ -115,7 +115,7 @@ impl PinChanges<'_> {
                 }
                 None => {
                     let standing = cx.releases.standings().remove(name);
-                    let previous = Versions::of(cx)
+                    let previous = StoredVersions::of(cx)
                         .previous(name, current, standing.as_ref())
                         .await?;
                     pin_earlier(cx, name, previous, current).await?
@@ -134,7 +134,9 @@ pub async fn pin_earlier(
     earlier: StoredArtifact,
     current: &StoredArtifacts,
 ) -> Result<StoredArtifact> {
-    let found = Versions::of(cx).fetch(cx, name, name, earlier).await?;
+    let found = StoredVersions::of(cx)
+        .fetch(cx, name, name, earlier)
+        .await?;
     Ok(pin(cx, name, found, current).await)
 }
 

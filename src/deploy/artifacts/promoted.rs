@@ -17,11 +17,11 @@ use crate::records::entry::HistoryEntry;
 use crate::records::history::History;
 use crate::records::planned_commits::{self, Fact};
 use crate::records::release_log::ReleaseLog;
-use crate::records::stored_artifact::{Role, StoredArtifact, StoredArtifacts};
+use crate::records::stored_artifact::{ArtifactRole, StoredArtifact, StoredArtifacts};
 use crate::store::Store;
 
 /// The stack that another promotes from.
-struct Source<'a> {
+struct PromotionSource<'a> {
     name: &'a Name,
     identity: Identity,
     store: Store,
@@ -45,9 +45,9 @@ enum Position {
 /// does, comes from the checkout.
 pub async fn choose(cx: &StackContext<'_>, source: &Name) -> Result<Choice> {
     let project = &cx.run.project;
-    let Source {
+    let PromotionSource {
         store, deployment, ..
-    } = Source::open(cx, source).await?;
+    } = PromotionSource::open(cx, source).await?;
     let mut theirs = deployment.artifacts;
     let (usage, own) = (usage::of(cx), cx.history.deployed().await?);
     theirs.retain(|name, _| usage.may_use(name));
@@ -78,9 +78,9 @@ pub(super) async fn fetch(
     source: &Name,
     names: &[Name],
 ) -> Result<StoredArtifacts> {
-    let Source {
+    let PromotionSource {
         store, deployment, ..
-    } = Source::open(cx, source).await?;
+    } = PromotionSource::open(cx, source).await?;
     let mut theirs = deployment.artifacts;
     theirs.retain(|name, artifact| names.contains(name) && is_used(artifact));
     let choice = Choice {
@@ -95,7 +95,7 @@ pub async fn require_commit(cx: &StackContext<'_>) -> Result<()> {
     let (Some(name), Some(commit)) = (&cx.stack.promote_from, cx.run.commit()) else {
         return Ok(());
     };
-    let source = Source::open(cx, name).await?;
+    let source = PromotionSource::open(cx, name).await?;
     match source.position(cx, commit).await? {
         Position::Matches => Ok(()),
         Position::Settled => match source.code_of_another_commit(cx, commit) {
@@ -120,11 +120,11 @@ pub async fn require_commit(cx: &StackContext<'_>) -> Result<()> {
 
 /// Refuses a pull request's plan if it sends the stack other code than its source runs.
 pub async fn check_merge(cx: &StackContext<'_>, planned: &StoredArtifacts) -> Result<(), Stop> {
-    let is_sent = |artifact: &StoredArtifact| artifact.role == Role::Deployed;
+    let is_sent = |artifact: &StoredArtifact| artifact.role == ArtifactRole::Deployed;
     let (Some(name), true) = (&cx.stack.promote_from, planned.values().any(is_sent)) else {
         return Ok(());
     };
-    let source = Source::open(cx, name).await?;
+    let source = PromotionSource::open(cx, name).await?;
     Ok(source.require_code(planned, is_sent)?)
 }
 
@@ -138,7 +138,7 @@ pub async fn check_promotion(
     let Some(name) = &cx.stack.promote_from else {
         return Ok(());
     };
-    let source = Source::open(cx, name).await?;
+    let source = PromotionSource::open(cx, name).await?;
     if let Some(commit) = commit
         && let Position::Behind = source.position(cx, commit).await?
     {
@@ -148,7 +148,7 @@ pub async fn check_promotion(
     Ok(source.require_code(planned, |artifact| is_used(artifact) && !artifact.pinned)?)
 }
 
-impl<'a> Source<'a> {
+impl<'a> PromotionSource<'a> {
     /// Reads the stack's history, with that stack's plan role unless the two share a store.
     async fn open(cx: &StackContext<'_>, name: &'a Name) -> Result<Self> {
         let project = &cx.run.project;
@@ -275,7 +275,7 @@ pub fn alerts(source: &Name, choice: &Choice, planned: &StoredArtifacts) -> Vec<
         return Vec::new();
     };
     let own = planned.iter().filter(|(name, artifact)| {
-        artifact.role == Role::Deployed && !promoted.contains_key(*name)
+        artifact.role == ArtifactRole::Deployed && !promoted.contains_key(*name)
     });
     let source = code(source.as_str());
     let alerts = own.map(|(name, _)| {

@@ -13,7 +13,7 @@ use crate::gate::{Refusal, Review, Stop};
 use crate::name::Name;
 use crate::records::entry::HistoryEntry;
 use crate::records::record::Record;
-use crate::records::stored_artifact::{self, Role, StoredArtifact, StoredArtifacts};
+use crate::records::stored_artifact::{self, ArtifactRole, StoredArtifact, StoredArtifacts};
 use crate::ui;
 
 const CHECKS_AT_ONCE: usize = 16;
@@ -44,10 +44,12 @@ pub async fn reviewed(
         let is_new = deployed
             .get(name)
             .is_none_or(|old| old.sha256 != artifact.sha256);
-        is_restored || artifact.role == Role::Deployed || (is_new && artifact.role == Role::Kept)
+        is_restored
+            || artifact.role == ArtifactRole::Deployed
+            || (is_new && artifact.role == ArtifactRole::Kept)
     };
     let mut used = artifacts.clone();
-    used.retain(|name, code| code.role != Role::Unused || is_sent(name, code));
+    used.retain(|name, code| code.role != ArtifactRole::Unused || is_sent(name, code));
     for name in missing(cx, &used).await? {
         if is_sent(&name, &artifacts[&name]) {
             let rebuilt = rebuild(cx, &name, &artifacts[&name]).await?;
@@ -87,8 +89,8 @@ async fn merged(
             .filter(|record| record.changes.code.contains_key(name));
         let sent: Vec<StoredArtifact> = sent.filter_map(in_record).collect();
         let planned: Vec<StoredArtifact> = review.records().filter_map(in_record).collect();
-        let is_unused =
-            sent.is_empty() && planned.iter().map(|code| code.role).max() == Some(Role::Unused);
+        let is_unused = sent.is_empty()
+            && planned.iter().map(|code| code.role).max() == Some(ArtifactRole::Unused);
         // The same sources can give other bytes, so what runs comes before what a plan only kept.
         let known: Vec<&StoredArtifact> = sent
             .iter()
@@ -158,7 +160,7 @@ fn pin_over(
         .find(|code| code.sources.as_ref() == Some(sources) && code.sha256 != pin.sha256)?;
     Some(StoredArtifact {
         pinned_over: Some(kept_out.clone()),
-        role: Role::Kept,
+        role: ArtifactRole::Kept,
         ..pin.clone()
     })
 }

@@ -6,29 +6,29 @@ use crate::deploy::StackContext;
 use crate::digest::Sha256;
 use crate::error::{Error, Result};
 use crate::name::Name;
-use crate::package::{self, Artifact, Kind};
+use crate::package::{self, Artifact, ArtifactKind};
 use crate::records::entry::HistoryEntry;
 use crate::records::history::History;
 use crate::records::release::Standing;
-use crate::records::stored_artifact::{Role, StoredArtifact, StoredArtifacts};
+use crate::records::stored_artifact::{ArtifactRole, StoredArtifact, StoredArtifacts};
 use crate::store::Store;
 use crate::ui;
 
 /// A store, with the history of a stack that uses it.
-pub(super) struct Versions<'a> {
+pub(super) struct StoredVersions<'a> {
     store: &'a Store,
     history: Option<&'a History>,
 }
 
 /// What a search by hash found in one store.
-enum Found {
+enum HashMatches {
     /// With the settings that it was applied with.
     Applied(Box<StoredArtifact>),
     Stored(Sha256),
     Nothing,
 }
 
-impl<'a> Versions<'a> {
+impl<'a> StoredVersions<'a> {
     pub fn of(cx: &'a StackContext<'_>) -> Self {
         Self {
             store: &cx.store,
@@ -63,7 +63,7 @@ impl<'a> Versions<'a> {
             None => {
                 let has_failed =
                     standing.is_some_and(|standing| standing.failed_code.contains(&code.sha256));
-                code.role != Role::Unused
+                code.role != ArtifactRole::Unused
                     && ![now, applied].contains(&Some(code.sha256))
                     && !has_failed
             }
@@ -92,7 +92,7 @@ impl<'a> Versions<'a> {
                 return Some(artifact);
             }
             let replaced = StoredArtifact {
-                role: Role::Kept,
+                role: ArtifactRole::Kept,
                 ..StoredArtifact::new(*artifact.replaces?)
             };
             (entry.is_apply() && wanted(&replaced)).then_some(replaced)
@@ -100,17 +100,19 @@ impl<'a> Versions<'a> {
         history.latest(pick).await
     }
 
-    async fn find(&self, name: &Name, prefix: &str) -> Result<Found> {
+    async fn find(&self, name: &Name, prefix: &str) -> Result<HashMatches> {
         let zips = self.store.hashes_starting_with(name, prefix).await?;
         let zip = only(name, prefix, zips.into_iter().collect())?;
         // An image is in no store, so only the history has it.
         let is_it = |code: &StoredArtifact| match zip {
             Some(sha256) => code.sha256 == sha256,
-            None => code.kind() == Kind::Image && code.sha256.to_string().starts_with(prefix),
+            None => {
+                code.kind() == ArtifactKind::Image && code.sha256.to_string().starts_with(prefix)
+            }
         };
         Ok(match self.latest(name, is_it).await? {
-            Some(applied) => Found::Applied(applied.into()),
-            None => zip.map_or(Found::Nothing, Found::Stored),
+            Some(applied) => HashMatches::Applied(applied.into()),
+            None => zip.map_or(HashMatches::Nothing, HashMatches::Stored),
         })
     }
 
@@ -124,7 +126,7 @@ impl<'a> Versions<'a> {
         found: StoredArtifact,
     ) -> Result<StoredArtifact> {
         let artifact = found.artifact;
-        if artifact.kind() == Kind::Image {
+        if artifact.kind() == ArtifactKind::Image {
             return Ok(StoredArtifact::new(artifact));
         }
         let key = cx.store.artifact_key(name, &artifact.sha256);
@@ -149,11 +151,11 @@ pub(super) async fn by_prefix(
     prefix: &str,
     current: &StoredArtifacts,
 ) -> Result<StoredArtifact> {
-    let (own, project) = (Versions::of(cx), &cx.run.project);
+    let (own, project) = (StoredVersions::of(cx), &cx.run.project);
     let mut unapplied = match own.find(stored_as, prefix).await? {
-        Found::Applied(artifact) => return own.fetch(cx, name, stored_as, *artifact).await,
-        Found::Stored(sha256) => Some((sha256, cx.store.clone())),
-        Found::Nothing => None,
+        HashMatches::Applied(artifact) => return own.fetch(cx, name, stored_as, *artifact).await,
+        HashMatches::Stored(sha256) => Some((sha256, cx.store.clone())),
+        HashMatches::Nothing => None,
     };
     // Another stack's history knows the handler and runtime that the code was applied with.
     let others = project
@@ -168,7 +170,7 @@ pub(super) async fn by_prefix(
                     .map(|other| (other.store, Some(other.history)))?,
                 None => (Store::of_project(project).await?, None),
             };
-            let versions = Versions {
+            let versions = StoredVersions {
                 store: &store,
                 history: history.as_ref(),
             };
@@ -186,20 +188,20 @@ pub(super) async fn by_prefix(
             )
         };
         match found {
-            Found::Applied(artifact) => {
+            HashMatches::Applied(artifact) => {
                 is_unique(artifact.sha256)?;
-                return Versions {
+                return StoredVersions {
                     store: &store,
                     history: None,
                 }
                 .fetch(cx, name, stored_as, *artifact)
                 .await;
             }
-            Found::Stored(sha256) => {
+            HashMatches::Stored(sha256) => {
                 is_unique(sha256)?;
                 unapplied.get_or_insert((sha256, store));
             }
-            Found::Nothing => {}
+            HashMatches::Nothing => {}
         }
     }
     let (sha256, store) = unapplied.ok_or_else(|| {
@@ -209,7 +211,7 @@ pub(super) async fn by_prefix(
         .help("`lambdaseal history` lists the hashes that were applied")
     })?;
     let artifact = assumed(cx, name, sha256, current).ok_or_else(|| unknown(cx, name))?;
-    Versions {
+    StoredVersions {
         store: &store,
         history: None,
     }

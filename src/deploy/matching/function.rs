@@ -2,11 +2,11 @@
 
 use super::layers::{self, Attached};
 use super::resources::Resource;
-use super::rules::{self, Mismatch};
+use super::rules::{self, SettingMismatch};
 use super::zips::Zips;
 use crate::config::{Architecture, Check, Code, Project, Source, Target};
 use crate::error::Result;
-use crate::invoke::Verdict;
+use crate::invoke::StartVerdict;
 use crate::markdown::code;
 use crate::name::Name;
 use crate::package::start_check::{self, Rerun};
@@ -16,7 +16,7 @@ use crate::records::stored_artifact::{StoredArtifact, StoredArtifacts};
 const WRAPPER: &str = "AWS_LAMBDA_EXEC_WRAPPER";
 
 /// A function of the plan whose code is one of the artifacts.
-pub struct Function<'a> {
+pub struct MatchedFunction<'a> {
     pub resource: &'a Resource,
     pub name: &'a Name,
     artifact: &'a StoredArtifact,
@@ -28,7 +28,7 @@ pub struct Function<'a> {
     layers: Attached,
 }
 
-impl<'a> Function<'a> {
+impl<'a> MatchedFunction<'a> {
     /// None for a layer, a placeholder, and code from elsewhere.
     pub fn of(
         resource: &'a Resource,
@@ -75,17 +75,17 @@ impl<'a> Function<'a> {
     }
 
     /// The difference in its runtime, as far as the two names tell.
-    pub fn other_runtime(&self) -> Option<Mismatch> {
+    pub fn other_runtime(&self) -> Option<SettingMismatch> {
         let both @ [planned, built] = differing(&self.planned.runtime, &self.built.runtime)?;
         let has_layers = self.layers.has_others || !self.layers.ours.is_empty();
-        Some(Mismatch {
+        Some(SettingMismatch {
             is_fatal: rules::is_wrong_runtime(planned, built, has_layers),
-            ..Mismatch::of_setting(self.resource, "runtime", both, Check::Runtime)
+            ..SettingMismatch::of_setting(self.resource, "runtime", both, Check::Runtime)
         })
     }
 
     /// The differences in its runtime and architecture, and in those of its layers.
-    pub async fn other_platform(&self, zips: &mut Zips<'_>) -> Result<Vec<Mismatch>> {
+    pub async fn other_platform(&self, zips: &mut Zips<'_>) -> Result<Vec<SettingMismatch>> {
         let mut found = Vec::new();
         let is_zip = self.artifact.zip().is_some();
         if let Some(mut mismatch) = self.other_runtime() {
@@ -103,7 +103,7 @@ impl<'a> Function<'a> {
         if both[0] != both[1] {
             let names = both.map(Architecture::as_str);
             let mut mismatch =
-                Mismatch::of_setting(self.resource, "architecture", names, Check::Native);
+                SettingMismatch::of_setting(self.resource, "architecture", names, Check::Native);
             if is_zip {
                 let on_architecture = Target {
                     architecture: self.planned.architecture,
@@ -128,7 +128,11 @@ impl<'a> Function<'a> {
         Ok(found)
     }
 
-    async fn unsuited_layer(&self, name: &Name, zips: &mut Zips<'_>) -> Result<Option<Mismatch>> {
+    async fn unsuited_layer(
+        &self,
+        name: &Name,
+        zips: &mut Zips<'_>,
+    ) -> Result<Option<SettingMismatch>> {
         let Some(layer) = self.artifacts.get(name) else {
             return Ok(None);
         };
@@ -145,7 +149,7 @@ impl<'a> Function<'a> {
             return Ok(None);
         }
         let fault = unloadable_binary(&self.planned, &zips.get(name).await?)?;
-        let mismatch = Mismatch {
+        let mismatch = SettingMismatch {
             sentence: format!(
                 "{} has {planned}, and its layer `{name}` was built for {built}.",
                 code(&self.resource.address)
@@ -162,15 +166,16 @@ impl<'a> Function<'a> {
     /// may not need a layer, so neither counts once the function has started.
     pub async fn other_entry(
         &self,
-        start: Option<&Verdict>,
+        start: Option<&StartVerdict>,
         zips: &mut Zips<'_>,
-    ) -> Result<Vec<Mismatch>> {
-        let has_started = matches!(start, Some(Verdict::Starts { .. }));
+    ) -> Result<Vec<SettingMismatch>> {
+        let has_started = matches!(start, Some(StartVerdict::Starts { .. }));
         let mut found = Vec::new();
         if let Some(both) = differing(&self.planned.handler, &self.built.handler)
             && !has_started
         {
-            let mut mismatch = Mismatch::of_setting(self.resource, "handler", both, Check::Handler);
+            let mut mismatch =
+                SettingMismatch::of_setting(self.resource, "handler", both, Check::Handler);
             if !self.layers.has_others && self.has_layers_at_hand() {
                 let (zip, layers) = (zips.get(self.name).await?, self.layer_zips(zips).await?);
                 mismatch = mismatch.proved_by(missing_handler(&self.planned, &zip, &layers)?);
@@ -178,7 +183,7 @@ impl<'a> Function<'a> {
             found.push(mismatch);
         }
         for layer in &self.layers.missing {
-            found.push(Mismatch {
+            found.push(SettingMismatch {
                 sentence: format!(
                     "{} lacks the layer `{layer}`, which the config gives `{}`.",
                     code(&self.resource.address),
@@ -196,7 +201,7 @@ impl<'a> Function<'a> {
     }
 
     /// Whether the config has turned off the check that a mismatch belongs to.
-    pub fn excuses(&self, mismatch: &Mismatch) -> bool {
+    pub fn excuses(&self, mismatch: &SettingMismatch) -> bool {
         mismatch
             .check
             .is_some_and(|check| self.built.skip_checks.contains(&check))

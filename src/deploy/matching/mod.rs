@@ -15,13 +15,13 @@ use std::collections::BTreeMap;
 
 pub use self::versions::version_attributes;
 
-use self::function::Function;
+use self::function::MatchedFunction;
 use self::resources::Resource;
-use self::rules::Mismatch;
+use self::rules::SettingMismatch;
 use self::zips::Zips;
 use super::StackContext;
 use crate::error::{Error, Result};
-use crate::invoke::Verdict;
+use crate::invoke::StartVerdict;
 use crate::markdown::code;
 use crate::name::Name;
 use crate::package::start_check;
@@ -35,11 +35,11 @@ const MOST_NAMED: usize = 10;
 
 /// What the reviewer of a plan that matches should know.
 #[derive(Default)]
-pub struct Findings {
+pub struct MatchFindings {
     /// Markdown.
     pub alerts: Vec<String>,
     /// The verdicts of the start checks that ran again, with the plan's settings.
-    pub starts: BTreeMap<Name, Verdict>,
+    pub starts: BTreeMap<Name, StartVerdict>,
 }
 
 /// Fails if the plan gives a function settings, layers or a region that its code cannot have.
@@ -48,10 +48,10 @@ pub async fn check(
     cx: &StackContext<'_>,
     full_plan: FullPlan<'_>,
     artifacts: &StoredArtifacts,
-) -> Result<Findings> {
+) -> Result<MatchFindings> {
     start_check::finished().await?;
     if full_plan.plan.errored {
-        return Ok(Findings::default());
+        return Ok(MatchFindings::default());
     }
     let resources = resources::all(full_plan, artifacts);
     let functions = functions(cx, &resources, artifacts);
@@ -62,7 +62,7 @@ pub async fn check(
     })
     .await?;
 
-    let (mut findings, mut failed_starts) = (Findings::default(), Vec::new());
+    let (mut findings, mut failed_starts) = (MatchFindings::default(), Vec::new());
     let failures = start_check::failures(&cx.run.project);
     for (place, function) in functions.iter().enumerate() {
         let start = starts.remove(&place).transpose();
@@ -81,7 +81,7 @@ pub async fn check(
             mismatches.push(mismatch);
         }
         // The comment has a row, and so a verdict, only for a function that gets new code.
-        if let Some(Verdict::NotProved { reason }) = verdict
+        if let Some(StartVerdict::NotProved { reason }) = verdict
             && !function.resource.gets_code
             && failures.contains_key(function.name)
         {
@@ -131,10 +131,10 @@ pub async fn check_failed_starts(
     })
 }
 
-impl Findings {
+impl MatchFindings {
     /// Of several functions that share a zip, one that is not proved speaks for all.
-    fn add_start(&mut self, name: &Name, verdict: Verdict) {
-        if !matches!(self.starts.get(name), Some(Verdict::NotProved { .. })) {
+    fn add_start(&mut self, name: &Name, verdict: StartVerdict) {
+        if !matches!(self.starts.get(name), Some(StartVerdict::NotProved { .. })) {
             self.starts.insert(name.clone(), verdict);
         }
     }
@@ -144,14 +144,14 @@ fn functions<'a>(
     cx: &StackContext<'_>,
     resources: &'a [Resource],
     artifacts: &'a StoredArtifacts,
-) -> Vec<Function<'a>> {
+) -> Vec<MatchedFunction<'a>> {
     resources
         .iter()
-        .filter_map(|resource| Function::of(resource, resources, artifacts, &cx.run.project))
+        .filter_map(|resource| MatchedFunction::of(resource, resources, artifacts, &cx.run.project))
         .collect()
 }
 
-fn wrong_regions(cx: &StackContext<'_>, resources: &[Resource]) -> Vec<Mismatch> {
+fn wrong_regions(cx: &StackContext<'_>, resources: &[Resource]) -> Vec<SettingMismatch> {
     let home = cx.store.region();
     let region_of = |bucket: &str| match cx.store.region_for(bucket) {
         None if cx.store.bucket() == Some(bucket) => home.as_deref(),
@@ -194,7 +194,7 @@ fn notices(
     notices
 }
 
-fn sentences(mismatches: &[Mismatch]) -> Vec<String> {
+fn sentences(mismatches: &[SettingMismatch]) -> Vec<String> {
     let named = mismatches.iter().take(MOST_NAMED);
     let mut sentences: Vec<String> = named.map(|mismatch| mismatch.sentence.clone()).collect();
     if mismatches.len() > MOST_NAMED {
@@ -204,7 +204,7 @@ fn sentences(mismatches: &[Mismatch]) -> Vec<String> {
     sentences
 }
 
-fn refusal(mismatches: &[Mismatch], secrets: &Secrets) -> Option<Error> {
+fn refusal(mismatches: &[SettingMismatch], secrets: &Secrets) -> Option<Error> {
     if mismatches.is_empty() {
         return None;
     }

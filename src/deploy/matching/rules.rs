@@ -8,7 +8,7 @@ use crate::markdown::code;
 use crate::package::runtimes::{self, Family, Runtime};
 
 /// A difference between a resource and its artifact.
-pub struct Mismatch {
+pub struct SettingMismatch {
     /// Markdown that names both values.
     pub sentence: String,
     pub remedy: String,
@@ -18,7 +18,7 @@ pub struct Mismatch {
     pub check: Option<Check>,
 }
 
-impl Mismatch {
+impl SettingMismatch {
     /// Such as "`aws_lambda_function.api` has the runtime `A`, and `api` was built for `B`."
     pub fn of_setting(
         function: &Resource,
@@ -81,7 +81,7 @@ pub fn leads_to_handler(function: &Resource, built: &str) -> bool {
 pub fn region<'a>(
     resource: &'a Resource,
     region_of: impl Fn(&str) -> Option<&'a str>,
-) -> Option<Mismatch> {
+) -> Option<SettingMismatch> {
     let planned = resource.region.as_deref()?;
     let (place, region, remedy) = if let Some(image) = resource.text("image_uri") {
         let region = image.split_once(".dkr.ecr.")?.1.split('.').next()?;
@@ -101,7 +101,7 @@ pub fn region<'a>(
         let region = region_of(bucket)?;
         (format!("the bucket {}", code(bucket)), region, remedy)
     };
-    (planned != region).then(|| Mismatch {
+    (planned != region).then(|| SettingMismatch {
         sentence: format!(
             "{} is in {}, and {place} is in {}. Lambda takes code only from its own region.",
             code(&resource.address),

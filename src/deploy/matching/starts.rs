@@ -5,26 +5,26 @@
 
 use std::collections::BTreeMap;
 
-use super::function::Function;
+use super::function::MatchedFunction;
 use super::zips::Zips;
 use crate::deploy::StackContext;
 use crate::error::{Context as _, Result};
-use crate::invoke::Verdict;
+use crate::invoke::StartVerdict;
 use crate::name::Name;
-use crate::package::start_check::{self, Failure};
-use crate::records::stored_artifact::{Role, StoredArtifacts};
+use crate::package::start_check::{self, StartFailure};
+use crate::records::stored_artifact::{ArtifactRole, StoredArtifacts};
 
 /// The result for each function that was started, by its place in `functions`.
-pub type Starts = BTreeMap<usize, Result<Verdict>>;
+pub type Starts = BTreeMap<usize, Result<StartVerdict>>;
 
 /// Starts the functions that failed as they were built, and those that `is_wanted` picks. It fails if
 /// the stack has a function that failed and that cannot be tried again.
 pub async fn run(
     cx: &StackContext<'_>,
-    functions: &[Function<'_>],
+    functions: &[MatchedFunction<'_>],
     artifacts: &StoredArtifacts,
     zips: &mut Zips<'_>,
-    is_wanted: impl Fn(&Function<'_>) -> bool,
+    is_wanted: impl Fn(&MatchedFunction<'_>) -> bool,
 ) -> Result<Starts> {
     let project = &cx.run.project;
     let failures = start_check::failures(project);
@@ -65,18 +65,18 @@ pub async fn run(
 /// Whether the stack has the zip that failed, or deploys one of the layers that it failed with.
 fn concerns(
     name: &Name,
-    failure: &Failure,
+    failure: &StartFailure,
     artifacts: &StoredArtifacts,
     cx: &StackContext<'_>,
 ) -> bool {
-    let has_zip = artifacts
-        .get(name)
-        .is_some_and(|artifact| artifact.role != Role::Unused && artifact.sha256 == failure.sha256);
+    let has_zip = artifacts.get(name).is_some_and(|artifact| {
+        artifact.role != ArtifactRole::Unused && artifact.sha256 == failure.sha256
+    });
     let mut layers = cx.run.project.targets[name].layers.iter();
     has_zip
         || layers.any(|layer| {
             artifacts
                 .get(layer)
-                .is_some_and(|layer| layer.role == Role::Deployed && !layer.pinned)
+                .is_some_and(|layer| layer.role == ArtifactRole::Deployed && !layer.pinned)
         })
 }

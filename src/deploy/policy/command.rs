@@ -38,12 +38,12 @@ pub struct Script<'a> {
 
 /// How a command ended. Its output may hold secrets, so it has no `Debug`.
 pub struct Ended {
-    ending: Ending,
+    ending: PolicyEnding,
     /// Both of its streams, in the order in which they were written.
     output: String,
 }
 
-enum Ending {
+enum PolicyEnding {
     Exited(ExitStatus),
     TimedOut(Duration),
     Flooded,
@@ -69,13 +69,13 @@ impl Script<'_> {
         let mut deadline = std::pin::pin!(tokio::time::sleep(limit));
         let mut ending = loop {
             tokio::select! {
-                status = child.wait() => break Ending::Exited(status?),
+                status = child.wait() => break PolicyEnding::Exited(status?),
                 read = pipe.read_buf(&mut output), if is_open => is_open = read? > 0,
-                () = &mut deadline => break Ending::TimedOut(limit),
+                () = &mut deadline => break PolicyEnding::TimedOut(limit),
                 () = cancel::requested() => return Err(Error::new("cancelled while a policy was running")),
             }
             if output.len() > MOST_OUTPUT {
-                break Ending::Flooded;
+                break PolicyEnding::Flooded;
             }
         };
         // This kills the command's whole process group.
@@ -84,7 +84,7 @@ impl Script<'_> {
             read?;
         }
         if output.len() > MOST_OUTPUT {
-            ending = Ending::Flooded;
+            ending = PolicyEnding::Flooded;
         }
         let output = text::decode(output);
         Ok(Ended { ending, output })
@@ -118,7 +118,7 @@ impl Ended {
     /// What went wrong, in words that complete "The policy COMMAND". None if the command passed.
     pub fn fault(&self) -> Option<String> {
         Some(match self.ending {
-            Ending::Exited(status) => match status.code() {
+            PolicyEnding::Exited(status) => match status.code() {
                 Some(0) => return None,
                 Some(code @ (NOT_EXECUTABLE | NOT_FOUND)) => format!(
                     "failed with exit code {code}, so a program may be missing. Install it in every job that plans or applies."
@@ -126,10 +126,10 @@ impl Ended {
                 Some(code) => format!("failed with exit code {code}."),
                 None => format!("was ended by a {status}."),
             },
-            Ending::TimedOut(limit) => {
+            PolicyEnding::TimedOut(limit) => {
                 format!("was stopped after {limit:?}, which is the stack's `policy_timeout`.")
             }
-            Ending::Flooded => format!(
+            PolicyEnding::Flooded => format!(
                 "was stopped, because it printed over {}.",
                 text::size(MOST_OUTPUT as u64)
             ),
@@ -143,13 +143,13 @@ impl Ended {
             .rfind('\n')
             .map_or("", |end| &self.output[..end]);
         let output = match self.ending {
-            Ending::Exited(status) if status.code().is_some() => &self.output,
+            PolicyEnding::Exited(status) if status.code().is_some() => &self.output,
             // It may have been stopped in the middle of a secret, which no mask would then know.
             _ => whole_lines,
         };
         let masked = secrets.scrub(console::strip_ansi_codes(output).trim_end());
         match self.ending {
-            Ending::Flooded => text::shortened(&masked, SHOWN_OF_FLOOD).into_owned(),
+            PolicyEnding::Flooded => text::shortened(&masked, SHOWN_OF_FLOOD).into_owned(),
             _ => masked,
         }
     }

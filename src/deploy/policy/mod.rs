@@ -14,10 +14,10 @@ use super::StackContext;
 use crate::digest::{Hasher, Sha256};
 use crate::error::{Context as _, Error, Result};
 use crate::gate::{Refusal, Review, Stop};
-use crate::inventory::{Code, Inventory, cyclonedx};
+use crate::inventory::{InventoriedCode, Inventory, cyclonedx};
 use crate::markdown::code;
 use crate::records::record::FullPlan;
-use crate::records::stored_artifact::{Role, StoredArtifacts};
+use crate::records::stored_artifact::{ArtifactRole, StoredArtifacts};
 use crate::terraform::tool::cancel;
 use crate::{text, ui};
 
@@ -29,14 +29,14 @@ const NAMED: usize = 8;
 const LONGEST_COMMAND: usize = 200;
 
 /// What a stack's policy says of a plan.
-pub struct Verdict {
+pub struct PolicyVerdict {
     /// A sentence or two in Markdown for each command that failed, safe to post.
     failures: Vec<String>,
     /// Why a failure does not stop this plan, if it does not.
     waiver: Option<&'static str>,
 }
 
-impl Verdict {
+impl PolicyVerdict {
     pub fn refusal(self) -> Option<Refusal> {
         (!self.failures.is_empty() && self.waiver.is_none())
             .then_some(Refusal::Policy(self.failures))
@@ -73,7 +73,7 @@ pub async fn run(
     full_plan: FullPlan<'_>,
     artifacts: &StoredArtifacts,
     is_rollback: bool,
-) -> Result<Verdict> {
+) -> Result<PolicyVerdict> {
     // Ending a pin goes forward, to code that the policy may be there to keep out.
     let ends_a_pin = artifacts.values().any(|code| code.ends_pin.is_some());
     let has_policy = !cx.stack.policy.is_empty();
@@ -86,7 +86,7 @@ pub async fn run(
             .then_some("This plan changes nothing, so it is not refused.")
     };
     if !has_policy {
-        return Ok(Verdict {
+        return Ok(PolicyVerdict {
             failures: Vec::new(),
             waiver,
         });
@@ -102,7 +102,7 @@ pub async fn run(
     let key = (cx.stack.name.clone(), hasher.finish());
     let read = async || failures(cx, full_plan, &documents, artifacts).await;
     let failures = cx.run.known.policies.get(key, read).await?;
-    Ok(Verdict { failures, waiver })
+    Ok(PolicyVerdict { failures, waiver })
 }
 
 /// Whether the stack has run all the code that is pinned. A pin can name any stored zip, such as one
@@ -110,13 +110,13 @@ pub async fn run(
 async fn goes_back(cx: &StackContext<'_>, artifacts: &StoredArtifacts) -> Result<bool> {
     let pinned = artifacts
         .values()
-        .filter(|code| code.pinned && code.role != Role::Unused);
+        .filter(|code| code.pinned && code.role != ArtifactRole::Unused);
     let mut unseen: HashSet<Sha256> = pinned.map(|code| code.sha256).collect();
     let has_seen_all = cx.history.latest(|entry| {
         for code in entry
             .artifacts
             .values()
-            .filter(|code| code.role != Role::Unused)
+            .filter(|code| code.role != ArtifactRole::Unused)
         {
             unseen.remove(&code.sha256);
             if let Some(replaced) = &code.replaces {
@@ -244,9 +244,9 @@ async fn planned_sbom(
 ) -> Result<String> {
     let used = artifacts
         .iter()
-        .filter(|(_, stored)| stored.role != Role::Unused);
+        .filter(|(_, stored)| stored.role != ArtifactRole::Unused);
     let used = used.map(|(name, stored)| (name, &stored.artifact));
-    let mut all = Code::of_artifacts(&cx.store, used.collect()).await;
+    let mut all = InventoriedCode::of_artifacts(&cx.store, used.collect()).await;
     if let Some(failure) = all.iter_mut().find_map(|code| code.failure.take()) {
         return Err(failure);
     }
@@ -269,8 +269,8 @@ async fn planned_sbom(
     all.extend(
         others
             .into_iter()
-            .map(|address| Code::new(address, unknown())),
+            .map(|address| InventoriedCode::new(address, unknown())),
     );
-    all.iter().for_each(Code::log_doubts);
+    all.iter().for_each(InventoriedCode::log_doubts);
     Ok(cyclonedx::of_stack(cx.stack.name.as_str(), &all).to_string())
 }

@@ -6,7 +6,7 @@ use crate::deploy::{StackContext, later_stacks, matching};
 use crate::gate::{Effect, OwnChanges, ReviewedPlan, TakenBack};
 use crate::markdown::code;
 use crate::records::record::planned::is_output;
-use crate::records::record::{Change, Edit};
+use crate::records::record::{Edit, RecordedChange};
 use crate::terraform::plan::Plan;
 use crate::text;
 
@@ -51,7 +51,7 @@ pub(super) fn second_steps(cx: &StackContext<'_>, own: &OwnChanges) -> Vec<Strin
 /// Notes about what the plan leaves open: unknown values, provisioners and ignored attributes.
 pub(super) fn left_open(cx: &StackContext<'_>, plan: &Plan, own: &OwnChanges) -> Vec<String> {
     let is_unknown = |edit: &Edit| edit.to.iter().any(|to| to.unknown_input().is_some());
-    let is_resource = |change: &&Change| !is_output(&change.address);
+    let is_resource = |change: &&RecordedChange| !is_output(&change.address);
     let (mut unknown, mut provisioned) = (Vec::new(), Vec::new());
     for change in own.changes.objects.values().filter(is_resource) {
         for (name, edit) in &change.attributes {

@@ -9,7 +9,7 @@ use tracing::debug;
 
 use super::lacked::{self, Lacked};
 use super::merges::{self, Merges, PullPlan};
-use super::plan::Subject;
+use super::plan::MadePlan;
 use super::timeline::Timeline;
 use super::{
     RunContext, StackContext, artifacts, facts, matching, policy, read_comments, release, traces,
@@ -17,7 +17,7 @@ use super::{
 use crate::digest::Sha256;
 use crate::error::Result;
 use crate::gate::{self, Base, Inherited, Refusal, ReviewedPlan};
-use crate::invoke::Verdict;
+use crate::invoke::StartVerdict;
 use crate::log::OrLog as _;
 use crate::markdown::code;
 use crate::name::Name;
@@ -56,7 +56,7 @@ pub struct Proposal {
     pub notes: Vec<String>,
     pub takes_back: Vec<String>,
     /// The verdicts of the start checks that ran with the plan's settings.
-    pub starts: BTreeMap<Name, Verdict>,
+    pub starts: BTreeMap<Name, StartVerdict>,
     pub inherited: Vec<Inherited>,
     /// The plans of the merges in its base that the stack may lack, oldest first.
     pub(super) waiting: Vec<ReviewedPlan>,
@@ -105,14 +105,14 @@ pub async fn read_ahead(cx: &StackContext<'_>, pull: Option<u64>) {
 /// Stores the record of a plan.
 pub async fn run(
     cx: &StackContext<'_>,
-    subject: Subject<'_>,
+    subject: MadePlan<'_>,
     purpose: Purpose,
 ) -> Result<Proposal> {
     let (full_plan, mut artifacts) = (subject.full_plan, subject.artifacts.clone());
     roles::assign(full_plan.plan, &mut artifacts)?;
     let matched = matching::check(cx, full_plan, &artifacts).await?;
     let unkept = artifacts::keep_live_code(cx, full_plan.plan, &mut artifacts).await?;
-    let with_roles = Subject {
+    let with_roles = MadePlan {
         artifacts: &artifacts,
         ..subject
     };
@@ -220,7 +220,7 @@ pub async fn run(
         replaces.extend(waiting.plans().map(|plan| plan.id));
     }
     let record = Record {
-        about: record::Subject {
+        about: record::PlanSubject {
             repository: workflow.repository.clone(),
             repository_id: workflow.repository_id,
             commit: proposal.commit.clone(),

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Intent, note};
+use super::{PlannedReleases, note};
 use crate::deploy::StackContext;
 use crate::deploy::plan::PlanOutcome;
 use crate::deploy::timeline::Timeline;
@@ -10,9 +10,9 @@ use crate::digest::Sha256;
 use crate::error::{Error, Exit, Result};
 use crate::gate::Review;
 use crate::name::Name;
-use crate::records::release::{Change, ReleaseState};
+use crate::records::release::{FunctionChange, ReleaseState};
 use crate::recovery::Leased;
-use crate::release::{self, Checks, Pace, Prepared, Rollout, Work};
+use crate::release::{self, Checks, Pace, Prepared, PreparedReleases, Rollout};
 use crate::terraform::tool::cancel;
 use crate::{text, ui};
 
@@ -33,7 +33,7 @@ pub async fn prepare(
     timeline: &Timeline,
     review: &Review,
     planned: &PlanOutcome,
-    mut intent: Intent<'_>,
+    mut intent: PlannedReleases<'_>,
 ) -> Result<Option<Prepared>> {
     if intent.due.released.is_empty() && intent.due.kept_out.is_empty() {
         // A plan that touches an alias writes back the version that it read, which would undo a rollback.
@@ -57,7 +57,7 @@ pub async fn prepare(
         }
         // The apply adds one entry for its start, and then one for its end.
         let entry = cx.history.position() + 2;
-        Change {
+        FunctionChange {
             sha256: planned.artifacts()[name].sha256,
             entry,
             pulls,
@@ -72,7 +72,7 @@ pub async fn prepare(
         };
         (name.clone(), checks)
     });
-    let work = Work {
+    let work = PreparedReleases {
         checks: checks.collect(),
         kept_out: intent
             .due

@@ -3,9 +3,9 @@
 //! The run in which it failed holds them back anyway. This is for the next run, whose merge may be
 //! unrelated, and which finds the failed change still waiting on the later stack.
 
-use super::Intent;
+use super::PlannedReleases;
 use crate::deploy::identity::Identity;
-use crate::deploy::plan::Subject;
+use crate::deploy::plan::MadePlan;
 use crate::deploy::{StackContext, traces};
 use crate::error::{Error, Result};
 use crate::records::release_log::ReleaseLog;
@@ -15,8 +15,8 @@ use crate::ui;
 /// Refuses a plan that gives a function a new version with code that has failed on an earlier stack.
 pub async fn require_no_failure(
     cx: &StackContext<'_>,
-    subject: Subject<'_>,
-    intent: &Intent<'_>,
+    subject: MadePlan<'_>,
+    intent: &PlannedReleases<'_>,
 ) -> Result<()> {
     let changed = intent.changed();
     let source = cx.stack.promote_from.as_ref();

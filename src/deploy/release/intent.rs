@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::config::{Release, relative};
 use crate::deploy::artifacts::UNPIN_LABEL;
-use crate::deploy::plan::Subject;
+use crate::deploy::plan::MadePlan;
 use crate::deploy::{StackContext, merges};
 use crate::digest::Sha256;
 use crate::error::{Context as _, Error, Result};
@@ -13,9 +13,9 @@ use crate::markdown::code;
 use crate::name::Name;
 use crate::records::record::{Record, mode};
 use crate::records::release::{RecordedRelease, ReleaseSettings, ReleaseState, Standings};
-use crate::records::stored_artifact::{Role, StoredArtifact};
+use crate::records::stored_artifact::{ArtifactRole, StoredArtifact};
 use crate::release::due::{self, Candidate, Due};
-use crate::release::planned::{self, Planned, PlannedFunctions};
+use crate::release::planned::{self, PlannedFunctions, ReleaseResource};
 use crate::release::review;
 use crate::text;
 
@@ -23,7 +23,7 @@ use crate::text;
 const MOST_EVENT_BYTES: u64 = 6 << 20;
 
 /// The releases of one plan.
-pub struct Intent<'a> {
+pub struct PlannedReleases<'a> {
     pub(super) functions: PlannedFunctions<'a>,
     pub(super) settings: BTreeMap<Name, ReleaseSettings>,
     pub(super) events: BTreeMap<Name, Vec<u8>>,
@@ -40,11 +40,11 @@ pub struct Shown {
     pub notes: Vec<String>,
 }
 
-impl<'a> Intent<'a> {
+impl<'a> PlannedReleases<'a> {
     /// The releases of a fresh plan that is about to be applied. The refusal is for one that no reviewer saw.
     pub fn of_apply(
         cx: &StackContext<'_>,
-        subject: Subject<'a>,
+        subject: MadePlan<'a>,
         review: &Review,
     ) -> Result<Result<Self, Refusal>> {
         let records: Vec<_> = review
@@ -74,7 +74,7 @@ impl<'a> Intent<'a> {
     }
 
     /// The releases of a plan that nobody has asked anything of.
-    pub fn unasked(cx: &StackContext<'_>, subject: Subject<'a>) -> Result<Self> {
+    pub fn unasked(cx: &StackContext<'_>, subject: MadePlan<'a>) -> Result<Self> {
         Self::new(cx, subject, |_, _| false)
     }
 
@@ -86,17 +86,18 @@ impl<'a> Intent<'a> {
     /// `is_asked` is given each function's name, and whether the plan changes it.
     fn new(
         cx: &StackContext<'_>,
-        subject: Subject<'a>,
+        subject: MadePlan<'a>,
         is_asked: impl Fn(&Name, bool) -> bool,
     ) -> Result<Self> {
-        let Subject {
+        let MadePlan {
             full_plan,
             artifacts,
             source,
         } = subject;
         let functions = planned::functions(full_plan.plan, artifacts);
-        let is_sent =
-            |artifact: &&StoredArtifact| source.is_rollback && artifact.role == Role::Deployed;
+        let is_sent = |artifact: &&StoredArtifact| {
+            source.is_rollback && artifact.role == ArtifactRole::Deployed
+        };
         let mut sent = artifacts.values().filter(is_sent).peekable();
         let goes_back = sent.peek().is_some()
             && sent.all(|artifact| artifact.undoes.is_some() && artifact.ends_pin.is_none());
@@ -130,7 +131,10 @@ impl<'a> Intent<'a> {
                 },
             );
             events.extend(event.map(|event| (name.clone(), event)));
-            let (artifact, changes) = (&artifacts[name], functions.iter().any(Planned::changes));
+            let (artifact, changes) = (
+                &artifacts[name],
+                functions.iter().any(ReleaseResource::changes),
+            );
             let is_asked = is_asked(name, changes) || is_sent(&artifact);
             candidates.insert(
                 name.clone(),
@@ -158,7 +162,7 @@ impl<'a> Intent<'a> {
         let changed = self
             .functions
             .iter()
-            .filter(|(_, functions)| functions.iter().any(Planned::changes));
+            .filter(|(_, functions)| functions.iter().any(ReleaseResource::changes));
         changed.map(|(name, _)| name.clone()).collect()
     }
 }
@@ -167,7 +171,7 @@ impl<'a> Intent<'a> {
 /// that `--release` names.
 pub async fn for_plan(
     cx: &StackContext<'_>,
-    subject: Subject<'_>,
+    subject: MadePlan<'_>,
     pull: Option<u64>,
     requested: &[Name],
 ) -> Result<Shown> {
@@ -191,7 +195,7 @@ pub async fn for_plan(
     let is_asked = |name: &Name, changes| {
         requested.contains(name) || by_merges.contains(name) || (changes && has_label)
     };
-    let intent = Intent::new(cx, subject, is_asked)?;
+    let intent = PlannedReleases::new(cx, subject, is_asked)?;
     let is_whole = mode::is_whole(&subject.source.mode()) && !full_plan.plan.incomplete;
     let mut shown = Shown::default();
     for (name, release) in &cx.stack.releases {
@@ -206,7 +210,7 @@ pub async fn for_plan(
         let smoke = settings.smoke.and(release.smoke.as_ref());
         let smoke = smoke.map(|path| relative(path, &cx.run.project.root));
         for function in &intent.functions[name] {
-            let subject = review::Subject {
+            let subject = review::ReleaseSubject {
                 name,
                 settings,
                 function,
@@ -279,7 +283,7 @@ fn alert(
     cx: &StackContext<'_>,
     name: &Name,
     state: &ReleaseState,
-    intent: &Intent,
+    intent: &PlannedReleases,
 ) -> Option<String> {
     let (shown, label) = (code(name.as_str()), code(UNPIN_LABEL));
     let (is_released, changes) = (

@@ -10,7 +10,7 @@ use jiff::Timestamp;
 pub use self::apply::Released;
 pub(super) use self::apply::{failure, prepare, run, served};
 pub(super) use self::earlier_stacks::require_no_failure;
-pub(super) use self::intent::{Intent, for_plan};
+pub(super) use self::intent::{PlannedReleases, for_plan};
 use super::{StackContext, audit};
 use crate::aws::lambda::Lambda;
 use crate::error::Result;

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::trail::{Origin, Trails, Version};
+use super::trail::{CodeVersion, Origin, Trails};
 use crate::deploy::{StackContext, merges};
 use crate::error::Error;
 use crate::log::OrLog as _;
@@ -11,7 +11,7 @@ use crate::markdown::code;
 use crate::name::Name;
 use crate::records::entry::HistoryEntry;
 use crate::records::record::planned::is_output;
-use crate::records::record::{Change, ChangeKind, Record};
+use crate::records::record::{ChangeKind, Record, RecordedChange};
 use crate::records::stored_artifact::{StoredArtifacts, Undone};
 use crate::terraform::plan::Plan;
 use crate::text;
@@ -57,7 +57,7 @@ async fn describe(
     cx: &StackContext<'_>,
     trails: &Trails,
     name: &Name,
-    version: &Version,
+    version: &CodeVersion,
 ) -> String {
     let hash = code(&version.code.short());
     let Origin::Entry(index) = version.origin else {
@@ -74,7 +74,7 @@ async fn pulls_of(
     cx: &StackContext<'_>,
     trails: &Trails,
     name: &Name,
-    version: &Version,
+    version: &CodeVersion,
 ) -> BTreeSet<u64> {
     let Origin::Entry(index) = version.origin else {
         return BTreeSet::new();
@@ -152,7 +152,7 @@ pub async fn settings_that_stay(
 
 /// What a change set, apart from code and what follows from it. A record has the code masked, so a
 /// value in which only a key changed has the same two ends.
-fn settings_in(change: &Change, rollback: &Plan) -> Vec<String> {
+fn settings_in(change: &RecordedChange, rollback: &Plan) -> Vec<String> {
     let address = &change.address;
     match change.kind {
         _ if is_output(address) => return Vec::new(),

@@ -9,9 +9,9 @@ use crate::deploy::plan_source::PlanSource;
 use crate::deploy::{StackContext, artifacts, timeline};
 use crate::error::{Error, Result};
 use crate::log::OrLog as _;
-use crate::records::record::planned::{Attribute, Planned};
-use crate::records::record::{Patterns, Subject};
-use crate::records::stored_artifact::{self, Role, StoredArtifacts};
+use crate::records::record::planned::{Attribute, PlannedObject};
+use crate::records::record::{Patterns, PlanSubject};
+use crate::records::stored_artifact::{self, ArtifactRole, StoredArtifacts};
 use crate::terraform::plan::{Action, Plan, ResourceChange};
 use crate::ui;
 
@@ -33,7 +33,7 @@ pub struct Limited {
 /// Plans a refused rollback again, over whatever has been deployed since.
 pub async fn plan_again(
     cx: &StackContext<'_>,
-    record: &Subject,
+    record: &PlanSubject,
     locking: Locking,
 ) -> Result<PlanOutcome> {
     let (mut current, mut chosen) = (cx.history.deployed().await?, record.artifacts.clone());
@@ -42,7 +42,7 @@ pub async fn plan_again(
             .entry(name.clone())
             .or_insert_with(|| artifact.clone());
     }
-    chosen.retain(|_, code| code.role == Role::Deployed);
+    chosen.retain(|_, code| code.role == ArtifactRole::Deployed);
     let source = begin(cx, record.planned_at.is_some(), &mut current).await?;
     let limited = plan_only(cx, source, current, chosen, locking, Scrutiny::Reviewed).await?;
     Ok(limited.planned)
@@ -124,7 +124,7 @@ pub async fn plan_only(
         && planned
             .artifacts()
             .values()
-            .any(|code| code.role == Role::Deployed)
+            .any(|code| code.role == ArtifactRole::Deployed)
     {
         let goes_beyond = Vec::new();
         return Ok(Limited {
@@ -160,7 +160,8 @@ pub async fn plan_only(
 /// The resources of a plan that have a change in `anyway` too, apart from what is ignored.
 fn changed_anyway(planned: &PlanOutcome, anyway: &Plan, ignore: &Patterns) -> Vec<String> {
     let has_change = |resource: &ResourceChange, own: &ResourceChange| {
-        let [object, own] = [resource, own].map(|resource| Planned::resource(resource, ignore));
+        let [object, own] =
+            [resource, own].map(|resource| PlannedObject::resource(resource, ignore));
         // An unknown value follows from another change, which is in the plan too. So does one that the
         // other code works out anew or leaves alone, as with an alias that a failed deploy did not reach.
         let is_set = |value: &Attribute| value.changes() && value.after().is_known();

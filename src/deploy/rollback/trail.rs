@@ -14,7 +14,7 @@ use crate::name::Name;
 use crate::records::entry::HistoryEntry;
 use crate::records::history::History;
 use crate::records::release::Standings;
-use crate::records::stored_artifact::{Role, StoredArtifact, StoredArtifacts};
+use crate::records::stored_artifact::{ArtifactRole, StoredArtifact, StoredArtifacts};
 
 /// How many entries are read at first. Most rollbacks need no more.
 const FIRST_READ: usize = 32;
@@ -31,16 +31,16 @@ pub struct Trails {
 #[derive(Default)]
 pub struct Trail {
     /// Oldest first. The last one runs now.
-    versions: Vec<Version>,
+    versions: Vec<CodeVersion>,
     /// What a rollback has taken out, and no deploy has brought in again.
-    undone: Vec<Version>,
+    undone: Vec<CodeVersion>,
     /// A pin went to code that is not on the trail, which older entries may have.
     has_loose_end: bool,
     /// The code that has failed its release.
     failed: BTreeSet<Sha256>,
 }
 
-pub struct Version {
+pub struct CodeVersion {
     pub code: StoredArtifact,
     /// The index of the entry at which it joined the trail.
     pub step: usize,
@@ -97,7 +97,7 @@ impl Trails {
                 tried.is_some_and(|tried| tried.sha256 == code.sha256)
             });
             let origin = attempt.map_or(Origin::Outside, Origin::Entry);
-            Version { code, step, origin }
+            CodeVersion { code, step, origin }
         };
         for (step, entry) in entries.iter().enumerate() {
             for (name, code) in used(&entry.artifacts) {
@@ -114,7 +114,7 @@ impl Trails {
                         Origin::Entry(step)
                     };
                     let code = code.clone();
-                    trail.add(Version { code, step, origin });
+                    trail.add(CodeVersion { code, step, origin });
                 }
             }
         }
@@ -146,7 +146,7 @@ impl Trails {
 
     /// The code from before the last deploy that has not been undone, for all that it changed. With
     /// `names`, the code from before each one's own last deploy. What has no earlier code is left out.
-    pub fn way_back(&self, names: &[Name]) -> BTreeMap<&Name, &Version> {
+    pub fn way_back(&self, names: &[Name]) -> BTreeMap<&Name, &CodeVersion> {
         let mut found = Vec::new();
         for (name, trail) in &self.by_name {
             if let Some((now, before)) = trail.now().zip(trail.before()) {
@@ -164,7 +164,7 @@ impl Trails {
 }
 
 impl Trail {
-    fn add(&mut self, new: Version) {
+    fn add(&mut self, new: CodeVersion) {
         let sha256 = new.code.sha256;
         if self.now().is_some_and(|now| now.code.sha256 == sha256) {
             return;
@@ -177,7 +177,7 @@ impl Trail {
                     goes_back && !self.versions.is_empty() && self.find(sha256).is_none();
                 self.undone.retain(|old| old.code.sha256 != sha256);
                 // A promoted rollback may go to code that this stack has never run.
-                let is_undone = |old: &mut Version| {
+                let is_undone = |old: &mut CodeVersion| {
                     new.code
                         .undoes
                         .as_ref()
@@ -194,15 +194,15 @@ impl Trail {
         versions.rposition(|version| version.code.sha256 == sha256)
     }
 
-    pub fn now(&self) -> Option<&Version> {
+    pub fn now(&self) -> Option<&CodeVersion> {
         self.versions.last()
     }
 
     /// The newest earlier code that is real code, has not failed its release, and that nobody has rolled
     /// back from.
-    fn before(&self) -> Option<&Version> {
+    fn before(&self) -> Option<&CodeVersion> {
         let now = self.now()?;
-        let is_bad = |version: &Version| {
+        let is_bad = |version: &CodeVersion| {
             let mut bad = self.undone.iter().chain([now]);
             bad.any(|bad| bad.code.sha256 == version.code.sha256)
                 || self.failed.contains(&version.code.sha256)
@@ -212,13 +212,13 @@ impl Trail {
     }
 
     /// The last time that this code was deployed.
-    pub fn find(&self, sha256: Sha256) -> Option<&Version> {
+    pub fn find(&self, sha256: Sha256) -> Option<&CodeVersion> {
         let mut all = self.undone.iter().chain(&self.versions);
         all.rfind(|version| version.code.sha256 == sha256)
     }
 
     /// What going back to this code would undo, oldest first. Empty if it is not on the trail.
-    pub fn after(&self, sha256: Sha256) -> &[Version] {
+    pub fn after(&self, sha256: Sha256) -> &[CodeVersion] {
         let position = self.position(sha256);
         position.map_or(&[], |earlier| &self.versions[earlier + 1..])
     }
@@ -236,7 +236,9 @@ async fn changes_since(history: &History, start: usize) -> Result<Vec<HistoryEnt
             if code.replaces.is_some() {
                 running.remove(&name);
             }
-            if is_last || (code.role != Role::Unused && running.get(&name) != Some(&code.sha256)) {
+            if is_last
+                || (code.role != ArtifactRole::Unused && running.get(&name) != Some(&code.sha256))
+            {
                 if is_deployment {
                     running.insert(name.clone(), code.sha256);
                 }
@@ -250,7 +252,7 @@ async fn changes_since(history: &History, start: usize) -> Result<Vec<HistoryEnt
 
 fn used(artifacts: &StoredArtifacts) -> impl Iterator<Item = (&Name, &StoredArtifact)> {
     let all = artifacts.iter();
-    all.filter(|(_, code)| code.role != Role::Unused)
+    all.filter(|(_, code)| code.role != ArtifactRole::Unused)
 }
 
 #[cfg(test)]
@@ -258,7 +260,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::records::entry::Event;
+    use crate::records::entry::HistoryEvent;
     use crate::records::samples::{artifacts, entry};
     use crate::records::stored_artifact::Undone;
 
@@ -268,8 +270,8 @@ mod tests {
         let entry = |word: &str| {
             let lower = word.to_lowercase();
             let mut all = artifacts(&[
-                ("f", &lower[..1], Role::Kept),
-                ("g", &lower[1..], Role::Kept),
+                ("f", &lower[..1], ArtifactRole::Kept),
+                ("g", &lower[1..], ArtifactRole::Kept),
             ]);
             for (code, letter) in all.values_mut().zip(word.chars()) {
                 code.pinned = letter.is_uppercase();
@@ -314,9 +316,9 @@ mod tests {
 
     #[test]
     fn a_promoted_rollback_is_not_undone_and_a_new_function_takes_no_older_deploy_back() {
-        let deploy = |all: &[(&str, &str, Role)]| HistoryEntry {
+        let deploy = |all: &[(&str, &str, ArtifactRole)]| HistoryEntry {
             artifacts: artifacts(all),
-            ..entry(Event::Applied, "plan")
+            ..entry(HistoryEvent::Applied, "plan")
         };
         let back = |entries: Vec<HistoryEntry>| {
             let current = entries.last().unwrap().artifacts.clone();
@@ -327,8 +329,12 @@ mod tests {
                 .map(|back| back.code.sources.clone().unwrap())
                 .collect::<String>()
         };
-        let [a, bad, mut b] = ["a", "bad", "b"].map(|code| deploy(&[("f", code, Role::Deployed)]));
-        let adds = deploy(&[("f", "bad", Role::Kept), ("g", "new", Role::Deployed)]);
+        let [a, bad, mut b] =
+            ["a", "bad", "b"].map(|code| deploy(&[("f", code, ArtifactRole::Deployed)]));
+        let adds = deploy(&[
+            ("f", "bad", ArtifactRole::Kept),
+            ("g", "new", ArtifactRole::Deployed),
+        ]);
         assert_eq!(back(vec![a.clone(), bad.clone(), adds]), "");
         b.artifacts.get_mut("f").unwrap().undoes = Some(Undone {
             code: [Sha256::of("bad")].into(),

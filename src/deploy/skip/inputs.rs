@@ -12,21 +12,21 @@ use crate::terraform::trace::RemoteState;
 /// Kept among a stack's inputs, for the stacks that come after it.
 pub const OWN_STATE: &str = "its own state";
 
-pub struct Found {
+pub struct TracedInputs {
     pub digests: Inputs,
     /// Why equal digests would not prove that nothing has changed.
     pub doubt: Option<String>,
 }
 
-pub async fn of(cx: &StackContext<'_>) -> Found {
+pub async fn of(cx: &StackContext<'_>) -> TracedInputs {
     let found = read(cx).await.or_log("read the stack's inputs");
-    found.unwrap_or_else(|| Found {
+    found.unwrap_or_else(|| TracedInputs {
         digests: Inputs::new(),
         doubt: Some("its inputs could not be read".into()),
     })
 }
 
-async fn read(cx: &StackContext<'_>) -> Result<Found> {
+async fn read(cx: &StackContext<'_>) -> Result<TracedInputs> {
     let (run, trace) = (cx.run, traces::of(cx.run, cx.stack));
     let salt = cx.salt().await?;
     let mut doubt = trace.untraced.clone();
@@ -64,7 +64,7 @@ async fn read(cx: &StackContext<'_>) -> Result<Found> {
             None => doubt = doubt.or(Some(format!("{label} is not known"))),
         }
     }
-    Ok(Found { digests, doubt })
+    Ok(TracedInputs { digests, doubt })
 }
 
 /// A variable may be a secret, and a plain hash of one could be looked up.

@@ -17,7 +17,7 @@ use super::{ApplyRequest, RunContext, StackContext, merges, traces, waiting_plan
 use crate::config::Stack;
 use crate::error::Result;
 use crate::name::Name;
-use crate::records::entry::{Event, HistoryEntry, Inputs};
+use crate::records::entry::{HistoryEntry, HistoryEvent, Inputs};
 use crate::records::stored_artifact::StoredArtifacts;
 use crate::{markdown, ui};
 
@@ -25,13 +25,13 @@ const STACKS_AT_ONCE: usize = 32;
 
 /// Whether a stack is planned.
 #[derive(Clone)]
-pub enum Verdict {
+pub enum SkipVerdict {
     Skip,
     /// The reason, such as "the code of `orders` changed".
     Plan(String),
 }
 
-impl Verdict {
+impl SkipVerdict {
     pub fn reason(&self) -> &str {
         match self {
             Self::Skip => "its inputs are those of its last apply",
@@ -67,7 +67,7 @@ pub async fn before_plans(
     run: &RunContext,
     stacks: &[Stack],
     is_for_pull: bool,
-) -> BTreeMap<Name, Verdict> {
+) -> BTreeMap<Name, SkipVerdict> {
     if !run.skips_unchanged() {
         return BTreeMap::new();
     }
@@ -78,13 +78,13 @@ pub async fn before_plans(
             let choice = artifacts::choose(&cx, is_for_pull).await?;
             artifacts::expect(&cx, &choice.to_build).await;
             match compare(&cx, &choice, inputs::of(&cx).await).await?.0 {
-                Verdict::Skip if is_for_pull => unless_waiting(&cx).await,
+                SkipVerdict::Skip if is_for_pull => unless_waiting(&cx).await,
                 // This stands for an empty plan, which ends the older plans that wait for approval.
-                Verdict::Skip => {
+                SkipVerdict::Skip => {
                     promoted::require_commit(&cx).await?;
                     waiting_plans::note_begun(&cx).await?;
                     waiting_plans::note_empty(&cx).await?;
-                    Ok(Verdict::Skip)
+                    Ok(SkipVerdict::Skip)
                 }
                 planned => Ok(planned),
             }
@@ -96,20 +96,20 @@ pub async fn before_plans(
 
 /// A pull request that reverts a merge before it is applied has the inputs of the last apply, and
 /// needs a plan to take that merge's changes back.
-async fn unless_waiting(cx: &StackContext<'_>) -> Result<Verdict> {
+async fn unless_waiting(cx: &StackContext<'_>) -> Result<SkipVerdict> {
     let event = cx.run.workflow.pull.as_ref();
     let base = event.and_then(|pull| cx.run.base_of(pull.head_sha.as_deref()?));
     // A stack with an environment is planned afresh after the merge.
     let (Some(base), None) = (base, &cx.stack.environment) else {
-        return Ok(Verdict::Skip);
+        return Ok(SkipVerdict::Skip);
     };
     let waiting = merges::waiting_in(cx, &base).await?;
     let last = waiting
         .plans()
         .rfind(|plan| !plan.record.changes.is_empty());
     Ok(match last.and_then(|plan| plan.record.about.pull) {
-        Some(number) => Verdict::Plan(format!("#{number} is merged, and not yet applied")),
-        None => Verdict::Skip,
+        Some(number) => SkipVerdict::Plan(format!("#{number} is merged, and not yet applied")),
+        None => SkipVerdict::Skip,
     })
 }
 
@@ -118,23 +118,23 @@ async fn unless_waiting(cx: &StackContext<'_>) -> Result<Verdict> {
 pub fn after_plans(
     run: &RunContext,
     stack: &Stack,
-    verdict: &Verdict,
+    verdict: &SkipVerdict,
     changing: &[Name],
-) -> Verdict {
+) -> SkipVerdict {
     let mut earlier = traces::earlier(run, stack).into_iter();
     match (
         verdict,
         earlier.find(|other| changing.contains(&other.name)),
     ) {
-        (Verdict::Skip, Some(Stack { name, .. })) => {
-            Verdict::Plan(format!("`{name}` comes before it, and is going to change"))
+        (SkipVerdict::Skip, Some(Stack { name, .. })) => {
+            SkipVerdict::Plan(format!("`{name}` comes before it, and is going to change"))
         }
         _ => verdict.clone(),
     }
 }
 
 /// What an apply does with a stack. `inputs` are for the entry of its history that settles it.
-pub(super) enum Decision {
+pub(super) enum SkipDecision {
     /// It keeps these artifacts.
     Skip {
         artifacts: StoredArtifacts,
@@ -152,9 +152,9 @@ pub(super) async fn before_apply(
     cx: &StackContext<'_>,
     request: &ApplyRequest,
     timeline: &Timeline,
-) -> Decision {
+) -> SkipDecision {
     if !cx.run.project.skip_unchanged {
-        return Decision::Plan {
+        return SkipDecision::Plan {
             inputs: None,
             reason: None,
         };
@@ -162,7 +162,7 @@ pub(super) async fn before_apply(
     let now = inputs::of(cx).await;
     let inputs = Some(now.digests.clone());
     if request.plan_id.is_some() || !cx.run.skips_unchanged() {
-        return Decision::Plan {
+        return SkipDecision::Plan {
             inputs,
             reason: None,
         };
@@ -179,15 +179,15 @@ pub(super) async fn before_apply(
             .iter()
             .rfind(|merge| merge.is_waiting());
         Ok(match (verdict, shown) {
-            (Verdict::Skip, Some(merge)) => {
-                Verdict::Plan(format!("#{} shows a plan of it", merge.pull.number))
+            (SkipVerdict::Skip, Some(merge)) => {
+                SkipVerdict::Plan(format!("#{} shows a plan of it", merge.pull.number))
             }
             (verdict, _) => verdict,
         })
     };
     match (or_plan(decided.await), skipped) {
-        (Verdict::Skip, Some(skipped)) => skipped,
-        (verdict, _) => Decision::Plan {
+        (SkipVerdict::Skip, Some(skipped)) => skipped,
+        (verdict, _) => SkipDecision::Plan {
             inputs,
             reason: Some(verdict.reason().to_owned()),
         },
@@ -207,7 +207,7 @@ pub async fn plan_next_time(cx: &StackContext<'_>) {
             return Ok(());
         };
         let entry = HistoryEntry {
-            event: Event::Unchanged,
+            event: HistoryEvent::Unchanged,
             inputs: None,
             ..last
         };
@@ -219,10 +219,10 @@ pub async fn plan_next_time(cx: &StackContext<'_>) {
 }
 
 /// The stack's own work meets the error again, and reports it.
-fn or_plan(decided: Result<Verdict>) -> Verdict {
+fn or_plan(decided: Result<SkipVerdict>) -> SkipVerdict {
     decided.unwrap_or_else(|error| {
         tracing::debug!("cannot tell whether the stack has changed: {error}");
-        Verdict::Plan("it could not be compared with its last apply".into())
+        SkipVerdict::Plan("it could not be compared with its last apply".into())
     })
 }
 
@@ -230,10 +230,10 @@ fn or_plan(decided: Result<Verdict>) -> Verdict {
 async fn compare(
     cx: &StackContext<'_>,
     choice: &Choice,
-    mut now: inputs::Found,
-) -> Result<(Verdict, Option<Decision>)> {
+    mut now: inputs::TracedInputs,
+) -> Result<(SkipVerdict, Option<SkipDecision>)> {
     let last = cx.history.last().await?;
-    let planned = |reason| Ok((Verdict::Plan(reason), None));
+    let planned = |reason| Ok((SkipVerdict::Plan(reason), None));
     let Some(last) = last else {
         return planned("it has not been applied yet".into());
     };
@@ -268,5 +268,8 @@ async fn compare(
         _ => return planned(reasons.join("; ")),
     }
     let (artifacts, inputs) = (last.artifacts, now.digests);
-    Ok((Verdict::Skip, Some(Decision::Skip { artifacts, inputs })))
+    Ok((
+        SkipVerdict::Skip,
+        Some(SkipDecision::Skip { artifacts, inputs }),
+    ))
 }

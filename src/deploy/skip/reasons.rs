@@ -4,17 +4,17 @@ use std::collections::BTreeSet;
 
 use super::inputs::OWN_STATE;
 use crate::name::Name;
-use crate::records::entry::{Event, Inputs};
+use crate::records::entry::{HistoryEvent, Inputs};
 use crate::records::stored_artifact::{StoredArtifact, StoredArtifacts};
 
 /// A reason names this many things, and counts the rest.
 const MOST_NAMED: usize = 4;
 
 /// Why a history that ends with this event, and has no inputs there, proves nothing.
-pub fn not_noted(event: Event) -> &'static str {
+pub fn not_noted(event: HistoryEvent) -> &'static str {
     match event {
-        Event::Started => "its last apply has not finished",
-        Event::Failed => "its last apply failed",
+        HistoryEvent::Started => "its last apply has not finished",
+        HistoryEvent::Failed => "its last apply failed",
         _ => "its history does not say what it was last planned from",
     }
 }
@@ -73,7 +73,7 @@ mod tests {
     use super::*;
     use crate::package::Form;
     use crate::records::samples::artifacts;
-    use crate::records::stored_artifact::Role;
+    use crate::records::stored_artifact::ArtifactRole;
 
     #[test]
     fn an_input_that_is_added_dropped_or_edited_is_named() {
@@ -91,7 +91,7 @@ mod tests {
 
     #[test]
     fn code_has_changed_unless_it_has_the_deployed_hash_and_settings() {
-        let with = |code| artifacts(&[("api", code, Role::Kept)]);
+        let with = |code| artifacts(&[("api", code, ArtifactRole::Kept)]);
         let with_other = |field: &str| {
             let mut all = with("old");
             let Form::Zip(zip) = &mut all.get_mut("api").unwrap().artifact.form else {

@@ -16,7 +16,7 @@ use crate::records::entry::Resolved;
 use crate::records::record::{Changes, FullPlan, Salt};
 use crate::terraform::plan::Plan;
 use crate::terraform::secrets::Secrets;
-use crate::terraform::source::Source;
+use crate::terraform::source::PlannedModules;
 
 /// A way to break the gate, which the model check must notice.
 #[derive(Clone, Copy)]
@@ -43,7 +43,7 @@ pub struct Judge {
     record_by_json: HashMap<String, usize>,
     folder: TempDir,
     plans: HashMap<(ModelState, Config), Rc<Plan>>,
-    sources: HashMap<Config, Source>,
+    sources: HashMap<Config, PlannedModules>,
     reviews: HashMap<(Question, Steps), (usize, ModelComment)>,
     comparisons: HashMap<Question, Rc<Compared>>,
     statuses: HashMap<Question, bool>,

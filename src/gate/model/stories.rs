@@ -17,23 +17,31 @@ impl Story {
     }
 
     fn at(config: Config) -> Self {
-        Self { world: World::settled_at(config), judge: Judge::new(Mutant::None) }
+        Self {
+            world: World::settled_at(config),
+            judge: Judge::new(Mutant::None),
+        }
     }
 
     /// Opens a pull request on the head, and plans it.
     fn review(&mut self, edit: Edit) -> Pull {
         let config = self.edited(edit);
-        self.judge.review(&self.world, self.world.head(), edit, config)
+        self.judge
+            .review(&self.world, self.world.head(), edit, config)
     }
 
     fn edited(&self, edit: Edit) -> Config {
-        edit.apply_to(self.world.main[self.world.head()].config).unwrap()
+        edit.apply_to(self.world.main[self.world.head()].config)
+            .unwrap()
     }
 
     /// Returns the new commit.
     fn merge(&mut self, pull: Pull) -> usize {
         let config = self.edited(pull.edit);
-        self.world.main.push(Commit { config, pull: Some(pull) });
+        self.world.main.push(Commit {
+            config,
+            pull: Some(pull),
+        });
         self.world.head()
     }
 
@@ -54,8 +62,16 @@ impl Story {
 
     #[track_caller]
     fn apply(&mut self, commit: usize) {
-        assert!(!self.is_refused(commit), "{:?}", self.judge.reasons(&self.world, commit));
-        let state = terraform::applied(self.world.state, self.world.main[commit].config, commit as u8);
+        assert!(
+            !self.is_refused(commit),
+            "{:?}",
+            self.judge.reasons(&self.world, commit)
+        );
+        let state = terraform::applied(
+            self.world.state,
+            self.world.main[commit].config,
+            commit as u8,
+        );
         self.world.resolved = self.judge.resolved(&self.world, commit, state, false);
         (self.world.state, self.world.settled, self.world.reached) = (state, commit, commit);
     }
@@ -85,7 +101,11 @@ impl Story {
 
 #[test]
 fn an_empty_revert_applies_whatever_it_takes_back() {
-    for (edit, revert) in [(Set(Size, 2), Set(Size, 1)), (Set(Name, 2), Set(Name, 1)), (Remove, Add)] {
+    for (edit, revert) in [
+        (Set(Size, 2), Set(Size, 1)),
+        (Set(Name, 2), Set(Name, 1)),
+        (Remove, Add),
+    ] {
         let mut story = Story::with_object();
         let revert = story.empty_revert(edit, revert);
         story.applies(revert);
@@ -152,7 +172,10 @@ fn a_change_that_lands_again_makes_other_plans_stale() {
 
 #[test]
 fn what_a_plan_only_repeated_is_not_its_own() {
-    for (start, edits) in [(None, [Add, Set(Size, 2)]), (Some(Object::FIRST), [Set(Tags, 2), Set(Size, UNKNOWN)])] {
+    for (start, edits) in [
+        (None, [Add, Set(Size, 2)]),
+        (Some(Object::FIRST), [Set(Tags, 2), Set(Size, UNKNOWN)]),
+    ] {
         let mut story = Story::at(start);
         let waiting = edits.map(|edit| story.review_and_merge(edit));
         let unrelated = story.review(Readme);

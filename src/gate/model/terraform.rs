@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::terraform::config::{Dialect, read_tree};
 use crate::terraform::plan::Plan;
-use crate::terraform::source::Source;
+use crate::terraform::source::PlannedModules;
 
 /// A `size` from here on is not known until it has been applied.
 pub const UNKNOWN: u8 = 100;
@@ -150,14 +150,14 @@ pub fn plan(state: ModelState, config: Config) -> Plan {
     Plan::parse(document.to_string()).unwrap()
 }
 
-pub fn source(config: Config, folder: &Path) -> Source {
+pub fn source(config: Config, folder: &Path) -> PlannedModules {
     let text = config.map(|object| {
         let [at, size, tags, name] = object.values;
         let later = if size >= UNKNOWN { "other.late.number + " } else { "" };
         format!("resource \"thing\" \"at{at}\" {{\n size = {later}{size}\n tags = {tags}\n name = {name}\n}}")
     });
     fs_err::write(folder.join("main.tf"), text.unwrap_or_default()).unwrap();
-    Source {
+    PlannedModules {
         modules: read_tree(folder, Dialect::Terraform, &BTreeMap::new()),
         working_dir: folder.into(),
     }

@@ -12,10 +12,10 @@ use crate::gate::seal::{self, Sealer};
 use crate::gate::stack::StackFacts;
 use crate::gate::values::ObjectFinding;
 use crate::name::Name;
-use crate::records::record::planned::{self, Attribute, Planned, is_output};
+use crate::records::record::planned::{self, Attribute, PlannedObject, is_output};
 use crate::records::record::{
-    Change, ChangeKind, CodeChange, Digest, Edit, OldAddress, PROVISIONER, Patterns, RecordedValue,
-    Replacement,
+    ChangeKind, CodeChange, Digest, Edit, OldAddress, PROVISIONER, Patterns, RecordedChange,
+    RecordedValue, Replacement,
 };
 use crate::terraform::plan::Action;
 
@@ -51,7 +51,7 @@ pub(super) struct OwnChangeFinder<'a> {
     sealer: Sealer<'a>,
     pub(super) waiting: &'a [ReviewedStep<'a>],
     /// The late reads, provider's actions and unknown values that the plan only repeats.
-    repeated: Vec<(Digest, Change)>,
+    repeated: Vec<(Digest, RecordedChange)>,
     /// The objects that the plan replaces because another one changes.
     triggered: HashSet<Digest>,
     /// The objects that the plan changes.
@@ -133,7 +133,7 @@ impl<'a> OwnChangeFinder<'a> {
     fn add_unknown_again(
         &mut self,
         key: Digest,
-        planned: &Planned<'_>,
+        planned: &PlannedObject<'_>,
         path: Option<&ObjectPath<'_>>,
     ) -> Result<()> {
         let was_read = |name: &&str| {
@@ -155,7 +155,12 @@ impl<'a> OwnChangeFinder<'a> {
         Ok(())
     }
 
-    fn add_event(&mut self, key: Digest, planned: &Planned<'_>, is_repeated: bool) -> Result<()> {
+    fn add_event(
+        &mut self,
+        key: Digest,
+        planned: &PlannedObject<'_>,
+        is_repeated: bool,
+    ) -> Result<()> {
         let kind = match planned.action {
             Action::Read => ChangeKind::Read,
             _ => ChangeKind::Invoke,
@@ -174,16 +179,16 @@ impl<'a> OwnChangeFinder<'a> {
     /// ends with.
     fn change(
         &mut self,
-        mut planned: Planned<'_>,
+        mut planned: PlannedObject<'_>,
         path: Option<&ObjectPath<'_>>,
         finding: &ObjectFinding,
-    ) -> Result<Change> {
+    ) -> Result<RecordedChange> {
         let exists = path.map_or(planned.action != Action::Create, |path| !path.is_gone);
         let shown = replacement_of(planned.action);
         let mut change = if !planned.remains() {
             self.sealer.removal(&planned, path)
         } else if !exists && !planned.is_output() {
-            Change {
+            RecordedChange {
                 takes_back: planned.action != Action::Create,
                 replacement: shown,
                 ..self.sealer.create(&planned, ChangeKind::Create)?
@@ -237,7 +242,7 @@ impl<'a> OwnChangeFinder<'a> {
     /// the object there, `attributes` are those that it has at its old address.
     fn add_unlisted(&mut self, key: Digest, attributes: BTreeMap<String, Edit>) {
         if let Some(&invocation) = self.paths().invocations.get(&key) {
-            let withdrawn = Change {
+            let withdrawn = RecordedChange {
                 takes_back: true,
                 ..invocation.clone()
             };
@@ -248,7 +253,7 @@ impl<'a> OwnChangeFinder<'a> {
             } else {
                 ChangeKind::Delete
             };
-            let mut change = Change::new(path.address.to_owned(), kind);
+            let mut change = RecordedChange::new(path.address.to_owned(), kind);
             let is_waiting = !self.waiting_pulls(Some(path)).is_empty();
             (change.takes_back, change.attributes) = (true, attributes);
             for name in path.kept.keys().chain(path.attributes.keys()) {
@@ -322,7 +327,7 @@ impl<'a> OwnChangeFinder<'a> {
             if let Some(&last) = earlier.last() {
                 // The plan lacks this read, so it tells nothing of how the way back would read it.
                 let takes_back = last.kind == ChangeKind::Read;
-                follow_ups.entry(*key).or_insert_with(|| Change {
+                follow_ups.entry(*key).or_insert_with(|| RecordedChange {
                     takes_back,
                     ..last.clone()
                 });

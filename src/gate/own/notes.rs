@@ -6,12 +6,17 @@ use super::finder::OwnChangeFinder;
 use super::{Effect, Inherited, TakenBack};
 use crate::gate::path::{ObjectPath, Paths, ReviewedStep};
 use crate::gate::values::ObjectFinding;
-use crate::records::record::planned::{Planned, is_entry, is_output};
-use crate::records::record::{Change, ChangeKind, Digest, Replacement};
+use crate::records::record::planned::{PlannedObject, is_entry, is_output};
+use crate::records::record::{ChangeKind, Digest, RecordedChange, Replacement};
 
 impl OwnChangeFinder<'_> {
     /// Keeps an own change, and names it if the plan does not show it.
-    pub(super) fn add(&mut self, key: Digest, change: Change, path: Option<&ObjectPath<'_>>) {
+    pub(super) fn add(
+        &mut self,
+        key: Digest,
+        change: RecordedChange,
+        path: Option<&ObjectPath<'_>>,
+    ) {
         if change.takes_back {
             let effect = match (change.kind, change.replacement) {
                 (ChangeKind::Delete, _) => Effect::Destroys,
@@ -30,7 +35,7 @@ impl OwnChangeFinder<'_> {
     /// from the state, so it does not show the loss of an entry that only that merge adds.
     pub(super) fn note_overwritten(
         &mut self,
-        planned: &Planned<'_>,
+        planned: &PlannedObject<'_>,
         path: &ObjectPath<'_>,
         names: &BTreeSet<&str>,
     ) {
@@ -89,7 +94,7 @@ impl OwnChangeFinder<'_> {
     /// Names a change of the plan, or those of its attributes, that a waiting merge has made.
     pub(super) fn note_inherited(
         &mut self,
-        planned: &Planned<'_>,
+        planned: &PlannedObject<'_>,
         path: &ObjectPath<'_>,
         finding: &ObjectFinding,
     ) {

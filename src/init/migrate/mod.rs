@@ -16,7 +16,7 @@ use super::scan::{
 use crate::config::Project;
 use crate::error::{Error, Result};
 use crate::name::Name;
-use crate::terraform::config::edit::{Edits, Settings, assignments, span_of};
+use crate::terraform::config::edit::{BlockSettings, Edits, assignments, span_of};
 use crate::terraform::config::{Block, Module, SourceFile};
 
 const BYTE_ORDER_MARK: &str = "\u{feff}";
@@ -184,13 +184,13 @@ fn rewrite(repository: &MigrationInput, block_migration: &BlockMigration, edits:
 /// Sets attributes of a block, or entries of a Terragrunt unit's `inputs`.
 fn set(edits: &mut Edits, block: &Block, old: &[String], new: &[(&str, String)]) {
     if block.address != INPUTS {
-        return edits.set(&Settings::of_block(block), old, new);
+        return edits.set(&BlockSettings::of_block(block), old, new);
     }
     match obstacles::inputs_of(&block.file)
         .as_ref()
         .and_then(|inputs| inputs.as_object())
     {
-        Some(object) => edits.set(&Settings::of_object(&block.file, object), old, new),
+        Some(object) => edits.set(&BlockSettings::of_object(&block.file, object), old, new),
         None => {
             let lines = assignments(new);
             let lines: String = lines.lines().map(|line| format!("  {line}\n")).collect();

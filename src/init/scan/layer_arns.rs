@@ -1,12 +1,12 @@
 //! Made-up ARNs for the layers that a stack declares, whose real ones exist only after an apply.
 
 use crate::terraform::config::Block;
-use crate::terraform::evaluate::{Instance, Value};
+use crate::terraform::evaluate::{ModuleInstance, Value};
 
 const LAYER: &str = "aws_lambda_layer_version";
 
 /// Text that stands for the ARN of one instance of a layer, wherever Terraform passes that.
-pub fn stand_in(module: &Instance, layer: &Block, key: Option<&str>) -> String {
+pub fn stand_in(module: &ModuleInstance, layer: &Block, key: Option<&str>) -> String {
     format!(
         "layer:{}{}:{}",
         module.id(),
@@ -16,7 +16,7 @@ pub fn stand_in(module: &Instance, layer: &Block, key: Option<&str>) -> String {
 }
 
 /// Makes a reference to a layer's ARN give its [`stand_in`].
-pub fn resolve_arn(module: &Instance, root: &str, steps: &[Value]) -> Option<(Value, usize)> {
+pub fn resolve_arn(module: &ModuleInstance, root: &str, steps: &[Value]) -> Option<(Value, usize)> {
     let output = match root {
         LAYER => "arn",
         "module" => "lambda_layer_arn",

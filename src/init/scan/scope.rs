@@ -16,7 +16,7 @@ use super::loaded::LoadedStack;
 use crate::config;
 use crate::terraform::config::{Block, Module};
 pub use crate::terraform::evaluate::to_json;
-use crate::terraform::evaluate::{Evaluator, Instance, Scope as _, Value};
+use crate::terraform::evaluate::{Evaluator, ModuleInstance, Scope as _, Value};
 use crate::terraform::trace::UnitSettings;
 
 #[derive(Clone)]
@@ -27,7 +27,7 @@ pub struct ScanScope<'a> {
     pub caller: Option<Rc<ScanScope<'a>>>,
     /// The block that this is an instance of.
     pub block: Option<&'a Block>,
-    pub instance: Instance<'a>,
+    pub instance: ModuleInstance<'a>,
     /// Set while `module` is a Terragrunt unit. `instance` is then the module that it runs.
     unit: Option<&'a UnitSettings>,
 }

@@ -22,7 +22,7 @@ pub struct Choices {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Header {
+struct WorkflowHeader {
     #[serde(flatten)]
     choices: Choices,
     /// The start of the SHA-256 of all that follows the header.
@@ -37,7 +37,7 @@ pub struct Generated {
 }
 
 pub fn add(choices: &Choices, workflow: &str) -> String {
-    let header = Header {
+    let header = WorkflowHeader {
         choices: choices.clone(),
         checksum: checksum(workflow),
     };
@@ -50,7 +50,7 @@ pub fn read(text: &str) -> Option<Generated> {
     let text = text.replace("\r\n", "\n");
     let (before, rest) = text.split_once(MARKER)?;
     let (header, workflow) = rest.split_once('\n')?;
-    let header: Header = serde_json::from_str(header).or_log("read a workflow's header")?;
+    let header: WorkflowHeader = serde_json::from_str(header).or_log("read a workflow's header")?;
     Some(Generated {
         is_edited: before != NOTICE || header.checksum != checksum(workflow),
         choices: header.choices,

@@ -2,7 +2,7 @@
 
 use super::package::{Ecosystem, Package, name_and_version};
 use crate::error::Result;
-use crate::inventory::source::Source;
+use crate::inventory::source::ZipSource;
 use crate::inventory::{Archive, Inventory};
 use crate::log::OrLog as _;
 use crate::text;
@@ -42,7 +42,7 @@ pub fn list(archive: &Archive, inventory: &mut Inventory) -> Result<()> {
             continue;
         };
         let jar = archive.read_large(path)?.and_then(|bytes| {
-            Archive::open(Source::nested(path, bytes)).or_log(format_args!("open `{path}`"))
+            Archive::open(ZipSource::nested(path, bytes)).or_log(format_args!("open `{path}`"))
         });
         let inside = match &jar {
             Some(jar) => maven_artifacts(jar)?,

@@ -12,13 +12,13 @@ use serde::{Deserialize, Serialize};
 
 pub use diagnosis::RuntimeError;
 
-use super::job::{Ending, JobReport};
+use super::job::{JobEnding, JobReport};
 use super::{InvokeRuntime, libraries, provided};
 use diagnosis::{Diagnosis, FrameActivity, LoadErrorCause};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "verdict", rename_all = "snake_case")]
-pub enum Verdict {
+pub enum StartVerdict {
     Starts {
         milliseconds: u32,
     },
@@ -31,7 +31,7 @@ pub enum Verdict {
     },
 }
 
-impl Verdict {
+impl StartVerdict {
     pub(super) fn not_proved(reason: impl Into<String>) -> Self {
         let reason = reason.into();
         Self::NotProved { reason }
@@ -88,35 +88,35 @@ static NO_PROGRAM: LazyLock<Regex> = LazyLock::new(|| {
 /// The programs that come with Lambda's interpreters, and that a script does not find here.
 const RUNTIME_PROGRAMS: [&str; 7] = ["bundle", "corepack", "gem", "npm", "npx", "pip", "pip3"];
 
-pub fn decide(report: &JobReport, logs: &[String], conditions: &Conditions) -> Verdict {
+pub fn decide(report: &JobReport, logs: &[String], conditions: &Conditions) -> StartVerdict {
     if let Some(library) = report.borrowed_libraries.first() {
         let reason = format!("it loads {library} from this machine, and Lambda may lack it");
-        return Verdict::not_proved(reason);
+        return StartVerdict::not_proved(reason);
     }
     if let Some(start) = report.start {
         let milliseconds = start.time.as_millis() as u32;
-        return Verdict::Starts { milliseconds };
+        return StartVerdict::Starts { milliseconds };
     }
     let logs = logs.join("\n");
     match &report.ending {
-        Ending::Error(json) => after_error(&RuntimeError::parse(json), &logs, conditions),
-        Ending::Exited(status) => after_exit(status, &logs, conditions),
-        Ending::TimedOut => {
+        JobEnding::Error(json) => after_error(&RuntimeError::parse(json), &logs, conditions),
+        JobEnding::Exited(status) => after_exit(status, &logs, conditions),
+        JobEnding::TimedOut => {
             let seconds = conditions.limit.as_secs();
-            Verdict::not_proved(format!("it was still loading after {seconds} s"))
+            StartVerdict::not_proved(format!("it was still loading after {seconds} s"))
         }
-        Ending::NotExecuted(why) => {
-            Verdict::not_proved(format!("this system cannot start it: {why}"))
+        JobEnding::NotExecuted(why) => {
+            StartVerdict::not_proved(format!("this system cannot start it: {why}"))
         }
-        Ending::Ready | Ending::Response(_) => {
-            Verdict::not_proved("it answered before it asked for an event")
+        JobEnding::Ready | JobEnding::Response(_) => {
+            StartVerdict::not_proved("it answered before it asked for an event")
         }
     }
 }
 
 /// The package of Lambda's runtime for want of which the function did not load here, if any.
 pub fn lacked_package(report: &JobReport, runtime: InvokeRuntime) -> Option<&'static str> {
-    let Ending::Error(json) = &report.ending else {
+    let JobEnding::Error(json) = &report.ending else {
         return None;
     };
     let mut modules = RuntimeError::parse(json).diagnosis.modules.into_iter();
@@ -133,14 +133,14 @@ fn missing_program(logs: &str) -> Option<&str> {
 }
 
 /// The system's loader ends a `bootstrap` that lacks a library before any of its code has run.
-fn after_exit(status: &str, logs: &str, conditions: &Conditions) -> Verdict {
+fn after_exit(status: &str, logs: &str, conditions: &Conditions) -> StartVerdict {
     let is_refused = logs.lines().count() == 1
         && logs.contains("/bootstrap: error while loading shared libraries");
     let lacks = |reason: &str| {
         if conditions.has_other_layers {
-            Verdict::not_proved(IN_ANOTHER_LAYER)
+            StartVerdict::not_proved(IN_ANOTHER_LAYER)
         } else {
-            Verdict::fails(reason)
+            StartVerdict::fails(reason)
         }
     };
     if is_refused && conditions.is_native && native_doubt(logs).is_none() {
@@ -151,10 +151,10 @@ fn after_exit(status: &str, logs: &str, conditions: &Conditions) -> Verdict {
     {
         return lacks(line);
     }
-    Verdict::not_proved(format!("it ended while it loaded ({status})"))
+    StartVerdict::not_proved(format!("it ended while it loaded ({status})"))
 }
 
-fn after_error(error: &RuntimeError, logs: &str, conditions: &Conditions) -> Verdict {
+fn after_error(error: &RuntimeError, logs: &str, conditions: &Conditions) -> StartVerdict {
     let diagnosis = &error.diagnosis;
     let kind = &error.error_type;
     let messages = diagnosis.messages.join("\n");
@@ -162,14 +162,14 @@ fn after_error(error: &RuntimeError, logs: &str, conditions: &Conditions) -> Ver
     let wanted = wanted(diagnosis, &messages);
     if diagnosis.cause == LoadErrorCause::Other {
         let raised = || format!("it raised {kind} while it loaded");
-        return Verdict::not_proved(wanted.unwrap_or_else(raised));
+        return StartVerdict::not_proved(wanted.unwrap_or_else(raised));
     }
     let doubt = module_doubt(diagnosis, conditions)
         .or_else(|| native_doubt(&format!("{messages}\n{logs}")))
         .or_else(|| path_doubt(diagnosis, wanted, conditions));
     match doubt {
-        Some(reason) => Verdict::not_proved(reason),
-        None => Verdict::fails(format!("{kind}: {}", error.error_message.trim())),
+        Some(reason) => StartVerdict::not_proved(reason),
+        None => StartVerdict::fails(format!("{kind}: {}", error.error_message.trim())),
     }
 }
 

@@ -13,7 +13,7 @@ const LIKE_LAMBDA: Conditions = Conditions {
     limit: Duration::from_secs(20),
 };
 
-fn ending(ending: Ending, logs: &[&str], conditions: &Conditions) -> Verdict {
+fn ending(ending: JobEnding, logs: &[&str], conditions: &Conditions) -> StartVerdict {
     let report = JobReport {
         start: None,
         call: None,
@@ -27,10 +27,10 @@ fn ending(ending: Ending, logs: &[&str], conditions: &Conditions) -> Verdict {
 /// The reason for "not proved", or "fails".
 fn judge(diagnosis: Value, conditions: &Conditions) -> String {
     let error = json!({"errorType": "Oops", "errorMessage": "no", "diagnosis": diagnosis});
-    match ending(Ending::Error(error.to_string()), &[], conditions) {
-        Verdict::NotProved { reason } => reason,
+    match ending(JobEnding::Error(error.to_string()), &[], conditions) {
+        StartVerdict::NotProved { reason } => reason,
         verdict => {
-            assert_eq!(verdict, Verdict::fails("Oops: no"));
+            assert_eq!(verdict, StartVerdict::fails("Oops: no"));
             "fails".to_owned()
         }
     }
@@ -148,15 +148,15 @@ fn a_difference_between_this_machine_and_lambda_is_never_a_failure() {
 fn a_bootstrap_fails_only_if_the_system_refuses_to_load_it() {
     let exit = |log| {
         ending(
-            Ending::Exited("exit status: 127".into()),
+            JobEnding::Exited("exit status: 127".into()),
             &[log],
             &LIKE_LAMBDA,
         )
     };
     let refusal = "/var/task/bootstrap: error while loading shared libraries: libpq.so.5: \
                    cannot open shared object file: No such file or directory";
-    assert_eq!(exit(refusal), Verdict::fails(refusal));
-    let ended = Verdict::not_proved("it ended while it loaded (exit status: 127)");
+    assert_eq!(exit(refusal), StartVerdict::fails(refusal));
+    let ended = StartVerdict::not_proved("it ended while it loaded (exit status: 127)");
     assert_eq!(exit("TABLE is not set"), ended);
 }
 

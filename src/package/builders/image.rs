@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::files;
 use crate::aws::Access;
-use crate::aws::ecr::{self, Manifest};
+use crate::aws::ecr::{self, ImageManifest};
 use crate::config::{Architecture, Target};
 use crate::digest::Sha256;
 use crate::error::{Context as _, Error, Result};
@@ -45,7 +45,7 @@ fn repository(reference: &str) -> &str {
 }
 
 /// Lambda refuses an index, and buildx wraps even one platform in one to attach its provenance.
-fn for_platform(manifest: &Manifest, architecture: Architecture) -> Result<String> {
+fn for_platform(manifest: &ImageManifest, architecture: Architecture) -> Result<String> {
     let body: Value =
         serde_json::from_str(&manifest.body).context(|| "cannot read the image's manifest")?;
     if !body["manifests"].is_array() {

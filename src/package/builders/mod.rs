@@ -1,5 +1,5 @@
 //! Builders install a function's dependencies or compile its code, for Lambda's platform and in a
-//! temporary folder. This file lists them; `docs/extending.md` says how to add one.
+//! temporary folder. This file lists them; `CONTRIBUTING.md` says how to add one.
 
 mod builder;
 mod builds;

@@ -5,7 +5,7 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use crate::error::{Error, Result};
 
 /// The patterns that are left out of every zip. A change here changes users' hashes.
-/// `docs/packaging.md` lists them.
+/// `docs/reference/packaging.md` lists them.
 pub const DEFAULT: &[&str] = &[
     // Version control
     ".git",
@@ -104,7 +104,7 @@ pub fn compile(patterns: &[String]) -> Result<Gitignore> {
 mod tests {
     #[test]
     fn the_manual_lists_every_default() {
-        let manual = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/packaging.md");
+        let manual = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/reference/packaging.md");
         let manual = std::fs::read_to_string(manual).unwrap();
         for pattern in super::DEFAULT {
             assert!(manual.contains(&format!("`{pattern}`")), "{pattern}");

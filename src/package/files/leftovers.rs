@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use super::excludes;
 
-/// `docs/packaging.md` lists these.
+/// `docs/reference/packaging.md` lists these.
 pub const NAMES: &[&str] = &[
     ".aws-sam",
     ".coverage",
@@ -44,7 +44,7 @@ pub fn patterns<'a>(tracked: impl Iterator<Item = &'a Path>) -> Vec<String> {
 mod tests {
     #[test]
     fn the_manual_lists_every_leftover() {
-        let manual = include_str!("../../../docs/packaging.md");
+        let manual = include_str!("../../../docs/reference/packaging.md");
         for name in super::NAMES {
             assert!(manual.contains(&format!("`{name}`")), "{name}");
         }

@@ -22,7 +22,7 @@ pub enum SecretEvidence {
     Likely,
 }
 
-/// Files that exist to hold credentials. `docs/packaging.md` lists these.
+/// Files that exist to hold credentials. `docs/reference/packaging.md` lists these.
 const CREDENTIAL_FILES: &[&str] = &[
     ".env",
     ".env.*",
@@ -370,7 +370,7 @@ mod tests {
 
     #[test]
     fn the_manual_lists_every_name() {
-        let manual = include_str!("../../../docs/packaging.md");
+        let manual = include_str!("../../../docs/reference/packaging.md");
         for name in [CREDENTIAL_FILES, TOOL_SETTINGS, SETTINGS_MODULES].concat() {
             assert!(manual.contains(&format!("`{name}`")), "{name}");
         }

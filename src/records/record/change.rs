@@ -18,21 +18,21 @@ pub struct Changes {
     /// Whether the configuration's text was at hand, and not only the plan's JSON.
     pub had_source: bool,
     /// The changes that must be made, by the digest of each object's address.
-    pub objects: BTreeMap<Digest, Change>,
+    pub objects: BTreeMap<Digest, RecordedChange>,
     /// The changes that may follow from those and need not: a late read, or an unknown value that is
     /// worked out again.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub follow_ups: BTreeMap<Digest, Change>,
+    pub follow_ups: BTreeMap<Digest, RecordedChange>,
     /// The aliases and permissions that Lambda deletes along with a function that is replaced.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub lost_parts: BTreeMap<Digest, Change>,
+    pub lost_parts: BTreeMap<Digest, RecordedChange>,
     /// The code of each function and layer that the changes deploy.
     pub code: BTreeMap<Name, CodeChange>,
 }
 
 /// The change to one resource, output, data source or provider action.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Change {
+pub struct RecordedChange {
     /// For people; secrets in it are hidden.
     pub address: String,
     pub kind: ChangeKind,
@@ -135,13 +135,13 @@ pub struct Input {
 pub struct CodeChange {
     /// What it may overwrite: two after a failed apply, and none before the first deploy. If it is
     /// not given, the attributes hold the old key as it is, and their check covers it.
-    pub from: Option<Vec<Code>>,
-    pub to: Code,
+    pub from: Option<Vec<RecordedCode>>,
+    pub to: RecordedCode,
 }
 
 /// One zip or image.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Code {
+pub struct RecordedCode {
     pub sha256: Sha256,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub version_id: Option<String>,
@@ -183,7 +183,7 @@ impl Changes {
     }
 }
 
-impl Change {
+impl RecordedChange {
     /// A change with no attributes yet.
     pub fn new(address: String, kind: ChangeKind) -> Self {
         Self {
@@ -259,7 +259,7 @@ impl Input {
     }
 }
 
-impl Code {
+impl RecordedCode {
     /// Whether both have the same bytes or the same sources. A build need not give the same bytes
     /// twice.
     pub fn is_same(&self, other: &Self) -> bool {

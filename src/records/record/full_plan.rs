@@ -7,7 +7,7 @@ use super::shape::{Digest, Salt};
 use crate::terraform::evaluate::ARTIFACTS_VARIABLE;
 use crate::terraform::plan::Plan;
 use crate::terraform::secrets::Secrets;
-use crate::terraform::source::Source;
+use crate::terraform::source::PlannedModules;
 
 /// A plan with all that is known about it.
 #[derive(Clone, Copy)]
@@ -15,7 +15,7 @@ pub struct FullPlan<'a> {
     pub plan: &'a Plan,
     pub secrets: &'a Secrets,
     /// None if the plan came as JSON.
-    pub source: Option<&'a Source>,
+    pub source: Option<&'a PlannedModules>,
 }
 
 impl FullPlan<'_> {

@@ -14,8 +14,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 pub use self::change::{
-    Change, ChangeKind, Changes, Code, CodeChange, Edit, Input, OldAddress, RecordedValue,
-    Replacement,
+    ChangeKind, Changes, CodeChange, Edit, Input, OldAddress, RecordedChange, RecordedCode,
+    RecordedValue, Replacement,
 };
 pub use self::full_plan::FullPlan;
 pub use self::inputs::{InputReader, PROVISIONER};
@@ -31,7 +31,7 @@ use crate::name::Name;
 #[derive(Serialize, Deserialize)]
 pub struct Record {
     #[serde(flatten)]
-    pub about: Subject,
+    pub about: PlanSubject,
     /// The records of waiting merges that did not fit together. This one holds its whole plan, and
     /// takes their place.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -44,7 +44,7 @@ pub struct Record {
 
 /// What a plan was made for, and from.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Subject {
+pub struct PlanSubject {
     pub repository: Option<String>,
     /// GitHub's id of the repository, which stays the same when it is renamed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -110,7 +110,7 @@ pub struct Restore {
     pub live: Sha256,
 }
 
-impl Subject {
+impl PlanSubject {
     /// Whether it deploys stored code in place of the commit's.
     pub fn is_rollback(&self) -> bool {
         self.rollback || !self.restores.is_empty()

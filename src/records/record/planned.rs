@@ -12,7 +12,7 @@ use crate::terraform::plan::{Action, Invocation, OutputChange, Plan, Raw, Resour
 pub const VALUE: &str = "value";
 
 /// What a plan says of one object, whether it changes or not.
-pub struct Planned<'a> {
+pub struct PlannedObject<'a> {
     pub unit: usize,
     pub address: String,
     /// What tells apart changes at one address: a deposed object's key, an invocation's trigger.
@@ -70,13 +70,16 @@ pub fn all<'a>(
     plan: &'a Plan,
     ignore: &'a Patterns,
     wanted: impl Fn(&ResourceChange, bool) -> bool + 'a,
-) -> impl Iterator<Item = Planned<'a>> {
+) -> impl Iterator<Item = PlannedObject<'a>> {
     let resources = plan.resource_changes.iter();
     let resources = resources.filter(move |resource| wanted(resource, resource.is_effective()));
-    let resources = resources.map(|resource| Planned::resource(resource, ignore));
+    let resources = resources.map(|resource| PlannedObject::resource(resource, ignore));
     let outputs = plan.output_changes.iter();
-    let outputs = outputs.map(|output| Planned::output(output, ignore));
-    let invocations = plan.action_invocations.iter().map(Planned::invocation);
+    let outputs = outputs.map(|output| PlannedObject::output(output, ignore));
+    let invocations = plan
+        .action_invocations
+        .iter()
+        .map(PlannedObject::invocation);
     resources.chain(outputs).chain(invocations)
 }
 
@@ -112,7 +115,7 @@ pub fn key(salt: &Salt, unit: usize, address: &str, instance: Option<&str>) -> D
     salt.value(&json!([unit, address, instance]))
 }
 
-impl<'a> Planned<'a> {
+impl<'a> PlannedObject<'a> {
     pub fn resource(resource: &'a ResourceChange, ignore: &Patterns) -> Self {
         let change = &resource.change;
         let sides = [&change.before, &change.after, &change.after_unknown].map(Raw::value);
@@ -240,12 +243,12 @@ fn entries(value: &Value) -> Option<Map<String, Value>> {
     }
 }
 
-/// The attribute that [`Planned::split_entries`] makes of an output's entry.
+/// The attribute that [`PlannedObject::split_entries`] makes of an output's entry.
 pub fn entry_name(key: &str, salt: &Salt) -> String {
     format!("{VALUE}.{}", salt.text(key))
 }
 
-/// Whether an attribute is one that [`Planned::split_entries`] made.
+/// Whether an attribute is one that [`PlannedObject::split_entries`] made.
 pub fn is_entry(name: &str) -> bool {
     name.split_once('.')
         .is_some_and(|(start, _)| start == VALUE)

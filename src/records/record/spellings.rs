@@ -1,6 +1,6 @@
 //! The texts by which a zip or an image shows in a plan's values.
 
-use super::change::Code;
+use super::change::RecordedCode;
 use crate::package::Artifact;
 
 /// S3 calls the one version of an object `null`, which is no name to search for.
@@ -47,7 +47,7 @@ pub fn of_artifact(artifact: &Artifact) -> impl Iterator<Item = (ArtifactSpellin
 }
 
 /// The texts that change with each build. Of a location, only the hash inside it does.
-pub fn of_build(code: &Code) -> impl Iterator<Item = (ArtifactSpelling, String)> {
+pub fn of_build(code: &RecordedCode) -> impl Iterator<Item = (ArtifactSpelling, String)> {
     let version = code.version_id.clone();
     let version = version.filter(|id| id.len() >= SHORTEST_VERSION);
     present([

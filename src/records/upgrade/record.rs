@@ -6,21 +6,21 @@ use serde::Deserialize;
 use serde_json::json;
 
 use crate::records::record::{
-    Caveat, Change, ChangeKind, Changes, Code, CodeChange, Digest, Edit, Input, PROVISIONER,
-    Record, RecordedValue, Replacement, Salt, Shape, Subject,
+    Caveat, ChangeKind, Changes, CodeChange, Digest, Edit, Input, PROVISIONER, PlanSubject, Record,
+    RecordedChange, RecordedCode, RecordedValue, Replacement, Salt, Shape,
 };
-use crate::records::stored_artifact::Role;
+use crate::records::stored_artifact::ArtifactRole;
 
 #[derive(Deserialize)]
 pub struct OldRecord {
     version: u32,
     #[serde(flatten)]
-    about: Subject,
-    reviewed: Reviewed,
+    about: PlanSubject,
+    reviewed: OldReviewed,
 }
 
 #[derive(Deserialize)]
-struct Reviewed {
+struct OldReviewed {
     salt: Salt,
     ignore: Vec<String>,
     #[serde(default)]
@@ -67,8 +67,10 @@ impl From<OldRecord> for Record {
         let mut changes = Changes::none(reviewed.salt, &reviewed.ignore, reviewed.had_source);
         for (name, artifact) in &about.artifacts {
             // An unknown value may have held the key of an artifact that no known one showed.
-            if artifact.role == Role::Deployed || (artifact.role == Role::Unused && has_inputs) {
-                let to = Code {
+            if artifact.role == ArtifactRole::Deployed
+                || (artifact.role == ArtifactRole::Unused && has_inputs)
+            {
+                let to = RecordedCode {
                     sha256: artifact.sha256,
                     version_id: artifact.zip().and_then(|zip| zip.version_id.clone()),
                     sources: None,
@@ -108,7 +110,7 @@ impl OldChange {
         self.origin.is_none() && !has_text
     }
 
-    fn upgrade(mut self, salt: &Salt) -> Change {
+    fn upgrade(mut self, salt: &Salt) -> RecordedChange {
         let (kind, replacement) = match self.action.as_str() {
             _ if self.address.starts_with("output.") => (ChangeKind::Update, None),
             "create" => (ChangeKind::Create, None),
@@ -129,7 +131,7 @@ impl OldChange {
             Shape::Known(digest) if empties.contains(&digest) => None,
             shape => Some(RecordedValue::of(shape)),
         };
-        let mut change = Change::new(self.address, kind);
+        let mut change = RecordedChange::new(self.address, kind);
         change.replacement = replacement;
         change.provisioners = inputs.remove(PROVISIONER);
         let names = self.before.keys().chain(self.after.keys());

@@ -6,7 +6,7 @@ mod tests;
 use wildmatch::WildMatch;
 
 use super::adoption::{ImportIdentity, is_repeatable};
-use super::journal::{Clearance, End, JournalStage, JournalledRun, Planned};
+use super::journal::{Clearance, End, JournalStage, JournalledRun, PlannedStep};
 use super::probe::Answers;
 use super::resource::PlannedResource;
 use crate::terraform::plan::Action;
@@ -64,7 +64,7 @@ pub enum ResourceDoubt {
 
 pub fn diagnose(evidence: &DiagnosisEvidence<'_>) -> Vec<ResourceDiagnosis> {
     let changes = &evidence.run.intent.changes;
-    let finding = |planned: &Planned| ResourceDiagnosis {
+    let finding = |planned: &PlannedStep| ResourceDiagnosis {
         label: planned.address.clone(),
         standing: evidence.standing(planned),
     };
@@ -102,7 +102,7 @@ pub fn diagnose(evidence: &DiagnosisEvidence<'_>) -> Vec<ResourceDiagnosis> {
 }
 
 impl DiagnosisEvidence<'_> {
-    fn standing(&self, planned: &Planned) -> ResourceStanding {
+    fn standing(&self, planned: &PlannedStep) -> ResourceStanding {
         let label = &planned.address;
         let resource = self
             .resources
@@ -148,7 +148,7 @@ impl DiagnosisEvidence<'_> {
         }
     }
 
-    fn creation(&self, planned: &Planned, resource: &PlannedResource) -> ResourceStanding {
+    fn creation(&self, planned: &PlannedStep, resource: &PlannedResource) -> ResourceStanding {
         let label = &planned.address;
         if let Some((_, id)) = self.imports.iter().find(|(address, _)| address == label) {
             return ResourceStanding::Orphan(id.clone());

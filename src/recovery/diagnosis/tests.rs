@@ -1,4 +1,4 @@
-use super::super::journal::Event;
+use super::super::journal::JournalEvent;
 use super::super::journal::samples::apply;
 use super::*;
 use crate::terraform::tool::StepAction;
@@ -59,7 +59,7 @@ impl Case {
             needs: Vec::new(),
         });
         let (address, clearance) = (address.into(), Clearance::None);
-        self.run.intent.changes.push(Planned {
+        self.run.intent.changes.push(PlannedStep {
             address,
             creates: true,
             clearance,
@@ -67,7 +67,7 @@ impl Case {
         self
     }
 
-    fn edit(mut self, edit: impl FnOnce(&mut PlannedResource, &mut Planned)) -> Self {
+    fn edit(mut self, edit: impl FnOnce(&mut PlannedResource, &mut PlannedStep)) -> Self {
         let planned = self.run.intent.changes.last_mut().unwrap();
         edit(self.resources.last_mut().unwrap(), planned);
         self
@@ -94,7 +94,7 @@ impl Case {
     }
 
     fn reached(mut self, stage: JournalStage, id: Option<&str>) -> Self {
-        self.run.entries[0].events.push(Event {
+        self.run.entries[0].events.push(JournalEvent {
             address: self.resources.last().unwrap().label.clone(),
             action: StepAction::Create,
             stage,

@@ -10,7 +10,7 @@ pub const VERSION: u32 = 1;
 
 /// Written before a run changes anything.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Intent {
+pub struct JournalIntent {
     pub version: u32,
     /// Random, so that no two runs write the same bytes.
     pub nonce: String,
@@ -24,7 +24,7 @@ pub struct Intent {
     pub commit: Option<String>,
     /// None for a repair.
     pub plan_id: Option<Sha256>,
-    pub changes: Vec<Planned>,
+    pub changes: Vec<PlannedStep>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -35,7 +35,7 @@ pub struct Workflow {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Planned {
+pub struct PlannedStep {
     pub address: String,
     pub creates: bool,
     pub clearance: Clearance,
@@ -58,13 +58,13 @@ pub struct JournalEntry {
     pub version: u32,
     pub at: Timestamp,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub events: Vec<Event>,
+    pub events: Vec<JournalEvent>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub end: Option<End>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Event {
+pub struct JournalEvent {
     pub address: String,
     pub action: StepAction,
     pub stage: JournalStage,

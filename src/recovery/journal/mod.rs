@@ -13,14 +13,15 @@ use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 
 pub use self::format::{
-    Clearance, End, Event, Intent, JournalEntry, JournalStage, Planned, VERSION, Workflow,
+    Clearance, End, JournalEntry, JournalEvent, JournalIntent, JournalStage, PlannedStep, VERSION,
+    Workflow,
 };
 pub use self::writer::{JournalWriter, with_time_limit};
 use super::lease::Lease;
 use crate::error::{Error, Result};
 use crate::name::Name;
 use crate::records::versioned;
-use crate::store::{Object, Store};
+use crate::store::{Store, StoredObject};
 use crate::terraform::tool::StepAction;
 
 const FOLDER: &str = "_runs/";
@@ -36,7 +37,7 @@ pub struct Journal {
 #[derive(Clone, Debug)]
 pub struct JournalledRun {
     pub number: u64,
-    pub intent: Intent,
+    pub intent: JournalIntent,
     /// For a run that succeeded, only the last.
     pub entries: Vec<JournalEntry>,
     /// When it last wrote, by the store's clock.
@@ -57,12 +58,12 @@ impl JournalledRun {
         self.intent.plan_id.is_some()
     }
 
-    pub fn events(&self) -> impl Iterator<Item = &Event> {
+    pub fn events(&self) -> impl Iterator<Item = &JournalEvent> {
         self.entries.iter().flat_map(|entry| &entry.events)
     }
 
     /// The event in which the create of a resource reached a stage.
-    pub fn reached(&self, address: &str, stage: JournalStage) -> Option<&Event> {
+    pub fn reached(&self, address: &str, stage: JournalStage) -> Option<&JournalEvent> {
         self.events().find(|event| {
             event.stage == stage && event.address == address && event.action == StepAction::Create
         })
@@ -149,7 +150,7 @@ impl Journal {
         Ok(parts.map(|(_, workspace)| workspace.to_owned()))
     }
 
-    async fn load_run(&self, number: u64, intent: &Object) -> Result<JournalledRun> {
+    async fn load_run(&self, number: u64, intent: &StoredObject) -> Result<JournalledRun> {
         let mut objects = self.numbered(&self.key(number, "")).await?;
         let mut run = JournalledRun {
             number,
@@ -177,7 +178,7 @@ impl Journal {
         Ok(run)
     }
 
-    async fn numbered(&self, folder: &str) -> Result<Vec<(u64, Object)>> {
+    async fn numbered(&self, folder: &str) -> Result<Vec<(u64, StoredObject)>> {
         let objects = self.store.list(folder).await?.into_iter();
         let number = |key: &str| {
             key.strip_prefix(folder)?
@@ -221,10 +222,10 @@ impl Journal {
 
 /// The objects of each run that a later apply has superseded. Nothing reads them again, so they
 /// may be deleted in any order.
-pub async fn superseded_runs(store: &Store, stack: &Name) -> Result<Vec<Vec<Object>>> {
+pub async fn superseded_runs(store: &Store, stack: &Name) -> Result<Vec<Vec<StoredObject>>> {
     let journal = Journal::of(store, stack);
     let first_needed = journal.load().await?.0.first().map_or(0, |run| run.number);
-    let mut runs: std::collections::BTreeMap<u64, Vec<Object>> = Default::default();
+    let mut runs: std::collections::BTreeMap<u64, Vec<StoredObject>> = Default::default();
     for object in store.list(&journal.folder).await? {
         let path = object.key[journal.folder.len()..].trim_start_matches("intents/");
         let number = path
@@ -248,7 +249,7 @@ pub mod samples {
 
     /// Started at second 0 with a lease of 80, and last heard at second 20.
     pub fn repair(end: Option<End>) -> JournalledRun {
-        let intent = Intent {
+        let intent = JournalIntent {
             version: VERSION,
             nonce: String::new(),
             started: at(0),

@@ -9,10 +9,12 @@ use tokio::sync::{mpsc, watch};
 use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 
-use super::{End, Event, Intent, Journal, JournalEntry, Planned, Runs, VERSION, Workflow};
+use super::{
+    End, Journal, JournalEntry, JournalEvent, JournalIntent, PlannedStep, Runs, VERSION, Workflow,
+};
 use crate::digest::Sha256;
 use crate::error::{Error, Result};
-use crate::github::Context;
+use crate::github::WorkflowContext;
 use crate::recovery::lease::Lease;
 use crate::terraform::tool::{CommandOrder, Terraform, cancel};
 use crate::ui;
@@ -32,7 +34,7 @@ pub struct JournalWriter {
 }
 
 enum News {
-    Event(Event),
+    Event(JournalEvent),
     End(End),
 }
 
@@ -63,13 +65,13 @@ impl JournalWriter {
         journal: &Journal,
         runs: &Runs,
         terraform: &Terraform,
-        context: &Context,
+        context: &WorkflowContext,
         plan_id: Option<Sha256>,
-        changes: Vec<Planned>,
+        changes: Vec<PlannedStep>,
     ) -> Result<Self> {
         let lease = Lease::from_env()?;
         let number = runs.last().map_or(1, |run| run.number + 1);
-        let intent = Intent {
+        let intent = JournalIntent {
             version: VERSION,
             nonce: nonce(),
             started: Timestamp::now(),
@@ -111,7 +113,7 @@ impl JournalWriter {
         })
     }
 
-    pub fn record(&self, event: Event) {
+    pub fn record(&self, event: JournalEvent) {
         let _ = self.news.send(News::Event(event));
     }
 
@@ -220,7 +222,7 @@ async fn guard(lease: Lease, standing: Arc<JournalWriterState>) {
     }
 }
 
-pub(super) fn entry(events: Vec<Event>, end: Option<End>) -> Vec<u8> {
+pub(super) fn entry(events: Vec<JournalEvent>, end: Option<End>) -> Vec<u8> {
     json(&JournalEntry {
         version: VERSION,
         at: Timestamp::now(),
@@ -249,7 +251,7 @@ fn who() -> String {
     format!("{user}@{}", gethostname().unwrap_or_default().display())
 }
 
-fn workflow(context: &Context) -> Option<Workflow> {
+fn workflow(context: &WorkflowContext) -> Option<Workflow> {
     Some(Workflow {
         repository: context.repository.clone()?,
         run_id: context.run_id?,

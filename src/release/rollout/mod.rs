@@ -9,7 +9,7 @@ use super::machine::{Move, Step};
 use super::planned::FUNCTION;
 use super::prepare::{Checks, Prepared};
 use super::steer::AliasOf;
-use super::watch::Findings;
+use super::watch::WatchFindings;
 use crate::aws::lambda::short_name;
 use crate::aws::versions::LATEST;
 use crate::digest::Sha256;
@@ -18,7 +18,7 @@ use crate::name::Name;
 use crate::records::release::{ReleaseState, Standings};
 use crate::records::stored_artifact::{self, StoredArtifacts};
 use crate::terraform::secrets::Secrets;
-use crate::terraform::tool::{Instance, State};
+use crate::terraform::tool::{State, StateInstance};
 use crate::ui;
 
 /// As long as AWS's own waiter gives a version to become active.
@@ -32,7 +32,7 @@ pub struct Pace<F> {
 }
 
 /// How a release ended.
-pub struct Ending {
+pub struct ReleaseEnding {
     /// What was released and on what evidence, or where the traffic is now. Each is a sentence.
     pub sentences: Vec<String>,
     /// What the checks could not tell.
@@ -44,7 +44,7 @@ pub struct Ending {
 }
 
 /// One function on its way to a new version.
-struct Function {
+struct FunctionRollout {
     name: Name,
     arn: String,
     /// The version that Terraform has published, or else `$LATEST`.
@@ -52,10 +52,10 @@ struct Function {
     /// None if it has no alias, or nothing to go back to.
     way: Option<Move>,
     timeout: Duration,
-    findings: Findings,
+    findings: WatchFindings,
 }
 
-enum Fault {
+enum ReleaseFault {
     Stopped,
     /// The function at this index has failed a check, or could not be checked.
     Of(usize, Error),
@@ -63,7 +63,7 @@ enum Fault {
 
 pub struct Rollout {
     prepared: Prepared,
-    functions: Vec<Function>,
+    functions: Vec<FunctionRollout>,
     secrets: Secrets,
 }
 
@@ -91,13 +91,13 @@ impl Rollout {
             {
                 let versions = standing.functions.entry(arn.to_owned()).or_default();
                 let version = versions.newest.get_or_insert_with(|| version_of(instance));
-                functions.extend(is_released.then(|| Function {
+                functions.extend(is_released.then(|| FunctionRollout {
                     name: name.clone(),
                     arn: arn.to_owned(),
                     version: version.clone(),
                     way: None,
                     timeout: Duration::ZERO,
-                    findings: Findings::default(),
+                    findings: WatchFindings::default(),
                 }));
             }
         }
@@ -120,13 +120,13 @@ impl Rollout {
         pace: Pace<impl Future<Output = ()>>,
         plan_id: Sha256,
         commit: Option<&str>,
-    ) -> Ending {
+    ) -> ReleaseEnding {
         let (mut step, mut stop) = (Step::Smoke, std::pin::pin!(pace.stop));
         let fault = loop {
             let result = if step.only_waits() {
                 tokio::select! {
                     biased;
-                    () = &mut stop => Err(Fault::Stopped),
+                    () = &mut stop => Err(ReleaseFault::Stopped),
                     result = self.take(step, pace.pause) => result,
                 }
             } else {
@@ -142,9 +142,9 @@ impl Rollout {
         };
         let mut ending = self.take_back().await;
         match fault {
-            Fault::Stopped => ending.was_stopped = true,
-            Fault::Of(index, error) => {
-                let Function { arn, version, .. } = &self.functions[index];
+            ReleaseFault::Stopped => ending.was_stopped = true,
+            ReleaseFault::Of(index, error) => {
+                let FunctionRollout { arn, version, .. } = &self.functions[index];
                 let cause = format!(
                     "Version {version} of `{}` has failed: {}",
                     short_name(arn),
@@ -167,7 +167,7 @@ impl Rollout {
         ending
     }
 
-    async fn take(&mut self, step: Step, pause: Duration) -> Result<(), Fault> {
+    async fn take(&mut self, step: Step, pause: Duration) -> Result<(), ReleaseFault> {
         if matches!(step, Step::Canary | Step::Watch) {
             return self.watch(step, pause).await;
         }
@@ -176,7 +176,7 @@ impl Rollout {
                 Step::Smoke => self.smoke(index, pause).await,
                 _ => self.steer(index, step).await,
             };
-            taken.map_err(|error| Fault::Of(index, error))?;
+            taken.map_err(|error| ReleaseFault::Of(index, error))?;
         }
         Ok(())
     }
@@ -197,8 +197,8 @@ impl Rollout {
     }
 
     /// Takes all the aliases back at once, since a cancelled run has only seconds.
-    async fn take_back(&self) -> Ending {
-        let take_back = async |function: &Function| {
+    async fn take_back(&self) -> ReleaseEnding {
+        let take_back = async |function: &FunctionRollout| {
             let Some(alias) = self.alias(function) else {
                 return Ok(format!(
                     "`{}` has no alias, so the new version is live.",
@@ -219,7 +219,7 @@ impl Rollout {
             }
         };
         let results = futures_util::future::join_all(self.functions.iter().map(take_back)).await;
-        Ending {
+        ReleaseEnding {
             needs_recovery: results.iter().any(Result::is_err),
             sentences: results
                 .into_iter()
@@ -230,10 +230,10 @@ impl Rollout {
         }
     }
 
-    fn pass(&mut self) -> Ending {
+    fn pass(&mut self) -> ReleaseEnding {
         let (mut sentences, mut doubts) = (Vec::new(), Vec::new());
         for function in &self.functions {
-            let Function {
+            let FunctionRollout {
                 version, findings, ..
             } = function;
             let subject = format!("version {version} of `{}`", short_name(&function.arn));
@@ -270,7 +270,7 @@ impl Rollout {
                 }
             }
         }
-        Ending {
+        ReleaseEnding {
             sentences,
             doubts,
             was_stopped: false,
@@ -279,7 +279,7 @@ impl Rollout {
     }
 
     fn fail(&mut self, index: usize, failure: &ReleaseState) {
-        let Function {
+        let FunctionRollout {
             name: culprit,
             arn,
             version,
@@ -298,11 +298,11 @@ impl Rollout {
         }
     }
 
-    fn checks(&self, function: &Function) -> &Checks {
+    fn checks(&self, function: &FunctionRollout) -> &Checks {
         &self.prepared.checks[&function.name]
     }
 
-    fn alias<'a>(&'a self, function: &'a Function) -> Option<AliasOf<'a>> {
+    fn alias<'a>(&'a self, function: &'a FunctionRollout) -> Option<AliasOf<'a>> {
         Some(AliasOf {
             lambda: &self.prepared.lambda,
             function: &function.arn,
@@ -312,7 +312,7 @@ impl Rollout {
 }
 
 /// The version that has a function's newest code and settings.
-fn version_of(function: &Instance) -> String {
+fn version_of(function: &StateInstance) -> String {
     let is_managed = function.attributes["capacity_provider_config"][0].is_object();
     match function.text("version") {
         Some(number) if function.attributes["publish"] == true => number.to_owned(),

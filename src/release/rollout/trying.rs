@@ -2,14 +2,14 @@
 
 use std::time::{Duration, Instant};
 
-use super::{Function, LONGEST_WAIT, Rollout};
+use super::{FunctionRollout, LONGEST_WAIT, Rollout};
 use crate::aws::lambda::short_name;
-use crate::aws::versions::{Readiness, Version};
+use crate::aws::versions::{FunctionVersion, Readiness};
 use crate::error::{Error, Result};
 use crate::release::machine::Move;
 use crate::release::review::{IS_WARM, OTHER_ROLE};
 use crate::release::smoke::Smoke;
-use crate::release::watch::Findings;
+use crate::release::watch::WatchFindings;
 use crate::ui;
 
 impl Rollout {
@@ -29,7 +29,7 @@ impl Rollout {
                 "it has the code {found}, and not {wanted}"
             )));
         }
-        let mut findings = Findings::default();
+        let mut findings = WatchFindings::default();
         // The way is known first, so that a failure takes back what an earlier try has moved.
         let way = self.way(function, &version, &mut findings).await?;
         self.functions[index].way = way;
@@ -61,7 +61,11 @@ impl Rollout {
         Ok(())
     }
 
-    async fn wait_until_active(&self, function: &Function, pause: Duration) -> Result<Version> {
+    async fn wait_until_active(
+        &self,
+        function: &FunctionRollout,
+        pause: Duration,
+    ) -> Result<FunctionVersion> {
         let started = Instant::now();
         loop {
             let found = self
@@ -87,9 +91,9 @@ impl Rollout {
     /// How the function's alias gets to the new version. None if it has none, or was made on it.
     async fn way(
         &self,
-        function: &Function,
-        new: &Version,
-        findings: &mut Findings,
+        function: &FunctionRollout,
+        new: &FunctionVersion,
+        findings: &mut WatchFindings,
     ) -> Result<Option<Move>> {
         let Some(alias) = self.alias(function) else {
             return Ok(None);

@@ -3,18 +3,18 @@
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
-use super::{Fault, Function, LONGEST_WAIT, Rollout};
+use super::{FunctionRollout, LONGEST_WAIT, ReleaseFault, Rollout};
 use crate::aws::aliases::Warmth;
 use crate::aws::lambda::{region_of, short_name};
 use crate::error::{Error, Result};
 use crate::records::release::ReleaseState;
 use crate::release::machine::Step;
-use crate::release::watch::{ALARM_MINUTES, Findings, Judgement, Look, Watch};
+use crate::release::watch::{ALARM_MINUTES, Judgement, Look, Watch, WatchFindings};
 use crate::{text, ui};
 
 impl Rollout {
     /// Looks at every function until all have passed in the same look.
-    pub(super) async fn watch(&mut self, step: Step, pause: Duration) -> Result<(), Fault> {
+    pub(super) async fn watch(&mut self, step: Step, pause: Duration) -> Result<(), ReleaseFault> {
         let watched: Vec<usize> = (0..self.functions.len())
             .filter(|index| self.is_watched(&self.functions[*index], step))
             .collect();
@@ -38,7 +38,7 @@ impl Rollout {
                     }
                     self.look(function, step, started, shown).await
                 };
-                passed.extend(look.await.map_err(|error| Fault::Of(index, error))?);
+                passed.extend(look.await.map_err(|error| ReleaseFault::Of(index, error))?);
             }
             if passed.len() == watched.len() {
                 for (index, found) in watched.into_iter().zip(passed) {
@@ -52,7 +52,7 @@ impl Rollout {
         }
     }
 
-    fn is_watched(&self, function: &Function, step: Step) -> bool {
+    fn is_watched(&self, function: &FunctionRollout, step: Step) -> bool {
         match &function.way {
             Some(way) => way.canary.is_some() == (step == Step::Canary),
             None => step == Step::Watch && self.checks(function).settings.alias.is_none(),
@@ -60,7 +60,7 @@ impl Rollout {
     }
 
     /// Whether the alias's provisioned concurrency, if it has any, is ready on the new version.
-    async fn is_warm(&self, function: &Function, since: Instant) -> Result<bool> {
+    async fn is_warm(&self, function: &FunctionRollout, since: Instant) -> Result<bool> {
         let Some(alias) = self.alias(function) else {
             return Ok(true);
         };
@@ -82,11 +82,11 @@ impl Rollout {
     /// Judges one function. None if it is too early to tell. `minute` is given if progress is due.
     async fn look(
         &self,
-        function: &Function,
+        function: &FunctionRollout,
         step: Step,
         started: jiff::Timestamp,
         minute: Option<i64>,
-    ) -> Result<Option<Findings>> {
+    ) -> Result<Option<WatchFindings>> {
         let (settings, cloudwatch) = (&self.checks(function).settings, &self.prepared.cloudwatch);
         let traffic = match self.alias(function).zip(function.way.as_ref()) {
             Some((alias, way)) if step == Step::Canary => Some(
@@ -94,7 +94,7 @@ impl Rollout {
                     .traffic(alias.function, alias.alias, [&way.from, &way.to], started)
                     .await?,
             ),
-            _ if settings.alarms.is_empty() => return Ok(Some(Findings::default())),
+            _ if settings.alarms.is_empty() => return Ok(Some(WatchFindings::default())),
             _ => None,
         };
         let look = Look {

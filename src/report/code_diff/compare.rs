@@ -5,17 +5,17 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::dependencies::{self, DependencyChange};
 use super::patch;
 use crate::error::Result;
-use crate::inventory::source::{Source, blocking};
+use crate::inventory::source::{ZipSource, blocking};
 use crate::inventory::{Archive, ArchivedFile};
 use crate::package::UNZIPPED_LIMIT;
 use crate::text;
 
 /// A zip whose list of files has been read.
-pub struct Zip(Archive);
+pub struct ListedZip(Archive);
 
 /// How much a comparison shows.
 #[derive(Clone, Copy, Default)]
-pub struct Detail {
+pub struct DiffDetail {
     /// List the files of dependencies too.
     pub all_files: bool,
     /// Compare the text of each listed file.
@@ -49,8 +49,8 @@ pub struct FileChange {
     pub patch: Option<String>,
 }
 
-impl Zip {
-    pub async fn open(source: Source) -> Result<Self> {
+impl ListedZip {
+    pub async fn open(source: ZipSource) -> Result<Self> {
         blocking(|| Archive::open(source).map(Self)).await
     }
 
@@ -65,7 +65,11 @@ impl Zip {
     }
 }
 
-pub async fn compare(before: Option<Zip>, after: Zip, detail: Detail) -> Result<Diff> {
+pub async fn compare(
+    before: Option<ListedZip>,
+    after: ListedZip,
+    detail: DiffDetail,
+) -> Result<Diff> {
     blocking(move || {
         let (old, new) = (before.as_ref().map(|zip| &zip.0), &after.0);
         let mut files = changed_files(old.map_or(&BTreeMap::new(), |zip| &zip.files), &new.files);
@@ -78,7 +82,7 @@ pub async fn compare(before: Option<Zip>, after: Zip, detail: Detail) -> Result<
             }
         }
         Ok(Diff {
-            before: before.as_ref().map(Zip::summary),
+            before: before.as_ref().map(ListedZip::summary),
             after: after.summary(),
             files,
             dependencies,

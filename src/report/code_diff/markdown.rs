@@ -8,7 +8,7 @@ use regex::Regex;
 
 use super::compare::Diff;
 use super::report::{CodeReport, PackageContents, ReportedCodeChange};
-use crate::invoke::Verdict;
+use crate::invoke::StartVerdict;
 use crate::markdown::{cell, fenced};
 use crate::terraform::secrets::Secrets;
 use crate::text::count;
@@ -58,7 +58,7 @@ impl CodeReport {
             // Without a time, so that equal changes give equal cells.
             cells: match change.start {
                 None => writer.cells(change),
-                Some(Verdict::Starts { .. }) => format!("{}; starts", writer.cells(change)),
+                Some(StartVerdict::Starts { .. }) => format!("{}; starts", writer.cells(change)),
                 Some(_) => format!("{}; start {}", writer.cells(change), writer.start(change)),
             },
             files: writer.details(change, name, STAGES[0].1),
@@ -101,7 +101,7 @@ impl CodeDiffWriter<'_> {
         let (mut groups, mut places) = (Vec::<Vec<&ReportedCodeChange>>::new(), HashMap::new());
         for change in changes {
             let start = match change.start {
-                Some(Verdict::Starts { .. }) => "starts".to_owned(),
+                Some(StartVerdict::Starts { .. }) => "starts".to_owned(),
                 _ => self.start(change),
             };
             let place = *places
@@ -138,9 +138,11 @@ impl CodeDiffWriter<'_> {
 
     fn start(&self, change: &ReportedCodeChange) -> String {
         match &change.start {
-            Some(Verdict::Starts { milliseconds }) => format!("starts in {milliseconds} ms"),
-            Some(Verdict::NotProved { reason }) => format!("not proved: {}", self.cell(reason)),
-            Some(Verdict::Fails { reason }) => format!("fails: {}", self.cell(reason)),
+            Some(StartVerdict::Starts { milliseconds }) => format!("starts in {milliseconds} ms"),
+            Some(StartVerdict::NotProved { reason }) => {
+                format!("not proved: {}", self.cell(reason))
+            }
+            Some(StartVerdict::Fails { reason }) => format!("fails: {}", self.cell(reason)),
             None => String::new(),
         }
     }

@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 
 use futures_util::{StreamExt as _, stream};
 
-pub use self::compare::{Detail, Diff, Summary, Zip, compare};
+pub use self::compare::{Diff, DiffDetail, ListedZip, Summary, compare};
 use self::deployments::{CodeInPlan, Deployment, deployments};
 pub use self::markdown::{CodeRow, without_timings};
 pub use self::report::CodeReport;
@@ -21,8 +21,8 @@ use self::report::{PackageContents, ReportedCodeChange};
 use crate::config::Target;
 use crate::digest::Sha256;
 use crate::error::{Error, Result};
-use crate::inventory::source::{self, Source};
-use crate::invoke::Verdict;
+use crate::inventory::source::{self, ZipSource};
+use crate::invoke::StartVerdict;
 use crate::name::Name;
 use crate::package::{Artifact, Artifacts, ZipWarnings};
 use crate::store::Store;
@@ -40,7 +40,7 @@ pub struct Built<'a> {
     pub replaced: Vec<&'a Artifact>,
     pub targets: &'a BTreeMap<Name, Target>,
     /// The verdicts of the start check.
-    pub starts: BTreeMap<Name, Verdict>,
+    pub starts: BTreeMap<Name, StartVerdict>,
     pub warnings: ZipWarnings,
     /// That this plan does not use these is no cause for a warning.
     pub for_others: BTreeSet<Name>,
@@ -186,13 +186,13 @@ async fn contents(
             Err(error) => return PackageContents::OnlyNew(new.summary(), reason(error)),
         },
     };
-    match compare(old, new, Detail::default()).await {
+    match compare(old, new, DiffDetail::default()).await {
         Ok(diff) => PackageContents::Compared(diff),
         Err(error) => PackageContents::Unreadable(reason(error)),
     }
 }
 
-async fn open(code: &CodeInPlan, store: &Store, deadline: Instant) -> Result<Zip> {
+async fn open(code: &CodeInPlan, store: &Store, deadline: Instant) -> Result<ListedZip> {
     let key = code.key.as_deref();
     let key = key.ok_or_else(|| Error::new("it was not deployed from S3"))?;
     let opening = async {
@@ -201,8 +201,8 @@ async fn open(code: &CodeInPlan, store: &Store, deadline: Instant) -> Result<Zip
             (Some(_), Some(bucket)) => store.with_bucket(bucket).await?,
             _ => store.clone(),
         };
-        let source = Source::stored(store, key, code.version_id.as_deref()).await?;
-        Zip::open(source.until(deadline)).await
+        let source = ZipSource::stored(store, key, code.version_id.as_deref()).await?;
+        ListedZip::open(source.until(deadline)).await
     };
     let left = deadline.checked_duration_since(Instant::now());
     let timed = tokio::time::timeout(left.ok_or_else(source::out_of_time)?, opening);

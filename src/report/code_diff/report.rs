@@ -1,7 +1,7 @@
 //! The result of comparing all the zips of a plan.
 
 use super::compare::{Diff, Summary};
-use crate::invoke::Verdict;
+use crate::invoke::StartVerdict;
 use crate::terraform::secrets::Secrets;
 
 /// The code part of a comment.
@@ -25,7 +25,7 @@ pub struct ReportedCodeChange {
     pub(super) contents: PackageContents,
     /// The unzipped size of a function's layers, which counts toward its limit.
     pub(super) layers_size: u64,
-    pub(super) start: Option<Verdict>,
+    pub(super) start: Option<StartVerdict>,
 }
 
 /// What is known about the inside of the new package.

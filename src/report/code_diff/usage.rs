@@ -7,7 +7,7 @@ use crate::markdown::code;
 use crate::name::Name;
 use crate::package::Artifacts;
 use crate::records::roles;
-use crate::records::stored_artifact::Role;
+use crate::records::stored_artifact::ArtifactRole;
 use crate::terraform::plan::Plan;
 use crate::terraform::secrets::Secrets;
 
@@ -70,7 +70,7 @@ pub fn unused(
         return Vec::new();
     }
     let roles = roles::of(plan, artifacts).unwrap_or_default().into_iter();
-    let unused = roles.filter_map(|(name, role)| (role == Role::Unused).then_some(name));
+    let unused = roles.filter_map(|(name, role)| (role == ArtifactRole::Unused).then_some(name));
     unused
         .filter(|name| {
             !artifacts[name].placeholder && stale.iter().all(|found| found.name != *name)

@@ -1,7 +1,7 @@
 //! S3's refusals, as errors that say what to do next.
 
 use super::Bucket;
-use crate::aws::Failure;
+use crate::aws::AwsFailure;
 use crate::error::Error;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -13,7 +13,7 @@ pub enum S3Call {
 }
 
 impl Bucket {
-    pub(super) fn explain(&self, call: S3Call, key: &str, failure: &Failure) -> Error {
+    pub(super) fn explain(&self, call: S3Call, key: &str, failure: &AwsFailure) -> Error {
         let (verb, permission, kms) = match call {
             S3Call::Read => ("read", "s3:GetObject", Some("kms:Decrypt")),
             S3Call::Write => ("store", "s3:PutObject", Some("kms:GenerateDataKey")),

@@ -11,7 +11,7 @@ use aws_sdk_s3::config::interceptors::InterceptorContext;
 use aws_sdk_s3::config::retry::{ClassifyRetry, RetryAction};
 use aws_sdk_s3::config::{Builder, Region, ResponseChecksumValidation};
 
-use crate::aws::{self, Access, Failure, Settings};
+use crate::aws::{self, Access, AwsFailure, AwsSettings};
 use crate::config::Storage;
 use crate::error::Result;
 use crate::ui;
@@ -23,7 +23,7 @@ pub struct Bucket {
     name: String,
     owner: Option<String>,
     kms_key_id: Option<String>,
-    settings: Settings,
+    settings: AwsSettings,
     client: Mutex<Client>,
 }
 
@@ -59,16 +59,16 @@ impl Bucket {
 
     /// Sends a request, and sends it again if the bucket is in another region. The SDK retries,
     /// but does not follow a bucket.
-    async fn send<T, E, F>(&self, request: impl Fn(Client) -> F) -> Result<T, Failure>
+    async fn send<T, E, F>(&self, request: impl Fn(Client) -> F) -> Result<T, AwsFailure>
     where
         F: Future<Output = Result<T, E>>,
-        Failure: From<E>,
+        AwsFailure: From<E>,
     {
         let first = self.client();
         // Boxed, because the SDK's futures are large enough to matter to every caller's stack.
         let failure = match Box::pin(request(first.clone())).await {
             Ok(reply) => return Ok(reply),
-            Err(error) => Failure::from(error),
+            Err(error) => AwsFailure::from(error),
         };
         match self.other_region(&first, &failure).await {
             Some(region) => Ok(Box::pin(request(self.move_to(&region))).await?),
@@ -76,7 +76,7 @@ impl Bucket {
         }
     }
 
-    async fn other_region(&self, asked: &Client, failure: &Failure) -> Option<String> {
+    async fn other_region(&self, asked: &Client, failure: &AwsFailure) -> Option<String> {
         let misdirected = match failure.status? {
             301 | 307 => true,
             400 => matches!(
@@ -91,7 +91,7 @@ impl Bucket {
             // This names the region even to a caller who is denied.
             None => match Box::pin(asked.head_bucket().bucket(&self.name).send()).await {
                 Ok(reply) => reply.bucket_region,
-                Err(error) => <Failure as From<_>>::from(error).bucket_region,
+                Err(error) => <AwsFailure as From<_>>::from(error).bucket_region,
             },
         };
         region.filter(|region| region != region_of(asked))
@@ -115,7 +115,7 @@ impl Bucket {
     }
 }
 
-fn client(settings: &Settings, region: &str) -> Client {
+fn client(settings: &AwsSettings, region: &str) -> Client {
     let config = Builder::from(&settings.sdk)
         .region(Region::new(region.to_owned()))
         .force_path_style(settings.has_custom_s3_endpoint())

@@ -9,13 +9,13 @@ use jiff::Timestamp;
 
 use super::Bucket;
 use super::explain::S3Call;
-use crate::aws::Failure;
+use crate::aws::AwsFailure;
 use crate::digest::Sha256;
 use crate::error::{Error, Result, causes};
-use crate::store::Object;
+use crate::store::StoredObject;
 
 impl Bucket {
-    pub async fn head(&self, key: &str, version_id: Option<&str>) -> Result<Option<Object>> {
+    pub async fn head(&self, key: &str, version_id: Option<&str>) -> Result<Option<StoredObject>> {
         let reply = self.send(|s3| {
             let request = s3.head_object().bucket(&self.name).key(key);
             let request = request.set_version_id(version_id.map(str::to_owned));
@@ -64,7 +64,7 @@ impl Bucket {
         Ok(fetched.await?.map(hash).transpose()?)
     }
 
-    pub async fn list(&self, prefix: &str) -> Result<Vec<Object>> {
+    pub async fn list(&self, prefix: &str) -> Result<Vec<StoredObject>> {
         let mut objects = Vec::new();
         let mut token = None;
         loop {
@@ -129,13 +129,13 @@ impl Bucket {
         mut body: ByteStream,
         mut room: u64,
         sink: &mut impl Write,
-    ) -> io::Result<Option<Failure>> {
+    ) -> io::Result<Option<AwsFailure>> {
         while room > 0 {
             let chunk = match tokio::time::timeout(self.settings.timeout, body.try_next()).await {
                 Ok(Ok(Some(chunk))) => chunk,
                 Ok(Ok(None)) => break,
-                Ok(Err(error)) => return Ok(Some(Failure::broken_off(causes(&error)))),
-                Err(_) => return Ok(Some(Failure::broken_off("the download stalled".into()))),
+                Ok(Err(error)) => return Ok(Some(AwsFailure::broken_off(causes(&error)))),
+                Err(_) => return Ok(Some(AwsFailure::broken_off("the download stalled".into()))),
             };
             let length = room.min(chunk.len() as u64);
             sink.write_all(&chunk[..length as usize])?;
@@ -145,14 +145,14 @@ impl Bucket {
     }
 }
 
-fn is_absent(failure: &Failure) -> bool {
+fn is_absent(failure: &AwsFailure) -> bool {
     failure.status == Some(404) && failure.code != "NoSuchBucket"
 }
 
 /// An object without a date counts as new, so that nothing deletes it for its age.
-fn object(key: &str, size: Option<i64>, modified: Option<DateTime>) -> Object {
+fn object(key: &str, size: Option<i64>, modified: Option<DateTime>) -> StoredObject {
     let modified = modified.and_then(|at| Timestamp::new(at.secs(), at.subsec_nanos() as i32).ok());
-    Object {
+    StoredObject {
         key: key.to_owned(),
         size: size.and_then(|size| size.try_into().ok()).unwrap_or(0),
         modified: modified.unwrap_or_else(Timestamp::now),

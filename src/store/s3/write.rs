@@ -9,7 +9,7 @@ use aws_sdk_s3::types::{
 
 use super::Bucket;
 use super::explain::S3Call;
-use crate::aws::Failure;
+use crate::aws::AwsFailure;
 use crate::digest::{Hasher, Sha256};
 use crate::error::{Result, causes};
 use crate::store::{Holding, Stored, UploadBody, UploadContent};
@@ -81,7 +81,7 @@ impl Bucket {
         }
     }
 
-    async fn head_with_checksum(&self, key: &str) -> Result<HeadObjectOutput, Failure> {
+    async fn head_with_checksum(&self, key: &str) -> Result<HeadObjectOutput, AwsFailure> {
         self.send(|s3| {
             let request = s3.head_object().bucket(&self.name).key(key);
             let request = request.checksum_mode(ChecksumMode::Enabled);
@@ -126,7 +126,11 @@ impl Bucket {
     }
 
     /// The outer error is about the local file, the inner one about S3.
-    async fn upload(&self, key: &str, content: &UploadContent) -> Result<Result<Stored, Failure>> {
+    async fn upload(
+        &self,
+        key: &str,
+        content: &UploadContent,
+    ) -> Result<Result<Stored, AwsFailure>> {
         let size = match &content.body {
             UploadBody::File(path) => fs_err::metadata(path)?.len(),
             UploadBody::Memory(bytes) => bytes.len() as u64,
@@ -147,7 +151,7 @@ impl Bucket {
                 .set_ssekms_key_id(encryption.cloned())
                 .set_expected_bucket_owner(self.owner.clone());
             let reply = request.customize().config_override(timeouts).send().await;
-            reply.map_err(Failure::from)
+            reply.map_err(AwsFailure::from)
         });
         Ok(reply.await.map(|reply| Stored {
             uploaded: true,
@@ -157,13 +161,13 @@ impl Bucket {
 }
 
 /// A body that the SDK can read again for each retry.
-async fn stream(body: &UploadBody) -> Result<ByteStream, Failure> {
+async fn stream(body: &UploadBody) -> Result<ByteStream, AwsFailure> {
     match body {
         UploadBody::Memory(bytes) => Ok(bytes.clone().into()),
         UploadBody::File(path) => {
             let file = ByteStream::read_from().path(path).buffer_size(READ_BUFFER);
             let opened = file.build().await;
-            opened.map_err(|error| Failure::broken_off(causes(&error)))
+            opened.map_err(|error| AwsFailure::broken_off(causes(&error)))
         }
     }
 }

@@ -22,14 +22,14 @@ struct Splice {
 }
 
 /// The attributes of a block or the entries of an object, with their places in a file.
-pub struct Settings<'a> {
+pub struct BlockSettings<'a> {
     file: &'a Arc<SourceFile>,
     /// The block's or the object's bytes, which end with its closing brace.
     span: Range<usize>,
     entries: Vec<(String, Range<usize>)>,
 }
 
-impl<'a> Settings<'a> {
+impl<'a> BlockSettings<'a> {
     pub fn of_block(block: &'a Block) -> Self {
         Self::of_body(&block.file, &block.body, block.span.clone())
     }
@@ -110,7 +110,7 @@ impl Edits {
     }
 
     /// Removes the named settings, and puts the new ones where the first of those was, else last.
-    pub fn set(&mut self, settings: &Settings, old: &[String], new: &[(&str, String)]) {
+    pub fn set(&mut self, settings: &BlockSettings, old: &[String], new: &[(&str, String)]) {
         let (file, text) = (settings.file, &settings.file.text);
         let mut removed: Vec<_> = old
             .iter()
@@ -272,7 +272,7 @@ mod tests {
     fn swap(edits: &mut Edits, blocks: &[Block]) {
         let new = [("key", "1".to_owned()), ("bucket", "2".to_owned())];
         edits.set(
-            &Settings::of_block(&blocks[0]),
+            &BlockSettings::of_block(&blocks[0]),
             &["old".into(), "hash".into()],
             &new,
         );

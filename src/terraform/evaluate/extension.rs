@@ -3,11 +3,11 @@
 //! Knowing a value changes the digest of what is made from it, and stored digests must stay as they
 //! are. So only an evaluator that is given an [`Extension`] reads heredocs and calls these functions.
 
-use super::{Instance, Value};
+use super::{ModuleInstance, Value};
 
 /// Gives a value to a reference that is otherwise unknown, such as a resource's attribute. It takes
 /// and returns what [`Scope::reference`](super::Scope::reference) does.
-pub type Extension = fn(&Instance, &str, &[Value]) -> Option<(Value, usize)>;
+pub type Extension = fn(&ModuleInstance, &str, &[Value]) -> Option<(Value, usize)>;
 
 /// Functions that often make the name or the path of a Lambda function.
 pub fn call(name: &str, arguments: &[Value]) -> Option<Value> {

@@ -42,7 +42,7 @@ type Results = HashMap<(Rc<str>, String), Option<Rc<(Value, EvaluationFindings)>
 
 /// One instance of a module, and within it perhaps one instance of a block.
 #[derive(Clone)]
-pub struct Instance<'a> {
+pub struct ModuleInstance<'a> {
     evaluator: &'a Evaluator<'a>,
     pub module: &'a Module,
     /// The module's key in the tree.
@@ -50,7 +50,7 @@ pub struct Instance<'a> {
     /// Tells this instance of the module from all others.
     id: Rc<str>,
     /// The instance of the `module` block that calls it.
-    caller: Option<Rc<Instance<'a>>>,
+    caller: Option<Rc<ModuleInstance<'a>>>,
     /// The block that `each` and `count` refer to, and the instance's key if it has one.
     within: Option<(&'a Block, Option<Value>)>,
 }
@@ -93,7 +93,7 @@ impl<'a> Evaluator<'a> {
             .contains_key(&child_key(module_key, call.name()))
     }
 
-    pub fn root(&'a self) -> Option<Instance<'a>> {
+    pub fn root(&'a self) -> Option<ModuleInstance<'a>> {
         self.instance("", "".into(), None)
     }
 
@@ -101,8 +101,8 @@ impl<'a> Evaluator<'a> {
         &'a self,
         key: &str,
         id: Rc<str>,
-        caller: Option<Rc<Instance<'a>>>,
-    ) -> Option<Instance<'a>> {
+        caller: Option<Rc<ModuleInstance<'a>>>,
+    ) -> Option<ModuleInstance<'a>> {
         let Some((module_key, module)) = self.modules.get_key_value(key) else {
             if self.needs_remote_modules {
                 let reason = format!("the module `{key}` cannot be found");
@@ -113,7 +113,7 @@ impl<'a> Evaluator<'a> {
         if let Some(unreadable) = module.unreadable.first() {
             self.log.doubt(&unreadable.to_string());
         }
-        Some(Instance {
+        Some(ModuleInstance {
             evaluator: self,
             module,
             module_key,
@@ -124,7 +124,7 @@ impl<'a> Evaluator<'a> {
     }
 }
 
-impl<'a> Instance<'a> {
+impl<'a> ModuleInstance<'a> {
     /// The instance of one of this module's blocks that has the key.
     pub fn within(&self, block: &'a Block, key: Option<Value>) -> Self {
         // However a known key was come by, it is the same instance.
@@ -383,7 +383,7 @@ impl<'a> Instance<'a> {
     }
 }
 
-impl Scope for Instance<'_> {
+impl Scope for ModuleInstance<'_> {
     fn log(&self) -> &Log {
         &self.evaluator.log
     }

@@ -44,7 +44,7 @@ mod value;
 
 pub use expression::{Evaluation, Scope};
 pub use files::{Disk, is_handoff_file};
-pub use instance::{Evaluator, Instance};
+pub use instance::{Evaluator, ModuleInstance};
 pub use json::to_json;
 pub use log::{EvaluationFindings, Log};
 use outline::Outline;

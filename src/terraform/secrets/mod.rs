@@ -15,7 +15,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-pub use self::remote::RemoteState;
+pub use self::remote::RemoteStateOutputs;
 use super::plan::Plan;
 use crate::log;
 use crate::mask::{self, ANYWHERE, Index, spellings};
@@ -38,7 +38,7 @@ impl Default for Secrets {
 
 impl Secrets {
     /// Gathers the plan's secrets, with those among the outputs that it has from other stacks.
-    pub fn of(plan: &Plan, states: &[RemoteState]) -> Self {
+    pub fn of(plan: &Plan, states: &[RemoteStateOutputs]) -> Self {
         let mut secrets = Self::default();
         collect::plan(&mut secrets, plan);
         remote::add(&mut secrets, states);

@@ -14,7 +14,7 @@ const DATA_SOURCE: &str = "terraform_remote_state";
 
 /// What one `terraform_remote_state` has read. It has no `Debug`, since it holds secrets.
 #[derive(Deserialize)]
-pub struct RemoteState {
+pub struct RemoteStateOutputs {
     pub backend: String,
     #[serde(default)]
     pub config: Value,
@@ -41,10 +41,10 @@ struct StoredResource {
 
 #[derive(Deserialize)]
 struct StoredInstance {
-    attributes: RemoteState,
+    attributes: RemoteStateOutputs,
 }
 
-impl RemoteState {
+impl RemoteStateOutputs {
     pub fn is_same_state(&self, other: &Self) -> bool {
         (&self.backend, &self.config, &self.workspace)
             == (&other.backend, &other.config, &other.workspace)
@@ -99,7 +99,7 @@ impl RemoteState {
 }
 
 /// Adds every output that is not known to be plain.
-pub fn add(secrets: &mut Secrets, states: &[RemoteState]) {
+pub fn add(secrets: &mut Secrets, states: &[RemoteStateOutputs]) {
     for state in states {
         let outputs = state.outputs.as_object().into_iter().flatten();
         for (_, value) in outputs.filter(|(name, _)| !state.plain.contains(name)) {

@@ -48,7 +48,8 @@ impl Terraform {
         orders: watch::Receiver<CommandOrder>,
         mut on_step: impl FnMut(ApplyStep),
     ) -> Result<ApplyEnd> {
-        let _group = ui::group(self.title("apply"));
+        // Not folded as the other steps are, since these lines say what changed.
+        ui::note(self.title("apply"));
         let mut command = self.command(["apply", "-json", "-input=false"]);
         // A second try at the same file would hit what the first one made.
         command.env("TG_NO_AUTO_RETRY", "true");

@@ -10,7 +10,7 @@ use tokio::process::Command;
 use tokio::task::JoinHandle;
 
 use super::watchdog::PrivateDir;
-use crate::aws::{Access, Role};
+use crate::aws::{Access, AssumedRole};
 use crate::error::{Error, Result};
 use crate::ui;
 
@@ -64,7 +64,7 @@ impl Drop for TokenFile {
     }
 }
 
-async fn keep_fresh(role: Role, file: PathBuf, mut renew_at: Instant) {
+async fn keep_fresh(role: AssumedRole, file: PathBuf, mut renew_at: Instant) {
     loop {
         tokio::time::sleep_until(renew_at.into()).await;
         renew_at = write(&role, &file).await.unwrap_or_else(|error| {
@@ -75,7 +75,7 @@ async fn keep_fresh(role: Role, file: PathBuf, mut renew_at: Instant) {
 }
 
 /// Replaces the file in one step, so that no reader sees half a token. Returns when to do it again.
-async fn write(role: &Role, file: &Path) -> Result<Instant> {
+async fn write(role: &AssumedRole, file: &Path) -> Result<Instant> {
     let token = role.token().await?;
     let next = file.with_extension("next");
     fs_err::write(&next, token.text)?;

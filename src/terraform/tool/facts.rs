@@ -36,9 +36,9 @@ impl Terraform {
 
 /// Remembers what `--version` printed, by the program and the nearest folder with a version file.
 #[derive(Default)]
-pub struct Versions(Memo<(PathBuf, Option<PathBuf>), String>);
+pub struct ToolVersions(Memo<(PathBuf, Option<PathBuf>), String>);
 
-impl Versions {
+impl ToolVersions {
     /// The version of the stack's tool. For Terragrunt, also those of the tools that it may run.
     pub async fn of(&self, stack: &Stack) -> Result<String> {
         let TerraformProgram { tool, path } = TerraformProgram::find(stack)?;

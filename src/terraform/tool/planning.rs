@@ -12,7 +12,7 @@ use crate::error::{Error, Result};
 use crate::log::OrLog as _;
 use crate::terraform::evaluate::ARTIFACTS_VARIABLE;
 use crate::terraform::plan::Plan;
-use crate::terraform::secrets::{RemoteState, Secrets};
+use crate::terraform::secrets::{RemoteStateOutputs, Secrets};
 use crate::ui;
 
 #[derive(Clone, Debug)]
@@ -98,7 +98,7 @@ impl Terraform {
         };
         let secrets = match plan.as_ref().or_log("learn the plan's secrets") {
             Some(plan) => {
-                self.secrets_of(plan, RemoteState::then_and_now(plan, &file))
+                self.secrets_of(plan, RemoteStateOutputs::then_and_now(plan, &file))
                     .await
             }
             None => given,

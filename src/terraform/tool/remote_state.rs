@@ -15,7 +15,7 @@ use super::{Terraform, document};
 use crate::error::{Error, Result};
 use crate::log::OrLog as _;
 use crate::terraform::plan::Plan;
-use crate::terraform::secrets::{RemoteState, Secrets};
+use crate::terraform::secrets::{RemoteStateOutputs, Secrets};
 use crate::ui;
 
 #[derive(Deserialize)]
@@ -25,7 +25,7 @@ struct RemoteOutput {
 
 impl Terraform {
     /// Gathers a plan's secrets. All the outputs of a state that cannot be read count as secret.
-    pub async fn secrets_of(&self, plan: &Plan, mut states: Vec<RemoteState>) -> Secrets {
+    pub async fn secrets_of(&self, plan: &Plan, mut states: Vec<RemoteStateOutputs>) -> Secrets {
         let mut distinct: Vec<usize> = Vec::new();
         for (index, state) in states.iter().enumerate() {
             let is_new = !distinct
@@ -59,7 +59,7 @@ impl Terraform {
     }
 
     /// The names of the state's outputs that are not sensitive.
-    async fn plain_outputs(&self, state: &RemoteState) -> Result<Vec<String>> {
+    async fn plain_outputs(&self, state: &RemoteStateOutputs) -> Result<Vec<String>> {
         let (dir, engine) = (PrivateDir::new()?, self.engine_path().await?);
         fs_err::write(dir.join("main.tf.json"), backend(state, &self.working_dir))?;
         let run = async |verb: &str, flag: &str| {
@@ -90,7 +90,7 @@ impl Terraform {
 }
 
 /// A configuration that has only the backend. `dir` is where its relative paths start.
-fn backend(state: &RemoteState, dir: &Path) -> String {
+fn backend(state: &RemoteStateOutputs, dir: &Path) -> String {
     let mut settings = state.config.as_object().cloned().unwrap_or_default();
     if state.backend == "local" {
         for (name, default) in [

@@ -13,11 +13,11 @@ pub struct State {
     pub lineage: String,
     pub serial: u64,
     /// The current managed objects; no data sources and no deposed objects.
-    pub instances: Vec<Instance>,
+    pub instances: Vec<StateInstance>,
     pub text: String,
 }
 
-pub struct Instance {
+pub struct StateInstance {
     pub address: String,
     /// The resource type.
     pub kind: String,
@@ -105,12 +105,12 @@ impl State {
         }
     }
 
-    pub fn get(&self, address: &str) -> Option<&Instance> {
+    pub fn get(&self, address: &str) -> Option<&StateInstance> {
         self.instances.iter().find(|found| found.address == address)
     }
 }
 
-impl Instance {
+impl StateInstance {
     pub fn text(&self, attribute: &str) -> Option<&str> {
         self.attributes[attribute]
             .as_str()
@@ -118,14 +118,14 @@ impl Instance {
     }
 }
 
-fn instances(resource: StateResourceJson) -> impl Iterator<Item = Instance> {
+fn instances(resource: StateResourceJson) -> impl Iterator<Item = StateInstance> {
     let module = resource.module.map_or(String::new(), |module| module + ".");
     let base = format!("{module}{}.{}", resource.kind, resource.name);
     let current = resource
         .instances
         .into_iter()
         .filter(|o| o.deposed.is_none());
-    current.map(move |object| Instance {
+    current.map(move |object| StateInstance {
         secrets: object.secrets(),
         address: match object.index_key {
             Some(key) => format!("{base}[{}]", escape_templates(&key.to_string())),

@@ -20,7 +20,7 @@ pub struct ToolVersion {
 }
 
 impl ToolVersion {
-    /// The oldest that the tests run. docs/tools.md states them.
+    /// The oldest that the tests run. docs/reference/configuration.md states them.
     pub fn oldest(tool: Tool) -> Self {
         let number = match tool {
             Tool::Terraform => Version::new(1, 5, 7),

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::{SavedPlan, Terraform};
 use crate::error::Result;
-use crate::terraform::source::Source;
+use crate::terraform::source::PlannedModules;
 
 impl Terraform {
     /// For a stack that something else has initialised.
@@ -14,7 +14,7 @@ impl Terraform {
     }
 
     /// The configuration of a plan that this has just made.
-    pub fn source_of(&self, saved: &SavedPlan) -> Result<Source> {
-        Source::of_plan_file(saved.file(), &self.working_dir)
+    pub fn source_of(&self, saved: &SavedPlan) -> Result<PlannedModules> {
+        PlannedModules::of_plan_file(saved.file(), &self.working_dir)
     }
 }

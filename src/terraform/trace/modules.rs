@@ -10,7 +10,7 @@ use crate::log::OrLog as _;
 use crate::terraform::config::{
     Block, Dialect, ModuleTree, SourceFile, local_source, module_files, read_tree,
 };
-use crate::terraform::evaluate::{Evaluator, Instance, Scope as _, Value, is_handoff_file};
+use crate::terraform::evaluate::{Evaluator, ModuleInstance, Scope as _, Value, is_handoff_file};
 
 /// Nested blocks that act at apply, and change no plan.
 const AT_APPLY: [&str; 2] = ["connection", "provisioner"];
@@ -99,7 +99,7 @@ impl Tracer<'_> {
     }
 
     /// Locals, variables and the outputs of inner modules are evaluated where they are used.
-    fn module(&mut self, module: &Instance<'_>, is_root: bool) {
+    fn module(&mut self, module: &ModuleInstance<'_>, is_root: bool) {
         // An unused one can only fail, but a plan that fails is a change too.
         for local in module.module.locals.values() {
             module.value(local);
@@ -120,7 +120,7 @@ impl Tracer<'_> {
         }
     }
 
-    fn block(&mut self, instance: &Instance<'_>, block: &Block, is_root: bool) {
+    fn block(&mut self, instance: &ModuleInstance<'_>, block: &Block, is_root: bool) {
         let evaluate =
             |is_wanted: &dyn Fn(&str) -> bool| instance.evaluation().body(&block.body, is_wanted);
         let is_argument = |name: &str| !matches!(name, "count" | "for_each" | "source" | "version");
@@ -163,7 +163,7 @@ impl Tracer<'_> {
     }
 
     /// A block whose arguments go to a provider.
-    fn provided(&mut self, instance: &Instance<'_>, block: &Block, arguments: &Value) {
+    fn provided(&mut self, instance: &ModuleInstance<'_>, block: &Block, arguments: &Value) {
         let address = &block.address;
         self.remote_state(block, arguments);
         if UNREPEATABLE.iter().any(|start| address.starts_with(start)) {

@@ -7,7 +7,7 @@ use serde_json::{Value as Json, json};
 use super::Tracer;
 use crate::terraform::backend::Backend;
 use crate::terraform::config::Block;
-use crate::terraform::evaluate::{Instance, Value, to_json};
+use crate::terraform::evaluate::{ModuleInstance, Value, to_json};
 use crate::terraform::tool::flag_values;
 
 /// A data source that reads the outputs of another state.
@@ -19,7 +19,7 @@ pub struct RemoteState {
 
 impl Tracer<'_> {
     /// Notes the backend of a root module that Terraform runs in the stack's own folder.
-    pub(super) fn module_backend(&mut self, root: &Instance<'_>) {
+    pub(super) fn module_backend(&mut self, root: &ModuleInstance<'_>) {
         let backend = match root.module.backend() {
             Some(block) => {
                 let label = block.labels.first();

@@ -1,11 +1,11 @@
-//! The recipes of docs/policy.md with the real tools, and the packages that a stack runs.
+//! The recipes of docs/guides/audit.md with the real tools, and the packages that a stack runs.
 
 use serde_json::json;
 
 use super::shop::{self, code, file, live, state};
 use crate::rig::{Repository, scanners};
 
-const MANUAL: &str = include_str!("../../../docs/policy.md");
+const MANUAL: &str = include_str!("../../../docs/guides/audit.md");
 
 /// The manual's `policy` setting for a tool.
 fn recipe(tool: &str) -> &'static str {

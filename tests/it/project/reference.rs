@@ -31,6 +31,20 @@ fn assert_current(file: &str, parts: &[(&str, String)]) {
     }
 }
 
+/// The inputs that come first in action.yml. The others follow by name.
+const MOST_NEEDED: [&str; 10] = [
+    "stack",
+    "config",
+    "bucket",
+    "dir",
+    "name",
+    "runtime",
+    "handler",
+    "architecture",
+    "only",
+    "plan-id",
+];
+
 /// For each input, its meanings and the commands that have each.
 type Inputs<'a> = BTreeMap<&'a str, Vec<(String, Vec<&'a str>)>>;
 
@@ -73,7 +87,12 @@ fn table(heading: &[&str], rows: impl Iterator<Item = String>) -> String {
 fn the_action_has_an_input_for_each_flag_and_its_page_lists_the_others() {
     let commands = interface::commands();
     let (mut declared, mut variables) = (String::new(), String::new());
-    for (name, meanings) in inputs(&commands) {
+    let mut inputs: Vec<_> = inputs(&commands).into_iter().collect();
+    let rank = |name: &str| MOST_NEEDED.iter().position(|needed| *needed == name);
+    let ranked = inputs.iter().filter_map(|(name, _)| rank(name));
+    assert_eq!(ranked.count(), MOST_NEEDED.len());
+    inputs.sort_by_key(|(name, _)| rank(name).unwrap_or(MOST_NEEDED.len()));
+    for (name, meanings) in inputs {
         let mut sentences = Vec::new();
         for (text, commands) in meanings {
             let commands = commands.join(", ");

@@ -10,11 +10,11 @@ use hcl_edit::structure::Body;
 use super::address::{self, AddressPart};
 use super::{Input, PROVISIONER, scripts};
 use crate::error::{Error, Result};
-use crate::records::record::planned::{Planned, VALUE, entry_name, is_entry};
+use crate::records::record::planned::{PlannedObject, VALUE, entry_name, is_entry};
 use crate::records::record::{Digest, FullPlan, Patterns, Salt};
 use crate::terraform::config::{Block, attribute, name_set_by};
 use crate::terraform::evaluate::{
-    ARTIFACTS_VARIABLE, EvaluationFindings, Evaluator, Instance, Scope as _, Value,
+    ARTIFACTS_VARIABLE, EvaluationFindings, Evaluator, ModuleInstance, Scope as _, Value,
 };
 use crate::terraform::plan::Action;
 
@@ -30,9 +30,9 @@ pub struct EvaluatedInputs<'a> {
 #[derive(Default)]
 struct Blocks<'a> {
     /// None once the resource has left the configuration.
-    own: Option<(Instance<'a>, &'a Block)>,
+    own: Option<(ModuleInstance<'a>, &'a Block)>,
     /// The `removed` blocks that name it, in its module or in one above.
-    removed: Vec<(Instance<'a>, &'a Block)>,
+    removed: Vec<(ModuleInstance<'a>, &'a Block)>,
 }
 
 impl<'a> EvaluatedInputs<'a> {
@@ -60,7 +60,7 @@ impl<'a> EvaluatedInputs<'a> {
     /// An input for each of the attributes that is written, and one for any provisioners.
     pub fn inputs<'n>(
         &self,
-        planned: &Planned<'_>,
+        planned: &PlannedObject<'_>,
         attributes: impl Iterator<Item = &'n str>,
     ) -> Result<BTreeMap<String, Input>> {
         let provisioners = planned.runs_provisioners().then_some(PROVISIONER);
@@ -245,7 +245,11 @@ impl Blocks<'_> {
 
 /// The resource's own attributes that a provisioner reads through `self`. They are in the plan, so
 /// they are evaluated only for the files that they may name, and add no variable to the input.
-fn attributes_of_self(instance: &Instance<'_>, resource: &Block, provisioner: &Body) -> Vec<Value> {
+fn attributes_of_self(
+    instance: &ModuleInstance<'_>,
+    resource: &Block,
+    provisioner: &Body,
+) -> Vec<Value> {
     let text = provisioner.to_string();
     let is_read = |name: &str| {
         // The `output` of a `terraform_data` repeats its `input`.

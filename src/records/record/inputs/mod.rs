@@ -18,7 +18,7 @@ use self::listed::ListedConfiguration;
 use super::change::Input;
 use super::full_plan::FullPlan;
 use super::patterns::Patterns;
-use super::planned::{Planned, VALUE, is_entry};
+use super::planned::{PlannedObject, VALUE, is_entry};
 use super::shape::{Digest, Salt};
 use crate::error::{Context as _, Result};
 use crate::terraform::evaluate::ARTIFACTS_VARIABLE;
@@ -49,7 +49,11 @@ impl<'a> InputReader<'a> {
 
     /// The input of each of these attributes that is written in the configuration, and under
     /// [`PROVISIONER`] that of any provisioners which the change runs.
-    pub fn inputs(&self, planned: &Planned<'_>, names: &[&str]) -> Result<BTreeMap<String, Input>> {
+    pub fn inputs(
+        &self,
+        planned: &PlannedObject<'_>,
+        names: &[&str],
+    ) -> Result<BTreeMap<String, Input>> {
         match &self.evaluated {
             Some(evaluated) => evaluated.inputs(planned, names.iter().copied()),
             None => self.listed(planned, names),
@@ -61,13 +65,17 @@ impl<'a> InputReader<'a> {
     }
 
     /// The digest of a root variable's value.
-    pub fn variable(&self, planned: &Planned<'_>, name: &str) -> Digest {
+    pub fn variable(&self, planned: &PlannedObject<'_>, name: &str) -> Digest {
         let value = self.full_plan.plan.units[planned.unit].variables.get(name);
         let value = value.map(|value| value.value());
         self.salt.value(&value.unwrap_or_default())
     }
 
-    fn listed(&self, planned: &Planned<'_>, names: &[&str]) -> Result<BTreeMap<String, Input>> {
+    fn listed(
+        &self,
+        planned: &PlannedObject<'_>,
+        names: &[&str],
+    ) -> Result<BTreeMap<String, Input>> {
         let mut inputs = BTreeMap::new();
         if names.is_empty() && !planned.runs_provisioners() {
             return Ok(inputs);
@@ -110,7 +118,7 @@ impl<'a> InputReader<'a> {
         Ok(inputs)
     }
 
-    fn configuration(&self, planned: &Planned<'_>) -> Result<&ListedConfiguration<'a>> {
+    fn configuration(&self, planned: &PlannedObject<'_>) -> Result<&ListedConfiguration<'a>> {
         let all = self.listed.get_or_init(|| {
             let units = self.full_plan.plan.units.iter();
             units

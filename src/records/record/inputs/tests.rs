@@ -12,7 +12,7 @@ use crate::records::record::{FullPlan, InputReader, Patterns, Salt, planned};
 use crate::terraform::config::{Dialect, read_tree};
 use crate::terraform::plan::Plan;
 use crate::terraform::secrets::Secrets;
-use crate::terraform::source::Source;
+use crate::terraform::source::PlannedModules;
 
 /// Each is the value of `x` in `t.a`, and what else is in the configuration.
 const ROUTES: &[(&str, &str, &str)] = &[
@@ -296,7 +296,7 @@ fn inputs(address: &str, action: &str, files: &str, edit: u8) -> BTreeMap<String
         std::fs::create_dir_all(path.parent().unwrap()).unwrap();
         std::fs::write(path, text).unwrap();
     }
-    let source = Source {
+    let source = PlannedModules {
         modules: read_tree(dir.path(), Dialect::OpenTofu, &BTreeMap::new()),
         working_dir: dir.path().into(),
     };

@@ -1,12 +1,12 @@
 //! Drawing a stack that has a comment to itself. Nothing needs summing up, so its plan is not folded.
 
-use super::section::{Section, SectionStatus};
+use super::section::{CommentSection, SectionStatus};
 use crate::records::upgrade::comment::{OUTCOME_END, OUTCOME_START};
 use crate::report::render::comment::{LIMIT, outcome_box};
 use crate::report::render::{GAP, fit, footer, heading, join};
 
 /// The comment. A long outcome takes up to half of the room, and the plan is cut to the rest.
-pub fn comment(marker: &str, section: &Section) -> String {
+pub fn comment(marker: &str, section: &CommentSection) -> String {
     let mut top = format!("{marker}\n{}", heading(&section.label, &section.tally));
     if let Some(note) = &section.outcome {
         let run_url = note.run_url.as_deref();

@@ -11,7 +11,7 @@ mod stored;
 #[cfg(test)]
 mod tests;
 
-pub use self::section::Section;
+pub use self::section::CommentSection;
 use self::section::{ApplyNote, SectionStatus};
 use super::{Outcome, PlanView, heading};
 use crate::name::Name;
@@ -20,7 +20,7 @@ use crate::records::marker::Marker;
 /// The comment that a stack would have to itself.
 pub fn comment(report: &PlanView) -> String {
     let marker = Marker::Stack(report.stack.clone());
-    let section = Section::of_plan(report, None, &marker);
+    let section = CommentSection::of_plan(report, None, &marker);
     let mut comment = PlanComment::read(marker, &[]);
     comment.set_plan(&section);
     comment.write()
@@ -29,10 +29,10 @@ pub fn comment(report: &PlanView) -> String {
 /// What a comment says, stack by stack.
 pub struct PlanComment {
     marker: Marker,
-    sections: Vec<Section>,
+    sections: Vec<CommentSection>,
 }
 
-impl Section {
+impl CommentSection {
     /// The sections of a comment that has been posted.
     pub fn all_in(comment: &str) -> Vec<Self> {
         stored::read(comment)
@@ -64,7 +64,7 @@ impl PlanComment {
     }
 
     /// Puts in a stack's plan, in place of all that was said of it. False if it was there already.
-    pub fn set_plan(&mut self, section: &Section) -> bool {
+    pub fn set_plan(&mut self, section: &CommentSection) -> bool {
         match self.position(&section.label) {
             Some(at) if self.sections[at].revision == section.revision => return false,
             Some(at) => self.sections[at] = section.clone(),
@@ -84,7 +84,7 @@ impl PlanComment {
         let note = ApplyNote::new(outcome, markdown, run_url);
         let at = self.position(stack).unwrap_or_else(|| {
             self.sections
-                .push(Section::new(stack, SectionStatus::Unplanned));
+                .push(CommentSection::new(stack, SectionStatus::Unplanned));
             self.sections.len() - 1
         });
         let revision = note.revision.clone();
@@ -124,10 +124,11 @@ impl PlanComment {
         if !self.is_shared() {
             return false;
         }
-        let place = |section: &Section| order.iter().position(|label| *label == section.label);
+        let place =
+            |section: &CommentSection| order.iter().position(|label| *label == section.label);
         let before = self.sections.len();
         let is_current =
-            |section: &Section| commit.is_none() || section.commit.as_deref() == commit;
+            |section: &CommentSection| commit.is_none() || section.commit.as_deref() == commit;
         self.sections
             .retain(|section| order.is_empty() || place(section).is_some() || is_current(section));
         self.sections
@@ -138,7 +139,7 @@ impl PlanComment {
     /// Whether the comment is worth beginning. A stack's own says even that nothing changes, and a
     /// shared one waits until there is something to review.
     pub fn is_worth_posting(&self) -> bool {
-        let is_idle = |section: &Section| {
+        let is_idle = |section: &CommentSection| {
             self.is_shared() && section.is_unchanged() && section.warnings.is_empty()
         };
         !self.sections.iter().all(is_idle)

@@ -20,7 +20,7 @@ const LONGEST_AT_TOP: usize = 1_000;
 const SHORTEST_FORM: usize = 1_500;
 
 #[derive(Clone)]
-pub struct Section {
+pub struct CommentSection {
     pub(super) label: Name,
     pub(super) plan_id: Option<String>,
     /// The short id of the plan that is displayed, if it has taken the place of the reviewed one.
@@ -92,7 +92,7 @@ impl ApplyNote {
     }
 }
 
-impl Section {
+impl CommentSection {
     pub(super) fn new(label: &Name, status: SectionStatus) -> Self {
         Self {
             label: label.clone(),

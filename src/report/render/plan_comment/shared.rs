@@ -1,7 +1,7 @@
 //! Drawing the stacks that share a comment. The top must settle it for a reviewer, so it takes its
 //! room first, and the folds share what is left.
 
-use super::section::{Section, SectionStatus};
+use super::section::{CommentSection, SectionStatus};
 use super::stored::{self, FILES, OUTCOME, PLAN};
 use crate::markdown::cell;
 use crate::name::Name;
@@ -19,7 +19,7 @@ const SMALLEST_FOLD: usize = 400;
 const MOST_NAMED: usize = 6;
 const LEFT_OUT: &str = "_Some detail is left out to fit. Each run's summary has the long form._";
 
-pub fn comment(marker: &str, sections: &[Section]) -> String {
+pub fn comment(marker: &str, sections: &[CommentSection]) -> String {
     let tries = STAGES.iter().map(|most| {
         let sections: Vec<_> = sections
             .iter()
@@ -64,7 +64,7 @@ fn for_a_fold(markdown: &str) -> String {
     lines.collect::<Vec<_>>().join("\n").trim().to_owned()
 }
 
-fn shortened(section: &Section, (most, rows): (usize, usize)) -> Section {
+fn shortened(section: &CommentSection, (most, rows): (usize, usize)) -> CommentSection {
     let mut short = section.clone();
     short.has_more |= short.dangers.len().max(short.warnings.len()) > most;
     short.has_more |= short.code.len() > rows;
@@ -75,8 +75,8 @@ fn shortened(section: &Section, (most, rows): (usize, usize)) -> Section {
 }
 
 /// A section from the newest run. Run ids grow, and so do the links that end in them.
-fn latest(sections: &[Section]) -> Option<&Section> {
-    let link = |section: &&Section| section.run_url.clone().map(|url| (url.len(), url));
+fn latest(sections: &[CommentSection]) -> Option<&CommentSection> {
+    let link = |section: &&CommentSection| section.run_url.clone().map(|url| (url.len(), url));
     sections
         .iter()
         .filter(|section| section.commit.is_some())
@@ -84,14 +84,14 @@ fn latest(sections: &[Section]) -> Option<&Section> {
 }
 
 /// The stacks that have a row, each with its number: destroys first, then in the config's order.
-fn listed(sections: &[Section]) -> Vec<(usize, &Section)> {
+fn listed(sections: &[CommentSection]) -> Vec<(usize, &CommentSection)> {
     let all = sections.iter().enumerate();
     let mut listed: Vec<_> = all.filter(|(_, section)| !section.is_unchanged()).collect();
     listed.sort_by_key(|(_, section)| section.status.min(SectionStatus::Changes));
     listed
 }
 
-fn top(sections: &[Section]) -> String {
+fn top(sections: &[CommentSection]) -> String {
     let dangers = by_text(sections, |section| &section.dangers);
     let dangers = dangers.map(|(stacks, text)| format!("- {stacks}: {text}\n"));
     let warnings = by_text(sections, |section| &section.warnings);
@@ -115,7 +115,7 @@ fn top(sections: &[Section]) -> String {
     ])
 }
 
-fn headline(sections: &[Section]) -> String {
+fn headline(sections: &[CommentSection]) -> String {
     let with = |all: &[SectionStatus]| {
         let found = sections
             .iter()
@@ -145,8 +145,8 @@ fn headline(sections: &[Section]) -> String {
 
 /// Each text once, with the names of the stacks that have it.
 fn by_text<'a>(
-    sections: &'a [Section],
-    texts: impl Fn(&'a Section) -> &'a Vec<String>,
+    sections: &'a [CommentSection],
+    texts: impl Fn(&'a CommentSection) -> &'a Vec<String>,
 ) -> impl Iterator<Item = (String, &'a String)> {
     let mut found: Vec<(Vec<&Name>, &String)> = Vec::new();
     for section in sections {
@@ -172,9 +172,9 @@ fn some_of(mut items: Vec<String>) -> String {
     items.join(", ") + &more.unwrap_or_default()
 }
 
-fn table(sections: &[Section]) -> String {
+fn table(sections: &[CommentSection]) -> String {
     let commit = latest(sections).and_then(|section| section.commit.as_ref());
-    let row = |(_, section): (usize, &Section)| {
+    let row = |(_, section): (usize, &CommentSection)| {
         let mut plan = match section.status {
             SectionStatus::Destroys | SectionStatus::Failed | SectionStatus::Removed => {
                 format!("**{}**", section.tally)
@@ -199,7 +199,7 @@ fn table(sections: &[Section]) -> String {
     }
 }
 
-fn outcome(section: &Section) -> String {
+fn outcome(section: &CommentSection) -> String {
     match (&section.outcome, &section.environment) {
         (Some(note), _) if note.is_good => note.title.clone(),
         (Some(note), _) => format!("**{}**", note.title),
@@ -210,7 +210,7 @@ fn outcome(section: &Section) -> String {
     }
 }
 
-fn unchanged(sections: &[Section]) -> String {
+fn unchanged(sections: &[CommentSection]) -> String {
     let with = |status: SectionStatus, words: &str| {
         let stacks = sections.iter();
         let stacks = stacks.filter(|section| section.is_unchanged() && section.status == status);
@@ -235,7 +235,7 @@ struct SharedCode<'a> {
 }
 
 /// In the order in which [`stored::head`] numbers them.
-fn shared_code(sections: &[Section]) -> Vec<SharedCode<'_>> {
+fn shared_code(sections: &[CommentSection]) -> Vec<SharedCode<'_>> {
     let mut all: Vec<SharedCode> = Vec::new();
     for section in sections {
         for row in &section.code {
@@ -258,7 +258,7 @@ fn shared_code(sections: &[Section]) -> Vec<SharedCode<'_>> {
     all
 }
 
-fn code_table(sections: &[Section]) -> String {
+fn code_table(sections: &[CommentSection]) -> String {
     let rows = shared_code(sections).into_iter().map(|code| {
         let (functions, stacks) = (some_of(code.functions), names(&code.stacks));
         format!("| {functions} | {stacks} | {} |\n", code.row.cells)
@@ -274,10 +274,10 @@ fn code_table(sections: &[Section]) -> String {
 /// A part of the comment that can be drawn in more or less room.
 enum Fold<'a> {
     Files(usize, &'a CodeRow),
-    Stack(usize, &'a Section),
+    Stack(usize, &'a CommentSection),
 }
 
-fn folds(sections: &[Section]) -> Vec<Fold<'_>> {
+fn folds(sections: &[CommentSection]) -> Vec<Fold<'_>> {
     let code = shared_code(sections).into_iter().enumerate();
     let files = code.filter(|(_, code)| !code.row.files.is_empty());
     let files = files.map(|(number, code)| Fold::Files(number, code.row));
@@ -309,7 +309,7 @@ impl Fold<'_> {
     }
 }
 
-fn stack_fold(number: usize, section: &Section, bytes: usize) -> String {
+fn stack_fold(number: usize, section: &CommentSection, bytes: usize) -> String {
     let link = |url: &Option<String>| url.as_ref().map(|url| format!(" · {RUN_LINK}{url})"));
     let (mut blocks, mut bytes) = (Vec::new(), bytes);
     if let Some(note) = &section.outcome {

@@ -9,7 +9,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
-use super::section::{ApplyNote, Section, SectionStatus};
+use super::section::{ApplyNote, CommentSection, SectionStatus};
 use crate::log::OrLog as _;
 use crate::name::Name;
 use crate::records::{marker, upgrade};
@@ -74,7 +74,7 @@ fn number<T: PartialEq>(list: &mut Vec<T>, item: T) -> usize {
 }
 
 /// The two hidden lines. Rows of code are numbered as they first appear in `sections`.
-pub fn head(marker: &str, sections: &[Section]) -> String {
+pub fn head(marker: &str, sections: &[CommentSection]) -> String {
     let mut state = HiddenCommentState::default();
     for section in sections {
         let (runs, rows) = (&mut state.runs, &mut state.code);
@@ -114,18 +114,18 @@ pub fn tagged(kind: &str, number: usize, text: &str) -> String {
 }
 
 /// The sections of a comment.
-pub fn read(comment: &str) -> Vec<Section> {
+pub fn read(comment: &str) -> Vec<CommentSection> {
     let (first_line, rest) = comment.split_once('\n').unwrap_or((comment, ""));
     let Some((label, id)) = upgrade::comment::stack_in_marker(first_line) else {
         return read_shared(comment);
     };
     let label = Name::new(label).or_log("read a stack's name in the comment");
-    let section = label.map(|label| Section::of_markdown(&label, id, rest));
+    let section = label.map(|label| CommentSection::of_markdown(&label, id, rest));
     section.into_iter().collect()
 }
 
 /// A stack whose details were edited away is left out, so that no plan counts which is not shown.
-fn read_shared(comment: &str) -> Vec<Section> {
+fn read_shared(comment: &str) -> Vec<CommentSection> {
     static TAGGED: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"(?s)<!-- (\w+ \d+) -->\n\n(.*?)\n\n<!-- end -->").expect("a valid pattern")
     });
@@ -148,7 +148,7 @@ fn read_shared(comment: &str) -> Vec<Section> {
     let stacks = marker::stacks(comment).into_iter().zip(stacks).enumerate();
     let sections = stacks.filter_map(|(number, ((label, id), stack))| {
         let (commit, run_url) = run(stack.run);
-        Some(Section {
+        Some(CommentSection {
             label: Name::new(label).or_log("read a stack's name in the comment")?,
             plan_id: id.map(str::to_owned),
             shown_id: stack.shown,

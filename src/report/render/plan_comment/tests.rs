@@ -14,7 +14,7 @@ fn name(text: &str) -> Name {
 }
 
 /// A plan that destroys one resource and updates `updates` others.
-fn section(stack: &Name, updates: usize) -> Section {
+fn section(stack: &Name, updates: usize) -> CommentSection {
     section_for(&shared(), stack, &plan(stack, updates), &[], &[])
 }
 
@@ -43,7 +43,7 @@ fn section_for(
     plan: &Value,
     inherited: &[Inherited],
     takes_back: &[String],
-) -> Section {
+) -> CommentSection {
     let id = crate::digest::Sha256::of(stack.as_str()).to_string();
     let report = PlanView {
         stack,
@@ -58,10 +58,10 @@ fn section_for(
         inherited,
         takes_back,
     };
-    Section::of_plan(&report, None, marker)
+    CommentSection::of_plan(&report, None, marker)
 }
 
-fn with_code(mut section: Section, function: &str, package: &str) -> Section {
+fn with_code(mut section: CommentSection, function: &str, package: &str) -> CommentSection {
     section.code.push(CodeRow {
         name: format!("`{function}`"),
         cells: format!("`0000000` → `{package}` | 1 kB | 1 file changed"),
@@ -70,7 +70,7 @@ fn with_code(mut section: Section, function: &str, package: &str) -> Section {
     section
 }
 
-fn written(sections: impl IntoIterator<Item = Section>) -> String {
+fn written(sections: impl IntoIterator<Item = CommentSection>) -> String {
     let sections = sections.into_iter().collect();
     PlanComment {
         marker: shared(),
@@ -85,7 +85,7 @@ fn a_comment_reads_back_as_it_was_written() {
     let mut all = PlanComment::read(Marker::Config("my app".into()), &[]);
     all.set_plan(&with_code(section(&dev, 2), "api", "1111111"));
     all.set_plan(&section(&prod, 1));
-    all.set_plan(&Section::of_skipped(&idle, None, None));
+    all.set_plan(&CommentSection::of_skipped(&idle, None, None));
     assert!(all.set_outcome(&dev, Outcome::Refused, "why\n\n<!-- end -->\n\nmore", None));
     let comment = all.write();
     assert!(comment.starts_with("<!-- lambdaseal:v2 config=my%20app dev="));
