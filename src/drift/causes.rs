@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use crate::records::record::Patterns;
+use crate::records::record::planned::is_empty;
 use crate::terraform::plan::{Action, Change, Plan, ResourceChange};
 
 /// What the provider reads back of a function's code, in those versions that do.
@@ -192,14 +193,6 @@ fn compare(
             found.push(DriftDifference { path, values });
         }
         _ => {}
-    }
-}
-
-fn is_empty(value: &Value) -> bool {
-    match value {
-        Value::Array(items) => items.is_empty(),
-        Value::Object(fields) => fields.is_empty(),
-        other => other.is_null() || other == "",
     }
 }
 
