@@ -218,7 +218,7 @@ outputs:
     description: With one stack, the number of resources to destroy
     value: ${{ steps.lambdaseal.outputs.to-destroy }}
   outcome:
-    description: "After `apply` or `rollback`: `applied`, `unchanged`, `passed` (a dry run), `superseded`, `refused` or `failed`"
+    description: "After `apply` or `rollback`: `applied`, `unchanged`, `passed` (a dry run), `superseded`, `refused`, `unhealthy` or `failed`"
     value: ${{ steps.lambdaseal.outputs.outcome }}
   comment-url:
     description: With one stack, the address of its comment

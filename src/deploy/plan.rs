@@ -27,7 +27,7 @@ pub struct PlanOutcome {
     pub stack: InitializedStack,
     pub saved: SavedPlan,
     /// The configuration's text, as the plan file holds it.
-    pub source: PlanSource,
+    pub source: PlannedModules,
 }
 
 /// A plan, and what it was made with.

@@ -23,7 +23,7 @@ const FEW: usize = 4;
 const LAG: Duration = Duration::from_secs(6);
 
 #[derive(Clone, Debug, Deserialize)]
-#[serde(from = "Wire")]
+#[serde(from = "PullJson")]
 pub struct Pull {
     pub number: u64,
     pub head_sha: String,

@@ -209,7 +209,10 @@ fn values(stacks: &[&Stack], settings: &BucketSettings) -> Result<String> {
         parts.push(assignments(&[
             (
                 "environments",
-                format!("[{}]", environments.collect::<Vec<_>>().join(", ")),
+                format!(
+                    "[{}]",
+                    environments.into_iter().collect::<Vec<_>>().join(", ")
+                ),
             ),
             ("apply_without_environment", without.to_string()),
         ]));

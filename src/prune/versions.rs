@@ -1,5 +1,6 @@
 //! Finds the published versions that nothing names any more.
 
+use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Policy;
@@ -58,8 +59,8 @@ pub async fn unneeded(
         }
         let mut named = lambda.named_versions(arn).await?;
         named.extend(qualifiers(function, &instances));
-        if !mapped.contains_key(&region_of(arn)) {
-            mapped.insert(region_of(arn), lambda.mapped_arns(arn).await?);
+        if let Entry::Vacant(region) = mapped.entry(region_of(arn)) {
+            region.insert(lambda.mapped_arns(arn).await?);
         }
         let mut own = Vec::new();
         for version in versions {

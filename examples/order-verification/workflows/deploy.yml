@@ -33,6 +33,7 @@ jobs:
       contents: read
       id-token: write # to assume the role
       pull-requests: write # to post the plan
+      statuses: write # to say whether a plan is up to date
     concurrency:
       group: plan-${{ github.ref }}
       cancel-in-progress: false
@@ -60,6 +61,7 @@ jobs:
       contents: read
       id-token: write # to assume the role
       pull-requests: write # to find the reviewed plan and post the outcome
+      statuses: write # to say whether a plan is up to date
     concurrency:
       group: apply
       cancel-in-progress: false

@@ -26,6 +26,7 @@ jobs:
       contents: read
       id-token: write # to assume the role
       pull-requests: write # to post the plan
+      statuses: write # to say whether a plan is up to date
     concurrency:
       group: terraform-${{ github.ref }}
       cancel-in-progress: false

@@ -1,10 +1,10 @@
 //! Histories that are longer than the search tries, each told step by step against the real gate.
 
 use super::judge::{Judge, Mutant};
-use super::terraform::Edit::{self, Add, Readme, Remove, Set};
 use super::terraform::Field::{Name, Size, Tags};
-use super::terraform::{self, Config, Object, UNKNOWN};
-use super::world::{Commit, Pull, World};
+use super::terraform::ModelEdit::{self, Add, Readme, Remove, Set};
+use super::terraform::{self, Config, ModelObject, UNKNOWN};
+use super::world::{ModelCommit, ModelPull, World};
 
 struct Story {
     world: World,
@@ -13,7 +13,7 @@ struct Story {
 
 impl Story {
     fn with_object() -> Self {
-        Self::at(Some(Object::FIRST))
+        Self::at(Some(ModelObject::FIRST))
     }
 
     fn at(config: Config) -> Self {
@@ -24,35 +24,35 @@ impl Story {
     }
 
     /// Opens a pull request on the head, and plans it.
-    fn review(&mut self, edit: Edit) -> Pull {
+    fn review(&mut self, edit: ModelEdit) -> ModelPull {
         let config = self.edited(edit);
         self.judge
             .review(&self.world, self.world.head(), edit, config)
     }
 
-    fn edited(&self, edit: Edit) -> Config {
+    fn edited(&self, edit: ModelEdit) -> Config {
         edit.apply_to(self.world.main[self.world.head()].config)
             .unwrap()
     }
 
     /// Returns the new commit.
-    fn merge(&mut self, pull: Pull) -> usize {
+    fn merge(&mut self, pull: ModelPull) -> usize {
         let config = self.edited(pull.edit);
-        self.world.main.push(Commit {
+        self.world.main.push(ModelCommit {
             config,
             pull: Some(pull),
         });
         self.world.head()
     }
 
-    fn review_and_merge(&mut self, edit: Edit) -> usize {
+    fn review_and_merge(&mut self, edit: ModelEdit) -> usize {
         let pull = self.review(edit);
         self.merge(pull)
     }
 
-    fn push(&mut self, edit: Edit) -> usize {
+    fn push(&mut self, edit: ModelEdit) -> usize {
         let config = self.edited(edit);
-        self.world.main.push(Commit { config, pull: None });
+        self.world.main.push(ModelCommit { config, pull: None });
         self.world.head()
     }
 
@@ -78,20 +78,20 @@ impl Story {
 
     /// Checks that a pull request's status is green, and that its merge is applied.
     #[track_caller]
-    fn applies(&mut self, pull: Pull) {
+    fn applies(&mut self, pull: ModelPull) {
         assert!(self.judge.is_green(&self.world, &pull));
         let commit = self.merge(pull);
         self.apply(commit);
     }
 
     #[track_caller]
-    fn ship(&mut self, edit: Edit) {
+    fn ship(&mut self, edit: ModelEdit) {
         let pull = self.review(edit);
         self.applies(pull);
     }
 
     /// Applies an edit, and returns a revert that was planned before that, and so is empty.
-    fn empty_revert(&mut self, edit: Edit, revert: Edit) -> Pull {
+    fn empty_revert(&mut self, edit: ModelEdit, revert: ModelEdit) -> ModelPull {
         let merged = self.review_and_merge(edit);
         let revert = self.review(revert);
         self.apply(merged);
@@ -174,7 +174,7 @@ fn a_change_that_lands_again_makes_other_plans_stale() {
 fn what_a_plan_only_repeated_is_not_its_own() {
     for (start, edits) in [
         (None, [Add, Set(Size, 2)]),
-        (Some(Object::FIRST), [Set(Tags, 2), Set(Size, UNKNOWN)]),
+        (Some(ModelObject::FIRST), [Set(Tags, 2), Set(Size, UNKNOWN)]),
     ] {
         let mut story = Story::at(start);
         let waiting = edits.map(|edit| story.review_and_merge(edit));

@@ -54,7 +54,7 @@ impl World {
     /// One commit, which has been applied.
     pub fn settled_at(config: Config) -> Self {
         Self {
-            main: vec![Commit { config, pull: None }],
+            main: vec![ModelCommit { config, pull: None }],
             open: Vec::new(),
             settled: 0,
             reached: 0,

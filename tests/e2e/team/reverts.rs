@@ -1,6 +1,6 @@
 //! Reverts, most of them planned before the merge that they take back was applied, and so empty.
 
-use super::shop::{self, applies, code, file, live, resource, revert, roll_back, state, table};
+use super::shop::{self, applies, code, file, live, resource, revert, roll_back, state};
 use crate::rig::Repository;
 use crate::support::sandbox::Sandbox;
 
