@@ -20,6 +20,26 @@ inputs:
   options:
     description: The flags that a refusal or a recovery advises, written as in a shell, such as `--yes --import ADDRESS=ID`
   # begin generated inputs
+  stack:
+    description: "A stack of the config; repeat it for more [default: all]. One a line (plan, apply, rollback, status, history, drift, recover, comment, verify, sbom, prune). Of the stacks with a bucket of their own, copy only to this one; repeatable. With --deployed, the stack to read. One a line (package)"
+  config:
+    description: "The config file [default: the nearest lambdaseal.toml, up to the repository's root] (plan, apply, rollback, status, history, drift, recover, invoke, package, comment, verify, diff, sbom, prune)"
+  bucket:
+    description: "The artifact bucket, to write into the config [default: the workflows read a variable] (init). The S3 bucket, as a name or s3://bucket/prefix/ [default: a local store] (plan, apply, rollback, status, history, drift, recover, invoke, package, comment, verify, diff, sbom, prune)"
+  dir:
+    description: "One function's folder, file or ready-made zip; no config file is read (package)"
+  name:
+    description: "With DIR: the function's name [default: that of DIR] (package)"
+  runtime:
+    description: "With DIR: the Lambda runtime, such as python3.13 (package)"
+  handler:
+    description: "With DIR: the Lambda handler, such as app.handler (package)"
+  architecture:
+    description: "With DIR: the architecture [default: x86_64] (package)"
+  only:
+    description: "Package only this function or layer of the config. One a line (package)"
+  plan-id:
+    description: "The id of the reviewed plan [default: the one on the merged pull request] (apply, verify)"
   account:
     description: "The AWS account of an environment or a stack, which then gets roles and a bucket there. One a line (init)"
   action:
@@ -30,8 +50,6 @@ inputs:
     description: "List the files of dependencies too. `true` or `false` (diff)"
   apply-arg:
     description: "One more argument for the tool's `apply`. One a line (plan, apply, rollback, status, history, drift, recover, comment, verify, sbom, prune)"
-  architecture:
-    description: "With DIR: the architecture [default: x86_64] (package)"
   assume-absent:
     description: "Take a resource whose fate is unknown as never made; `*` matches any text. One a line (recover)"
   assume-ended:
@@ -44,8 +62,6 @@ inputs:
     description: "A backend setting, or a file of them. One a line (plan, apply, rollback, status, history, drift, recover, comment, verify, sbom, prune)"
   branch:
     description: "The branch that deploys [default: the repository's default branch] (init)"
-  bucket:
-    description: "The artifact bucket, to write into the config [default: the workflows read a variable] (init). The S3 bucket, as a name or s3://bucket/prefix/ [default: a local store] (plan, apply, rollback, status, history, drift, recover, invoke, package, comment, verify, diff, sbom, prune)"
   bucket-stack:
     description: "Also write Terraform for the bucket and the workflows' roles, into this folder (init)"
   build:
@@ -54,14 +70,10 @@ inputs:
     description: "Build twice, in different places, and fail if any file differs. `true` or `false` (package)"
   comments:
     description: "Also write a workflow that obeys `/lambdaseal plan` and `/lambdaseal apply ID` in comments. `true` or `false` (init)"
-  config:
-    description: "The config file [default: the nearest lambdaseal.toml, up to the repository's root] (plan, apply, rollback, status, history, drift, recover, invoke, package, comment, verify, diff, sbom, prune)"
   deployed:
     description: "Build nothing, and write the variables from what a stack runs. `true` or `false` (package)"
   destroy:
     description: "Plan to destroy all that the stack manages. Only the plan's id applies it. `true` or `false` (plan)"
-  dir:
-    description: "One function's folder, file or ready-made zip; no config file is read (package)"
   discard-rescued-state:
     description: "Go on without pushing the state that an apply could not save. `true` or `false` (recover)"
   dry-run:
@@ -78,8 +90,6 @@ inputs:
     description: "A function of the config (invoke)"
   grace-days:
     description: "Keep everything younger than this (prune)"
-  handler:
-    description: "With DIR: the Lambda handler, such as app.handler (package)"
   hash:
     description: "Run the stored zip whose hash begins so, and not a new build; repeat it as LAYER/HASH. One a line (invoke)"
   ignore:
@@ -102,16 +112,12 @@ inputs:
     description: "How long an apply waits for the state lock [default: 5m] (plan, apply, rollback, status, history, drift, recover, comment, verify, sbom, prune)"
   migrate:
     description: "Also rewrite the Terraform, so that it takes its code from lambdaseal. `true` or `false` (init)"
-  name:
-    description: "With DIR: the function's name [default: that of DIR] (package)"
   names:
     description: "A function or layer to roll back [default: all that the last deploy changed]. One a line (rollback)"
   new:
     description: "The new zip (diff)"
   old:
     description: "The old zip: a path, an s3:// URL, a key in the bucket, or NAME/HASH with the start of a hash (diff)"
-  only:
-    description: "Package only this function or layer of the config. One a line (package)"
   output:
     description: "Write the document to this file, and not to standard output (sbom)"
   overwrite-with-placeholder:
@@ -126,8 +132,6 @@ inputs:
     description: "A saved plan file or its `show -json` form; `-` reads standard input (comment, verify)"
   plan-arg:
     description: "One more argument for the tool's `plan`. One a line (plan, apply, rollback, status, history, drift, recover, comment, verify, sbom, prune)"
-  plan-id:
-    description: "The id of the reviewed plan [default: the one on the merged pull request] (apply, verify)"
   pr:
     description: "The pull request to comment on [default: the one that started this run] (plan, comment). The pull request that was reviewed [default: the one that this run or commit belongs to] (apply, verify)"
   prefix:
@@ -140,14 +144,10 @@ inputs:
     description: "The bucket's region (plan, apply, rollback, status, history, drift, recover, invoke, package, comment, verify, diff, sbom, prune)"
   release:
     description: "Release this function's newest version, although it has failed its checks or its alias is pinned. One a line (plan)"
-  runtime:
-    description: "With DIR: the Lambda runtime, such as python3.13 (package)"
   sdk:
     description: "A folder with the AWS SDK, for a function that uses the one in Lambda's runtime (invoke)"
   skip-check:
     description: "Turn off a check before upload. One a line (package)"
-  stack:
-    description: "A stack of the config; repeat it for more [default: all]. One a line (plan, apply, rollback, status, history, drift, recover, comment, verify, sbom, prune). Of the stacks with a bucket of their own, copy only to this one; repeatable. With --deployed, the stack to read. One a line (package)"
   stack-dir:
     description: "A Terraform root or Terragrunt unit that need not be in a config (plan, apply, rollback, status, history, drift, recover, comment, verify, sbom, prune)"
   text:
@@ -240,27 +240,33 @@ runs:
         ACTION_INPUT_BINARY: ${{ inputs.binary }}
         ACTION_INPUT_DOWNLOAD_URL: ${{ inputs.download-url }}
         # begin generated variables
+        ACTION_INPUT_STACK: ${{ inputs.stack }}
+        ACTION_INPUT_CONFIG: ${{ inputs.config }}
+        ACTION_INPUT_BUCKET: ${{ inputs.bucket }}
+        ACTION_INPUT_DIR: ${{ inputs.dir }}
+        ACTION_INPUT_NAME: ${{ inputs.name }}
+        ACTION_INPUT_RUNTIME: ${{ inputs.runtime }}
+        ACTION_INPUT_HANDLER: ${{ inputs.handler }}
+        ACTION_INPUT_ARCHITECTURE: ${{ inputs.architecture }}
+        ACTION_INPUT_ONLY: ${{ inputs.only }}
+        ACTION_INPUT_PLAN_ID: ${{ inputs.plan-id }}
         ACTION_INPUT_ACCOUNT: ${{ inputs.account }}
         ACTION_INPUT_ACTION: ${{ inputs.action }}
         ACTION_INPUT_ALL: ${{ inputs.all }}
         ACTION_INPUT_ALL_FILES: ${{ inputs.all-files }}
         ACTION_INPUT_APPLY_ARG: ${{ inputs.apply-arg }}
-        ACTION_INPUT_ARCHITECTURE: ${{ inputs.architecture }}
         ACTION_INPUT_ASSUME_ABSENT: ${{ inputs.assume-absent }}
         ACTION_INPUT_ASSUME_ENDED: ${{ inputs.assume-ended }}
         ACTION_INPUT_AT: ${{ inputs.at }}
         ACTION_INPUT_AWS_CREDENTIALS: ${{ inputs.aws-credentials }}
         ACTION_INPUT_BACKEND_CONFIG: ${{ inputs.backend-config }}
         ACTION_INPUT_BRANCH: ${{ inputs.branch }}
-        ACTION_INPUT_BUCKET: ${{ inputs.bucket }}
         ACTION_INPUT_BUCKET_STACK: ${{ inputs.bucket-stack }}
         ACTION_INPUT_BUILD: ${{ inputs.build }}
         ACTION_INPUT_CHECK_REPRODUCIBLE: ${{ inputs.check-reproducible }}
         ACTION_INPUT_COMMENTS: ${{ inputs.comments }}
-        ACTION_INPUT_CONFIG: ${{ inputs.config }}
         ACTION_INPUT_DEPLOYED: ${{ inputs.deployed }}
         ACTION_INPUT_DESTROY: ${{ inputs.destroy }}
-        ACTION_INPUT_DIR: ${{ inputs.dir }}
         ACTION_INPUT_DISCARD_RESCUED_STATE: ${{ inputs.discard-rescued-state }}
         ACTION_INPUT_DRY_RUN: ${{ inputs.dry-run }}
         ACTION_INPUT_ENV: ${{ inputs.env }}
@@ -269,7 +275,6 @@ runs:
         ACTION_INPUT_EXPECTED_BUCKET_OWNER: ${{ inputs.expected-bucket-owner }}
         ACTION_INPUT_FUNCTION: ${{ inputs.function }}
         ACTION_INPUT_GRACE_DAYS: ${{ inputs.grace-days }}
-        ACTION_INPUT_HANDLER: ${{ inputs.handler }}
         ACTION_INPUT_HASH: ${{ inputs.hash }}
         ACTION_INPUT_IGNORE: ${{ inputs.ignore }}
         ACTION_INPUT_IMPORT: ${{ inputs.import }}
@@ -281,11 +286,9 @@ runs:
         ACTION_INPUT_LOCK_ID: ${{ inputs.lock-id }}
         ACTION_INPUT_LOCK_TIMEOUT: ${{ inputs.lock-timeout }}
         ACTION_INPUT_MIGRATE: ${{ inputs.migrate }}
-        ACTION_INPUT_NAME: ${{ inputs.name }}
         ACTION_INPUT_NAMES: ${{ inputs.names }}
         ACTION_INPUT_NEW: ${{ inputs.new }}
         ACTION_INPUT_OLD: ${{ inputs.old }}
-        ACTION_INPUT_ONLY: ${{ inputs.only }}
         ACTION_INPUT_OUTPUT: ${{ inputs.output }}
         ACTION_INPUT_OVERWRITE_WITH_PLACEHOLDER: ${{ inputs.overwrite-with-placeholder }}
         ACTION_INPUT_PACKAGE: ${{ inputs.package }}
@@ -293,17 +296,14 @@ runs:
         ACTION_INPUT_PIN: ${{ inputs.pin }}
         ACTION_INPUT_PLAN: ${{ inputs.plan }}
         ACTION_INPUT_PLAN_ARG: ${{ inputs.plan-arg }}
-        ACTION_INPUT_PLAN_ID: ${{ inputs.plan-id }}
         ACTION_INPUT_PR: ${{ inputs.pr }}
         ACTION_INPUT_PREFIX: ${{ inputs.prefix }}
         ACTION_INPUT_PROTECT: ${{ inputs.protect }}
         ACTION_INPUT_RECOVER: ${{ inputs.recover }}
         ACTION_INPUT_REGION: ${{ inputs.region }}
         ACTION_INPUT_RELEASE: ${{ inputs.release }}
-        ACTION_INPUT_RUNTIME: ${{ inputs.runtime }}
         ACTION_INPUT_SDK: ${{ inputs.sdk }}
         ACTION_INPUT_SKIP_CHECK: ${{ inputs.skip-check }}
-        ACTION_INPUT_STACK: ${{ inputs.stack }}
         ACTION_INPUT_STACK_DIR: ${{ inputs.stack-dir }}
         ACTION_INPUT_TEXT: ${{ inputs.text }}
         ACTION_INPUT_TIMEOUT: ${{ inputs.timeout }}
