@@ -39,7 +39,7 @@ inputs:
   only:
     description: "Package only this function or layer of the config. One a line (package)"
   plan-id:
-    description: "The id of the reviewed plan [default: the one on the merged pull request] (apply, verify)"
+    description: "The id of the reviewed plan [default: the one on the merged pull request] (apply, verify). With --yes: apply this plan, which an earlier `rollback` showed, and make no new one (rollback)"
   account:
     description: "The AWS account of an environment or a stack, which then gets roles and a bucket there. One a line (init)"
   action:
@@ -112,6 +112,8 @@ inputs:
     description: "How long an apply waits for the state lock [default: 5m] (plan, apply, rollback, status, history, drift, recover, comment, verify, sbom, prune)"
   migrate:
     description: "Also rewrite the Terraform, so that it takes its code from lambdaseal. `true` or `false` (init)"
+  move-id:
+    description: "With --yes: move aliases only as the earlier `rollback` with this output showed (rollback)"
   names:
     description: "A function or layer to roll back [default: all that the last deploy changed]. One a line (rollback)"
   new:
@@ -205,6 +207,9 @@ outputs:
   plan-id:
     description: With one stack, the id of the plan's record
     value: ${{ steps.lambdaseal.outputs.plan-id }}
+  move-id:
+    description: After `rollback` without `yes`, the id of the moves of aliases that it showed, if any
+    value: ${{ steps.lambdaseal.outputs.move-id }}
   has-changes:
     description: With one stack, `true` or `false`
     value: ${{ steps.lambdaseal.outputs.has-changes }}
@@ -286,6 +291,7 @@ runs:
         ACTION_INPUT_LOCK_ID: ${{ inputs.lock-id }}
         ACTION_INPUT_LOCK_TIMEOUT: ${{ inputs.lock-timeout }}
         ACTION_INPUT_MIGRATE: ${{ inputs.migrate }}
+        ACTION_INPUT_MOVE_ID: ${{ inputs.move-id }}
         ACTION_INPUT_NAMES: ${{ inputs.names }}
         ACTION_INPUT_NEW: ${{ inputs.new }}
         ACTION_INPUT_OLD: ${{ inputs.old }}

@@ -14,10 +14,11 @@ const SWITCHES: [&str; 7] = [
     "--verbose",
     "--yes",
 ];
-const WITH_VALUE: [&str; 5] = [
+const WITH_VALUE: [&str; 6] = [
     "--assume-absent",
     "--import",
     "--lock-id",
+    "--release",
     "--untaint",
     "--workspace",
 ];

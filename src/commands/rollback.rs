@@ -10,9 +10,9 @@ use crate::deploy::propose::{self, Proposal, Purpose};
 use crate::deploy::rollback::{self, Parts, RollbackPlan};
 use crate::deploy::schedule::{self, OnFailure, StackResult};
 use crate::deploy::{ApplyRequest, RunContext, StackContext, release, repair, request};
-use crate::digest::Sha256;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::name::Name;
+use crate::release::way_back::{self, Retreat};
 use crate::report::outputs::{OutcomeName, PlanOutput};
 use crate::report::plan_comments::PlanComments;
 use crate::report::proposal::ProposalReport;
@@ -27,6 +27,12 @@ pub struct RollbackArgs {
     /// Apply the rollback, if it changes only that code and what follows from it
     #[arg(long)]
     yes: bool,
+    /// With --yes: apply this plan, which an earlier `rollback` showed, and make no new one
+    #[arg(long, value_name = "ID")]
+    plan_id: Option<String>,
+    /// With --yes: move aliases only as the earlier `rollback` with this output showed
+    #[arg(long, value_name = "ID")]
+    move_id: Option<String>,
     /// Repair an interrupted apply first, as `recover --yes` does
     #[arg(long)]
     recover: bool,
@@ -39,7 +45,20 @@ pub struct RollbackArgs {
     stack: StackFlags,
 }
 
+impl RollbackArgs {
+    /// Whether it names a rollback that an earlier run has shown.
+    fn was_shown(&self) -> bool {
+        self.plan_id.is_some() || self.move_id.is_some()
+    }
+}
+
 pub async fn run(args: RollbackArgs) -> Result<()> {
+    if args.was_shown() && !args.yes {
+        return Err(
+            Error::usage("an id names a rollback to make, and `--yes` is missing")
+                .help("add `--yes`, or leave the id out to see a new rollback"),
+        );
+    }
     let (project, _) = args.project.load_for_rollback()?;
     let work = if args.yes {
         StackWork::ApplyAlone
@@ -67,21 +86,23 @@ async fn roll_back(
     if args.yes && args.recover && repair::is_needed(&cx).await? {
         repair_on_the_way(&cx).await?;
     }
-    let Parts { retreats, rest } = rollback::divide(&cx, &args.names).await?;
-    if !retreats.is_empty() {
-        if args.yes {
-            repair::require_none(&cx).await?;
-            release::rollback::make(&cx, &retreats).await?;
-        }
-        report::rollback::aliases(&cx, &retreats, args.yes).await;
+    if args.was_shown() {
+        return make_as_shown(args, &cx).await;
     }
+    let Parts { retreats, rest } = rollback::divide(&cx, &args.names).await?;
+    move_aliases(&cx, &retreats, args.yes).await?;
+    let unmade_moves = if args.yes {
+        None
+    } else {
+        way_back::move_id(&retreats)
+    };
     let Some(names) = rest else {
         let outcome = if args.yes {
             OutcomeName::Applied
         } else {
             not_asked()
         };
-        return Ok(Ok(PlanOutput::new(&Plan::default(), None, None).ending(outcome)).into());
+        return Ok(Ok(without_plan(outcome).with_moves(unmade_moves)).into());
     };
     let rollback = rollback::undo(&cx, &names).await?;
     let (proposal, output) = record_and_show(&cx, &rollback, args.json).await?;
@@ -94,15 +115,55 @@ async fn roll_back(
     // The apply makes a worktree and a plan of its own.
     drop(rollback);
     match proposal.id {
-        Some(id) if args.yes => apply(run, stack, id).await,
+        Some(id) if args.yes => apply(run, stack, &id.to_string()).await,
         _ => {
             let outcome = not_asked();
             Ok(StackResult {
-                output: output.map(|output| output.ending(outcome)),
+                output: output.map(|output| output.ending(outcome).with_moves(unmade_moves)),
                 result: Ok(()),
             })
         }
     }
+}
+
+/// Makes the rollback that an earlier run showed, as the job that waits for an approval does.
+///
+/// If a fix has been released while it waited, the version before that fix is the bad one. So it
+/// refuses unless each alias would still go where the reviewer saw it go.
+async fn make_as_shown(
+    args: &RollbackArgs,
+    cx: &StackContext<'_>,
+) -> Result<StackResult<PlanOutput>> {
+    if let Some(shown) = &args.move_id {
+        let retreats = rollback::divide(cx, &args.names).await?.retreats;
+        if way_back::move_id(&retreats).is_none_or(|now| now.to_string() != shown.trim()) {
+            return Err(Error::refused("the aliases would no longer move as this rollback showed")
+                .detail("The stack has been deployed or rolled back since. Nothing was changed.")
+                .help("look at `lambdaseal status`, and start a new rollback if it still needs one"));
+        }
+        move_aliases(cx, &retreats, true).await?;
+    }
+    match &args.plan_id {
+        Some(id) => apply(cx.run, &cx.stack, id).await,
+        None => Ok(Ok(without_plan(OutcomeName::Applied)).into()),
+    }
+}
+
+/// Says where the aliases go, and with `is_asked` moves them first.
+async fn move_aliases(cx: &StackContext<'_>, retreats: &[Retreat], is_asked: bool) -> Result<()> {
+    if retreats.is_empty() {
+        return Ok(());
+    }
+    if is_asked {
+        repair::require_none(cx).await?;
+        release::rollback::make(cx, retreats).await?;
+    }
+    report::rollback::aliases(cx, retreats, is_asked).await;
+    Ok(())
+}
+
+fn without_plan(outcome: OutcomeName) -> PlanOutput {
+    PlanOutput::new(&Plan::default(), None, None).ending(outcome)
 }
 
 /// Ends a rollback that was only to be shown.
@@ -129,9 +190,9 @@ async fn record_and_show(
 }
 
 /// Applies the plan as `apply --plan-id` does, so that it goes through the gate.
-async fn apply(run: &RunContext, stack: &Stack, id: Sha256) -> Result<StackResult<PlanOutput>> {
+async fn apply(run: &RunContext, stack: &Stack, id: &str) -> Result<StackResult<PlanOutput>> {
     let stacks = slice::from_ref(stack);
-    let (stack, id) = request::stack_of_record(&run.project, stacks, &id.to_string()).await?;
+    let (stack, id) = request::stack_of_record(&run.project, stacks, id).await?;
     let request = ApplyRequest {
         plan_id: Some(id),
         ..ApplyRequest::default()

@@ -240,7 +240,7 @@ fn required_status(remaining: &Remaining) -> NextStep {
         word(&ruleset.to_string())
     );
     (
-        "Let a pull request merge only while its plan holds. A private repository needs a paid plan for this".into(),
+        "Let a pull request merge only while its plan is up to date. A private repository needs a paid plan for this".into(),
         vec![command],
     )
 }

@@ -94,8 +94,10 @@ impl Watch<'_> {
             }
             if new.calls < ENOUGH_CALLS {
                 findings.doubts.push(format!("The canary had too little traffic to judge by, which takes {ENOUGH_CALLS} calls. {counts}"));
-            } else {
+            } else if is_current {
                 findings.evidence.push(counts);
+            } else {
+                findings.doubts.push(format!("The canary's metrics stop before its end, so its last calls may not be counted. {counts}"));
             }
         }
         if look.now < end {
@@ -212,6 +214,7 @@ mod tests {
         let canary = |minute, new| judge(minute, Some(AlarmState::Ok), false, Some(new));
         assert_eq!(doubts(canary(5, traffic(0, 59, 4))), "");
         assert_eq!(canary(7, traffic(0, 500, 3)), Judgement::Wait);
+        assert!(doubts(canary(8, traffic(0, 500, 3))).contains("stop before its end"));
         assert_eq!(canary(7, traffic(0, 58, 6)), Judgement::Wait);
         assert!(doubts(canary(8, traffic(0, 58, 7))).contains("too little traffic"));
         assert!(doubts(canary(8, traffic(0, 0, 0))).contains("too little traffic"));

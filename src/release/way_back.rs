@@ -6,6 +6,7 @@ use super::machine::{ReleaseDecision, without_weight};
 use super::steer::AliasOf;
 use crate::aws::aliases::Routing;
 use crate::aws::lambda::Lambda;
+use crate::digest::Sha256;
 use crate::error::{Error, Result};
 use crate::name::Name;
 use crate::records::release::{
@@ -94,6 +95,19 @@ pub async fn find(lambda: &Lambda, name: &Name, standing: &Standing) -> Result<V
         });
     }
     Ok(retreats)
+}
+
+/// A hash of where these aliases go, by which an approval names the moves that it has seen. None if
+/// there are no moves.
+pub fn move_id(retreats: &[Retreat]) -> Option<Sha256> {
+    let line = |retreat: &Retreat| {
+        format!(
+            "{}:{} {}\n",
+            retreat.function, retreat.alias, retreat.to.version
+        )
+    };
+    let lines: String = retreats.iter().map(line).collect();
+    (!retreats.is_empty()).then(|| Sha256::of(lines))
 }
 
 impl Retreat {

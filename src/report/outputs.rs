@@ -17,6 +17,9 @@ use crate::ui;
 #[derive(Serialize)]
 pub struct PlanOutput {
     plan_id: Option<Sha256>,
+    /// Only for a rollback that shows how aliases would move.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    move_id: Option<Sha256>,
     pub has_changes: bool,
     to_add: usize,
     to_change: usize,
@@ -60,6 +63,7 @@ impl PlanOutput {
         let counts = plan.counts();
         Self {
             plan_id,
+            move_id: None,
             has_changes: !plan.is_empty(),
             to_add: counts.add,
             to_change: counts.change,
@@ -76,6 +80,15 @@ impl PlanOutput {
         Self {
             skipped: verdict.map(|verdict| matches!(verdict, SkipVerdict::Skip)),
             reason: verdict.map(|verdict| verdict.reason().to_owned()),
+            ..self
+        }
+    }
+
+    /// Adds the moves of aliases that a rollback has yet to make.
+    pub fn with_moves(self, move_id: Option<Sha256>) -> Self {
+        Self {
+            has_changes: self.has_changes || move_id.is_some(),
+            move_id,
             ..self
         }
     }

@@ -16,8 +16,6 @@ const ON_PUSH: &str = "github.event_name == 'push'";
 const BY_HAND: &str = "(inputs.command && inputs.command != 'plan')";
 const ROLLBACK: &str = "inputs.command == 'rollback'";
 const MANUAL_COMMAND: &str = "${{ inputs.command || 'apply' }}";
-/// A rollback of a stack with reviewers has been planned by the job before, and is applied by its id.
-const APPROVED_COMMAND: &str = "${{ inputs.command == 'recover' && 'recover' || 'apply' }}";
 /// Unlike a job's default condition, this lets it follow a job that had nothing to do.
 const NONE_FAILED: &str = "!failure() && !cancelled()";
 
@@ -104,11 +102,14 @@ pub fn apply(stacks: &[Stack], values: &TemplateValues) -> Result<String> {
         );
         let inputs = format!(
             "{stack_input}\n\
+             names: ${{{{ inputs.names }}}}\n\
              plan-id: ${{{{ needs.{plan}.outputs.plan-id || inputs.plan-id }}}}\n\
+             move-id: ${{{{ needs.{plan}.outputs.move-id }}}}\n\
              recover: ${{{{ inputs.recover }}}}\n\
-             options: ${{{{ inputs.options }}}}"
+             options: ${{{{ inputs.options }}}}\n\
+             \"yes\": ${{{{ {ROLLBACK} }}}}"
         );
-        let approved = job(&id, &title, condition, &inputs).with("COMMAND", APPROVED_COMMAND);
+        let approved = job(&id, &title, condition, &inputs).with("COMMAND", MANUAL_COMMAND);
         let concurrency = approved.fill(UNQUEUED);
         text += &approved.with("CONCURRENCY", concurrency).fill(APPLY);
     }

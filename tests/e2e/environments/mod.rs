@@ -150,7 +150,18 @@ async fn a_change_goes_through_dev_and_staging_and_prod_waits_and_then_runs_stag
         .says("Waiting for review");
     let [dev, staging, prod] = company.accounts.live_code();
     assert_eq!([&dev, &prod], [&staging, &staging]);
-    assert!(seen.insert(prod.unwrap()));
+    assert!(seen.insert(prod.clone().unwrap()));
+
+    company.ship(edit("C = 3\n"), true).success();
+    assert_ne!(company.accounts.live_code()[2], prod);
+    let manual = company.repo.manual_job();
+    let event_file = &manual.env["GITHUB_EVENT_PATH"];
+    let mut event: Value = serde_json::from_str(&manual.read(event_file)).unwrap();
+    event["inputs"] = serde_json::json!({ "command": "rollback", "stack": "prod" });
+    manual.write(event_file, event.to_string());
+    let rollback = company.run(manual, MAIN, true);
+    rollback.success().says("Waiting for review");
+    assert_eq!(company.accounts.live_code()[2], prod);
 
     company.by_hand(MAIN, &["drift"]).success();
     company.by_hand(PULL, &["status"]).success();

@@ -165,6 +165,35 @@ aws.add_permission(FunctionName='orders', Qualifier='4', StatementId='s', Action
 }
 
 #[tokio::test]
+async fn a_rollback_that_waited_for_approval_moves_the_alias_only_as_it_showed() {
+    let mut shop = Shop::new().await;
+    shop.team.edit(CONFIG, CANARY, "");
+    shop.team.edit(CONFIG, ALARMS, "");
+    shop.team.ship();
+    shop.ship(GOOD).1.success();
+    let show = |shop: &mut Shop| {
+        let shown = shop.team.by_hand(&["rollback", "--json"]).success().json();
+        assert_eq!(shown["has_changes"], true);
+        shown["move_id"].as_str().unwrap().to_owned()
+    };
+    let before_the_fix = show(&mut shop);
+    shop.ship(GOOD).1.success();
+    shop.events();
+
+    let late = ["rollback", "--yes", "--move-id", &before_the_fix];
+    shop.team.by_hand(&late).exits(3).says("no longer move");
+    assert_eq!(shop.events(), [""; 0]);
+
+    let fresh = show(&mut shop);
+    let approved = ["rollback", "--yes", "--move-id", &fresh];
+    shop.team.by_hand(&approved).success();
+    assert_eq!(shop.events(), ["routed 2"]);
+    // A job that is run again must not go further back.
+    shop.team.by_hand(&approved).exits(3);
+    assert_eq!(shop.events(), [""; 0]);
+}
+
+#[tokio::test]
 async fn without_an_alias_a_failure_holds_back_later_stacks_and_names_the_rollback() {
     let mut shop = Shop::new().await;
     for setting in [CANARY, ALARMS] {

@@ -268,7 +268,7 @@ fn in_a_subfolder_the_workflows_go_to_the_top_and_run_there() {
     );
     assert_eq!(last_step(job)["with"]["working-directory"], "services/shop");
     assert_eq!(last_step(job)["uses"], action);
-    assert!(!sandbox.read(path).contains("zizmor"));
+    assert!(!sandbox.read(path).contains("unpinned-uses"));
 }
 
 #[test]

@@ -1,5 +1,5 @@
 # `lambdaseal init --update` rewrites this file from the config, until someone edits it.
-# lambdaseal:v1 {"branch":"main","checksum":"6560c3f88246f744"}
+# lambdaseal:v1 {"branch":"main","checksum":"fc21890daf521086"}
 # Put your own steps, secrets and runner in .github/lambdaseal-jobs.yml, which an update copies here.
 name: lambdaseal
 
@@ -232,6 +232,7 @@ jobs:
       cancel-in-progress: false
     outputs:
       plan-id: ${{ steps.plan.outputs.plan-id }}
+      move-id: ${{ steps.plan.outputs.move-id }}
       has-changes: ${{ steps.plan.outputs.has-changes }}
       has-reviewers: ${{ steps.reviewers.outputs.found }}
     steps:
@@ -347,11 +348,14 @@ jobs:
           restore-keys: lambdaseal-downloads-${{ runner.arch }}-
       - uses: lambdaseal/lambdaseal@v0.1.0 # zizmor: ignore[unpinned-uses] or pin it by commit
         with:
-          command: ${{ inputs.command == 'recover' && 'recover' || 'apply' }}
+          command: ${{ inputs.command || 'apply' }}
           stack: "prod"
+          names: ${{ inputs.names }}
           plan-id: ${{ needs.plan-prod.outputs.plan-id || inputs.plan-id }}
+          move-id: ${{ needs.plan-prod.outputs.move-id }}
           recover: ${{ inputs.recover }}
           options: ${{ inputs.options }}
+          "yes": ${{ inputs.command == 'rollback' }}
 
   apply:
     name: Apply by hand

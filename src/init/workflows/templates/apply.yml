@@ -9,7 +9,7 @@
     id-token: write # to assume the role
     # %OWN_PERMISSIONS%
     pull-requests: write # to find the reviewed plan and post the outcome
-    statuses: write # to mark the open pull requests whose plans no longer hold
+    statuses: write # to mark the open pull requests whose plans have gone stale
   # %CONCURRENCY%
   steps:
     # %APPLY_SETUP%

@@ -58,7 +58,7 @@ jobs:
       id-token: write # to assume the role
       # %OWN_PERMISSIONS%
       pull-requests: write # to post the plan
-      statuses: write # to say whether the plan holds
+      statuses: write # to say whether the plan is up to date
     concurrency:
       group: %NAME%-plan-${{ github.ref }}
       cancel-in-progress: false

@@ -14,6 +14,7 @@
     cancel-in-progress: false
   outputs:
     plan-id: ${{ steps.plan.outputs.plan-id }}
+    move-id: ${{ steps.plan.outputs.move-id }}
     has-changes: ${{ steps.plan.outputs.has-changes }}
     has-reviewers: ${{ steps.reviewers.outputs.found }}
   steps:
