@@ -145,7 +145,7 @@ inputs:
   region:
     description: "The bucket's region (plan, apply, rollback, status, history, drift, recover, invoke, package, comment, verify, diff, sbom, prune)"
   release:
-    description: "Release this function's newest version, although it has failed its checks or its alias is pinned. One a line (plan)"
+    description: "Release this function's newest version, although it has failed its checks, or its alias is pinned or behind. One a line (plan)"
   sdk:
     description: "A folder with the AWS SDK, for a function that uses the one in Lambda's runtime (invoke)"
   skip-check:

@@ -30,7 +30,7 @@ pub struct PlanArgs {
     /// End a pin: plan the checkout's code for this function or layer; repeatable
     #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = name)]
     unpin: Vec<Name>,
-    /// Release this function's newest version, although it has failed its checks or its alias is pinned; repeatable
+    /// Release this function's newest version, although it has failed its checks, or its alias is pinned or behind; repeatable
     #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = name, conflicts_with_all = ["pin", "unpin", "destroy"])]
     release: Vec<Name>,
     /// Plan to destroy all that the stack manages. Only the plan's id applies it

@@ -144,7 +144,7 @@ async fn make_as_shown(
         move_aliases(cx, &retreats, true).await?;
     }
     match &args.plan_id {
-        Some(id) => apply(cx.run, &cx.stack, id).await,
+        Some(id) => apply(cx.run, cx.stack, id).await,
         None => Ok(Ok(without_plan(OutcomeName::Applied)).into()),
     }
 }

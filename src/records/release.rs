@@ -31,8 +31,8 @@ pub struct RecordedRelease {
     /// Whether the plan showed a release of it.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub shown: bool,
-    /// Set if someone asked for the release in spite of a pin or a failure. It is the `since` of that
-    /// standing, so that the request does not end a later pin.
+    /// Set if someone asked for the release. It is the `since` of the function's standing then, or 0,
+    /// so that the request does not end a later pin.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub overrides: Option<usize>,
 }

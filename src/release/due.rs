@@ -15,7 +15,7 @@ pub struct Candidate {
     pub sha256: Sha256,
     /// Whether it gets new code or new settings.
     pub changes: bool,
-    /// Whether someone has asked for its release, in spite of a pin or a failure.
+    /// Whether someone has asked for its release, although it is pinned, has failed or does not change.
     pub is_asked: bool,
 }
 
@@ -30,14 +30,13 @@ pub fn decide(candidates: &BTreeMap<Name, Candidate>, standings: &Standings) -> 
     let is_released_alone = |name: &Name| {
         let candidate = candidates[name];
         let Some(standing) = standings.get(name) else {
-            return candidate.changes;
+            return candidate.changes || candidate.is_asked;
         };
         match standing.state {
-            ReleaseState::Released => candidate.changes,
             ReleaseState::Pending { .. } => true,
-            ReleaseState::Failed { .. } | ReleaseState::HeldBack { .. } => {
-                candidate.changes || candidate.is_asked
-            }
+            ReleaseState::Released
+            | ReleaseState::Failed { .. }
+            | ReleaseState::HeldBack { .. } => candidate.changes || candidate.is_asked,
             ReleaseState::Pinned => {
                 candidate.is_asked || (candidate.changes && is_revert(standing, candidate.sha256))
             }
@@ -109,6 +108,13 @@ mod tests {
         assert_eq!(due(&failed, "bad", None, false), "");
         assert_eq!(due(&failed, "bad", Some("fix"), false), "billing, orders");
         assert_eq!(due(&failed, "bad", None, true), "billing, orders");
+    }
+
+    #[test]
+    fn a_function_that_does_not_change_is_released_only_on_request() {
+        let released = ReleaseState::Released;
+        assert_eq!(due(&released, "old", None, false), "");
+        assert_eq!(due(&released, "old", None, true), "billing, orders");
     }
 
     #[test]

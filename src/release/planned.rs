@@ -101,6 +101,17 @@ impl ReleaseResource<'_> {
         names.any(|name| !NOT_OF_A_VERSION.contains(&name.as_str()) && self.differs(name))
     }
 
+    /// Whether this resource names that function's version, and gets a new one with it.
+    pub(super) fn follows_version_of(&self, function: &Self) -> bool {
+        let follows = |own: &str, theirs: &str| {
+            self.is_unknown(own)
+                && self.before(own).is_string()
+                && self.before(own) == function.before(theirs)
+        };
+        follows("function_name", "qualified_arn")
+            || (self.names(function) && follows("qualifier", "version"))
+    }
+
     /// Whether this resource's `function_name` is that function, with no alias or version after it.
     pub(super) fn names(&self, function: &Self) -> bool {
         let regions = self.region().zip(function.region());

@@ -123,8 +123,12 @@ impl Prepared {
             let mut versions = known.cloned().unwrap_or_default();
             match &settings.alias {
                 Some(alias) => {
-                    self.read_alias(arn, alias, settings, function.changes(), &mut versions)
-                        .await?
+                    let old = self.read_alias(arn, alias, settings, function.changes(), &versions);
+                    if let Some(old) = old.await? {
+                        self.note_released(arn, &old, earlier.as_ref(), &mut versions)
+                            .await?;
+                        self.old_versions.insert(arn.to_owned(), old);
+                    }
                 }
                 None if versions.released.is_empty() && earlier.is_none() => {
                     if let Some(live) = work.deployed.get(name) {
@@ -149,9 +153,18 @@ impl Prepared {
         if let Some(earlier) = earlier.filter(|earlier| earlier.state != ReleaseState::Released) {
             newest.pulls.extend(earlier.newest.pulls);
             // An alarm that is red by now may be this very version's doing.
-            if let (ReleaseState::Pending { red_alarms: before }, false) = (earlier.state, changes)
-            {
-                red_alarms.retain(|alarm| before.contains(alarm));
+            match earlier.state {
+                _ if changes => {}
+                ReleaseState::Pending { red_alarms: before } => {
+                    red_alarms.retain(|alarm| before.contains(alarm));
+                }
+                ReleaseState::Failed { .. } if let Some(alarm) = red_alarms.first() => {
+                    return Err(Error::refused(format!(
+                        "The alarm `{alarm}` is red, so it cannot show that the failed version is sound."
+                    ))
+                    .help("run this again once the alarm has cleared, or merge a fix or a revert"));
+                }
+                _ => {}
             }
         }
         Ok(Standing {
@@ -164,18 +177,18 @@ impl Prepared {
         })
     }
 
-    /// Notes the version that an alias serves as the one to go back to.
+    /// Finds the version that an alias goes back to if the release fails. None if there is no alias.
     async fn read_alias(
-        &mut self,
+        &self,
         function: &str,
         alias: &str,
         settings: &ReleaseSettings,
         changes: bool,
-        versions: &mut ReleasedVersions,
-    ) -> Result<()> {
+        versions: &ReleasedVersions,
+    ) -> Result<Option<String>> {
         // Terraform is about to make it.
         let Some(found) = self.lambda.alias(function, alias).await? else {
-            return Ok(());
+            return Ok(None);
         };
         let Routing { primary, weights } = &found.routing;
         if !weights.is_empty() {
@@ -207,17 +220,31 @@ impl Prepared {
         }
         let last_released = versions.released.last().map(|last| last.version.clone());
         let is_newest = versions.newest.as_ref() == Some(primary);
-        let old = match last_released {
+        Ok(Some(match last_released {
             // An earlier try has moved the alias, and has come to no verdict.
             Some(last) if is_newest && !changes => last,
             _ => primary.clone(),
-        };
-        if versions.failed.as_ref() != Some(&old)
-            && let Some(version) = self.lambda.version(function, &old).await?
+        }))
+    }
+
+    /// Counts the version that an alias is found on as released, so that a rollback can return to it.
+    ///
+    /// After a release that did not pass, the alias may have been left on that release's version. So
+    /// then only a version that was released before counts.
+    async fn note_released(
+        &self,
+        function: &str,
+        number: &str,
+        earlier: Option<&Standing>,
+        versions: &mut ReleasedVersions,
+    ) -> Result<()> {
+        let was_released = versions.released.iter().any(|old| old.version == number);
+        if (was_released || !earlier.is_some_and(Standing::is_unreleased))
+            && versions.failed.as_deref() != Some(number)
+            && let Some(version) = self.lambda.version(function, number).await?
         {
-            versions.serve(&old, FunctionChange::of_unknown_apply(version.sha256));
+            versions.serve(number, FunctionChange::of_unknown_apply(version.sha256));
         }
-        self.old_versions.insert(function.to_owned(), old);
         Ok(())
     }
 

@@ -10,7 +10,7 @@ use crate::error::{Error, Result};
 use crate::markdown::code;
 use crate::name::Name;
 use crate::records::record::FullPlan;
-use crate::records::release::{RecordedRelease, ReleaseSettings};
+use crate::records::release::{RecordedRelease, ReleaseSettings, Standing};
 use crate::text;
 
 const PROVISIONED: &str = "aws_lambda_provisioned_concurrency_config";
@@ -48,10 +48,7 @@ impl ReleaseSubject<'_> {
             );
         }
         let ignore = "lifecycle { ignore_changes = [function_version, routing_config] }";
-        let aliases: Vec<ReleaseResource> = self
-            .naming(ALIAS)
-            .filter(|found| found.text("name") == Some(alias))
-            .collect();
+        let aliases: Vec<ReleaseResource> = self.aliases().collect();
         if aliases.is_empty() && is_whole {
             let help = format!(
                 "add an `{ALIAS}` with `name = \"{alias}\"`, the function's `version`, and `{ignore}`"
@@ -67,9 +64,11 @@ impl ReleaseSubject<'_> {
                 .full_plan
                 .source
                 .and_then(|source| source.block_of(found.resource));
-            if block.is_some_and(|block| {
+            let is_moved = !found.is_new() && found.differs("function_version");
+            let may_be_moved = block.is_some_and(|block| {
                 !block.ignores("function_version") || !block.ignores("routing_config")
-            }) {
+            });
+            if is_moved || may_be_moved {
                 return fault(
                     format!("Terraform would move `{address}` itself, before any check."),
                     &format!("add `{ignore}` to it"),
@@ -98,6 +97,38 @@ impl ReleaseSubject<'_> {
             );
         }
         Ok(())
+    }
+
+    /// For a function whose newest version is kept from the traffic, fails if the plan makes its alias
+    /// on any version but the released one.
+    pub fn check_new_alias(&self, standing: &Standing) -> Result<()> {
+        let (name, Some(alias)) = (self.name, &self.settings.alias) else {
+            return Ok(());
+        };
+        let versions = self
+            .function
+            .text("arn")
+            .and_then(|arn| standing.functions.get(arn));
+        let released = versions.and_then(|versions| versions.released.last());
+        let released = released.map(|released| released.version.as_str());
+        let is_unreleased = |found: ReleaseResource| {
+            found.is_new() && (released.is_none() || found.text("function_version") != released)
+        };
+        if !self.function.is_new() && !self.aliases().any(is_unreleased) {
+            return Ok(());
+        }
+        let help = match released {
+            Some(version) => format!(
+                "make it with `function_version = \"{version}\"`, which was released; if only its address changes, add a `moved` block"
+            ),
+            None => {
+                format!("release `{name}` first, with a fix or `lambdaseal plan --release {name}`")
+            }
+        };
+        Err(Error::new(format!(
+            "Terraform would make the alias `{alias}` of `{name}` on a version that has not been released"
+        ))
+        .help(help))
     }
 
     /// A paragraph of Markdown that says how the function is released. `smoke` is the event's path.
@@ -129,9 +160,14 @@ impl ReleaseSubject<'_> {
             return sentences.join(" ");
         };
         match canary {
-            _ if self.function.is_new() => sentences.push(format!(
-                "The function is new, so {alias} serves it from the start."
-            )),
+            _ if self.function.is_new() || self.has_new_alias() => {
+                sentences.push(format!(
+                    "The alias {alias} is new, so it serves that version from the start."
+                ));
+                sentences.extend(
+                    has_alarms.then(|| format!("For {minutes}, no alarm may go off: {alarms}.")),
+                );
+            }
             Some(canary) if self.why_all_at_once().is_none() => {
                 sentences.push(format!(
                     "It gets {}% of the calls of {alias} for {minutes}, and then all of them.",
@@ -162,7 +198,12 @@ impl ReleaseSubject<'_> {
             return Vec::new();
         };
         let (name, mut alerts) = (code(self.name.as_str()), Vec::new());
-        if let (Some(_), Some(why)) = (self.settings.canary, self.why_all_at_once()) {
+        if self.has_new_alias() {
+            alerts.push(format!(
+                "This plan makes the alias {} on the newest version of {name}, so that version is live before it is checked, and is not taken back if it fails.",
+                code(alias)
+            ));
+        } else if let (Some(_), Some(why)) = (self.settings.canary, self.why_all_at_once()) {
             alerts.push(format!(
                 "This release of {name} is all at once, with no canary, because {why}."
             ));
@@ -177,7 +218,28 @@ impl ReleaseSubject<'_> {
                 code(alias)
             ));
         }
+        let triggers = TRIGGERS
+            .into_iter()
+            .flat_map(|kind| of_kind(self.full_plan.plan, kind));
+        for trigger in triggers.filter(|trigger| trigger.follows_version_of(self.function)) {
+            alerts.push(format!(
+                "{} names the newest version and not {}, so its calls get the new code of {name} before any check.",
+                code(&self.address(&trigger)),
+                code(alias)
+            ));
+        }
         alerts
+    }
+
+    /// The resources that are the release's alias.
+    fn aliases(&self) -> impl Iterator<Item = ReleaseResource<'_>> {
+        let wanted = self.settings.alias.as_deref();
+        self.naming(ALIAS)
+            .filter(move |found| found.text("name") == wanted)
+    }
+
+    fn has_new_alias(&self) -> bool {
+        self.aliases().any(|found| found.is_new())
     }
 
     fn why_all_at_once(&self) -> Option<&'static str> {

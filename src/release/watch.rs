@@ -26,7 +26,7 @@ pub struct Watch<'a> {
     /// The function's own. A call that times out is counted only when it has ended.
     pub timeout: Duration,
     pub alarms: &'a BTreeSet<String>,
-    /// The alarms that were red before the apply. They do not count, so that a fix can ship.
+    /// The alarms that have been red since before the apply. They do not count, so that a fix can ship.
     pub red_before: &'a BTreeSet<String>,
 }
 
@@ -36,6 +36,13 @@ pub struct Look {
     pub alarms: BTreeMap<String, AlarmState>,
     /// The old version's and the new one's. None if there is no canary.
     pub traffic: Option<[Traffic; 2]>,
+}
+
+impl Look {
+    /// Takes the alarms that have cleared out of those that were red before, so that they count again.
+    pub fn drop_cleared(&self, red_before: &mut BTreeSet<String>) {
+        red_before.retain(|name| self.alarms.get(name) != Some(&AlarmState::Ok));
+    }
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -207,6 +214,23 @@ mod tests {
         assert!(
             doubts(judge(5, Some(AlarmState::NoData), false, None)).contains("too little data")
         );
+    }
+
+    #[test]
+    fn an_alarm_that_was_red_counts_again_once_it_has_cleared() {
+        let states = [
+            ("a", AlarmState::Ok),
+            ("b", AlarmState::Red),
+            ("c", AlarmState::NoData),
+        ];
+        let look = Look {
+            now: at(0),
+            alarms: states.map(|(name, state)| (name.to_owned(), state)).into(),
+            traffic: None,
+        };
+        let mut red_before = look.alarms.keys().cloned().collect();
+        look.drop_cleared(&mut red_before);
+        assert_eq!(red_before, ["b", "c"].map(String::from).into());
     }
 
     #[test]

@@ -12,7 +12,9 @@ use crate::gate::{Refusal, Review};
 use crate::markdown::code;
 use crate::name::Name;
 use crate::records::record::{Record, mode};
-use crate::records::release::{RecordedRelease, ReleaseSettings, ReleaseState, Standings};
+use crate::records::release::{
+    RecordedRelease, ReleaseSettings, ReleaseState, Standing, Standings,
+};
 use crate::records::stored_artifact::{ArtifactRole, StoredArtifact};
 use crate::release::due::{self, Candidate, Due};
 use crate::release::planned::{self, PlannedFunctions, ReleaseResource};
@@ -60,6 +62,7 @@ impl<'a> PlannedReleases<'a> {
                 .any(|plan| overrides(&plan.record, name, &standings))
         };
         let intent = Self::new(cx, subject, is_asked)?;
+        intent.check_new_aliases(subject, &standings)?;
         Ok(
             match review::first_unreviewed(
                 &records,
@@ -103,16 +106,30 @@ impl<'a> PlannedReleases<'a> {
             && sent.all(|artifact| artifact.undoes.is_some() && artifact.ends_pin.is_none());
         let (mut settings, mut events, mut candidates) =
             (BTreeMap::new(), BTreeMap::new(), BTreeMap::new());
+        let standings = cx.releases.standings();
         for (name, release) in &cx.stack.releases {
             let Some(functions) = functions.get(name) else {
                 continue;
             };
+            let artifact = &artifacts[name];
+            let changes = functions.iter().any(ReleaseResource::changes);
+            // The rollback of one function must not take up the unfinished release of another.
+            if goes_back && !changes && !is_sent(&artifact) {
+                continue;
+            }
             // Checks must not stop a rollback, and today's smoke event may be beyond the old code.
+            // But a layer's rollback may publish code that has never passed them.
+            let has_unreleased_code =
+                !is_sent(&artifact) && standings.get(name).is_some_and(Standing::is_unreleased);
             let unchecked = Release {
                 alias: release.alias.clone(),
                 ..Release::default()
             };
-            let release = if goes_back { &unchecked } else { release };
+            let release = if goes_back && !has_unreleased_code {
+                &unchecked
+            } else {
+                release
+            };
             let event = read_event(name, release)?;
             let Release {
                 alarms,
@@ -131,10 +148,6 @@ impl<'a> PlannedReleases<'a> {
                 },
             );
             events.extend(event.map(|event| (name.clone(), event)));
-            let (artifact, changes) = (
-                &artifacts[name],
-                functions.iter().any(ReleaseResource::changes),
-            );
             let is_asked = is_asked(name, changes) || is_sent(&artifact);
             candidates.insert(
                 name.clone(),
@@ -150,11 +163,33 @@ impl<'a> PlannedReleases<'a> {
             .filter(|(_, candidate)| candidate.is_asked);
         Ok(Self {
             asked: asked.map(|(name, _)| name.clone()).collect(),
-            due: due::decide(&candidates, &cx.releases.standings()),
+            due: due::decide(&candidates, &standings),
             functions,
             settings,
             events,
         })
+    }
+
+    /// Fails if Terraform would make an alias on a version that is not to have the traffic.
+    fn check_new_aliases(&self, plan: MadePlan<'_>, standings: &Standings) -> Result<()> {
+        for (name, settings) in &self.settings {
+            let Some(standing) = standings.get(name) else {
+                continue;
+            };
+            if standing.state == ReleaseState::Released || self.due.released.contains(name) {
+                continue;
+            }
+            for function in &self.functions[name] {
+                let subject = review::ReleaseSubject {
+                    name,
+                    settings,
+                    function,
+                    full_plan: plan.full_plan,
+                };
+                subject.check_new_alias(standing)?;
+            }
+        }
+        Ok(())
     }
 
     /// The artifacts whose functions get a new version, with or without a `release` table.
@@ -176,17 +211,16 @@ pub async fn for_plan(
     requested: &[Name],
 ) -> Result<Shown> {
     let (standings, full_plan) = (cx.releases.standings(), subject.full_plan);
-    for name in requested {
-        if standings
-            .get(name)
-            .is_none_or(|standing| standing.state == ReleaseState::Released)
-        {
-            return Err(Error::usage(format!(
-                "`{name}` has no version that waits for its release on `{}`",
-                cx.stack.name
-            ))
-            .help("`lambdaseal status` shows which releases have failed or are pinned"));
-        }
+    let stack = &cx.stack.name;
+    if let Some(name) = requested
+        .iter()
+        .find(|name| !cx.stack.releases.contains_key(*name))
+    {
+        return Err(
+            Error::usage(format!("`{name}` has no release on `{stack}`")).help(format!(
+                "check the name, or add `[stacks.{stack}.release.{name}]` to the config"
+            )),
+        );
     }
     if cx.stack.releases.is_empty() || full_plan.plan.errored {
         return Ok(Shown::default());
@@ -196,6 +230,7 @@ pub async fn for_plan(
         requested.contains(name) || by_merges.contains(name) || (changes && has_label)
     };
     let intent = PlannedReleases::new(cx, subject, is_asked)?;
+    intent.check_new_aliases(subject, &standings)?;
     let is_whole = mode::is_whole(&subject.source.mode()) && !full_plan.plan.incomplete;
     let mut shown = Shown::default();
     for (name, release) in &cx.stack.releases {
@@ -231,10 +266,7 @@ pub async fn for_plan(
         let recorded = RecordedRelease {
             settings: settings.clone(),
             shown: is_released,
-            overrides: match standing {
-                Some(standing) if intent.asked.contains(name) => Some(standing.since),
-                _ => None,
-            },
+            overrides: intent.asked.contains(name).then(|| since(name, &standings)),
         };
         shown.recorded.insert(name.clone(), recorded);
     }
@@ -274,8 +306,13 @@ async fn requests(
 
 /// Whether a record asks for a release in spite of the function's present standing.
 fn overrides(record: &Record, name: &Name, standings: &Standings) -> bool {
-    let recorded = record.about.releases.get(name).zip(standings.get(name));
-    recorded.is_some_and(|(release, standing)| release.overrides == Some(standing.since))
+    let recorded = record.about.releases.get(name);
+    recorded.is_some_and(|release| release.overrides == Some(since(name, standings)))
+}
+
+/// The number of the log entry that began a function's standing, or 0 if it has none.
+fn since(name: &Name, standings: &Standings) -> usize {
+    standings.get(name).map_or(0, |standing| standing.since)
 }
 
 /// What a reviewer should know of a function whose newest version does not have the traffic.

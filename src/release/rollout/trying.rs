@@ -106,6 +106,11 @@ impl Rollout {
             .unwrap_or(&primary)
             .clone();
         if from == function.version {
+            if self.checks(function).settings.canary.is_some() {
+                findings
+                    .doubts
+                    .push("It had no canary, because the alias was on it from the start.".into());
+            }
             return Ok(None);
         }
         let has_switched = primary == function.version;

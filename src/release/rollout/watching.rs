@@ -20,6 +20,12 @@ impl Rollout {
             .collect();
         let (started, began) = (self.prepared.cloudwatch.now(), Instant::now());
         let mut minute_shown = None;
+        let red_before =
+            |function: &FunctionRollout| match &self.prepared.standings[&function.name].state {
+                ReleaseState::Pending { red_alarms } => red_alarms.clone(),
+                _ => BTreeSet::new(),
+            };
+        let mut still_red: Vec<BTreeSet<String>> = self.functions.iter().map(red_before).collect();
         loop {
             let minute = self
                 .prepared
@@ -36,7 +42,8 @@ impl Rollout {
                     if step == Step::Watch && !self.is_warm(function, began).await? {
                         return Ok(None);
                     }
-                    self.look(function, step, started, shown).await
+                    self.look(function, step, started, shown, &mut still_red[index])
+                        .await
                 };
                 passed.extend(look.await.map_err(|error| ReleaseFault::Of(index, error))?);
             }
@@ -55,7 +62,7 @@ impl Rollout {
     fn is_watched(&self, function: &FunctionRollout, step: Step) -> bool {
         match &function.way {
             Some(way) => way.canary.is_some() == (step == Step::Canary),
-            None => step == Step::Watch && self.checks(function).settings.alias.is_none(),
+            None => step == Step::Watch,
         }
     }
 
@@ -86,6 +93,7 @@ impl Rollout {
         step: Step,
         started: jiff::Timestamp,
         minute: Option<i64>,
+        still_red: &mut BTreeSet<String>,
     ) -> Result<Option<WatchFindings>> {
         let (settings, cloudwatch) = (&self.checks(function).settings, &self.prepared.cloudwatch);
         let traffic = match self.alias(function).zip(function.way.as_ref()) {
@@ -104,7 +112,7 @@ impl Rollout {
             now: cloudwatch.now(),
             traffic,
         };
-        let none = BTreeSet::new();
+        look.drop_cleared(still_red);
         let watch = Watch {
             started,
             minutes: settings
@@ -112,10 +120,7 @@ impl Rollout {
                 .map_or(ALARM_MINUTES, |canary| canary.minutes),
             timeout: function.timeout,
             alarms: &settings.alarms,
-            red_before: match &self.prepared.standings[&function.name].state {
-                ReleaseState::Pending { red_alarms } => red_alarms,
-                _ => &none,
-            },
+            red_before: still_red,
         };
         if let Some(minute) = minute {
             let calls = traffic.map(|[_, new]| {

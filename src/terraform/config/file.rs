@@ -228,9 +228,18 @@ impl Block {
     pub fn ignores(&self, name: &str) -> bool {
         let rules = self.body.get_blocks("lifecycle");
         let ignored = rules.filter_map(|rules| attribute(&rules.body, "ignore_changes"));
-        let ignored: String = ignored.map(ToString::to_string).collect();
-        let mut words = ignored.split(|letter: char| !letter.is_alphanumeric() && letter != '_');
-        words.any(|word| word == name || word == "all")
+        let mut items = ignored.flat_map(|value| match value.as_array() {
+            Some(items) => items.iter().collect(),
+            None => vec![value],
+        });
+        items.any(|item| {
+            let root = item.as_traversal().map_or(item, |path| &path.expr);
+            let word = root.as_variable().map(|word| word.as_str());
+            // JSON, and Terraform before 0.12, write the paths as strings.
+            let quoted = root.as_str().and_then(|path| path.split(['.', '[']).next());
+            word.or(quoted)
+                .is_some_and(|word| word == name || word == "all")
+        })
     }
 
     pub fn line(&self) -> usize {
@@ -278,6 +287,23 @@ mod tests {
 
     const NATIVE: &str = "# Queues.\nvariable \"n\" {\n  default = { a = 1 } # one\n}\n\n\
         resource \"queue\" \"a\" {\n  policy = <<-EOT\n    ${var.n.a}\n  EOT\n}\n";
+
+    #[test]
+    fn only_the_items_of_ignore_changes_count() {
+        for (list, expected) in [
+            ("[tags]", true),
+            ("all", true),
+            ("[name, tags[\"a\"]]", true),
+            ("[\"tags.a\"]", true),
+            ("[\n# tags,\nname, /* all */\n]", false),
+            ("[settings[0].tags, labels[\"all\"]]", false),
+        ] {
+            let text =
+                format!("resource \"a\" \"b\" {{\nlifecycle {{\nignore_changes = {list}\n}}\n}}\n");
+            let file = SourceFile::new("main.tf", text.as_str()).parse().unwrap();
+            assert_eq!(file.blocks[0].ignores("tags"), expected, "{list}");
+        }
+    }
 
     #[test]
     fn a_block_keeps_its_place_in_the_text_with_any_line_ending() {

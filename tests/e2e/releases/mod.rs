@@ -5,6 +5,7 @@ mod checks;
 mod interruptions;
 mod lifecycle;
 mod plans;
+mod unchecked;
 
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};

@@ -1,5 +1,5 @@
 # `lambdaseal init --update` rewrites this file from the config, until someone edits it.
-# lambdaseal:v1 {"branch":"main","checksum":"fc21890daf521086"}
+# lambdaseal:v1 {"branch":"main","checksum":"9d3ed9c7c23f1453"}
 # Put your own steps, secrets and runner in .github/lambdaseal-jobs.yml, which an update copies here.
 name: lambdaseal
 
@@ -61,7 +61,7 @@ jobs:
       contents: read
       id-token: write # to assume the role
       pull-requests: write # to post the plan
-      statuses: write # to say whether the plan holds
+      statuses: write # to say whether the plan is up to date
     concurrency:
       group: lambdaseal-plan-${{ github.ref }}
       cancel-in-progress: false
@@ -143,7 +143,7 @@ jobs:
       contents: read
       id-token: write # to assume the role
       pull-requests: write # to find the reviewed plan and post the outcome
-      statuses: write # to mark the open pull requests whose plans no longer hold
+      statuses: write # to mark the open pull requests whose plans have gone stale
     concurrency:
       group: lambdaseal-apply-dev
       cancel-in-progress: false
@@ -185,7 +185,7 @@ jobs:
       contents: read
       id-token: write # to assume the role
       pull-requests: write # to find the reviewed plan and post the outcome
-      statuses: write # to mark the open pull requests whose plans no longer hold
+      statuses: write # to mark the open pull requests whose plans have gone stale
     concurrency:
       group: lambdaseal-apply-staging
       cancel-in-progress: false
@@ -319,7 +319,7 @@ jobs:
       contents: read
       id-token: write # to assume the role
       pull-requests: write # to find the reviewed plan and post the outcome
-      statuses: write # to mark the open pull requests whose plans no longer hold
+      statuses: write # to mark the open pull requests whose plans have gone stale
     # Each run waits by itself, so that no other queues behind its approval.
     concurrency:
       group: lambdaseal-apply-prod-${{ github.run_id }}
@@ -366,7 +366,7 @@ jobs:
       contents: read
       id-token: write # to assume the role
       pull-requests: write # to find the reviewed plan and post the outcome
-      statuses: write # to mark the open pull requests whose plans no longer hold
+      statuses: write # to mark the open pull requests whose plans have gone stale
     concurrency:
       group: lambdaseal-apply
       cancel-in-progress: false
