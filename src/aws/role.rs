@@ -1,8 +1,7 @@
 //! A stack's role: assumed with the job's OIDC token, and assumed again before it expires.
 
-use std::collections::BTreeMap;
 use std::fmt;
-use std::sync::{Arc, PoisonError};
+use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant, SystemTime};
 
 use aws_config::Region;
@@ -16,6 +15,7 @@ use super::AwsFailure;
 use super::identity::{self, Claims, IdToken};
 use crate::config::Stack;
 use crate::error::{Error, Result};
+use crate::memo::Memo;
 use crate::{mask, ui};
 
 /// Credentials are renewed when half of their life has passed, and at least this often.
@@ -96,17 +96,14 @@ enum Session {
 
 impl AssumedRole {
     fn new(arn: &str, region: &Option<String>) -> Self {
-        static ROLES: std::sync::Mutex<BTreeMap<String, AssumedRole>> =
-            std::sync::Mutex::new(BTreeMap::new());
-        let mut roles = ROLES.lock().unwrap_or_else(PoisonError::into_inner);
-        let role = roles.entry(arn.to_owned()).or_insert_with(|| {
+        static ROLES: LazyLock<Memo<String, AssumedRole>> = LazyLock::new(Memo::default);
+        ROLES.get_now(arn.to_owned(), || {
             Self(Arc::new(Shared {
                 arn: arn.to_owned(),
                 region: region.clone(),
                 session: Mutex::new(Session::NotAssumed),
             }))
-        });
-        role.clone()
+        })
     }
 
     pub fn arn(&self) -> &str {

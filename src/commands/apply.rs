@@ -152,7 +152,7 @@ pub(super) async fn apply_stack(
     };
     let outcome = match repaired.await {
         Ok(()) => apply::run(cx, request).await,
-        Err(error) => ApplyOutcome::unposted(ApplyEnding::Failed(error)),
+        Err(error) => ApplyOutcome::new(ApplyEnding::Failed(error)),
     };
     let result = report::apply::post(cx, &outcome, Applier::Lambdaseal).await;
     report::rollback::tell_undone(cx, &outcome).await;

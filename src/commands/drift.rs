@@ -11,7 +11,7 @@ use crate::deploy::schedule::{self, OnFailure, StackResult};
 use crate::deploy::{ApplyRequest, RunContext, StackContext, request, skip};
 use crate::drift::{self, DriftFindings, LastApply};
 use crate::error::{Error, Result};
-use crate::report::proposal::{Offer, ProposalReport};
+use crate::report::proposal::{ProposalReport, ShownOffer};
 use crate::terraform::tool::cancel;
 use crate::{report, text, ui};
 
@@ -89,13 +89,13 @@ async fn inspect(
     run: &RunContext,
     stack: &Stack,
     findings: &mut DriftFindings,
-) -> Result<Offer> {
+) -> Result<ShownOffer> {
     let mut cx = StackContext::open_to_write(run, stack).await?;
     match drift::last_apply(&cx).await? {
         LastApply::Finished => {}
         LastApply::Running => {
             findings.in_progress = true;
-            return Ok(Offer::default());
+            return Ok(ShownOffer::default());
         }
         LastApply::Unfinished {
             description,
@@ -103,7 +103,7 @@ async fn inspect(
         } => {
             findings.unfinished = Some(description);
             if !args.recover {
-                return Ok(Offer::default());
+                return Ok(ShownOffer::default());
             }
             let request = ApplyRequest {
                 plan_id,
@@ -127,6 +127,6 @@ async fn inspect(
         Some((planned, proposal)) => ProposalReport::new(&cx, &proposal, planned.full_plan())
             .await
             .for_drift(),
-        None => Offer::default(),
+        None => ShownOffer::default(),
     })
 }

@@ -27,6 +27,16 @@ pub async fn run(project: Project, names: Vec<String>, as_json: bool) -> Result<
     let artifacts = stored_artifact::artifacts(&last.artifacts);
     let tfvars = handoff::write(&run.project, Some(&stack), &artifacts)?;
     handoff::publish(&artifacts, &tfvars)?;
+    for (name, artifact) in last
+        .artifacts
+        .iter()
+        .filter(|(_, artifact)| artifact.pinned)
+    {
+        let hash = artifact.short();
+        ui::note(format!(
+            "`{name}` is pinned to {hash}, so the branch may have other code"
+        ));
+    }
     if as_json {
         return ui::print_json(&json!({ "artifacts": artifacts }));
     }

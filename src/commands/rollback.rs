@@ -178,7 +178,11 @@ async fn record_and_show(
     as_json: bool,
 ) -> Result<(Proposal, Option<PlanOutput>)> {
     let (plan, name) = (&rollback.plan, &cx.stack.name);
-    let mut proposal = propose::run(cx, plan.planned.subject(), Purpose::default()).await?;
+    let purpose = Purpose {
+        has_own_advice: true,
+        ..Purpose::default()
+    };
+    let mut proposal = propose::run(cx, plan.planned.subject(), purpose).await?;
     proposal.alerts.extend_from_slice(&plan.alerts);
     proposal.notes.splice(..0, plan.notes.iter().cloned());
     let comments = PlanComments::new(cx.run, None, as_json);

@@ -22,7 +22,7 @@ use crate::terraform::tool::cancel::Hold;
 
 /// Plans the stack afresh, and applies that plan if it is the one that was reviewed.
 pub async fn run(cx: &StackContext<'_>, request: &ApplyRequest) -> ApplyOutcome {
-    let failed = |error| ApplyOutcome::unposted(ApplyEnding::Failed(error));
+    let failed = |error| ApplyOutcome::new(ApplyEnding::Failed(error));
     let pull = match timeline::pull_of_run(cx.run, request).await {
         Ok(pull) => pull,
         Err(error) => return failed(error),
@@ -33,7 +33,7 @@ pub async fn run(cx: &StackContext<'_>, request: &ApplyRequest) -> ApplyOutcome 
     };
     let outcome = match timeline::load(cx, request, pull.as_ref()).await {
         Err(error) => failed(error),
-        Ok(Err(later)) => ApplyOutcome::unposted(ApplyEnding::Superseded(later)),
+        Ok(Err(later)) => ApplyOutcome::new(ApplyEnding::Superseded(later)),
         Ok(Ok(timeline)) if let Some(error) = request.obstacle_for(timeline.named.as_deref()) => {
             failed(error)
         }
@@ -42,7 +42,7 @@ pub async fn run(cx: &StackContext<'_>, request: &ApplyRequest) -> ApplyOutcome 
                 SkipVerdict::Skip.announce(&cx.stack.name);
                 let noted = idle::note(cx, &timeline, artifacts, inputs).await;
                 return noted.map_or_else(failed, |()| {
-                    ApplyOutcome::unposted(ApplyEnding::NothingToDo(None))
+                    ApplyOutcome::new(ApplyEnding::NothingToDo(None))
                 });
             }
             SkipDecision::Plan { inputs, reason } => {
@@ -111,7 +111,7 @@ impl StackApply<'_> {
     async fn run(&self) -> Result<ApplyOutcome> {
         let (cx, timeline) = (self.cx, self.timeline);
         if let Some(later) = waiting_plans::superseded(cx, timeline).await? {
-            return Ok(ApplyOutcome::unposted(ApplyEnding::Superseded(later)));
+            return Ok(ApplyOutcome::new(ApplyEnding::Superseded(later)));
         }
         // A merge queue's check runs alongside the applies of those ahead of it.
         if !(self.request.dry_run && cx.run.workflow.queued_pull.is_some()) {
@@ -159,7 +159,7 @@ impl StackApply<'_> {
         if let Some(later) =
             preflight::check_later_merges(cx, timeline, &planned.saved.plan).await?
         {
-            return Ok(ApplyOutcome::unposted(ApplyEnding::Superseded(later)));
+            return Ok(ApplyOutcome::new(ApplyEnding::Superseded(later)));
         }
         matching::check_failed_starts(cx, planned.full_plan(), planned.artifacts()).await?;
         release::require_no_failure(cx, planned.subject(), &releases).await?;
@@ -245,7 +245,7 @@ impl StackApply<'_> {
         };
         let outcome = confirmed
             .await
-            .unwrap_or_else(|error| ApplyOutcome::unposted(ApplyEnding::Failed(error)));
+            .unwrap_or_else(|error| ApplyOutcome::new(ApplyEnding::Failed(error)));
         if matches!(
             outcome.ending,
             ApplyEnding::WrongLiveCode { .. } | ApplyEnding::Unhealthy(_) | ApplyEnding::Failed(_)
@@ -280,7 +280,8 @@ impl StackApply<'_> {
         }
     }
 
-    /// Plans the checkout as it is and offers that plan. If it is empty, there was nothing to refuse.
+    /// Plans the checkout as it is and offers that plan. An empty plan that only lacks a review is not
+    /// refused.
     async fn refuse(&self, refusal: Refusal, refused: Option<PlanOutcome>) -> Result<ApplyOutcome> {
         let (cx, timeline) = (self.cx, self.timeline);
         // A plan of this place says nothing of the one that was meant, and must not offer to destroy it.
@@ -301,7 +302,7 @@ impl StackApply<'_> {
             Ok(planned) => planned,
             Err(error) => {
                 let causes = blame::causes(cx, timeline, &refusal).await;
-                return Ok(ApplyOutcome::unposted(ApplyEnding::Refused {
+                return Ok(ApplyOutcome::new(ApplyEnding::Refused {
                     refusal,
                     causes,
                     offer: Err(error),
@@ -353,7 +354,7 @@ impl StackApply<'_> {
         let (cx, source) = (self.cx, PlanSource::checkout(self.cx));
         let artifacts = match self.timeline.named.as_ref().map(|record| &record.about) {
             // A rollback stays one: the checkout is what it is meant to get away from.
-            Some(named) if named.rollback => {
+            Some(named) if named.has_chosen_code => {
                 drop(refused);
                 return rollback::plan_again(cx, named, self.locking()).await;
             }
@@ -371,6 +372,6 @@ impl StackApply<'_> {
 fn with_plan(ending: ApplyEnding, planned: PlanOutcome) -> ApplyOutcome {
     ApplyOutcome {
         planned: Some(planned),
-        ..ApplyOutcome::unposted(ending)
+        ..ApplyOutcome::new(ending)
     }
 }

@@ -4,7 +4,7 @@ use super::StackContext;
 use super::merges::{self, Wanted};
 use super::timeline::Timeline;
 use crate::error::Result;
-use crate::gate::{Author, Difference, Refusal, Review, ReviewedPlan, Stop};
+use crate::gate::{Author, Difference, Fault, Refusal, Review, ReviewedPlan, Stop};
 use crate::log::OrLog as _;
 
 /// A refusal names this many plans, and this many things of each.
@@ -25,8 +25,12 @@ pub async fn causes(cx: &StackContext<'_>, timeline: &Timeline, refusal: &Refusa
         Some(number) => format!("#{number} was planned"),
         None => "this plan was made".to_owned(),
     };
+    let pulls = review.plans.iter().filter_map(|plan| plan.author().pull());
+    let pulls: Vec<String> = pulls.map(|number| format!("#{number}")).collect();
+    let covered = (pulls.len() > 1).then(|| format!("This apply covers {}.", pulls.join(", ")));
     let sentences = others.iter().flatten().filter_map(|plan| {
-        let things = changed_by(plan, differences).join("`, `");
+        let is_waiting = !plan.has_begun && review.plans.iter().any(|own| own.id == plan.id);
+        let things = changed_by(plan, is_waiting, differences).join("`, `");
         let who = match plan.author() {
             Author::Pull(number) => format!("#{number}"),
             Author::Rollback => format!("The rollback {}", plan.id.short()),
@@ -39,15 +43,23 @@ pub async fn causes(cx: &StackContext<'_>, timeline: &Timeline, refusal: &Refusa
         .gaps(cx)
         .await
         .or_log("find what has no plan");
-    sentences
-        .take(NAMED)
+    covered
+        .into_iter()
+        .chain(sentences.take(NAMED))
         .chain(gaps.into_iter().flatten().take(GAPS_NAMED))
         .collect()
 }
 
-fn changed_by<'a>(plan: &ReviewedPlan, differences: &'a [Difference]) -> Vec<&'a str> {
+/// What a plan has to do with the differences. One that still waits has not touched the stack, so a
+/// value that is found there is not its doing.
+fn changed_by<'a>(
+    plan: &ReviewedPlan,
+    is_waiting: bool,
+    differences: &'a [Difference],
+) -> Vec<&'a str> {
     let theirs = differences
         .iter()
+        .filter(|difference| !(is_waiting && difference.fault == Fault::OffPath))
         .filter(|difference| difference.concerns(&plan.record.changes));
     let mut names: Vec<&str> = theirs.map(|difference| difference.spot.names().0).collect();
     names.dedup();

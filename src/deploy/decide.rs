@@ -6,7 +6,7 @@ use super::timeline::Timeline;
 use crate::config::Stack;
 use crate::digest::Sha256;
 use crate::gate::{self, Refusal};
-use crate::records::record::{PlanSubject, Restore};
+use crate::records::record::{PlanSubject, Restore, mode};
 use crate::records::stored_artifact::{self, StoredArtifacts};
 use crate::terraform::plan::{Lineage, Plan};
 
@@ -21,12 +21,11 @@ pub enum Promotion {
 /// None for a plan that promotes nothing.
 pub fn promotion(about: &PlanSubject, request: &ApplyRequest, plan: &Plan) -> Option<Promotion> {
     let only_restores = !about.restores.is_empty() && plan.is_empty();
-    let destroys_all = about.mode.iter().any(|flag| flag == "-destroy");
     match about.pull {
         // A dry run comes before the apply of the earlier stack.
         Some(_) if request.dry_run => None,
         Some(_) => Some(Promotion::OfMerge),
-        None if about.rollback || only_restores || destroys_all => None,
+        None if about.has_chosen_code || only_restores || mode::destroys(&about.mode) => None,
         None => Some(Promotion::OfCommit),
     }
 }
@@ -53,8 +52,8 @@ pub fn first_with_a_say(stack: &Stack, later: &Merges, plan: &Plan) -> Option<u6
     Some(later.pulls.iter().find(has_a_say)?.pull.number)
 }
 
-/// The refusal that stands once the checkout has been planned. None if there was nothing to refuse,
-/// because that plan is empty.
+/// The refusal that stands once the checkout has been planned. None if that plan is empty
+/// and the refusal was only for want of a review.
 pub fn standing_refusal(
     stack: &Stack,
     request: &ApplyRequest,

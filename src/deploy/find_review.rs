@@ -44,7 +44,7 @@ pub(super) async fn by_commit(cx: &StackContext<'_>, pull: Option<Pull>) -> Resu
     let plans: Vec<ReviewedPlan> = merges.plans().cloned().collect();
     let review = match number.and_then(|number| merges.find(number)) {
         _ if !plans.is_empty() => {
-            let is_whole = is_on_branch && merges.is_whole;
+            let is_whole = is_on_branch && merges.has_known_start;
             review(cx, plans, is_whole && merges.accept_merged_code(cx).await?).await?
         }
         Some(own) => match &own.plan {
@@ -146,8 +146,8 @@ async fn unordered_run(cx: &StackContext<'_>) -> Result<Option<u64>> {
     Ok(is_unordered.then_some(run_id.unwrap_or(0)))
 }
 
-/// The review of these plans. If an unfinished apply of the newest one covered several pull requests,
-/// it has all of their plans instead.
+/// The review of these plans. If an earlier try at the newest one has begun, it is made of the records
+/// that this try covered.
 async fn review(
     cx: &StackContext<'_>,
     plans: Vec<ReviewedPlan>,

@@ -48,7 +48,7 @@ pub(super) async fn since(
             let plan = Stop::split(merges::admit(cx, id, None, Wanted::Any).await)?;
             lacked.plans.extend(
                 plan.ok()
-                    .filter(|plan| is_aside || plan.record.about.rollback),
+                    .filter(|plan| is_aside || plan.record.about.has_chosen_code),
             );
         }
     }

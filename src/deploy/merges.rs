@@ -27,7 +27,7 @@ pub struct Merges {
     /// There were more than [`MOST_COMMITS`], and the oldest were not looked up.
     pub is_cut_short: bool,
     /// Whether the commit that they follow is known. If not, earlier merges may be waiting too.
-    pub is_whole: bool,
+    pub has_known_start: bool,
 }
 
 /// A pull request, and the plan that its comment shows or the reason why that does not count.
@@ -57,7 +57,7 @@ pub async fn between(
             debug!("{count} pull requests were merged between {from:.7} and {to:.7}");
             let merges = of_range(cx, range, wanted).await?;
             Ok(Some(Merges {
-                is_whole: true,
+                has_known_start: true,
                 ..merges
             }))
         }
@@ -98,7 +98,7 @@ async fn of_range(cx: &StackContext<'_>, range: Range, wanted: Wanted) -> Result
         pulls: reads.buffered(READS_AT_ONCE).try_collect().await?,
         direct: range.direct,
         is_cut_short: range.is_cut_short,
-        is_whole: false,
+        has_known_start: false,
     })
 }
 

@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! plan:    artifacts -> plan -> propose -> status
-//! apply:   timeline (load) -> artifacts, plan, preflight -> gate, decide -> execute (act) -> outcome (for the report)
+//! apply:   timeline, artifacts, plan (load) -> gate, preflight, policy (decide) -> execute (act) -> outcome
 //! ```
 
 pub mod apply;

@@ -86,8 +86,8 @@ pub struct Applied {
 }
 
 impl ApplyOutcome {
-    /// An ending that no pull request is told of.
-    pub fn unposted(ending: ApplyEnding) -> Self {
+    /// An outcome with no plan and no audience yet.
+    pub fn new(ending: ApplyEnding) -> Self {
         Self {
             ending,
             audience: Audience::default(),

@@ -57,7 +57,7 @@ impl PlanSource {
 
     /// The same files as a record was planned from, as far as that is a choice.
     pub(super) fn of_record(cx: &StackContext<'_>, record: &PlanSubject) -> Result<Self> {
-        if !record.rollback {
+        if !record.has_chosen_code {
             return Ok(Self::checkout(cx));
         }
         Self::for_rollback(cx, record.planned_at.as_deref()).map_err(|error| {
@@ -84,8 +84,8 @@ impl PlanSource {
         mode::of_arguments(&arguments)
     }
 
-    /// Whether the plan is to destroy the whole stack.
+    /// Whether the plan only destroys.
     pub fn destroys(&self) -> bool {
-        self.mode().iter().any(|flag| flag == "-destroy")
+        mode::destroys(&self.mode())
     }
 }

@@ -23,7 +23,7 @@ pub struct ApplyRequest {
 impl ApplyRequest {
     /// Only a rollback may be applied under an earlier config.
     pub(super) fn obstacle_for(&self, named: Option<&Record>) -> Option<Error> {
-        if named.is_some_and(|record| record.about.rollback) {
+        if named.is_some_and(|record| record.about.has_chosen_code) {
             return None;
         }
         self.config_error.clone()

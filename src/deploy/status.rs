@@ -15,7 +15,7 @@ use super::{StackContext, facts, lacked};
 use crate::config::MergedCode;
 use crate::error::Result;
 use crate::gate::{
-    self, Author, Difference, Present, Refusal, Reviewed, ReviewedPlan, StackFacts, Stop,
+    self, Author, Difference, Present, Refusal, ReviewedPlan, ReviewedSteps, StackFacts, Stop,
 };
 use crate::github::Pull;
 use crate::records::pointer::{self, Pointer};
@@ -211,7 +211,7 @@ fn stale_cause(
     }
     let earlier = earlier.iter().filter(|other| other.id != plan.id);
     let is_pin = |other: &ReviewedPlan| other.author() == Author::Rollback;
-    let reviewed = Reviewed {
+    let reviewed = ReviewedSteps {
         steps: gate::steps(earlier.clone().chain([plan])),
         accepts_merged_code: cx.stack.merged_code == MergedCode::Build
             && !earlier.clone().any(is_pin),

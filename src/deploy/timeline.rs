@@ -113,7 +113,7 @@ pub(super) async fn load(
         .or(checkout.clone());
 
     let progress = cx.history.progress().await?;
-    if !about.is_some_and(|about| about.rollback) {
+    if !about.is_some_and(|about| about.has_chosen_code) {
         for commit in cx.run.commit().into_iter().chain(commit.as_deref()) {
             if let Some(newer) = newer_deploy(cx, &progress, commit).await? {
                 let (commit, by) = (commit.to_owned(), Later::Deployed(newer));

@@ -27,7 +27,7 @@ pub async fn run(
     let pull = timeline::pull_of_run(cx.run, request).await?;
     let timeline = match timeline::load(cx, request, pull.as_ref()).await? {
         Ok(timeline) => timeline,
-        Err(later) => return Ok(ApplyOutcome::unposted(ApplyEnding::Superseded(later))),
+        Err(later) => return Ok(ApplyOutcome::new(ApplyEnding::Superseded(later))),
     };
     let verify = Verify {
         cx,
@@ -41,7 +41,7 @@ pub async fn run(
         Ok((review, artifacts, unknowns)) => verify.pass(review, &artifacts, &unknowns).await?,
         Err(refusal) => verify.refuse(refusal).await?,
     };
-    let mut outcome = ApplyOutcome::unposted(ending);
+    let mut outcome = ApplyOutcome::new(ending);
     if matches!(
         outcome.ending,
         ApplyEnding::Passed(_) | ApplyEnding::NothingToDo(_)

@@ -53,7 +53,7 @@ pub(super) async fn superseded(
         Some(_) => &timeline.checkout,
         None => &record.about.commit,
     };
-    let (Some(commit), false) = (commit, record.about.rollback) else {
+    let (Some(commit), false) = (commit, record.about.has_chosen_code) else {
         return Ok(None);
     };
     let progress = cx.history.progress().await?;

@@ -13,7 +13,7 @@ use crate::records::entry::Resolved;
 use crate::records::record::{ChangeKind, Changes, Digest, FullPlan, Patterns, Replacement, Salt};
 
 /// The reviewed plans that count for an apply.
-pub struct Reviewed<'a> {
+pub struct ReviewedSteps<'a> {
     /// Oldest first. There is at least one.
     pub steps: Vec<ReviewedStep<'a>>,
     /// Whether the code may be any that the merges add up to, as with `merged_code = "build"`.
@@ -36,7 +36,7 @@ pub struct Unknowns {
     dropped: Vec<Digest>,
 }
 
-impl Reviewed<'_> {
+impl ReviewedSteps<'_> {
     /// The newest changes, whose salt and patterns count.
     pub(super) fn newest(&self) -> &Changes {
         self.steps[self.steps.len() - 1].changes
@@ -46,7 +46,7 @@ impl Reviewed<'_> {
 /// Compares a fresh plan with the reviewed ones. It passes if the changes follow from each other,
 /// the stack is on their paths, and the plan goes to their ends and nowhere else.
 pub fn compare(
-    reviewed: &Reviewed<'_>,
+    reviewed: &ReviewedSteps<'_>,
     mut fresh: FullPlan<'_>,
     code: &PlannedCode,
     stack: &StackFacts,
@@ -72,7 +72,7 @@ pub fn compare(
         listed.extend(planned.moved_from(&salt).map(|(old, _)| old));
         let path = paths.objects.get(&key);
         let mut finding = comparison.check(key, &planned, path)?;
-        let is_whole = |(_, fault): &(_, Fault)| {
+        let is_of_object = |(_, fault): &(_, Fault)| {
             matches!(
                 fault,
                 Fault::NotReviewed(_) | Fault::Action { .. } | Fault::Missing(_)
@@ -80,7 +80,7 @@ pub fn compare(
         };
         if path.is_none() && !planned.is_event() && !finding.faults.is_empty() {
             finding.faults = vec![(None, Fault::NotReviewed(describe(&planned)))];
-        } else if finding.faults.first().is_some_and(is_whole) {
+        } else if finding.faults.first().is_some_and(is_of_object) {
             finding.faults.truncate(1);
         }
         for (attribute, fault) in finding.faults {
@@ -120,7 +120,7 @@ pub fn compare(
         let is_worked_out = key
             .zip(attribute)
             .is_some_and(|(key, name)| worked_out.contains(&(key, name.to_owned())));
-        if !is_own_work(&paths, &difference, &mut ends) && !is_worked_out {
+        if !excuse_earlier_try(&paths, &difference, &mut ends) && !is_worked_out {
             differences.push(difference);
         }
     }
@@ -142,11 +142,12 @@ pub fn compare(
     })
 }
 
-/// Whether a value that is off its path was left by an earlier try at the same apply.
+/// Whether a value that is off its path was left by an earlier try at the same apply. If so, its
+/// difference is taken out of `ends` too.
 ///
 /// A provider may store a value in another form than it was given, as when it sorts a policy's
 /// keys. So if the apply has begun and the fresh plan leaves the value alone, it counts as applied.
-fn is_own_work(paths: &Paths<'_>, stale: &Difference, ends: &mut Vec<Difference>) -> bool {
+fn excuse_earlier_try(paths: &Paths<'_>, stale: &Difference, ends: &mut Vec<Difference>) -> bool {
     let path = stale.key().and_then(|key| paths.objects.get(&key));
     if !path.is_some_and(|path| path.has_begun) {
         return false;
@@ -165,7 +166,7 @@ fn is_own_work(paths: &Paths<'_>, stale: &Difference, ends: &mut Vec<Difference>
 /// the last step, and the others are the merges that come before it. Without the stack's `present`
 /// values, only conflicts are found.
 pub fn check_open(
-    reviewed: &Reviewed<'_>,
+    reviewed: &ReviewedSteps<'_>,
     present: Option<&Present<'_>>,
     stack: &StackFacts,
 ) -> Result<Vec<Difference>> {
@@ -210,7 +211,7 @@ pub fn check_open(
                     && present.has_elsewhere(change, &ignore)
                     && paths.objects[key].origins.is_empty()
                 {
-                    differences.push(Difference::at(*key, &change.address, None, Fault::Stale));
+                    differences.push(Difference::at(*key, &change.address, None, Fault::OffPath));
                 }
                 continue;
             }

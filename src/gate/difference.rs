@@ -29,8 +29,8 @@ pub enum Spot {
 pub enum Fault {
     /// Two reviewed changes do not follow from each other.
     Conflict,
-    /// It is not as any reviewed change found or left it.
-    Stale,
+    /// The stack's value is none that a reviewed change starts from or ends at.
+    OffPath,
     /// The plan takes this action, and no review has the object.
     NotReviewed(&'static str),
     Action {
@@ -126,7 +126,7 @@ impl Display for Difference {
         if matches!(self.spot, Spot::Code(_)) {
             return match self.fault {
                 Fault::Conflict => write!(f, "`{subject}`: two plans deploy different code"),
-                Fault::Stale => write!(f, "`{subject}`: its code has changed since the review"),
+                Fault::OffPath => write!(f, "`{subject}`: its code has changed since the review"),
                 _ => write!(
                     f,
                     "the sources of `{subject}` are not the ones that were reviewed"
@@ -142,7 +142,7 @@ impl Display for Difference {
         write!(f, "`{subject}`: ")?;
         match &self.fault {
             Fault::Conflict => write!(f, "two plans change {what} in different ways"),
-            Fault::Stale => write!(f, "{what} has changed since the review"),
+            Fault::OffPath => write!(f, "{what} has changed since the review"),
             Fault::NotReviewed(action) => write!(f, "its {action} was not reviewed"),
             Fault::Action { reviewed, fresh } => write!(f, "reviewed as {reviewed}, now {fresh}"),
             Fault::Missing(action) => {

@@ -29,7 +29,7 @@ mod start;
 mod tests;
 mod values;
 
-pub use self::check::{Reviewed, Unknowns, check_open};
+pub use self::check::{ReviewedSteps, Unknowns, check_open};
 pub use self::code::PlannedCode;
 pub use self::difference::{Difference, Fault};
 pub use self::own::{Base, Effect, Inherited, OwnChanges, TakenBack, own_changes};
@@ -94,7 +94,7 @@ pub fn approve_lost_parts<'a>(
     let mut compared = check::compare(&reviewed, fresh, code, stack)?;
     // The first plan has done the rest, which this one leaves out with `-target`.
     let is_done =
-        |difference: &Difference| difference.is_omission() || difference.fault == Fault::Stale;
+        |difference: &Difference| difference.is_omission() || difference.fault == Fault::OffPath;
     compared
         .differences
         .retain(|difference| !is_done(difference));

@@ -146,11 +146,10 @@ impl Refusal {
             ))
             .detail("A later plan replaced it, or failed."),
             Self::Misplaced { id, reason } => refused(format!("plan {} is {reason}", id.short())),
-            Self::AlreadyApplied { id, time } => refused(format!(
-                "plan {} has been applied already, so it is spent",
-                id.short()
-            ))
-            .detail(format!("An apply that covered it ended at {time:.0}.")),
+            Self::AlreadyApplied { id, time } => {
+                refused(format!("plan {} has been applied already", id.short()))
+                    .detail(format!("An apply that covered it ended at {time:.0}."))
+            }
             Self::Overtaken { id, by, pull, time } => {
                 let later = match (pull, by) {
                     (Some(number), _) => format!("#{number}"),
@@ -158,7 +157,7 @@ impl Refusal {
                     (None, None) => "a later commit".to_owned(),
                 };
                 refused(format!(
-                    "{later} was deployed after plan {} was made, so it is spent",
+                    "plan {} is out of date, because {later} was deployed after it was made",
                     id.short()
                 ))
                 .detail(format!("That deploy began at {time:.0}."))

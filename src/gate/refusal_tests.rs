@@ -10,7 +10,7 @@ use crate::records::record::Salt;
 
 fn differences() -> Vec<Difference> {
     let key = Salt::random().unwrap().text("key");
-    let of_code = [Fault::Conflict, Fault::Stale, Fault::OtherValue]
+    let of_code = [Fault::Conflict, Fault::OffPath, Fault::OtherValue]
         .map(|fault| (Spot::Code(name("orders")), fault));
     let of_object = [
         Fault::Conflict,
@@ -27,7 +27,7 @@ fn differences() -> Vec<Difference> {
     ];
     let of_attribute = [
         Fault::Conflict,
-        Fault::Stale,
+        Fault::OffPath,
         Fault::Extra,
         Fault::OtherValue,
         Fault::OtherCode,
@@ -38,7 +38,7 @@ fn differences() -> Vec<Difference> {
     let at = |attribute| {
         move |fault| {
             (
-                Difference::at(key, "aws_sqs_queue.jobs", attribute, Fault::Stale).spot,
+                Difference::at(key, "aws_sqs_queue.jobs", attribute, Fault::OffPath).spot,
                 fault,
             )
         }

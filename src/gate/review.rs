@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::check::Reviewed;
+use super::check::ReviewedSteps;
 use super::difference::{Difference, Fault};
 use super::path::{Author, ReviewedStep};
 use super::refusal::Refusal;
@@ -103,12 +103,12 @@ impl Review {
         self.plans[index + 1..].iter().rfind(replaces)
     }
 
-    pub(super) fn reviewed(&self) -> Reviewed<'_> {
+    pub(super) fn reviewed(&self) -> ReviewedSteps<'_> {
         let whole = self
             .plans
             .iter()
             .rposition(|plan| plan.record.about.pull.is_none());
-        Reviewed {
+        ReviewedSteps {
             steps: steps(&self.plans[whole.unwrap_or(0)..]),
             accepts_merged_code: self.accepts_merged_code,
         }

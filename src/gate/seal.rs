@@ -111,9 +111,9 @@ impl<'a> Sealer<'a> {
     ) -> Result<RecordedChange> {
         let mut change = RecordedChange::new(self.address(&planned.address), ChangeKind::Update);
         change.replacement = replacement;
-        let is_whole = replacement.is_some();
+        let needs_all_values = replacement.is_some();
         let others = planned.attributes.iter();
-        let others = others.filter(|(_, value)| is_whole || !value.after().is_known());
+        let others = others.filter(|(_, value)| needs_all_values || !value.after().is_known());
         let all: BTreeSet<&str> = others
             .map(|(name, _)| name.as_str())
             .chain(names.iter().copied())
@@ -133,7 +133,7 @@ impl<'a> Sealer<'a> {
                 let from = from.map_or_else(|| self.start(planned, attribute?), |end| end.cloned());
                 change.takes_back |= !attribute.is_some_and(Attribute::changes);
                 change.attributes.insert(name.to_owned(), Edit { from, to });
-            } else if is_whole && let Some(kept) = to {
+            } else if needs_all_values && let Some(kept) = to {
                 let from_state = kept.from_state && !planned.action.creates();
                 let kept = RecordedValue { from_state, ..kept };
                 change.kept.insert(name.to_owned(), kept);

@@ -149,13 +149,13 @@ pub(super) fn differences(
             is_merged_code || path.all.iter().any(|code| code.is_same(&running.code))
         });
         if !is_known {
-            stale.push(Difference::in_code(name, Fault::Stale));
+            stale.push(Difference::in_code(name, Fault::OffPath));
         }
     }
     for (&key, path) in &paths.objects {
         let values = present.values(key, ignore);
         if !is_in_place(key, path, values.is_some(), paths, present) {
-            stale.push(Difference::at(key, path.address, None, Fault::Stale));
+            stale.push(Difference::at(key, path.address, None, Fault::OffPath));
             continue;
         }
         // What is still to be moved has its values at the old address.
@@ -190,13 +190,23 @@ pub(super) fn differences(
             let on_path =
                 &on_path[..on_path.len() - usize::from(path.is_gone && on_path.len() > 1)];
             if !on_path.iter().any(is_now) {
-                stale.push(Difference::at(key, path.address, Some(name), Fault::Stale));
+                stale.push(Difference::at(
+                    key,
+                    path.address,
+                    Some(name),
+                    Fault::OffPath,
+                ));
             }
         }
         let set = values.iter().filter(|(_, value)| !is_blank(value));
         for (name, _) in set.filter(|(name, _)| !path.attributes.contains_key(name.as_str())) {
             if path.starts_whole && !path.is_created {
-                stale.push(Difference::at(key, path.address, Some(name), Fault::Stale));
+                stale.push(Difference::at(
+                    key,
+                    path.address,
+                    Some(name),
+                    Fault::OffPath,
+                ));
             }
         }
     }
@@ -246,7 +256,7 @@ pub(super) fn lapsed_follow_ups(
                     key,
                     &change.address,
                     Some(name),
-                    Fault::Stale,
+                    Fault::OffPath,
                 ));
             }
         }

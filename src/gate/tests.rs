@@ -4,7 +4,7 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};
 
-use super::check::{self, Reviewed};
+use super::check::{self, ReviewedSteps};
 use super::path::{Author, ReviewedStep};
 use super::{Base, Fault, PlannedCode, StackFacts, own_changes};
 use crate::records::record::planned::{VALUE, is_blank, is_entry};
@@ -56,7 +56,7 @@ fn judge(reviewed: &Value, fresh: &Value, has_begun: bool, ignore: &[String]) ->
     );
     let changes =
         &serde_json::from_slice(&serde_json::to_vec(&own.unwrap().changes).unwrap()).unwrap();
-    let reviewed = Reviewed {
+    let reviewed = ReviewedSteps {
         steps: vec![ReviewedStep {
             changes,
             author: Author::Pull(1),
@@ -149,7 +149,7 @@ fn only_the_changing_entries_of_an_output_are_under_review() {
     assert_eq!(judge(reviewed, known([1, 1], [3, 1])), after("value"));
     assert_eq!(
         judge(reviewed, known([3, 1], [2, 1])),
-        fault("value", Fault::Stale)
+        fault("value", Fault::OffPath)
     );
     let unknown = output(json!({"a": 1, "b": 1}), json!(null), json!(true));
     assert_eq!(judge(&unknown, reviewed.clone()), []);
@@ -222,7 +222,7 @@ fn a_resumed_update_may_shrink_but_not_grow_or_cover_a_console_edit() {
     let grown = resumed(reviewed, &update(json!({"x": 1, "y": 1, "z": 1})));
     assert_eq!(grown, fault("z", Fault::Extra));
     let edited = resumed(reviewed, &update(json!({"x": 2, "y": 9, "z": 2})));
-    assert_eq!(edited, fault("y", Fault::Stale));
+    assert_eq!(edited, fault("y", Fault::OffPath));
 }
 
 #[test]

@@ -157,6 +157,9 @@ fn caller(account: &AccountStacks, settings: &BucketSettings) -> Result<String> 
     ))
 }
 
+const NO_REMOTE: &str = "# To do: no GitHub remote was found, so name the repository that may use the roles.\n\
+                         # repository = \"OWNER/NAME\"\n";
+
 /// The module's inputs for the stacks of one account.
 fn values(stacks: &[&Stack], settings: &BucketSettings) -> Result<String> {
     let storage = shared_storage(stacks, settings.project)?;
@@ -184,6 +187,10 @@ fn values(stacks: &[&Stack], settings: &BucketSettings) -> Result<String> {
         .into_iter()
         .filter_map(|(name, value)| Some((name, quoted(value?))));
     let mut parts = vec![assignments(&known.collect::<Vec<_>>())];
+
+    if settings.origin.is_none() {
+        parts.push(NO_REMOTE.to_owned());
+    }
 
     let regional = stacks
         .iter()

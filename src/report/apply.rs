@@ -3,7 +3,7 @@
 use tokio::sync::OnceCell;
 
 use super::outputs::{OutcomeName, PlanOutput};
-use super::proposal::{Offer, ProposalReport};
+use super::proposal::{ProposalReport, ShownOffer};
 use super::render::{self, Outcome};
 use super::{comment, next_steps, shown_plan};
 use crate::config::Stack;
@@ -178,12 +178,12 @@ impl Teller<'_> {
         self.others().map(|other| other.pull).collect()
     }
 
-    async fn render(&self, proposal: &Proposal) -> Offer {
+    async fn render(&self, proposal: &Proposal) -> ShownOffer {
         match self.full_plan {
             Some(full_plan) => ProposalReport::new(self.cx, proposal, full_plan)
                 .await
                 .for_comment(),
-            None => Offer::default(),
+            None => ShownOffer::default(),
         }
     }
 
@@ -309,7 +309,7 @@ impl Teller<'_> {
             ),
             Err(cause) => (
                 error.caused_by("No fresh plan could be made:", cause),
-                Offer::default(),
+                ShownOffer::default(),
             ),
         };
         if offer.is_ok() {
@@ -331,7 +331,7 @@ impl Teller<'_> {
             ways.unwrap_or_default(),
             next_steps::waiting(self.cx)
         );
-        // The fresh plan takes the place of one that no longer holds. That of an open pull request does.
+        // A merged pull request shows the offer in place of its reviewed plan. An open one keeps its plan.
         let with_offer = async |pull: Option<u64>| {
             let (Some(number), Ok(_)) = (pull, offer) else {
                 return text.clone();

@@ -1,6 +1,6 @@
 //! Telling what `drift` found: in the summary, and in one issue for each stack.
 
-use super::proposal::Offer;
+use super::proposal::ShownOffer;
 use crate::deploy::RunContext;
 use crate::drift::DriftFindings;
 use crate::error::Result;
@@ -14,7 +14,7 @@ pub async fn post(
     run: &RunContext,
     stack: &Name,
     findings: &DriftFindings,
-    offer: &Offer,
+    offer: &ShownOffer,
 ) -> Result<Option<String>> {
     let context = &run.workflow;
     for denied in &findings.unchecked {

@@ -23,7 +23,7 @@ pub struct ProposalReport<'a> {
 
 /// A plan in the two forms that it takes beside a refusal or a drift report.
 #[derive(Default)]
-pub struct Offer {
+pub struct ShownOffer {
     /// The short form, for a comment or an issue.
     pub markdown: String,
     pub whole: WholePlan,
@@ -76,13 +76,13 @@ impl<'a> ProposalReport<'a> {
         }
     }
 
-    pub fn for_comment(&self) -> Offer {
-        Offer::of(&self.view(), Medium::Comment { bytes: SHORT_BYTES })
+    pub fn for_comment(&self) -> ShownOffer {
+        ShownOffer::of(&self.view(), Medium::Comment { bytes: SHORT_BYTES })
     }
 
     /// For a plan that undoes drift. It shows no value that was set outside Terraform, and its short
     /// form shows no value at all.
-    pub fn for_drift(&self) -> Offer {
+    pub fn for_drift(&self) -> ShownOffer {
         let secrets = &self
             .full_plan
             .secrets
@@ -92,11 +92,11 @@ impl<'a> ProposalReport<'a> {
             secrets,
             ..self.view()
         };
-        Offer::of(&view, Medium::Issue { bytes: SHORT_BYTES })
+        ShownOffer::of(&view, Medium::Issue { bytes: SHORT_BYTES })
     }
 }
 
-impl Offer {
+impl ShownOffer {
     fn of(view: &PlanView<'_>, medium: Medium) -> Self {
         Self {
             markdown: render::plan(view, medium),

@@ -37,7 +37,7 @@ pub fn obstacle(run: &RunContext, proposal: &Proposal, goes_beyond: &[String]) -
     Some(error)
 }
 
-/// If the apply was a rollback, says so on each pull request whose code it took out.
+/// If the apply was a rollback, says so in the log and on each pull request whose code it took out.
 pub async fn tell_undone(cx: &StackContext<'_>, outcome: &ApplyOutcome) {
     let (ApplyEnding::Applied(_), Some(planned)) = (&outcome.ending, &outcome.planned) else {
         return;
@@ -51,6 +51,12 @@ pub async fn tell_undone(cx: &StackContext<'_>, outcome: &ApplyOutcome) {
             continue;
         };
         let (name, hash) = (code(name.as_str()), code(&artifact.short()));
+        let pin = if artifact.pinned {
+            ", and is pinned there"
+        } else {
+            ""
+        };
+        ui::note(format!("{name} is back at {hash}{pin}."));
         for pull in &undone.pulls {
             let sentence = format!("{name} is back at {hash}, without this pull request's change.");
             sentences.entry(*pull).or_default().push(sentence);

@@ -109,3 +109,31 @@ async fn the_main_messages_read_as_they_should() {
     let pinned = repo.review(|clone| write(clone, "third", 256));
     insta::assert_snapshot!("a_pinned_change", steady(&repo.github.comment(pinned)));
 }
+
+#[tokio::test]
+async fn a_refusal_names_the_merges_that_it_covers_and_blames_none_for_a_change_by_hand() {
+    let repo = Repository::new().await;
+    repo.ship(|clone| {
+        clone
+            .write("lambdaseal.toml", CONFIG)
+            .write("infra/backend.tf", repo.backend("prod"));
+        write(clone, "first", 128);
+    });
+    let dropped = repo.review(|clone| write(clone, "first", 256));
+    repo.merge(dropped);
+    let last = repo.review(|clone| write(clone, "second", 256));
+
+    let by_hand = repo.manual_job();
+    by_hand.run(&["package", "--deployed"]).success();
+    write(&by_hand, "first", 1024);
+    let terraform = |args: &[&str]| by_hand.tool("terraform", &[&["-chdir=infra"], args].concat());
+    terraform(&["init"]);
+    terraform(&[
+        "apply",
+        "-auto-approve",
+        "-var-file=../.lambdaseal/artifacts.tfvars.json",
+    ]);
+
+    repo.apply(&repo.merge(last)).exits(3);
+    insta::assert_snapshot!("a_change_by_hand", steady(&repo.github.comment(dropped)));
+}

@@ -60,7 +60,13 @@ pub async fn check(
     if full_plan.plan.is_empty() {
         return Ok(());
     }
-    let verdict = run(cx, full_plan, artifacts, review.record().about.rollback).await?;
+    let verdict = run(
+        cx,
+        full_plan,
+        artifacts,
+        review.record().about.has_chosen_code,
+    )
+    .await?;
     verdict
         .refusal()
         .map_or(Ok(()), |refusal| Err(refusal.into()))

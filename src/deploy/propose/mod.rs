@@ -35,6 +35,8 @@ pub struct Purpose {
     pub restores: Vec<Restore>,
     /// The functions to release in spite of a pin or a failure.
     pub releases: Vec<Name>,
+    /// Whether the command says itself how to go on, so that the plan need not.
+    pub has_own_advice: bool,
 }
 
 /// A recorded plan, with what its comment says besides the changes. Its texts are Markdown.
@@ -233,7 +235,7 @@ pub async fn run(
             tree: cx.run.tree(),
             mode: subject.source.mode(),
             variables: full_plan.variables(&salt, &cx.stack.ignore),
-            rollback: subject.source.is_rollback,
+            has_chosen_code: subject.source.is_rollback,
             planned_at: subject.source.commit.clone(),
             history_of: Some(cx.identity.key.clone()).filter(|key| *key != cx.stack.name),
             history: position,
@@ -247,7 +249,8 @@ pub async fn run(
     };
     let id = storage::save(&cx.store, &record).await?;
     let command = format!("lambdaseal apply --plan-id {id}{}", workspace_flags(cx));
-    if pull.is_none() && !is_idle && proposal.obstacle.is_none() {
+    let has_work = !is_idle || proposal.has_other_work;
+    if pull.is_none() && has_work && proposal.obstacle.is_none() && !purpose.has_own_advice {
         proposal
             .notes
             .push(format!("To apply this plan: {}", code(&command)));

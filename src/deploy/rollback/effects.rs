@@ -127,7 +127,10 @@ pub async fn settings_that_stay(
     {
         let (records, has_all) = records_of(cx, entry).await;
         is_whole &= has_all;
-        for record in records.iter().filter(|record| !record.about.rollback) {
+        for record in records
+            .iter()
+            .filter(|record| !record.about.has_chosen_code)
+        {
             for change in record.changes.objects.values() {
                 settings.extend(settings_in(change, plan));
             }

@@ -15,7 +15,7 @@ pub fn not_noted(event: HistoryEvent) -> &'static str {
     match event {
         HistoryEvent::Started => "its last apply has not finished",
         HistoryEvent::Failed => "its last apply failed",
-        _ => "its history does not say what it was last planned from",
+        _ => "its last apply left no inputs to compare with",
     }
 }
 

@@ -9,7 +9,7 @@ use tempfile::TempDir;
 use super::terraform::{self, Config, ModelEdit, ModelState};
 use super::world::{ModelComment, ModelPull, World};
 use crate::gate::Effect;
-use crate::gate::check::{self, Compared, Reviewed};
+use crate::gate::check::{self, Compared, ReviewedSteps};
 use crate::gate::path::{Author, ReviewedStep};
 use crate::gate::{self, Base, Fault, OwnChanges, PlannedCode, Present, StackFacts};
 use crate::records::entry::Resolved;
@@ -248,8 +248,8 @@ impl Judge {
         }
     }
 
-    fn reviewed(&self, steps: &Steps) -> Reviewed<'_> {
-        Reviewed {
+    fn reviewed(&self, steps: &Steps) -> ReviewedSteps<'_> {
+        ReviewedSteps {
             steps: self.steps(steps),
             accepts_merged_code: false,
         }

@@ -286,7 +286,7 @@ fn breaking_any_one_rule_is_noticed() {
     use Mutant::Overlooks;
     let mutants = [
         (VALUES, Overlooks(|fault| *fault == Fault::Conflict)),
-        (VALUES, Overlooks(|fault| *fault == Fault::Stale)),
+        (VALUES, Overlooks(|fault| *fault == Fault::OffPath)),
         (VALUES, Overlooks(|fault| *fault == Fault::OtherValue)),
         (VALUES, Overlooks(|fault| *fault == Fault::Unchanged)),
         (TWO_ATTRIBUTES, Overlooks(|fault| *fault == Fault::Extra)),

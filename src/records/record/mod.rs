@@ -73,9 +73,9 @@ pub struct PlanSubject {
     /// A digest of each root variable's value.
     #[serde(default)]
     pub variables: BTreeMap<String, Digest>,
-    /// Whether it was planned with stored code in place of the commit's.
-    #[serde(default)]
-    pub rollback: bool,
+    /// Whether someone chose its code from the store, with `rollback` or `--pin`.
+    #[serde(default, rename = "rollback")]
+    pub has_chosen_code: bool,
     /// For a rollback, the commit whose Terraform files it was planned from.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub planned_at: Option<String>,
@@ -111,9 +111,9 @@ pub struct Restore {
 }
 
 impl PlanSubject {
-    /// Whether it deploys stored code in place of the commit's.
+    /// Whether it deploys stored code in place of the commit's: chosen, or put back after drift.
     pub fn is_rollback(&self) -> bool {
-        self.rollback || !self.restores.is_empty()
+        self.has_chosen_code || !self.restores.is_empty()
     }
 
     /// Whether it may be of the repository with this name and id. The id outlasts a rename.

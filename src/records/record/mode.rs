@@ -33,6 +33,11 @@ pub fn is_whole(mode: &[String]) -> bool {
     mode.iter().all(|flag| flag.starts_with("-replace="))
 }
 
+/// Whether a plan of this kind only destroys: the whole stack, or what it targets.
+pub fn destroys(mode: &[String]) -> bool {
+    mode.iter().any(|flag| flag == "-destroy")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -56,7 +56,8 @@ struct Hidden {
 impl From<OldRecord> for Record {
     fn from(old: OldRecord) -> Self {
         let (mut about, reviewed) = (old.about, old.reviewed);
-        about.rollback |= old.version == 1 && about.artifacts.values().any(|code| code.pinned);
+        about.has_chosen_code |=
+            old.version == 1 && about.artifacts.values().any(|code| code.pinned);
         let all = || reviewed.changes.values();
         let caveat = if all().all(OldChange::is_comparable) {
             Caveat::WholePlan

@@ -263,7 +263,7 @@ async fn a_failed_apply_is_not_resumed_after_its_revert() {
     repo.apply(&repo.merge(revert)).success();
 
     let job = repo.manual_job();
-    (job.run(&["apply", "--plan-id", &id]).exits(3)).says("spent");
+    (job.run(&["apply", "--plan-id", &id]).exits(3)).says("is out of date");
     assert_eq!(live(&repo, "orders"), orders);
 }
 

@@ -163,7 +163,7 @@ async fn a_pass_counts_as_a_start_and_is_spent_by_the_next() {
     scene
         .run("verify", &update(1, 2), &[])
         .exits(3)
-        .says("is spent");
+        .says("is out of date");
 }
 
 #[tokio::test]

@@ -109,7 +109,7 @@ async fn a_later_run_overtakes_a_merged_pull_request_and_not_a_queued_one() {
     scene
         .run("verify", &queues(&[("a", 2)]), &[])
         .exits(3)
-        .says("is spent");
+        .says("is out of date");
 }
 
 #[tokio::test]
