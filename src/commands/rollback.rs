@@ -185,7 +185,7 @@ async fn record_and_show(
     let mut proposal = propose::run(cx, plan.planned.subject(), purpose).await?;
     proposal.alerts.extend_from_slice(&plan.alerts);
     proposal.notes.splice(..0, plan.notes.iter().cloned());
-    let comments = PlanComments::new(cx.run, None, as_json);
+    let comments = PlanComments::printed_only(cx.run, as_json);
     let shown = ProposalReport::new(cx, &proposal, plan.planned.full_plan()).await;
     let output = report::plan::post(&comments, &shown.view(), None).await?;
     let mut outputs = BTreeMap::from([(name.clone(), output)]);

@@ -2,9 +2,10 @@
 
 use std::collections::HashSet;
 
+use super::action::ObjectAction;
 use super::code::PlannedCode;
 use super::difference::{Difference, Fault};
-use super::end::{EndComparison, describe};
+use super::end::EndComparison;
 use super::path::{self, Paths, ReviewedStep};
 use super::stack::{self, StackFacts, Unknown};
 use super::start::{self, Present};
@@ -79,7 +80,7 @@ pub fn compare(
             )
         };
         if path.is_none() && !planned.is_event() && !finding.faults.is_empty() {
-            finding.faults = vec![(None, Fault::NotReviewed(describe(&planned)))];
+            finding.faults = vec![(None, Fault::NotReviewed(ObjectAction::of(&planned)))];
         } else if finding.faults.first().is_some_and(is_of_object) {
             finding.faults.truncate(1);
         }

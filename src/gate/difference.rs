@@ -2,6 +2,7 @@
 
 use std::fmt::{self, Display};
 
+use super::action::ObjectAction;
 use crate::name::Name;
 use crate::records::record::planned::{VALUE, is_entry, is_output};
 use crate::records::record::{Changes, Digest};
@@ -32,13 +33,13 @@ pub enum Fault {
     /// The stack's value is none that a reviewed change starts from or ends at.
     OffPath,
     /// The plan takes this action, and no review has the object.
-    NotReviewed(&'static str),
+    NotReviewed(ObjectAction),
     Action {
-        reviewed: &'static str,
-        fresh: &'static str,
+        reviewed: ObjectAction,
+        fresh: ObjectAction,
     },
     /// This reviewed action is neither in the plan nor done.
-    Missing(&'static str),
+    Missing(ObjectAction),
     Origin,
     /// The attribute changes, and no review has it.
     Extra,

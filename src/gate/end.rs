@@ -6,6 +6,7 @@
 
 use std::collections::HashSet;
 
+use super::action::ObjectAction;
 use super::code::{CodeMask, PlannedCode};
 use super::difference::{Difference, Fault};
 use super::path::{ObjectPath, Paths};
@@ -109,7 +110,7 @@ impl<'a> EndComparison<'a> {
         let (mut finding, has_reason) = self.values.check(key, planned, reviewed, follow_ups)?;
         let mut faults = Vec::new();
         if path.is_none() && !has_reason {
-            faults.push(Fault::NotReviewed(describe(planned)));
+            faults.push(Fault::NotReviewed(ObjectAction::of(planned)));
         }
         faults.extend(self.action_fault(planned, reviewed, follow_ups));
         if !self.has_reviewed_origin(planned, reviewed) {
@@ -148,7 +149,8 @@ impl<'a> EndComparison<'a> {
             .invocations
             .iter()
             .filter(|(key, _)| !listed.contains(key));
-        let invocations = invocations.map(|(key, change)| (*key, &*change.address, "invocation"));
+        let invocations =
+            invocations.map(|(key, change)| (*key, &*change.address, ObjectAction::Invoke));
         let difference =
             |(key, address, action)| Difference::at(key, address, None, Fault::Missing(action));
         objects.chain(invocations).map(difference).collect()
@@ -170,7 +172,7 @@ impl<'a> EndComparison<'a> {
         let mut finding = ObjectFinding::default();
         finding
             .faults
-            .push((None, Fault::NotReviewed(describe(planned))));
+            .push((None, Fault::NotReviewed(ObjectAction::of(planned))));
         for reviewed in self.paths.follow_ups.get(&key).into_iter().flatten() {
             if reviewed.takes_back && reviewed.kind == ChangeKind::Read {
                 return Ok(ObjectFinding::default());
@@ -245,7 +247,9 @@ impl<'a> EndComparison<'a> {
             _ if planned.is_output() => true,
             (Action::Delete, _) => is_removed_by(ChangeKind::Delete),
             (Action::Forget, _) => is_removed_by(ChangeKind::Forget),
-            (Action::Create, _) if path.is_gone => return Some(Fault::NotReviewed("create")),
+            (Action::Create, _) if path.is_gone => {
+                return Some(Fault::NotReviewed(ObjectAction::Create));
+            }
             _ if path.is_gone => return Some(Fault::Missing(path.action())),
             (Action::Create, _) => path.is_created || !path.replacements.is_empty(),
             (_, Some(fresh)) => {
@@ -265,12 +269,12 @@ impl<'a> EndComparison<'a> {
                         || self.has_old_id(planned, change) == Some(false)
                 };
                 return (!path.replaced_by.is_none_or(is_done))
-                    .then_some(Fault::Missing("replacement"));
+                    .then_some(Fault::Missing(ObjectAction::Replace));
             }
         };
         (!is_reviewed).then(|| Fault::Action {
             reviewed: path.action(),
-            fresh: describe(planned),
+            fresh: ObjectAction::of(planned),
         })
     }
 
@@ -299,20 +303,5 @@ pub(super) fn replacement_of(action: Action) -> Option<Replacement> {
         Action::CreateThenDelete => Some(Replacement::CreateThenDelete),
         Action::CreateAndForget => Some(Replacement::CreateAndForget),
         _ => None,
-    }
-}
-
-pub(super) fn describe(planned: &PlannedObject<'_>) -> &'static str {
-    match planned.action {
-        Action::Read => "read",
-        _ if planned.is_event() => "invocation",
-        Action::Create => "create",
-        Action::Update => "update",
-        Action::Delete => "delete",
-        Action::Forget => "forget",
-        Action::DeleteThenCreate | Action::CreateAndForget => "replacement",
-        Action::CreateThenDelete => "replacement (create first)",
-        Action::NoOp => "move or import",
-        Action::Open | Action::Unknown => "unknown action",
     }
 }

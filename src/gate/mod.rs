@@ -10,6 +10,7 @@
 //! The commit status asks the first two of an open pull request. No rule reads what an earlier apply
 //! did.
 
+mod action;
 mod check;
 mod code;
 mod difference;

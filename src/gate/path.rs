@@ -6,6 +6,7 @@
 
 use std::collections::BTreeMap;
 
+use super::action::ObjectAction;
 use super::difference::{Difference, Fault};
 use crate::digest::Sha256;
 use crate::name::Name;
@@ -241,16 +242,16 @@ impl<'a> ObjectPath<'a> {
         }
     }
 
-    /// The overall effect of the steps as a refusal words it, such as "create" or "replacement".
-    pub fn action(&self) -> &'static str {
+    /// The overall effect of the steps.
+    pub fn action(&self) -> ObjectAction {
         match self.removals.last() {
-            Some(last) if self.is_gone && last.kind == ChangeKind::Forget => "forget",
-            Some(_) if self.is_gone => "delete",
-            _ if self.is_gone => "move",
-            _ if self.is_created => "create",
-            _ if self.replaced_by.is_some() => "replacement",
-            _ if self.import.is_some() || !self.origins.is_empty() => "move or import",
-            _ => "update",
+            Some(last) if self.is_gone && last.kind == ChangeKind::Forget => ObjectAction::Forget,
+            Some(_) if self.is_gone => ObjectAction::Delete,
+            _ if self.is_gone => ObjectAction::MoveAway,
+            _ if self.is_created => ObjectAction::Create,
+            _ if self.replaced_by.is_some() => ObjectAction::Replace,
+            _ if self.import.is_some() || !self.origins.is_empty() => ObjectAction::MoveOrImport,
+            _ => ObjectAction::Update,
         }
     }
 

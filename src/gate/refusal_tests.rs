@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 
+use super::action::ObjectAction;
 use super::difference::Spot;
 use super::{Difference, Fault, Refusal, Unreviewed};
 use crate::digest::Sha256;
@@ -14,12 +15,12 @@ fn differences() -> Vec<Difference> {
         .map(|fault| (Spot::Code(name("orders")), fault));
     let of_object = [
         Fault::Conflict,
-        Fault::NotReviewed("delete"),
+        Fault::NotReviewed(ObjectAction::Delete),
         Fault::Action {
-            reviewed: "update",
-            fresh: "replacement",
+            reviewed: ObjectAction::Update,
+            fresh: ObjectAction::Replace,
         },
-        Fault::Missing("create"),
+        Fault::Missing(ObjectAction::Create),
         Fault::Origin,
         Fault::Provisioners,
         Fault::Unreadable("main.tf has syntax that is not known".into()),

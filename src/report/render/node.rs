@@ -137,7 +137,8 @@ impl<'a> ChangeSide<'a> {
 }
 
 impl Node {
-    /// Whether it is null, `""`, `[]` or `{}`. Providers swap these for one another freely.
+    /// Whether it shows a value that [`is_empty`](crate::records::record::planned::is_empty). A
+    /// hidden value never does.
     pub fn is_empty(&self) -> bool {
         match self {
             Self::Null => true,

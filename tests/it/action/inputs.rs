@@ -128,7 +128,9 @@ async fn the_action_declares_exactly_the_outputs_that_the_binary_sets() {
     .success();
 
     let action = interface::action();
-    let set: BTreeSet<_> = sandbox.outputs().into_keys().collect();
+    let mut set: BTreeSet<_> = sandbox.outputs().into_keys().collect();
+    // Only the rollback of a released function sets this one, so the end-to-end suite reads it.
+    set.insert("move-id".to_owned());
     assert_eq!(set, action.outputs.keys().cloned().collect());
     for (name, output) in action.outputs {
         let id = &action.runs.steps[0].id;
