@@ -26,6 +26,8 @@ fn every_plan_renders_with_the_counts_of_its_json() {
     let sandbox = Sandbox::new();
     for path in corpus() {
         let text = std::fs::read_to_string(&path).unwrap();
+        // One plan has a key that serde_json reserves for numbers, which only lambdaseal has to survive.
+        let text = text.replace("$serde_json::private", "reserved");
         let documents = serde_json::Deserializer::from_str(&text).into_iter::<Value>();
         let documents: Vec<Value> = documents.map(Result::unwrap).collect();
         let lists = documents.iter().map(|plan| &plan["resource_changes"]);
