@@ -56,7 +56,7 @@ async fn a_rollback_needs_no_sources_and_holds_until_someone_chooses_otherwise()
     assert_eq!(team.deployed_key("orders"), second);
     team.by_hand(&["apply", "--plan-id", &rollback])
         .exits(3)
-        .says("is out of date");
+        .says("has been applied already");
     // The fresh plan is still that rollback, and leaves alone what was deployed since.
     assert_ne!(team.deployed_key("billing"), billing);
     assert_eq!(

@@ -219,7 +219,7 @@ async fn an_old_workflow_after_a_newer_deploy() {
     team.code("orders", 3);
     team.ship();
     team.rerun_at(&old);
-    team.refuses("is out of date");
+    team.refuses("has been applied already");
 }
 
 #[tokio::test]

@@ -263,7 +263,8 @@ async fn a_failed_apply_is_not_resumed_after_its_revert() {
     repo.apply(&repo.merge(revert)).success();
 
     let job = repo.manual_job();
-    (job.run(&["apply", "--plan-id", &id]).exits(3)).says("is out of date");
+    // The revert's apply covered both merges.
+    (job.run(&["apply", "--plan-id", &id]).exits(3)).says("An apply that covered it");
     assert_eq!(live(&repo, "orders"), orders);
 }
 
