@@ -109,7 +109,10 @@ def pass_a_minute():
     global minutes_ahead
     calls, minute = control().get("calls_a_minute", 0), int(now() // 60)
     for function, name in list(revisions) if calls else []:
-        alias = read(function, f"aliases/{name}")
+        aliases = {alias["Name"]: alias for alias in read(function, "aliases")["Aliases"]}
+        # A deleted alias gets no traffic.
+        if not (alias := aliases.get(name)):
+            continue
         shares = {version: round(calls * weight) for version, weight in weights_of(alias).items()}
         shares[alias["FunctionVersion"]] = calls - sum(shares.values())
         for version, share in shares.items():

@@ -134,7 +134,7 @@ async fn a_refusal_shows_one_plan_how_to_apply_it_and_what_is_left() {
         assert!(shown.contains(part), "no {part:?} in {shown}");
     }
     assert_eq!(shown.matches("### prod").count(), 1, "{shown}");
-    assert!(comment("edge").contains("because `prod` was not"));
+    assert!(comment("edge").contains("because `prod` did not succeed"));
 
     repo.manual_job().run(&["apply", "--plan-id", id]).success();
     assert!(
