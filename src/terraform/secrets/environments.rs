@@ -6,6 +6,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use aho_corasick::AhoCorasick;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -71,11 +72,14 @@ pub fn add(secrets: &mut Secrets, plan: &Plan) {
     if doubtful.is_empty() {
         return;
     }
+    let values: Vec<String> = doubtful.into_iter().map(|(value, _)| value).collect();
+    let quoted = values.iter().map(|value| Value::from(&**value).to_string());
+    let written = found_in(quoted, written_texts(plan));
     let names = resource_names(plan);
-    for (value, _) in doubtful {
-        let is_in_a_name =
-            value.len() >= SHORTEST_PASSWORD && names.iter().any(|name| name.contains(&value));
-        if !is_in_a_name && !is_written(plan, &value) {
+    let in_a_name = found_in(&values, names.iter().map(String::as_str));
+    for (index, value) in values.into_iter().enumerate() {
+        let is_in_a_name = value.len() >= SHORTEST_PASSWORD && in_a_name.contains(&index);
+        if !is_in_a_name && !written.contains(&index) {
             secrets.add(value);
         }
     }
@@ -107,13 +111,27 @@ fn variables(side: &Raw) -> BTreeMap<String, String> {
         .collect()
 }
 
-/// Whether the value is a constant of the configuration, or is given to a root variable.
-fn is_written(plan: &Plan, value: &str) -> bool {
-    let quoted = Value::from(value).to_string();
-    plan.units.iter().any(|unit| {
-        let mut parts = unit.variables.values().chain([&unit.configuration]);
-        parts.any(|part| part.text().contains(&quoted))
-    })
+/// The JSON of the configuration, with its constants, and of what is given to the root variables.
+fn written_texts(plan: &Plan) -> impl Iterator<Item = &str> {
+    let units = plan.units.iter();
+    units
+        .flat_map(|unit| unit.variables.values().chain([&unit.configuration]))
+        .map(Raw::text)
+}
+
+/// The positions of the values that are part of any of the texts.
+fn found_in<'a>(
+    values: impl IntoIterator<Item = impl AsRef<[u8]>>,
+    texts: impl Iterator<Item = &'a str>,
+) -> BTreeSet<usize> {
+    // Only gigabytes of values are too many to search for, and what is not found stays hidden.
+    let Ok(finder) = AhoCorasick::new(values) else {
+        return BTreeSet::new();
+    };
+    texts
+        .flat_map(|text| finder.find_overlapping_iter(text))
+        .map(|found| found.pattern().as_usize())
+        .collect()
 }
 
 /// The names, ARNs and addresses of the plan's resources, which is what most variables hold.
