@@ -1,6 +1,5 @@
 //! `rollback`: plan the code from before the last deploy, and with `--yes` apply that plan.
 
-use std::collections::BTreeMap;
 use std::slice;
 
 use super::apply::{apply_stack, repair_on_the_way};
@@ -14,7 +13,6 @@ use crate::error::{Error, Result};
 use crate::name::Name;
 use crate::release::way_back::{self, Retreat};
 use crate::report::outputs::{OutcomeName, PlanOutput};
-use crate::report::plan_comments::PlanComments;
 use crate::report::proposal::ProposalReport;
 use crate::terraform::plan::Plan;
 use crate::{report, text, ui};
@@ -108,7 +106,7 @@ async fn roll_back(
     let (proposal, output) = record_and_show(&cx, &rollback, args.json).await?;
     if let Some(error) = report::rollback::obstacle(run, &proposal, &rollback.goes_beyond) {
         return Ok(StackResult {
-            output: output.map(|output| output.ending(OutcomeName::Refused)),
+            output: Some(output.ending(OutcomeName::Refused)),
             result: Err(error),
         });
     }
@@ -119,7 +117,7 @@ async fn roll_back(
         _ => {
             let outcome = not_asked();
             Ok(StackResult {
-                output: output.map(|output| output.ending(outcome).with_moves(unmade_moves)),
+                output: Some(output.ending(outcome).with_moves(unmade_moves)),
                 result: Ok(()),
             })
         }
@@ -176,8 +174,8 @@ async fn record_and_show(
     cx: &StackContext<'_>,
     rollback: &RollbackPlan,
     as_json: bool,
-) -> Result<(Proposal, Option<PlanOutput>)> {
-    let (plan, name) = (&rollback.plan, &cx.stack.name);
+) -> Result<(Proposal, PlanOutput)> {
+    let plan = &rollback.plan;
     let purpose = Purpose {
         has_own_advice: true,
         ..Purpose::default()
@@ -185,12 +183,9 @@ async fn record_and_show(
     let mut proposal = propose::run(cx, plan.planned.subject(), purpose).await?;
     proposal.alerts.extend_from_slice(&plan.alerts);
     proposal.notes.splice(..0, plan.notes.iter().cloned());
-    let comments = PlanComments::printed_only(cx.run, as_json);
     let shown = ProposalReport::new(cx, &proposal, plan.planned.full_plan()).await;
-    let output = report::plan::post(&comments, &shown.view(), None).await?;
-    let mut outputs = BTreeMap::from([(name.clone(), output)]);
-    comments.finish(&mut outputs).await?;
-    Ok((proposal, outputs.remove(name)))
+    let output = report::plan::print(&shown.view(), as_json)?;
+    Ok((proposal, output))
 }
 
 /// Applies the plan as `apply --plan-id` does, so that it goes through the gate.

@@ -17,6 +17,23 @@ pub async fn post(
     report: &PlanView<'_>,
     environment: Option<&str>,
 ) -> Result<PlanOutput> {
+    summarize(report)?;
+    let url = comments.add_plan(report, environment).await?;
+    Ok(output(report, url))
+}
+
+/// Prints a plan that belongs on no pull request, such as a rollback's. With `as_json`, stdout is
+/// left to the JSON.
+pub fn print(report: &PlanView<'_>, as_json: bool) -> Result<PlanOutput> {
+    summarize(report)?;
+    if !as_json {
+        ui::print(render::comment(report));
+    }
+    Ok(output(report, None))
+}
+
+/// Puts the plan in the job's summary, and in the log if it is shown whole nowhere else.
+fn summarize(report: &PlanView<'_>) -> Result<()> {
     let whole = WholePlan::of(report, summary::room());
     summary::append(&whole.summary)?;
     // Away from a workflow there is no summary, and the comment's form may be cut short.
@@ -25,9 +42,12 @@ pub async fn post(
         let _group = ui::group(format!("{}: the whole plan", report.stack));
         ui::note(whole.text());
     }
-    let url = comments.add_plan(report, environment).await?;
+    Ok(())
+}
+
+fn output(report: &PlanView<'_>, url: Option<String>) -> PlanOutput {
     let plan_id = report.plan_id.and_then(Sha256::from_hex);
-    Ok(PlanOutput::new(report.plan, plan_id, url))
+    PlanOutput::new(report.plan, plan_id, url)
 }
 
 /// Says that a stack was not planned, because its inputs have not changed.

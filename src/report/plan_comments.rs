@@ -19,8 +19,6 @@ pub struct PlanComments<'a> {
     pub(super) pull: Option<u64>,
     /// Whether stdout is for JSON. If not, a plan that cannot be posted is printed there.
     as_json: bool,
-    /// Whether the command posts its plans at all. If not, it need not say why there is no comment.
-    posts: bool,
     /// The stacks that wait for [`Self::finish`] to write the comment that they share.
     sections: RefCell<Vec<CommentSection>>,
 }
@@ -32,16 +30,7 @@ impl<'a> PlanComments<'a> {
             run,
             pull,
             as_json,
-            posts: true,
             sections,
-        }
-    }
-
-    /// For a command that only prints its plans, as `rollback` does.
-    pub fn printed_only(run: &'a RunContext, as_json: bool) -> Self {
-        Self {
-            posts: false,
-            ..Self::new(run, None, as_json)
         }
     }
 
@@ -56,9 +45,6 @@ impl<'a> PlanComments<'a> {
 
     /// Posts a section and returns its comment's URL, or keeps it for the shared comment.
     async fn add(&self, section: CommentSection) -> Result<Option<String>> {
-        if !self.posts {
-            return Ok(None);
-        }
         let marker = self.marker(section.label())?;
         if let Marker::Config(_) = marker {
             self.sections.borrow_mut().push(section);
