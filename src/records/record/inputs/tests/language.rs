@@ -1,18 +1,7 @@
 //! The language's constructs, one by one: an edit that reaches an unknown value or a provisioner
 //! changes its input, and an edit that cannot reach it does not.
-//!
-//! In each case `@` marks what is edited. A line `--- NAME` begins another file.
 
-use std::collections::BTreeMap;
-
-use serde_json::{Value, json};
-
-use super::Input;
-use crate::records::record::{FullPlan, InputReader, Patterns, Salt, planned};
-use crate::terraform::config::{Dialect, read_tree};
-use crate::terraform::plan::Plan;
-use crate::terraform::secrets::Secrets;
-use crate::terraform::source::PlannedModules;
+use super::{differs, inputs};
 
 /// Each is the value of `x` in `t.a`, and what else is in the configuration.
 const ROUTES: &[(&str, &str, &str)] = &[
@@ -262,91 +251,6 @@ const HARMLESS: &[(&str, &str, &str)] = &[
     ("ignored variable", "var.token", ""),
 ];
 
-fn plan(address: &str, action: &str, edit: u8) -> Value {
-    let unknown = json!({"x": true});
-    let mut plan = json!({"format_version": "1.2", "planned_values": {}, "variables": {
-        "empty": {"value": {}},
-        "token": {"value": edit},
-        "lambda_artifacts": {"value": {"api": {"key": edit}}},
-    }});
-    match action {
-        "output" => {
-            plan["output_changes"] = json!({"o": {"actions": ["create"], "after_unknown": true}});
-        }
-        "invoke" => {
-            plan["action_invocations"] = json!([{"address": address, "config_unknown": unknown}]);
-        }
-        _ => {
-            let unknown = (action != "delete").then_some(unknown);
-            let change = json!({"actions": [action], "after_unknown": unknown});
-            plan["resource_changes"] = json!([{"address": address, "change": change}]);
-        }
-    }
-    plan
-}
-
-/// The inputs that a record keeps, with each `@` as the digit `edit`.
-fn inputs(address: &str, action: &str, files: &str, edit: u8) -> BTreeMap<String, Input> {
-    let dir = tempfile::tempdir().unwrap();
-    let text = files.replace("@SPACE", &" ".repeat(edit.into()));
-    let text = format!("main.tf\n{}", text.replace('@', &edit.to_string()));
-    for file in text.split("--- ") {
-        let (name, text) = file.split_once('\n').unwrap();
-        let path = dir.path().join(name);
-        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
-        std::fs::write(path, text).unwrap();
-    }
-    let source = PlannedModules {
-        modules: read_tree(dir.path(), Dialect::OpenTofu, &BTreeMap::new()),
-        working_dir: dir.path().into(),
-    };
-    let mut plan = plan(address, action, edit);
-    // Only the cases that name them have these, so that no other passes because of them.
-    let map = json!({"k": {}, "other": {"a": edit}});
-    for (name, value) in [("given", json!(edit)), ("map", map)] {
-        if files.contains(&format!("var.{name}")) || files.contains(&format!("--- {name}")) {
-            plan["variables"][name] = json!({"value": value});
-        }
-    }
-    let full_plan = FullPlan {
-        plan: &Plan::parse(plan.to_string()).unwrap(),
-        secrets: &Secrets::default(),
-        source: Some(&source),
-    };
-    let salt: Salt = serde_json::from_value(json!("0".repeat(64))).unwrap();
-    let ignore = Patterns::new(&["var.token".into()]);
-    let change = planned::all(full_plan.plan, &ignore, |_, _| true)
-        .next()
-        .unwrap();
-    let unknown = change
-        .attributes
-        .iter()
-        .filter(|(_, value)| !value.after().is_known());
-    let names: Vec<&str> = unknown.map(|(name, _)| name.as_str()).collect();
-    let inputs = InputReader::new(full_plan, &salt, &ignore)
-        .inputs(&change, &names)
-        .unwrap();
-    let is_doubted = source
-        .modules
-        .values()
-        .any(|module| !module.unreadable.is_empty());
-    assert_eq!(is_doubted, files.contains("??"), "{files}");
-    inputs
-}
-
-/// Whether the edit changes the inputs. The same text in another folder must not.
-fn differs(address: &str, action: &str, files: &str) -> bool {
-    let [first, again, edited] = [1, 1, 2].map(|edit| {
-        let inputs = inputs(address, action, files, edit).into_iter();
-        inputs
-            .map(|(name, input)| (name, input.digest))
-            .collect::<Vec<_>>()
-    });
-    assert!(!first.is_empty(), "{files}");
-    assert_eq!(first, again, "{files}");
-    first != edited
-}
-
 fn attribute_differs(value: &str, rest: &str) -> bool {
     let files = format!("resource \"t\" \"a\" {{\n x = {value}\n}}\n{rest}");
     differs("t.a", "create", &files)
@@ -397,82 +301,4 @@ fn locals_that_double_at_each_step_are_each_worked_out_once() {
         "resource \"t\" \"a\" {{ x = local.l40 }}\nlocals {{\n l0 = 0\n{steps} other = @\n}}"
     );
     assert!(!differs("t.a", "create", &files));
-}
-
-/// Whether an edit to `file` changes the input of a provisioner with these settings.
-fn script_differs(settings: &str, file: &str) -> bool {
-    let files = format!(
-        "locals {{ run = \"sh s/run.sh ${{t.b.id}}\" }}
-         resource \"t\" \"a\" {{
-           triggers = {{ script = \"s/run.sh\", dir = \"s\" }}
-           provisioner \"p\" {{\n{settings}\n}}
-         }}\n--- {file}\n@"
-    );
-    differs("t.a", "create", &files)
-}
-
-#[test]
-fn a_file_that_a_provisioner_names_is_compared() {
-    let settings = [
-        r#"command = "s/run.sh""#,
-        r#"command = "bash ./s/run.sh --fast>log 2>&1""#,
-        r#"command = "${path.module}/s/run.sh ${self.id}""#,
-        r#"command = "sh '${abspath(path.root)}/s/run.sh'; echo done""#,
-        r#"command = "sh \"${path.cwd}\"/s/run.sh""#,
-        r#"command = "$PWD/s/run.sh""#,
-        r#"command = "bash -c \"s/run.sh now\"""#,
-        r#"command = "cd s && ./run.sh""#,
-        r#"command = "tool --hook=s/run.sh""#,
-        r#"command = "curl -d @s/run.sh""#,
-        r#"command = "sh <s/run.sh""#,
-        r#"command = "pwsh .\\s\\run.sh""#,
-        r#"command = format("%s/s/run.sh %s", path.module, self.id)"#,
-        r#"command = join(" ", ["sh", "s/run.sh", self.id])"#,
-        r#"command = t.b.ok ? "true" : "s/run.sh""#,
-        r#"command = { a = "s/run.sh" }[t.b.id]"#,
-        r#"command = "%{ for v in t.b.list }s/run.sh ${v};%{ endfor }""#,
-        "command = local.run",
-        "command = self.triggers.script",
-        r#"command = "${self.triggers.dir}/run.sh""#,
-        "command = <<-EOT\n  set -e\n  s/run.sh ${self.id}\n  EOT",
-        "command = \"./run.sh\"\nworking_dir = \"${path.module}/s\"",
-        "command = \"now\"\ninterpreter = [\"sh\", \"s/run.sh\"]",
-        "command = \"sh $HOOK\"\nenvironment = { HOOK = \"s/run.sh\" }",
-        r#"script = "s/run.sh""#,
-        r#"scripts = ["other.sh", "s/run.sh"]"#,
-        r#"source = "s/run.sh""#,
-        r#"source = "${path.module}/s/""#,
-    ];
-    let missed = settings
-        .iter()
-        .filter(|text| !script_differs(text, "s/run.sh"));
-    assert_eq!(missed.collect::<Vec<_>>(), [&""; 0]);
-    for with_space in [
-        r#"script = "my s/run it.sh""#,
-        r#"command = "sh \"my s/run it.sh\" ${self.id}""#,
-        r#"command = "sh my\\ s/run\\ it.sh""#,
-    ] {
-        assert!(script_differs(with_space, "my s/run it.sh"), "{with_space}");
-    }
-    // A script that was not there at the review.
-    assert!(script_differs(r#"command = "sh run2.sh""#, "run@.sh"));
-}
-
-#[test]
-fn a_file_that_it_only_writes_or_does_not_name_is_not() {
-    for (settings, file) in [
-        (r#"command = "echo ${self.id} >> s/log""#, "s/log"),
-        (r#"command = "date 2>\"${path.module}/s/log\"""#, "s/log"),
-        (r#"command = "ls . s && s/other.sh""#, "s/run.sh"),
-        (r#"command = "echo ${self.id}""#, "s/run.sh"),
-        ("source = t.b.path", "s/run.sh"),
-        (r#"inline = ["s/run.sh"]"#, "s/run.sh"),
-        (r#"destination = "s/run.sh""#, "s/run.sh"),
-        (
-            r#"command = "cat .lambdaseal/manifest.json""#,
-            ".lambdaseal/manifest.json",
-        ),
-    ] {
-        assert!(!script_differs(settings, file), "{settings}");
-    }
 }
