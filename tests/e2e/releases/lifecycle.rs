@@ -174,7 +174,9 @@ async fn a_rollback_that_waited_for_approval_moves_the_alias_only_as_it_showed()
     let show = |shop: &mut Shop| {
         let shown = shop.team.by_hand(&["rollback", "--json"]).success().json();
         assert_eq!(shown["has_changes"], true);
-        shown["move_id"].as_str().unwrap().to_owned()
+        let id = shown["move_id"].as_str().unwrap().to_owned();
+        assert_eq!(shop.team.repo.outputs()["move-id"], id);
+        id
     };
     let before_the_fix = show(&mut shop);
     shop.ship(GOOD).1.success();
